@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { compileCondition } from "../cel/condition.ts";
 import { errorText } from "../model/findings.ts";
-import { globs } from "./values.ts";
+import { globs, hostGlobs } from "./values.ts";
 
 export const RULE_VARIABLES = ["object"];
 
-const hostGlobs = z.array(z.string().regex(/^[a-z0-9*._-]+$/, "expected a lower-case host name, which may hold *"));
 const annotationKey = z.string().regex(/^([a-z0-9.-]{1,253}\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/);
 
 const requirement = z
@@ -51,16 +50,3 @@ export type AdminPolicy = z.output<typeof policy>;
 export type LabelSelector = z.output<typeof labelSelector>;
 
 export const policiesSchema = z.preprocess((value) => value ?? [], z.array(policy));
-
-const referenceGrant = z.strictObject({
-  from: globs.min(1),
-  to: globs.min(1),
-  names: globs.default(["*"]),
-  annotations: globs.default(["*"]),
-});
-
-export const referenceGrantsSchema = z.preprocess((value) => value ?? [], z.array(referenceGrant));
-
-const sharedHost = z.strictObject({ hosts: hostGlobs.min(1), namespaces: globs.min(1).default(["*"]) });
-
-export const sharedHostsSchema = z.preprocess((value) => value ?? [], z.array(sharedHost));

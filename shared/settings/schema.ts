@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { parseAddress } from "../model/addresses.ts";
 import { loadBalancersSchema } from "./load-balancers.ts";
-import { policiesSchema, referenceGrantsSchema, sharedHostsSchema } from "./policies.ts";
+import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";
 import { publishingSettings } from "./publishing.ts";
+import { securitySchema } from "./security.ts";
 import { subrequestSettings } from "./subrequests.ts";
 import { trafficSettings } from "./traffic.ts";
 import { namespacedName, section, time } from "./values.ts";
@@ -36,13 +37,7 @@ export const settingsSchema = section({
     addCurrentForms: z.boolean().default(false),
   }),
 
-  security: section({
-    allowCrossNamespaceReferences: z.boolean().default(false),
-    referenceGrants: referenceGrantsSchema,
-    sharedHosts: sharedHostsSchema,
-    exclusiveWildcards: z.boolean().default(false),
-    allowLocalTargets: z.boolean().default(false),
-  }),
+  security: securitySchema,
 
   tls: section({
     defaultSecret: namespacedName.optional(),

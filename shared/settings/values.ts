@@ -21,6 +21,10 @@ export const bytes = parsed(size);
 
 export const globs = z.array(z.string().min(1));
 
+export const hostGlobs = z.array(
+  z.string().regex(/^[a-z0-9*._-]+$/, "expected a lower-case host name, which may hold *"),
+);
+
 export const namespacedName = z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "expected namespace/name");
 
 /** A group of settings that may be left out or left empty, and that refuses unknown keys. */
