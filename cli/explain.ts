@@ -3,6 +3,7 @@ import { explain as explainRequest } from "../shared/explain/explain.ts";
 import { parseRequest } from "../shared/explain/request.ts";
 import { Desired } from "../shared/haproxy/desired.ts";
 import { DYNAMIC_BACKENDS } from "../shared/haproxy/runtime.ts";
+import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/model/confidential.ts";
 import { KINDS } from "../shared/model/objects.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
 import { explanationText } from "./explanation-text.ts";
@@ -24,11 +25,17 @@ async function load(inputs: string[], options: ExplainOptions): Promise<Cluster>
   return cluster;
 }
 
+/** For `JSON.stringify`: a source names its key, and holds that key's whole value. */
+function withoutSecrets(this: { key?: unknown }, field: string, value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  return field === "value" && isSnippetKey(String(this.key)) ? NOT_SHOWN : withoutUrlCredentials(value);
+}
+
 export async function explain(url: string, inputs: string[], options: ExplainOptions): Promise<void> {
   const request = parseRequest(url);
   const [cluster, runtime] = await Promise.all([load(inputs, options), describeRuntime(options, options.stateDir)]);
   const desired = new Desired(cluster, { ...runtime, version: DYNAMIC_BACKENDS });
   desired.settle();
-  const explanation = explainRequest(desired, request);
-  console.log(options.format === "json" ? JSON.stringify(explanation, null, 2) : explanationText(explanation));
+  const json = JSON.stringify(explainRequest(desired, request), withoutSecrets, 2);
+  console.log(options.format === "json" ? json : explanationText(JSON.parse(json)));
 }

@@ -1,6 +1,7 @@
 import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/dialects/catalog.ts";
 import { parseKey } from "../../shared/dialects/custom/scope.ts";
 import { translateService } from "../../shared/dialects/translate.ts";
+import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../../shared/model/confidential.ts";
 import { type Finding, oneLine, quote } from "../../shared/model/findings.ts";
 import type { AnyObject, Service } from "../../shared/model/objects.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
@@ -31,7 +32,8 @@ export function entryOf(key: string, value: string, notes: readonly Note[], subj
     const prefix = prefixes.find((candidate) => note.message.startsWith(candidate)) ?? "";
     return { ...note, message: note.message.slice(prefix.length).trimStart() };
   });
-  return { key, value, verdict: gravest(notes), notes: shortened };
+  const shown = isSnippetKey(key) ? NOT_SHOWN : withoutUrlCredentials(value);
+  return { key, value: shown, verdict: gravest(notes), notes: shortened };
 }
 
 /** Equal for two policies that ask for the same. */

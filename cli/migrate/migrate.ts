@@ -94,7 +94,7 @@ function nginxMapOf({ objects, options, remarks }: Source): ConfigMap | undefine
 /** Where hawser has a ConfigMap already, a key counts only if it was copied there. */
 function markUncopied({ entries, kept }: Conversion, own: ConfigMap): void {
   for (const entry of entries) {
-    if (!Object.hasOwn(kept, entry.key) || own.data?.[entry.key] === entry.value) continue;
+    if (!Object.hasOwn(kept, entry.key) || own.data?.[entry.key] === kept[entry.key]) continue;
     const message = `is not set to this in hawser's ConfigMap ${keyOf(own.metadata)}. Copy it there.`;
     entry.notes.push({ verdict: "differs", code: "NotCopied", message });
     entry.verdict = "differs";

@@ -1,5 +1,6 @@
 import { Document, stringify } from "yaml";
 import { CONFIG_MAP_KEYS, checkConfigMapKeys } from "../../shared/dialects/config-map.ts";
+import { looksSecret, NOT_SHOWN } from "../../shared/model/confidential.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/model/objects.ts";
 import { boolean, tryParse } from "../../shared/model/parser.ts";
 import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/model/quantities.ts";
@@ -93,7 +94,8 @@ export function convert(source: ConfigMap): Conversion {
       if (declared.differs && !moved && parsed !== undefined && !declared.isSame?.(parsed))
         notes.push({ verdict: "differs", code: "BehaviourDiffers", message: declared.differs });
     }
-    conversion.entries.push(entryOf(key, value, notes, `data.${key}`));
+    const isSecret = !declared && !moved && looksSecret(key);
+    conversion.entries.push(entryOf(key, isSecret ? NOT_SHOWN : value, notes, `data.${key}`));
   }
   return conversion;
 }

@@ -36,7 +36,9 @@ export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
     if (!key) {
       const meant = nearest(name, [...CONFIG_MAP_KEYS.keys(), "settings.yaml"]);
       const remedy = meant ? `Did you mean ${meant}?` : "Remove it.";
-      return [finding("warning", "NoEffect", object, { ...place, cause: "hawser does not read this key", remedy })];
+      // Its value is no part of the fault, and may be a secret.
+      const details = { field: place.field, cause: "hawser does not read this key", remedy };
+      return [finding("warning", "NoEffect", object, details)];
     }
     if (key.noEffect) {
       if (value.trim().toLowerCase() === key.alreadySo) return [];

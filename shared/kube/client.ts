@@ -36,6 +36,15 @@ export interface Call {
   signal?: AbortSignal;
 }
 
+/** V8's own error quotes the text, which may be a Secret. */
+export function parseAnswer<T>(json: string): T {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw new Error("the API server's answer is not JSON");
+  }
+}
+
 async function errorOf(response: IncomingMessage): Promise<ApiError> {
   const [status, body] = [response.statusCode ?? 0, await text(response)];
   try {
@@ -63,7 +72,7 @@ export class KubeClient {
 
   async send<T>(method: string, path: string, call: Call = {}): Promise<T> {
     const chunks: Buffer[] = await (await this.open(method, path, call)).toArray();
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return parseAnswer(Buffer.concat(chunks).toString());
   }
 
   /** Undefined if there is no such object. */

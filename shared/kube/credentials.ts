@@ -11,7 +11,9 @@ const REREAD_MS = 10_000;
 
 /** The library knows a token file only in a pod, though kubeconfig files may name one too. */
 function followTokenFile(config: KubeConfig, file: string): void {
-  const { users }: { users?: { name: string; user?: { tokenFile?: string } }[] } = parse(readFileSync(file, "utf8"));
+  const { users }: { users?: { name: string; user?: { tokenFile?: string } }[] } = parse(readFileSync(file, "utf8"), {
+    logLevel: "error",
+  });
   const user = config.getCurrentUser();
   const tokenFile = users?.find(({ name }) => name === user?.name)?.user?.tokenFile;
   if (user && tokenFile) Object.assign(user, { token: readFileSync(resolve(dirname(file), tokenFile), "utf8").trim() });

@@ -1,7 +1,7 @@
 import { errorText } from "../model/findings.ts";
 import { type KubeObject, keyOf } from "../model/objects.ts";
 import { backoffMs, pause } from "./backoff.ts";
-import { ApiError, type Call, hasStatus, type KubeClient } from "./client.ts";
+import { ApiError, type Call, hasStatus, type KubeClient, parseAnswer } from "./client.ts";
 import type { Connection } from "./connection.ts";
 import { pathOf, placeOf, type ResourceKind, resourceOf, type Stored } from "./resources.ts";
 
@@ -155,7 +155,7 @@ class Watcher<T extends KubeObject> {
       const [first, ...others] = chunk.split("\n");
       const lines = [rest + first, ...others];
       rest = lines.pop() ?? "";
-      for (const line of lines) if (line) this.#take(JSON.parse(line));
+      for (const line of lines) if (line) this.#take(parseAnswer(line));
     }
     this.#failures = 0;
   }

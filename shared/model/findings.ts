@@ -1,3 +1,4 @@
+import { isSnippetKey, withoutUrlCredentials } from "./confidential.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "./objects.ts";
 
 export type Severity = "error" | "warning" | "info";
@@ -29,7 +30,8 @@ export interface FindingDetails {
 const LONGEST_QUOTED_VALUE = 80;
 
 /** Tenant text as it appears in a message: quoted, on one line, and of bounded length. */
-export function quote(value: string): string {
+export function quote(text: string): string {
+  const value = withoutUrlCredentials(text);
   return JSON.stringify(value.length > LONGEST_QUOTED_VALUE ? `${value.slice(0, LONGEST_QUOTED_VALUE)}…` : value);
 }
 
@@ -44,7 +46,8 @@ function sentence(text: string): string {
 
 export function finding(severity: Severity, code: string, object: ObjectRef, details: FindingDetails): Finding {
   const { annotation, value, cause, remedy, field, line } = details;
-  const subject = [annotation ?? field?.join("."), value === undefined ? undefined : quote(value)].filter(Boolean);
+  const key = annotation ?? field?.join(".");
+  const subject = [key, value === undefined || isSnippetKey(key ?? "") ? undefined : quote(value)].filter(Boolean);
   const prefix = subject.length > 0 ? `${subject.join(" = ")}: ` : "";
   const message = oneLine(`${prefix}${sentence(cause)}${remedy ? ` ${sentence(remedy)}` : ""}`);
   return {

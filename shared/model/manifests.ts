@@ -1,4 +1,5 @@
 import { API_RESOURCES, apiGroupOf } from "./api-resources.ts";
+import { looksSecret } from "./confidential.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { nearest } from "./nearest.ts";
 import { type AnyObject, CLUSTER_SCOPED, KINDS, type ObjectRef } from "./objects.ts";
@@ -142,7 +143,8 @@ class ManifestReader {
     let isSound = true;
     for (const { path, message, annotation, needsQuotes } of found) {
       const { keyStart: at, start, end } = placeAt(place, path);
-      const written = needsQuotes ? text.slice(start, end).trim() : "";
+      const isSecret = object.kind === "Secret" || (path[0] === "data" && looksSecret(String(path[1])));
+      const written = needsQuotes && !isSecret ? text.slice(start, end).trim() : "";
       const advice = /^[\w.+-]+$/.test(written) ? ` Write "${written}".` : "";
       this.#fault(document, { at, message: message + advice, ...(annotation && { annotation }) }, object);
       if (annotation && advice && this.options.mendsQuotes) Object(metadata.annotations)[annotation] = written;

@@ -86,7 +86,7 @@ export function readSettings(
   }
   let written: unknown;
   try {
-    written = overlay(parse(base, { merge: true }), document.toJS());
+    written = overlay(parse(base, { merge: true, prettyErrors: false }), document.toJS());
   } catch (error) {
     return { findings: [report({ path: [], cause: errorText(error) })] };
   }

@@ -38,7 +38,8 @@ describe("an annotation's verdict follows its value", () => {
     ["configuration-snippet", "content_by_lua_block {}", "blocking", /content_by_lua_block/],
   ])("%s: %j is %s", async (name, value, verdict, how) => {
     const [object] = (await reportOn([old("a", { nginx: { [name]: value } })])).objects;
-    expect(object).toMatchObject({ verdict, annotations: [{ key: NGINX + name, value, verdict }] });
+    const shown = name.endsWith("snippet") ? "(not shown)" : value;
+    expect(object).toMatchObject({ verdict, annotations: [{ key: NGINX + name, value: shown, verdict }] });
     expect(object.annotations[0].notes.map(({ message }) => message).join(" ")).toMatch(how);
   });
 

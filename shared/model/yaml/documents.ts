@@ -121,6 +121,13 @@ class Reader {
   }
 }
 
+/** The parser quotes aliases and tags, and an unquoted password that begins with `*` or `!` is read as one. */
+function withoutInput(reason: string): string {
+  return reason
+    .replace(/^(.*?\b(?:alias|tag handle|suffix))(?: for)? ".*|^(tag .*?): .*/s, "$1$2")
+    .replace(/!<.*>/s, "this");
+}
+
 /** As kubectl does, the input is cut before it is parsed, so that a fault stays in its document. JSON needs no `---`. */
 function startsOfDocuments(input: string): number[] {
   const starts = [0];
@@ -145,7 +152,7 @@ export function* documentsIn(input: string): Generator<YamlDocument> {
       else if (error instanceof YAMLException) {
         const isLimit = error.reason.includes("maxDepth");
         const at = Math.min(error.mark?.position ?? 0, text.trimEnd().length);
-        yield { offset, text, fault: isLimit ? TOO_DEEP : error.reason, at, isLimit };
+        yield { offset, text, fault: isLimit ? TOO_DEEP : withoutInput(error.reason), at, isLimit };
       } else throw error;
     }
   }

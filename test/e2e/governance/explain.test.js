@@ -211,7 +211,7 @@ describe("the command", () => {
       Rewrite   path: /api/cart?id=1 becomes /cart?id=1
                   from Ingress default/api: nginx.ingress.kubernetes.io/rewrite-target = "/$2"
       Not run   configuration-snippet: runs first, and may refuse, answer or rewrite
-                  from Ingress default/api: nginx.ingress.kubernetes.io/configuration-snippet = "expires 1h;"
+                  from Ingress default/api: nginx.ingress.kubernetes.io/configuration-snippet = "(not shown)"
       Backend   Service default/web port 80, with 1 ready endpoint (default_api_svc_web_80)
       Result    forwarded as /cart?id=1
       Error     Ingress other/rival: spec.rules.0.http.paths.0.path = "/": this path on shop.test belongs to Ingress default/front. Choose another path, or remove it there first. [RouteConflict]
