@@ -31,13 +31,14 @@ function sections({ runtime, point }: ConfigContext): Code {
   const shared = variablesIn([cfg`var(txn.backend_name) var(txn.flags)`, ...point("backend-defaults-")]);
   const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
+  // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
   return cfg`
     backend meter from hawser
     filter lua.meter
     timeout connect 5s
     timeout server ${LONGEST_TIMEOUT}
     retry-on conn-failure
-    http-reuse always
+    http-reuse never
     option http-no-delay
     http-request del-header upgrade
     http-request del-header connection
@@ -46,7 +47,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${deny(500, "script_error", cfg`!{ var(txn.packed) -m found }`)}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
-    server meter ${socket} proto h2 send-proxy-v2 ${words(...fields)}
+    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
 
     frontend metered from hawser
     bind ${socket} mode 600 proto h2 accept-proxy
