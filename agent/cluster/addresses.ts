@@ -26,9 +26,15 @@ function externalAddresses({ spec, status }: Service): (string | undefined)[] {
   return [...assigned, ...(spec?.externalIPs ?? []), spec?.externalName?.replace(/\.$/, "")];
 }
 
+/** None while a load balancer is awaited: external-dns would publish them, and no client could reach them. */
+function clusterAddresses(services: readonly Service[]): string[] {
+  const isAwaited = services.some(({ spec }) => spec?.type === "LoadBalancer");
+  return isAwaited ? [] : services.flatMap(({ spec }) => spec?.clusterIPs ?? []);
+}
+
 /** The given addresses, or else the Services' external ones, or else their cluster IPs. */
 export function addressesOf(services: readonly Service[], given: readonly string[] = []): Address[] {
-  const choices = [given, services.flatMap(externalAddresses), services.flatMap(({ spec }) => spec?.clusterIPs ?? [])];
+  const choices = [given, services.flatMap(externalAddresses), clusterAddresses(services)];
   const usable = choices.map((names) => names.flatMap((name) => (name && name !== "None" ? [name] : [])));
   const names = [...new Set(usable.find(({ length }) => length > 0))].sort();
   return names.map((name) => (isIP(name) ? { ip: name } : { hostname: name }));

@@ -35,11 +35,20 @@ function balancer(name, namespace = "hawser") {
 const PUBLISHED = [{ ip: "192.0.2.1" }, { hostname: "lb.example.com" }];
 
 describe("status", () => {
-  test("has the cluster IP until the controller's Services have addresses, and never a tenant's", async () => {
-    await apply(balancer("public"), balancer("impostor", "default"), ingress("shop"));
+  test("has the addresses of the controller's Services, and never a tenant's or a pending one's cluster IP", async () => {
+    const inner = balancer("public");
+    inner.spec.type = "ClusterIP";
+    await apply(inner, balancer("impostor", "default"), ingress("shop"));
     await setAddresses(servicePath("impostor", "default"), { ip: "192.0.2.66" });
     await expect.poll(() => addresses("shop")).toEqual([{ ip: (await get(servicePath("public"))).spec.clusterIP }]);
-    await apply(balancer("internal"));
+    await apply(balancer("public"));
+    await expect.poll(() => addresses("shop")).toEqual([]);
+
+    // What the previous controller wrote stays until there is something better.
+    await setAddresses(ingressPath("shop"), { ip: "192.0.2.9" });
+    await apply(balancer("internal"), ingress("later", { nginx: { invented: "1" } }));
+    await expect.poll(() => events("later")).toHaveLength(1);
+    expect([await addresses("shop"), await addresses("later")]).toEqual([[{ ip: "192.0.2.9" }], []]);
     await setAddresses(servicePath("public"), { hostname: "lb.example.com" }, { ip: "192.0.2.1" });
     await setAddresses(servicePath("internal"), { ip: "192.0.2.1" });
     await expect.poll(() => addresses("shop")).toEqual(PUBLISHED);
