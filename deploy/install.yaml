@@ -216,9 +216,6 @@ rules:
     resources: [ingresses/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [services/status]
-    verbs: [patch]
-  - apiGroups: [""]
     resources: [events]
     verbs: [list, create, patch]
 ---
@@ -392,6 +389,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   type: LoadBalancer
+  externalTrafficPolicy: Local
   selector:
     app.kubernetes.io/name: hawser
     app.kubernetes.io/instance: "hawser"

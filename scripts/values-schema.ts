@@ -129,7 +129,7 @@ const values = group({
   }),
   podSecurityContext: object,
   containerSecurityContext: object,
-  rbac: group({ create: toggle, extraAgentRules: objects }),
+  rbac: group({ create: toggle, serviceStatus: toggle, extraAgentRules: objects }),
   networkPolicy: group({ enabled: toggle, metricsFrom: objects }),
   monitoring: group({
     serviceMonitor: group({

@@ -82,6 +82,7 @@ haproxy:
     loadBalancerIP: ""
     loadBalancerClass: ""
     loadBalancerSourceRanges: []
+    # Left empty, a LoadBalancer gets Local. Under Cluster, clients appear to come from the nodes.
     externalTrafficPolicy: ""
     internalTrafficPolicy: ""
     healthCheckNodePort: 0
@@ -185,6 +186,8 @@ containerSecurityContext:
 
 rbac:
   create: true
+  # Lets the agent write the status of Services, as `settings.loadBalancers.grants` does. For grants given elsewhere.
+  serviceStatus: false
   # More rules for the agent, such as `patch` on a status that a template snippet writes.
   extraAgentRules: []
 

@@ -196,6 +196,10 @@ topologySpreadConstraints:
 {{- $usual := dict "enabled" true "type" "LoadBalancer" "http" (dict "port" 80) "https" (dict "port" 443) "stats" dict -}}
 {{- $service := mergeOverwrite $usual (deepCopy $values) -}}
 {{- $_ := set $service "isExternal" (or (ne $service.type "ClusterIP") (not (empty $service.externalIPs))) -}}
+{{- /* Under Cluster every client has a node's address, which defeats address lists and rate limits. */ -}}
+{{- if and (eq $service.type "LoadBalancer") (not $service.externalTrafficPolicy) -}}
+{{- $_ := set $service "externalTrafficPolicy" "Local" -}}
+{{- end -}}
 {{- /* /metrics names every backend, so it leaves the cluster only on request. */ -}}
 {{- if and (not (hasKey $service.stats "port")) (or $service.stats.nodePort (not $service.isExternal)) -}}
 {{- $_ := set $service.stats "port" 8404 -}}

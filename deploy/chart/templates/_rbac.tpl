@@ -72,9 +72,12 @@ automountServiceAccountToken: false
 - apiGroups: [networking.k8s.io]
   resources: [ingresses/status]
   verbs: [patch]
+{{- /* Whoever writes a Service's status can draw any address's traffic to it. */}}
+{{- if or ((.Values.settings).loadBalancers).grants .Values.rbac.serviceStatus }}
 - apiGroups: [""]
   resources: [services/status]
   verbs: [patch]
+{{- end }}
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create, patch]

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
+import { render } from "../../lab/chart.js";
 import {
   certificate,
   configMap,
@@ -41,6 +42,11 @@ beforeAll(async () => {
 
 test("a Service gets traffic, a status and a port on the user-facing Service, and loses them with its grant", async () => {
   await apply(loadBalancer("db", 7000, lab.pod));
+  await lab.agent.until("the default role to refuse the status", () =>
+    lab.agent.lines.some((line) => /services\/status/.test(line)),
+  );
+  const release = await render({ settings: { loadBalancers: { grants: [{ namespaces: ["*"], ports: [7000] }] } } });
+  await apply(release.filter(({ kind }) => kind === "ClusterRole"));
   const published = [{ ip: "192.0.2.1", ipMode: "Proxy" }, { hostname: "lb.example.com" }];
   await expect.poll(() => statusOf("db")).toEqual(published);
   await expect.poll(publicPorts).toEqual(["80:80", "7900:8080", "7000:7000"]);
