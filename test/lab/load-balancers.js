@@ -8,9 +8,17 @@ export const AWS = "service.beta.kubernetes.io/aws-load-balancer-";
 export const RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges";
 export const ARN = "arn:aws:acm:eu-west-1:111122223333:certificate/";
 
-/** A Service of hawser's class with one port, and its EndpointSlices. `aws` holds annotations without their prefix. */
+/**
+ * A Service of hawser's class with one port, and its EndpointSlices. `aws` holds annotations without their prefix.
+ * With any, it is internet-facing unless they name a scheme; `scheme: undefined` leaves it without one.
+ */
 export function loadBalancer(name, port, pods = [], { aws = {}, annotations, spec, namespace, created } = {}) {
-  const prefixed = Object.fromEntries(Object.entries(aws).map(([key, value]) => [AWS + key, value]));
+  const isOwn = !spec || !("loadBalancerClass" in spec);
+  const needsScheme = isOwn && Object.keys(aws).length > 0 && !("internal" in aws);
+  const written = Object.entries({ ...(needsScheme && { scheme: "internet-facing" }), ...aws });
+  const prefixed = Object.fromEntries(
+    written.flatMap(([key, value]) => (value === undefined ? [] : [[AWS + key, value]])),
+  );
   const objects = service(name, pods, {
     namespace,
     annotations: { ...prefixed, ...annotations },

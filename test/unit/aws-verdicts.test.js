@@ -65,7 +65,7 @@ describe("a Service of the AWS controller", () => {
     ["proxy-protocol", "true"],
     ["manage-backend-security-group-rules", "yes"],
     ["subnets", "a, a"],
-    ["eip-allocations", "eipalloc-1"],
+    ["eip-allocations", "eipalloc-1", { scheme: "internal" }],
     ["eip-allocations", "eipalloc-1", { scheme: "internet-facing", subnets: "a,b" }],
     ["eip-allocations", "192.0.2.1", { scheme: "internet-facing" }],
     ["private-ipv4-addresses", "10.0.0.1", { scheme: "internet-facing" }],
@@ -229,7 +229,7 @@ describe("a Service of hawser's class", () => {
   test.each([RANGES.slice(0, -1), RANGES.replace("load-b", "loadb"), `${AWS}source-ranges`])(
     "is told that %s guards nothing",
     (annotation) => {
-      const found = findings(own({}, {}, { annotations: { [annotation]: "10.0.0.0/8" } }));
+      const found = findings(own({ scheme: "internet-facing" }, {}, { annotations: { [annotation]: "10.0.0.0/8" } }));
       expect(found).toMatchObject([{ code: "UnknownAnnotation", message: expect.stringContaining(`mean ${RANGES}?`) }]);
     },
   );

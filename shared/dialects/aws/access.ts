@@ -1,7 +1,7 @@
 import { type Cidr, cidr, formatCidr } from "../../model/addresses.ts";
 import { boolean, type Parser } from "../../model/parser.ts";
 import { defineServiceFeature, key, type ServiceContext } from "../declare.ts";
-import { aws, isHawsers } from "./dialect.ts";
+import { aws, isAwsAnnotation, isHawsers } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
 import { choice, someOf } from "./values.ts";
 
@@ -27,7 +27,7 @@ const internalFlag: Parser<boolean> = {
 const schemeKey = key(
   "scheme",
   choice("internal", "internet-facing"),
-  "`internal` is refused unless the setting `loadBalancers.internal` is on.",
+  "`internal`, the default beside any other of these annotations, is refused unless the setting `loadBalancers.internal` is on.",
   { guard: "route", isLiteral: true },
 );
 
@@ -61,6 +61,21 @@ export function schemeOf(context: Pick<ServiceContext, "peek">): "internal" | "i
   return context.peek(keys.scheme) ?? (internal === undefined ? undefined : internal ? "internal" : "internet-facing");
 }
 
+/** AWS makes a load balancer internal unless it says otherwise, so its author may rely on that. */
+function checkExposure(context: ServiceContext<keyof typeof keys>): void {
+  if (!isHawsers(context) || context.settings.loadBalancers.internal) return;
+  const field = context.peek(keys.scheme) || !context.isWritten("internal") ? "scheme" : "internal";
+  const isLeftToDefault =
+    !context.isWritten(field) && Object.keys(context.service.metadata.annotations ?? {}).some(isAwsAnnotation);
+  if (!isLeftToDefault && schemeOf(context) !== "internal") return;
+  const asked = isLeftToDefault ? "is missing, which on AWS means" : "asks for";
+  context.reject(
+    field,
+    `${asked} an internal load balancer, and this installation's addresses may be public`,
+    `Set ${aws.prefix}scheme to internet-facing, or ask the admin for loadBalancers.internal.`,
+  );
+}
+
 export const access = defineServiceFeature({
   dialect: aws,
   title: "Access",
@@ -83,13 +98,7 @@ export const access = defineServiceFeature({
       context.report("warning", "NoEffect", "ranges", { cause: "lists IPv6 clients, which cannot connect", remedy });
     }
 
-    if (isHawsers(context) && schemeOf(context) === "internal" && !context.settings.loadBalancers.internal) {
-      context.reject(
-        scheme ? "scheme" : "internal",
-        "asks for an internal load balancer, and this installation's addresses may be public",
-        "Use internet-facing, or ask the admin for loadBalancers.internal.",
-      );
-    }
+    checkExposure(context);
     const listensOnIpv6 = addressType && addressType === "dualstack";
     return { listeners: { allowedSources: ranges, listensOnIpv6 } };
   },

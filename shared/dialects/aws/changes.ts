@@ -34,9 +34,10 @@ export function changeFindings(service: Service, previous: Service): Finding[] {
   if (isChanged("name")) warn("NoEffect", "name", "a change after creation has no effect", anew);
 
   // Without a scheme, the controller keeps the present one.
-  const [scheme, earlier = "internal"] = [schemeOn(service), schemeOn(previous)];
-  if (scheme && scheme !== earlier) {
-    const cause = `changes the scheme from ${earlier}, so AWS replaces the load balancer and its address`;
+  const [scheme, earlier] = [schemeOn(service), schemeOn(previous)];
+  if (scheme && scheme !== (earlier ?? "internal")) {
+    const change = earlier ? `changes the scheme from ${earlier}, so` : "if this changes the scheme from internal,";
+    const cause = `${change} AWS replaces the load balancer and its address`;
     warn("UnsafeChange", writtenOn(service, "scheme") ? "scheme" : "internal", cause, "Expect an outage.");
   }
   const subnets = subnetsOn(service);

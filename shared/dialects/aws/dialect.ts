@@ -7,6 +7,10 @@ const PREFIX = "service.beta.kubernetes.io/aws-load-balancer-";
 const CONTROLLER_CLASS = "service.k8s.aws/nlb";
 const CONTROLLER_TYPES = ["external", "nlb-ip"];
 
+export function isAwsAnnotation(annotation: string): boolean {
+  return annotation.startsWith(PREFIX);
+}
+
 export function writtenOn({ metadata }: KubeObject, name: string): string | undefined {
   return metadata.annotations?.[PREFIX + name]?.trim() || undefined;
 }

@@ -2,7 +2,7 @@ import { quote } from "../../model/findings.ts";
 import { boolean, InvalidValue, integer, matching, type Parser, singleLine } from "../../model/parser.ts";
 import { defineServiceFeature, type Key, key, type ServiceContext } from "../declare.ts";
 import { addressTypeKey, schemeOf } from "./access.ts";
-import { aws, isHawsers, writtenOn } from "./dialect.ts";
+import { aws, isHawsers } from "./dialect.ts";
 import { deprecated, overridden, unknownAttributes } from "./reports.ts";
 import { address, attributes, choice, pairs, someOf } from "./values.ts";
 
@@ -100,9 +100,8 @@ const keys = {
 const DEPRECATED = ["logs", "bucket", "prefix", "crossZone"] as const;
 
 function checkAddresses(context: ServiceContext<keyof typeof keys>): void {
-  // On AWS a load balancer is internal unless it says otherwise.
-  const scheme =
-    schemeOf(context) ?? (isHawsers(context) || writtenOn(context.service, "scheme") ? undefined : "internal");
+  // A missing scheme is unknown: the controller keeps an existing load balancer's, and has a flag for its default.
+  const scheme = schemeOf(context);
   const needs = (field: "eips" | "ipv4" | "ipv6", annotation: string, value: string): void => {
     if (!context.isWritten(field)) return;
     context.reject(field, `needs ${aws.prefix}${annotation} to be ${value}`, "Set that, or remove this annotation.");
