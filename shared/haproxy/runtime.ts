@@ -13,7 +13,8 @@ export interface Runtime {
   statusPort: number;
   /** The agent's own ports, which tenants' targets must not reach. */
   healthPort?: number;
-  pod: { name: string; namespace: string; ip: string };
+  /** `addresses` are those of all its interfaces, in both families. */
+  pod: { name: string; namespace: string; ip: string; addresses?: string[] };
   /** The self-signed certificate and key for hosts that have no other. */
   fallbackCertificate: string;
   /** Path below `lua/` to content. Those in `lib/` are modules; the others are loaded. */

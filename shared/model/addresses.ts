@@ -39,8 +39,19 @@ export function hostAndPort(address: string, port: number): string {
   return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
 }
 
-/** Loopback, unspecified and link-local networks, which a tenant's target may not reach. */
-export const LOCAL_NETWORKS = ["127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16", "::1/128", "::/128", "fe80::/10"];
+/** An entry of `dns.nameservers`, with its port. */
+export function nameserverAddress(text: string): string {
+  return /^(\[.+\]|[^:]+):\d+$/.test(text) ? text : hostAndPort(text, 53);
+}
+
+/** Where EC2 has its metadata service, and EKS the credentials of pods, under IPv6. */
+const AWS_LOCAL_SERVICES = "fd00:ec2::/64";
+
+/** Loopback, unspecified and link-local networks, and their like, which a tenant's target may not reach. */
+export const LOCAL_NETWORKS = [
+  ...["127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16"],
+  ...["::1/128", "::/128", "fe80::/10", AWS_LOCAL_SERVICES],
+];
 
 export function isLocalTarget(host: string): boolean {
   if (/(^|\.)localhost\.?$/i.test(host)) return true;

@@ -1,4 +1,4 @@
-import { hostAndPort } from "../../../model/addresses.ts";
+import { nameserverAddress } from "../../../model/addresses.ts";
 import { DATA_INDEX_MAP, DATA_MAP } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
@@ -9,13 +9,15 @@ export const ADMIN_SOCKET = "admin.sock";
 /** Each thread's cache of freed memory. HAProxy's half megabyte holds so few buffers that each request calls malloc. */
 const HOT_BYTES = 4 * 2 ** 20;
 
+/** HAProxy's resolver does not read TTLs, so it keeps an answer only for as long as a short one. */
+const SHORT_TTL_MS = 1000;
+
 export function adminSocket({ stateDir }: Pick<Runtime, "stateDir">): Code {
   return cfg`stats socket ${`${stateDir}/${ADMIN_SOCKET}`} mode 660 level admin`;
 }
 
 function nameserverLine(address: string, position: number): Code {
-  const hasPort = /^(\[.+\]|[^:]+):\d+$/.test(address);
-  return cfg`nameserver ns${position} ${hasPort ? address : hostAndPort(address, 53)}`;
+  return cfg`nameserver ns${position} ${nameserverAddress(address)}`;
 }
 
 export const haproxyProcess: TrafficFeature = {
@@ -53,7 +55,7 @@ export const haproxyProcess: TrafficFeature = {
         resolvers dns
         ${dns.nameservers.length > 0 ? dns.nameservers.map(nameserverLine) : cfg`parse-resolv-conf`}
         accepted_payload_size 8192
-        hold valid ${dns.cacheTime}`,
+        hold valid ${Math.min(dns.cacheTime, SHORT_TTL_MS)}`,
     };
   },
 };
