@@ -36,14 +36,33 @@ end
 -- Each thread remembers the digest and the last entry for the keys that it has seen lately.
 local remembered = hawser.cached(REMEMBERED_KEYS, function() return {} end)
 
--- Nil if all the key's variables are empty: clients that prove who they are in another way would share one answer.
+local AUTHORIZATION, COOKIES = { value = "header", name = "authorization" }, { value = "header", name = "cookie" }
+
+-- The variables that can tell one client from another. The host, the method or the path cannot.
+local TELLING = {
+  header = true, cookie = true, argument = true, user = true, clientAddress = true, forwardedFor = true,
+  certificateSubject = true, certificateSerial = true, certificateFingerprint = true, certificateText = true, certificatePem = true,
+}
+
+local function counted(value) return "\n" .. #value .. ":" .. value end
+
+-- The credentials are part of every key, since a key that missed one would hand a user's answer to others.
+-- Nil if nothing tells who asks: clients that prove that in another way would share one answer.
 function cache.place(txn, check)
-  local key, variables, has_value = check.id .. (txn:get_var("txn.host") or ""), check.cache.variables, false
+  local key, is_telling, has_own_cookie = check.id .. (txn:get_var("txn.host") or ""), false, false
+  local variables, has_value = check.cache.variables, false
   for position = 1, #variables do
-    local value = text.value(txn, variables[position])
-    key, has_value = key .. "\n" .. #value .. ":" .. value, has_value or value ~= ""
+    local kind, value = variables[position].value, text.value(txn, variables[position])
+    key = key .. counted(value)
+    if value ~= "" then
+      has_value, is_telling, has_own_cookie = true, is_telling or TELLING[kind], has_own_cookie or kind == "cookie"
+    end
   end
   if #variables > 0 and not has_value then return nil end
+  local authorization, cookies = text.value(txn, AUTHORIZATION), has_own_cookie and "" or text.value(txn, COOKIES)
+  local certificate = txn.f:ssl_c_sha1() or ""
+  if not is_telling and authorization == "" and cookies == "" and certificate == "" then return nil end
+  key = key .. counted(authorization) .. counted(cookies) .. counted(certificate)
   if check.appendPath then key = key .. "\n" .. txn:get_var("txn.path") end
   local place = #key <= LONGEST_REMEMBERED_KEY and remembered(key) or {}
   if not place.digest then

@@ -1,6 +1,7 @@
 import { InvalidValue, type Parser } from "../../../model/parser.ts";
 import type { AuthCache } from "../../../model/policy/subrequests.ts";
 import type { Milliseconds } from "../../../model/quantities.ts";
+import type { Text } from "../../../model/text.ts";
 
 const DAY = 86_400_000;
 const UNITS: Record<string, Milliseconds> = {
@@ -41,3 +42,11 @@ export const cacheLifetimes: Parser<AuthCache["lifetimes"]> = {
     return lifetimes;
   },
 };
+
+/** Whether the key holds all that hawser would add to it. */
+export function namesAllCredentials(key: Text): boolean {
+  const hasHeader = (name: string): boolean =>
+    key.some((part) => typeof part !== "string" && "name" in part && part.value === "header" && part.name === name);
+  const hasCookie = key.some((part) => typeof part !== "string" && "name" in part && part.value === "cookie");
+  return hasHeader("authorization") && (hasCookie || hasHeader("cookie"));
+}

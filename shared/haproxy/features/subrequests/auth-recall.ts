@@ -12,7 +12,7 @@ export const RECALL_IDS_MAP = "auth-recall-ids.map";
 /** Slot to `digest|expiry|names to remove|headers to add`. agent/lua/lib/auth_recall.lua fills it. */
 export const RECALL_MAP = "auth-recall.map";
 
-/** Whether two requests with the same host, Authorization and Cookie always have the same cache key. */
+/** Whether two requests with the same host, Authorization, Cookie and client certificate always have the same cache key. */
 export function followsFromCredentials(key: Text): boolean {
   return key.every((part) => {
     if (typeof part === "string" || "route" in part) return true;
@@ -33,7 +33,7 @@ export function recallRules({ settings, runtime }: ConfigContext, isFirstCheck: 
   return (
     runtime.version >= RECALL_VERSION &&
     cfg`
-      http-request set-var-fmt(req.credentials) "%[${routeValue(RECALL_IDS_MAP)}]\n%[var(txn.host)]\n%[req.fhdr(authorization)]\n%[req.fhdr(cookie)]" if route_auth_recall ${isFirstCheck} ${isPlain}
+      http-request set-var-fmt(req.credentials) "%[${routeValue(RECALL_IDS_MAP)}]\n%[var(txn.host)]\n%[req.fhdr(authorization)]\n%[req.fhdr(cookie)]\n%[ssl_c_sha1,hex]" if route_auth_recall ${isFirstCheck} ${isPlain}
       http-request set-var(req.recalled) var(req.credentials),sha2,hex,set-var(req.recall_digest),crc32,mod(${settings.externalAuth.cacheEntries}),set-var(req.recall_slot),map(${mapFile(RECALL_MAP)}) if route_auth_recall
       http-request set-var(req.recall_time) date(0,ms) if route_auth_recall
       http-request set-var(txn.auth_verdict) str(pass) if route_auth_recall { ${field(1)},strcmp(req.recall_digest) eq 0 } { ${field(2)},sub(req.recall_time) gt 0 }
