@@ -1,8 +1,9 @@
-import { hostname } from "node:os";
+import { hostname, networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 import type { Runtime } from "../shared/haproxy/runtime.ts";
 import { issueCertificate } from "../shared/service/certificates.ts";
 import { hasIpv6 } from "../shared/service/network.ts";
+import { systemAuthorities } from "./authorities.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
 import { LUA_FILES } from "./lua/files.ts";
 
@@ -20,6 +21,10 @@ export interface ListenOptions {
 function bindAddresses(address: string | undefined): string[] {
   if (address && address !== "::") return [address];
   return hasIpv6() ? ["0.0.0.0", "::"] : ["0.0.0.0"];
+}
+
+function interfaceAddresses(): string[] {
+  return Object.values(networkInterfaces()).flatMap((list = []) => list.map(({ address }) => address));
 }
 
 /** Kept in the state folder, so that a restart does not change what clients see. */
@@ -47,7 +52,8 @@ export async function describeRuntime(
     httpsPort,
     statusPort,
     healthPort,
-    pod: { name: POD_NAME, namespace: POD_NAMESPACE, ip: POD_IP },
+    pod: { name: POD_NAME, namespace: POD_NAMESPACE, ip: POD_IP, addresses: interfaceAddresses() },
+    systemAuthorities: systemAuthorities(),
     fallbackCertificate: await fallbackCertificate(folder),
     luaFiles: LUA_FILES,
   };

@@ -1,4 +1,5 @@
 import type { TargetUrl } from "./policy/subrequests.ts";
+import type { Text } from "./text.ts";
 
 export function followsRequestHost({ host }: TargetUrl): boolean {
   return host.some((part) => typeof part !== "string" && "value" in part);
@@ -7,4 +8,12 @@ export function followsRequestHost({ host }: TargetUrl): boolean {
 /** Whether the URL names the host that the client asked for, which this proxy serves. */
 export function isOwnHost(url: TargetUrl): boolean {
   return url.host.length === 1 && url.port === undefined && followsRequestHost(url);
+}
+
+/** A URL's host, whose route variables are bound, for the requests to one served host. */
+export function hostOn(host: Text, served: string): string {
+  return host
+    .map((part) => (typeof part === "string" ? part : served))
+    .join("")
+    .toLowerCase();
 }

@@ -11,6 +11,7 @@ import {
   NAMESPACE_NAME_LABEL,
   type Objects,
   type Service,
+  splitKey,
 } from "../model/objects.ts";
 import type { ServicePolicy } from "../model/policy.ts";
 import { AGENT_PORTS } from "../model/ports.ts";
@@ -21,6 +22,7 @@ import type { Configuration } from "../settings/controller-map.ts";
 import type { LabelSelector } from "../settings/policies.ts";
 import { impliedClass, type Profile } from "../settings/profiles.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/schema.ts";
+import { clusterIpsOf, type OwnedAddress, podAddressesOf } from "./address-owners.ts";
 import { inheritKeyPair } from "./certificates.ts";
 import { type Claim, claimsOf } from "./claims.ts";
 import { type Classed, classNamedBy } from "./classes.ts";
@@ -28,6 +30,7 @@ import { borrowersOf, withBorrowedSecrets } from "./delegations.ts";
 import { type Endpoint, endpointsOf, servicePortOf } from "./endpoints.ts";
 import { type Host, resolveRuleHost } from "./hosts.ts";
 import type { IngressView, ServiceTarget } from "./ingress.ts";
+import { hasRemoteUrl, withinReach } from "./ingress-targets.ts";
 import { Listeners } from "./listeners.ts";
 import { resolveHost } from "./names.ts";
 
@@ -69,6 +72,12 @@ export class Cluster {
   readonly customRules: Cell<RuleSet> = this.graph.cell(NO_RULES);
   /** The controller's own IP addresses and host names, as they go into the status of Ingresses. */
   readonly addresses: Cell<readonly string[]> = this.graph.cell([]);
+  /** The name that each ExternalName Service stands for. */
+  readonly externalNames: Table<string>;
+  /** By Service. */
+  readonly clusterIps: Table<OwnedAddress[]>;
+  /** The keys of the Services that each cluster IP and pod address leads to. The webhook knows no pods. */
+  readonly addressOwners: Table<string[]>;
   /** The Ingresses of hawser's classes. */
   readonly ingresses: Table<IngressView>;
   readonly hosts: Table<Host>;
@@ -82,6 +91,7 @@ export class Cluster {
   /** What the Ingresses ask of each name. */
   readonly claims: Table<Claim[]>;
   readonly #ruleHosts: Table<Host>;
+  readonly #hasRemoteTargets: Table<boolean>;
 
   constructor(readonly options: ClusterOptions = {}) {
     const { graph } = this;
@@ -103,9 +113,18 @@ export class Cluster {
       Service: graph.derive(this.enforcedServices, servedService),
       Ingress: graph.derive(objects.Ingress, (one) => (this.profileOf(one) ? enforce(this, one).object : one)),
     };
+    this.externalNames = graph.derive(this.objects.Service, ({ spec }) =>
+      spec?.type === "ExternalName" ? (spec.externalName ?? "").toLowerCase() : undefined,
+    );
+    this.clusterIps = graph.derive(objects.Service, clusterIpsOf);
+    const addresses = [this.clusterIps, graph.derive(objects.EndpointSlice, podAddressesOf)];
+    this.addressOwners = graph.group(addresses, (owned) => owned);
     this.agentPorts = graph.cell<readonly number[]>(options.agentPorts ?? Object.values(AGENT_PORTS));
     this.listeners = new Listeners(this);
     this.ingresses = graph.derive(objects.Ingress, (ingress) => this.view(ingress));
+    const remoteUrls = graph.group([this.ingresses], (view) => (hasRemoteUrl(view) ? [["", true]] : []));
+    const remoteNames = graph.group([this.externalNames], () => [["", true]]);
+    this.#hasRemoteTargets = graph.single(() => (remoteUrls.get("") ?? remoteNames.get("")) !== undefined);
     this.claims = graph.group([this.ingresses], claimsOf);
     this.#ruleHosts = graph.derive(this.claims, (claims, name) =>
       resolveRuleHost(name, claims, this.configuration.get().settings),
@@ -117,6 +136,17 @@ export class Cluster {
         ruleHost: (of) => this.#ruleHosts.get(of),
       }),
     );
+  }
+
+  /** That of the controller ConfigMap, or else the one that the manifest installs into. */
+  get ownNamespace(): string {
+    const key = this.options.configMap;
+    return key?.includes("/") ? splitKey(key).namespace : "hawser";
+  }
+
+  /** Whether any tenant's target may be found by DNS. */
+  get hasRemoteTargets(): boolean {
+    return this.#hasRemoteTargets.get("") === true;
   }
 
   get tcpServicesKey(): string | undefined {
@@ -160,8 +190,13 @@ export class Cluster {
   view(ingress: Ingress): IngressView | undefined {
     const profile = this.profileOf(ingress);
     if (!profile) return undefined;
-    const view = viewWithinPolicies(this, ingress, profile);
+    const view = withinReach(this, viewWithinPolicies(this, ingress, profile));
     return withBorrowedSecrets(view, this.configuration.get().settings, (secret) => this.#borrowers.get(secret));
+  }
+
+  /** Those of a Service's pods, in both families. */
+  podAddresses(service: string): OwnedAddress[] {
+    return (this.#slices.get(service) ?? []).flatMap(podAddressesOf);
   }
 
   endpoints(target: ServiceTarget): Endpoint[] {

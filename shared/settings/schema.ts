@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { z } from "zod";
 import { parseAddress } from "../model/addresses.ts";
 import { loadBalancersSchema } from "./load-balancers.ts";
@@ -13,6 +14,17 @@ const nameserver = z.string().refine((text) => {
   const match = /^(?:\[(.+)\]|([^:]+)):\d{1,5}$/.exec(text);
   return parseAddress(match?.[1] ?? match?.[2] ?? text) !== undefined;
 }, "expected an IP address, with or without a port");
+
+function holdsCertificates(text: string): boolean {
+  try {
+    return text.split(/^(?=-----BEGIN )/m).every((block, position) => {
+      const isPreamble = position === 0 && block.split("\n").every((line) => /^\s*(#|$)/.test(line));
+      return isPreamble || (block.startsWith("-----BEGIN CERTIFICATE-----") && new X509Certificate(block));
+    });
+  } catch {
+    return false;
+  }
+}
 
 export const settingsSchema = section({
   classes: z.record(z.string(), z.enum(PROFILE_NAMES)).default({ hawser: "standard", "hawser-nginx": "ingress-nginx" }),
@@ -41,6 +53,7 @@ export const settingsSchema = section({
 
   tls: section({
     defaultSecret: namespacedName.optional(),
+    caBundle: z.string().refine(holdsCertificates, "expected PEM certificates, and no other PEM block").optional(),
   }),
 
   dns: section({

@@ -1,5 +1,6 @@
 -- Sends requests through the relay of shared/haproxy/features/subrequests/relay.ts.
 local hawser = require("hawser")
+local remote = require("remote")
 local text = require("text")
 
 local subrequest = {}
@@ -39,32 +40,29 @@ function subrequest.path(txn, parts)
   return path:sub(1, 1) == "/" and path or "/" .. path
 end
 
-local function is_too_deep(headers)
-  local hops = tonumber(((headers["x-hawser-hops"] or ABSENT)[1]):match("^%d$")) or 0
-  headers["x-hawser-hops"] = { tostring(hops + 1) }
-  return hops >= LONGEST_CHAIN
+local function hops_of(headers)
+  return tonumber(((headers["x-hawser-hops"] or ABSENT)[1]):match("^%d$")) or 0
 end
 
 -- Makes the call that `send` takes, which needs the client's request no more. Nil if it must not be sent.
 -- `request` has `method`, `path` and `headers`, and may have `host`, `body`, `wants_body` and `closes`.
 function subrequest.prepare(txn, destination, request)
   local way, headers = destination.ways[txn:get_var("txn.scheme")], request.headers
-  local name, host = way.name, request.host or destination.host
+  local host = request.host or destination.host
   if way.hostGroup then
     -- A route for unmatched paths also gets requests for others' hosts, where others would answer.
     if txn:get_var("txn.host_match") ~= way.hostGroup then return nil end
-    name = txn:get_var("txn.host")
-    if not name or name:find("[^%w._:%[%]-]") then return nil end
-    host = name
+    host = txn:get_var("txn.host")
+    if not host or host:find("[^%w._:%[%]-]") then return nil end
   end
-  if way.mayLoop and is_too_deep(headers) then return nil end
-  local options = (way.mayBeLocal and "local," or "") .. (request.wants_body and "body," or "")
-    .. (request.closes and "close" or "")
-  local steering = { way.backend, request.method, options, name or "", way.address or "", way.port or "", host or "" }
-  headers["x-hawser-relay"] = { table.concat(steering, "|") }
+  if way.mayLoop and hops_of(headers) >= LONGEST_CHAIN then return nil end
   -- The client library makes these up if they are absent, and the relay removes them if they are empty.
   headers.accept, headers["user-agent"] = headers.accept or ABSENT, headers["user-agent"] or ABSENT
   return {
+    way = way,
+    host = host or "",
+    method = request.method,
+    options = (request.wants_body and "body," or "") .. (request.closes and "close" or ""),
     verb = request.wants_body and "post" or "head",
     arguments = {
       url = "http://relay" .. hawser.escape(request.path, "[%z\1-\32\127-\255#]"),
@@ -76,8 +74,23 @@ function subrequest.prepare(txn, destination, request)
   }
 end
 
+-- Turns the call's `way`, if it still has one, into the header that steers the relay.
+-- That may mean waiting for DNS. False if there is no address to use.
+local function steer(call)
+  local headers = call.arguments.headers
+  if not call.way then return true end
+  local way, targets = remote.find(call.way)
+  if not way then return false end
+  if way.mayLoop then headers["x-hawser-hops"] = { tostring(hops_of(headers) + 1) } end
+  local name = way.hostGroup and call.host or way.name or way.address or ""
+  headers["x-hawser-relay"] = { table.concat({ way.backend, call.method, call.options, name, targets or "", call.host }, "|") }
+  call.way = nil
+  return true
+end
+
 -- The answer as `status`, `headers` and `body`; or nil and the cause: "unreachable", "too_large" or "no_relay".
 function subrequest.send(call)
+  if not steer(call) then return nil, "unreachable" end
   local count = 0
   for _, values in pairs(call.arguments.headers) do count = count + #values end
   if count > MOST_HEADERS then return nil, "unreachable" end
@@ -96,6 +109,7 @@ end
 
 -- Sends a call whose body must have a declared length, which the client library never gives it. True if answered.
 function subrequest.send_with_length(call)
+  if not steer(call) then return false end
   local request, socket = call.arguments, core.tcp()
   local lines = { "HEAD " .. request.url:match("^http://relay(.*)") .. " HTTP/1.1", "host: relay" }
   for name, values in pairs(request.headers) do

@@ -38,7 +38,8 @@ const seen = [];
 const started = {};
 
 const guarded = (name, url, options) => ingress(name, { ...NGINX_CLASS, nginx: { "auth-url": url }, ...options });
-const settings = (more, keys) => controllerMap({ dns: { nameservers: [started.dns.address] }, ...more }, keys);
+const settings = (more, keys) =>
+  controllerMap({ dns: { nameservers: [started.dns.address] }, tls: { caBundle: credentials.cert }, ...more }, keys);
 
 function behindOauth(name, host) {
   const nginx = {
@@ -52,8 +53,10 @@ function behindOauth(name, host) {
   ];
 }
 
+const credentials = certificate("auth.example.com");
+
 beforeAll(async () => {
-  started.secure = await startApp("secure", { server: createServer(certificate("any"), authService(seen)), port: 443 });
+  started.secure = await startApp("secure", { server: createServer(credentials, authService(seen)), port: 443 });
   started.local = await startApp("local", { handler: authService(seen), address: "127.0.0.1", port: 0 });
   started.dns = await startDns({
     "auth.example.com": started.secure.address,

@@ -62,12 +62,18 @@ export const backendTls = defineFeature({
     if (verifies && !context.isWritten("secret")) {
       context.reject("verifies", "has no authority to verify against", "Set proxy-ssl-secret to a Secret with ca.crt.");
     }
+    if (verifies && !name && !sendsName) {
+      const cause =
+        "the certificate must be for <service>.<namespace>.svc, where ingress-nginx asks for upstream_balancer";
+      const remedy = "If it is for another name, write that in proxy-ssl-name.";
+      context.report("info", "BehaviourDiffers", "verifies", { cause, remedy });
+    }
     const isNginx = context.profile.conventions === "ingress-nginx";
     return {
       backendTls: {
         secret: secret && context.resolve("secret", secret),
         verifies,
-        // nginx always checks some name, so the chain alone must not be enough.
+        // Left out, the name of the Service is verified too, or its ExternalName.
         name: name ?? (isNginx && verifies && !sendsName ? SERVICE_NAME : undefined),
         sendsName: sendsName ?? (!isNginx && name !== undefined),
         ciphers,

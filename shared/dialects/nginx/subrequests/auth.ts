@@ -1,19 +1,21 @@
 import { changeableHeader } from "../../../model/headers.ts";
 import { boolean, integer, listOf, matching, type Parser } from "../../../model/parser.ts";
 import type { ExternalAuth, TargetUrl } from "../../../model/policy/subrequests.ts";
-import type { Text } from "../../../model/text.ts";
+import { isOwnHost } from "../../../model/target-url.ts";
+import { literalOf, type Text } from "../../../model/text.ts";
 import {
   configMapKey,
   defineFeature,
   inertKey,
   type Key,
+  type KeyOptions,
   key,
   type TranslationContext,
   type Values,
 } from "../../declare.ts";
 import { nginx, reference } from "../dialect.ts";
 import { translateVariables, withVariables } from "../variables.ts";
-import { cacheLifetimes, USUAL_LIFETIMES } from "./auth-cache.ts";
+import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cache.ts";
 import { authMethod, authSnippet } from "./auth-snippet.ts";
 import { isAllowedTarget, targetUrl } from "./target-url.ts";
 
@@ -50,7 +52,12 @@ const COMMON = {
   cacheKey: key(
     "auth-cache-key",
     withVariables("text", /["'\\{};]/),
-    "Answers are cached by route, host and this key, unless all of its variables are empty.",
+    "Answers are cached by route, host, the client's credentials and this key.",
+    {
+      isSame: namesAllCredentials,
+      differs:
+        "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one, so the service may be asked more often.",
+    },
   ),
   lifetimes: key("auth-cache-duration", cacheLifetimes, "How long answers are cached. Default: 200 202 401 5m."),
   cookiesOnErrors: key("auth-always-set-cookie", boolean, "The answer's cookies reach the client with errors too."),
@@ -58,10 +65,21 @@ const COMMON = {
 
 type Common = typeof COMMON;
 
+/** An Ingress's own URL is judged once its variables and ExternalName are known. */
+const GLOBAL_URL: KeyOptions = {
+  isSame: (url: TargetUrl) => url.scheme === "http" || isOwnHost(url) || /\.svc(\.|$)/.test(literalOf(url.host) ?? ""),
+  differs: "The certificate of a server outside the cluster is verified. Add a private authority to tls.caBundle.",
+};
+
 const GLOBAL = Object.fromEntries(
-  Object.entries<Key<unknown>>(COMMON).map(([field, { name, parser }]) => [
+  Object.entries<Key<unknown>>(COMMON).map(([field, { name, parser, differs, isSame }]) => [
     field,
-    configMapKey(`global-${name}`, parser, `As ${name}, for every Ingress that has no auth-url of its own.`),
+    configMapKey(
+      `global-${name}`,
+      parser,
+      `As ${name}, for every Ingress that has no auth-url of its own.`,
+      field === "url" ? GLOBAL_URL : { differs, isSame },
+    ),
   ]),
 ) as Common;
 

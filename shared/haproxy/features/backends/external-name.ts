@@ -1,75 +1,81 @@
-import { isHostname, isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../model/addresses.ts";
 import { keyOf } from "../../../model/objects.ts";
-import type { Settings } from "../../../settings/schema.ts";
-import { backendValue, deny, type TrafficFeature } from "../../feature.ts";
-import { type Code, cfg, words } from "../../printer.ts";
-import type { Runtime } from "../../runtime.ts";
+import { followExternalName, obstacleOn, type Target } from "../../../resolve/targets.ts";
+import type { BackendBuilder } from "../../builders/backend.ts";
+import { deny, type TrafficFeature } from "../../feature.ts";
+import { type Code, cfg } from "../../printer.ts";
+import { ownAddresses, ownPorts, type Remote, remoteOf } from "../remote/reach.ts";
+import { secondTryServer } from "../remote/second-try.ts";
 import { setProfileLines } from "./class-defaults.ts";
 
-const NAME_MAP = "external-names.map";
-
-/** hawser's own ports answer on the pod's address too, not only on loopback. */
-function isAdministrativePort(port: number, { statusPort, healthPort }: Runtime): boolean {
-  return port === statusPort || port === healthPort;
-}
-
-export function ownAddresses({ pod, bindAddresses }: Runtime): string[] {
-  return [pod.ip, ...bindAddresses].filter((address) => parseAddress(address) && !isLocalTarget(address));
-}
-
-/** The conditions under which the resolved address must not be reached. */
-function forbiddenTargets({ security }: Settings, runtime: Runtime): Code[] {
-  if (security.allowLocalTargets) return [];
-  const own = ownAddresses(runtime);
-  const isOwn = cfg`{ var(txn.target) -m ip ${words(...own)} } { ${backendValue(NAME_MAP)},field(2,:) -m found }`;
-  return [cfg`{ var(txn.target) -m ip ${words(...LOCAL_NETWORKS)} }`, ...(own.length > 0 ? [isOwn] : [])];
-}
-
-/** The name is looked up for each request, from HAProxy's cache, so what it resolves to can be checked each time. */
-function resolution(settings: Settings, runtime: Runtime, mode = "http"): Record<string, Code> {
-  const forbidden = forbiddenTargets(settings, runtime);
-  const lookUp = cfg`do-resolve(txn.target,dns,ipv4) ${backendValue(NAME_MAP)},field(1,:)`;
+/** The slot comes after `balance`, so this algorithm wins. second-try.ts says why it must. */
+function resolution(mode = "http"): Record<string, Code> {
   const forHttp = cfg`
-    http-request ${lookUp}
+    balance first
+    http-request lua.find_address
+    ${deny(503, "local_target", cfg`{ var(txn.target_refused) -m found }`)}
     http-request deny deny_status 503 unless { var(txn.target) -m found }
-    ${forbidden.map((condition) => deny(503, "local_target", condition))}
     http-request set-dst var(txn.target)`;
   const forTcp = cfg`
+    balance first
     tcp-request inspect-delay 5s
-    tcp-request content ${lookUp}
+    tcp-request content lua.find_address
     tcp-request content reject unless { var(txn.target) -m found }
-    ${forbidden.map((condition) => cfg`tcp-request content reject if ${condition}`)}
     tcp-request content set-dst var(txn.target)`;
   return { resolve: mode === "tcp" ? forTcp : forHttp };
 }
 
+/** For a class without retries. Nothing tells which of a name's addresses are ready, as it does for pods. */
+const ONE_MORE_CONNECTION = { retries: cfg`retries 1`, "retry-on": cfg`retry-on conn-failure` };
+
+function withMeanings(backend: BackendBuilder, target: Target, port: number): Remote & { otherwise?: Remote } {
+  const { otherwise } = target;
+  const isUsable = otherwise && !otherwise.refusal;
+  return {
+    ...remoteOf(backend, target, port),
+    otherwise: isUsable ? withMeanings(backend, otherwise, port) : undefined,
+  };
+}
+
+function lookUp(backend: BackendBuilder, target: Target, port: number): void {
+  const { request, runtime, policy } = backend;
+  backend.luaValue(`${request.name}|target`, withMeanings(backend, target, port));
+  setProfileLines(backend, resolution(request.mode));
+  if (request.profile.retries === 0 && request.mode !== "tcp") setProfileLines(backend, ONE_MORE_CONNECTION);
+  backend.servers = [
+    // This address tells HAProxy to connect to the request's destination, which the rules have set.
+    { name: "external", address: "0.0.0.0", port, ready: true, options: [] },
+    secondTryServer(runtime, policy.sendsProxyProtocol !== undefined),
+  ];
+}
+
 export const externalName: TrafficFeature = {
-  maps: { [NAME_MAP]: "values" },
-  stockProfiles: (settings, runtime) => [resolution(settings, runtime)],
+  stockProfiles: ({ classes, profiles }) => {
+    const lacksRetries = Object.values(classes).some((name) => profiles[name].retries === 0);
+    return [resolution(), ...(lacksRetries ? [{ ...resolution(), ...ONE_MORE_CONNECTION }] : [])];
+  },
   backend(backend) {
-    const { service, servicePort, settings, runtime, request } = backend;
-    if (service?.spec?.type !== "ExternalName" || !servicePort) return;
-    const name = (service.spec.externalName ?? "").toLowerCase().replace(/\.$/, "");
-    const port =
-      typeof servicePort.targetPort === "number" && servicePort.targetPort > 0
-        ? servicePort.targetPort
-        : servicePort.port;
-    const address = parseAddress(name)?.toString();
-    const isAdministrative = isAdministrativePort(port, runtime);
-    const isLocal = isLocalTarget(name) || (isAdministrative && ownAddresses(runtime).includes(name));
-    const refuse = (cause: string, remedy: string): void => {
-      backend.report("error", "ForbiddenTarget", { cause: `Service ${keyOf(request.target)} ${cause}`, remedy });
-      backend.isClosed = true;
-    };
-    if (isLocal && !settings.security.allowLocalTargets) {
-      refuse("points at a local address of the proxy", "Ask the admin for security.allowLocalTargets.");
-    } else if (address) backend.servers = [{ name: "external", address, port, ready: true, options: [] }];
-    else if (!isHostname(name)) refuse("has no usable externalName", "Use an IP address.");
-    else {
-      backend.entry(NAME_MAP, request.name, isAdministrative ? `${name}:administrative` : name);
-      setProfileLines(backend, resolution(settings, runtime, request.mode));
-      // This address tells HAProxy to connect to the request's destination, which the rules have set.
-      backend.servers = [{ name: "external", address: "0.0.0.0", port, ready: true, options: [] }];
+    const { cluster, service, servicePort, settings, runtime, request } = backend;
+    const target = service?.spec?.type === "ExternalName" && followExternalName(cluster, request.target);
+    if (!target || !servicePort) return;
+    const { targetPort } = servicePort;
+    const port = typeof targetPort === "number" && targetPort > 0 ? targetPort : servicePort.port;
+    const subject = `the ExternalName of Service ${keyOf(request.target)}`;
+    const obstacle = obstacleOn(target);
+    // An Ingress has this finding in its own verdict.
+    if (obstacle && !request.ingress) {
+      backend.report(obstacle.severity, obstacle.code, {
+        cause: `${subject} ${obstacle.cause}`,
+        remedy: obstacle.remedy,
+      });
     }
+    const { address } = remoteOf(backend, target, port);
+    const isOwn = ownAddresses(runtime).includes(target.host) && !settings.security.allowLocalTargets;
+    if (target.refusal) backend.isClosed = true;
+    else if (isOwn && ownPorts(runtime).includes(port)) {
+      const remedy = "Ask the admin for security.allowLocalTargets.";
+      backend.report("error", "ForbiddenTarget", { cause: `${subject} leads to a port of the proxy`, remedy });
+      backend.isClosed = true;
+    } else if (address && !isOwn) backend.servers = [{ name: "external", address, port, ready: true, options: [] }];
+    else lookUp(backend, target, port);
   },
 };

@@ -1,4 +1,7 @@
 import type { TrafficFeature } from "../../feature.ts";
+import { lookups } from "../remote/lookups.ts";
+import { reach } from "../remote/reach.ts";
+import { secondTry } from "../remote/second-try.ts";
 import { balancing } from "./balancing.ts";
 import { choice } from "./choice.ts";
 import { classDefaults } from "./class-defaults.ts";
@@ -32,4 +35,7 @@ export const backendFeatures: TrafficFeature[] = [
   defaultBackend,
   serviceLimits,
   healthChecks,
+  lookups,
+  reach,
+  secondTry,
 ];

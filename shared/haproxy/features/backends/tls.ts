@@ -1,3 +1,4 @@
+import { isHostname } from "../../../model/addresses.ts";
 import { digest } from "../../../model/digest.ts";
 import { keyOf, type NamespacedName, secretText } from "../../../model/objects.ts";
 import type { BackendTls, Upstream } from "../../../model/policy/backends.ts";
@@ -32,10 +33,17 @@ function fixedName({ policy, object, target }: BackendRequest): string | undefin
   return isPerRoute ? undefined : literalOf(bindText(name, values));
 }
 
-function nameOptions({ request, runtime }: BackendBuilder, { name, sendsName, verifies }: BackendTls): string[] {
-  const fixed = fixedName(request);
+/** A chain alone proves nothing where one authority signs for many. */
+function usualName({ cluster, request: { target } }: BackendBuilder): string {
+  const alias = cluster.externalNames.get(keyOf(target))?.replace(/\.$/, "");
+  return alias && isHostname(alias) ? alias : `${target.name}.${target.namespace}.svc`;
+}
+
+function nameOptions(backend: BackendBuilder, { name, sendsName, verifies }: BackendTls): string[] {
+  const { request, runtime } = backend;
+  const fixed = verifies && !name && !sendsName ? usualName(backend) : fixedName(request);
   // HAProxy verifies the SNI where there is one, so this name counts only when a request has no name to send.
-  const verified = verifies && (name || sendsName) ? ["verifyhost", fixed || "unnamed.invalid"] : [];
+  const verified = verifies ? ["verifyhost", fixed || "unnamed.invalid"] : [];
   if (fixed === undefined) return [...verified, "sni", "var(txn.tls_name)"];
   if (sendsName) return [...verified, "sni", fixed ? `str(${fixed})` : "req.hdr(host),host_only"];
   return runtime.version >= AUTOMATIC_SNI ? [...verified, "no-sni-auto"] : verified;

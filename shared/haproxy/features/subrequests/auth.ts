@@ -4,6 +4,7 @@ import { quote } from "../../../model/findings.ts";
 import { keyOf, type NamespacedName } from "../../../model/objects.ts";
 import { headerName, InvalidValue, NO_NOTES } from "../../../model/parser.ts";
 import type { ExternalAuth } from "../../../model/policy/subrequests.ts";
+import { authUse } from "../../../resolve/ingress-targets.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
@@ -54,7 +55,7 @@ function headersFrom(route: RouteBuilder, source: NamespacedName): ExternalAuth[
 function checkOf(route: RouteBuilder, auth: ExternalAuth) {
   const { timeout, appendPath, cacheEntries } = route.settings.externalAuth;
   const { authRefusal, forwardedHeaders } = route.route.ingress.profile;
-  const destination = urlDestination(route, auth.url, { timeout, isAdmins: auth.isAdmins });
+  const destination = urlDestination(route, auth.url, { timeout, use: authUse(route.object.namespace, auth) });
   if ("cause" in destination) {
     route.close("ForbiddenTarget", {
       ...destination,

@@ -1,24 +1,22 @@
-import { isHostname, isLocalTarget, parseAddress } from "../../../model/addresses.ts";
+import { isHostname } from "../../../model/addresses.ts";
 import type { FindingDetails } from "../../../model/findings.ts";
 import { keyOf } from "../../../model/objects.ts";
 import type { TargetUrl } from "../../../model/policy/subrequests.ts";
 import type { Milliseconds } from "../../../model/quantities.ts";
-import { followsRequestHost, isOwnHost } from "../../../model/target-url.ts";
-import { literalOf } from "../../../model/text.ts";
+import { followsRequestHost, hostOn, isOwnHost } from "../../../model/target-url.ts";
 import { servicePortOf } from "../../../resolve/endpoints.ts";
 import type { ServiceTarget } from "../../../resolve/ingress.ts";
+import { follow, followExternalName, isOutside, type Target, type Use } from "../../../resolve/targets.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { hostGroup } from "../base/routing.ts";
+import { type Remote, remoteOf } from "../remote/reach.ts";
 import { ownBackend, relaySocket, remoteBackend, type Scheme } from "./relay.ts";
 
 /** How the relay reaches a server. agent/lua/lib/subrequest.lua reads it. */
-interface Way {
+interface Way extends Partial<Remote> {
   backend: string;
-  /** For DNS and SNI. */
-  name?: string;
-  address?: string;
-  port?: number;
-  mayBeLocal?: boolean;
+  /** For a short name that DNS has no address for. */
+  otherwise?: Way;
   /** The server is not a Service's pod, so it may be this proxy again. */
   mayLoop?: boolean;
   /** For the request's own host: the entry of the host map that it must have matched. */
@@ -38,51 +36,39 @@ export interface Destination {
 
 interface Server {
   scheme: Scheme;
-  host: string;
   port: number;
-  mayBeLocal: boolean;
+  /** As the URL has it. */
+  name?: string;
 }
 
-function remoteWay({ scheme, host, port, mayBeLocal }: Server): Way {
-  const address = /(^|\.)localhost$/.test(host) ? "127.0.0.1" : parseAddress(host)?.toString();
-  return {
-    backend: remoteBackend(scheme),
-    ...(address ? { address } : { name: host }),
-    port,
-    mayBeLocal,
-    mayLoop: true,
-  };
+function portOf(route: RouteBuilder, target: ServiceTarget): number | undefined {
+  const service = route.cluster.objects.Service.get(keyOf(target));
+  return service && servicePortOf(service, target.port)?.port;
 }
 
 /** All Ingresses share one backend for a Service, as it carries none of their annotations. */
-function serviceWay(route: RouteBuilder, target: ServiceTarget, scheme: Scheme, mayBeLocal: boolean): Way | undefined {
-  const service = route.cluster.objects.Service.get(keyOf(target));
-  const servicePort = service && servicePortOf(service, target.port);
-  if (!service || !servicePort) return undefined;
-  const { port } = servicePort;
-  if (service.spec?.type === "ExternalName") {
-    const host = (service.spec.externalName ?? "").toLowerCase().replace(/\.$/, "");
-    return isHostname(host) || parseAddress(host) ? remoteWay({ scheme, host, port, mayBeLocal }) : undefined;
-  }
+function serviceWay(route: RouteBuilder, { namespace, name }: ServiceTarget, server: Server): Way {
+  const { scheme, port } = server;
   const backend = route.requestBackend({
-    name: `hawser-${scheme}_${target.namespace}_${target.name}_${port}`,
-    target: { ...target, port },
+    name: `hawser-${scheme}_${namespace}_${name}_${port}`,
+    target: { namespace, name, port },
     profile: route.settings.profiles.standard,
     policy: { subrequestScheme: scheme },
   });
-  return { backend };
+  return { backend, name: server.name };
 }
 
 /** A cluster name of a known Service needs no DNS. */
-function wayTo(route: RouteBuilder, server: Server): Way {
-  const { host, scheme, port, mayBeLocal } = server;
-  const { clusterDomain } = route.settings.dns;
-  const short = host.endsWith(`.svc.${clusterDomain}`) ? host.slice(0, -clusterDomain.length - 1) : host;
-  const [, name, namespace = route.object.namespace] =
-    /^([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)(?:\.svc)?)?$/.exec(short) ?? [];
-  const way = name && serviceWay(route, { namespace, name, port }, scheme, mayBeLocal);
-  if (way) return { name: host, ...way };
-  return remoteWay({ ...server, host: host.endsWith(".svc") ? `${host}.${clusterDomain}` : host });
+function wayTo(route: RouteBuilder, target: Target, server: Server): Way {
+  const { inside, isService, otherwise } = target;
+  const { scheme, port } = server;
+  if (inside && isService && portOf(route, { ...inside, port })) return serviceWay(route, inside, server);
+  return {
+    ...remoteOf(route, target, port),
+    backend: remoteBackend(scheme === "https" && !isOutside(target) ? "https-unverified" : scheme),
+    mayLoop: true,
+    otherwise: otherwise && !otherwise.refusal ? wayTo(route, otherwise, server) : undefined,
+  };
 }
 
 function destination(route: RouteBuilder, timeout: Milliseconds, wayFor: (scheme: Scheme) => Way): Destination {
@@ -94,17 +80,20 @@ function destination(route: RouteBuilder, timeout: Milliseconds, wayFor: (scheme
   };
 }
 
-/** Undefined if there is no such Service. */
-export function serviceDestination(route: RouteBuilder, target: ServiceTarget, timeout: Milliseconds) {
-  const way = serviceWay(route, target, "http", route.settings.security.allowLocalTargets);
-  return way && destination(route, timeout, () => way);
+/** Undefined if there is no such Service, or if it is an ExternalName that is refused. */
+export function serviceDestination(route: RouteBuilder, service: ServiceTarget, timeout: Milliseconds) {
+  const [port, alias] = [portOf(route, service), followExternalName(route.cluster, service)];
+  if (!port || alias?.refusal) return undefined;
+  const server = { scheme: "http", port } as const;
+  const way = alias ? wayTo(route, alias, server) : serviceWay(route, service, server);
+  return destination(route, timeout, () => way);
 }
 
 /** Where a URL leads from this route, or why it may not be used. */
 export function urlDestination(
   route: RouteBuilder,
   url: TargetUrl,
-  { timeout, isAdmins = false }: { timeout: Milliseconds; isAdmins?: boolean },
+  { timeout, use }: { timeout: Milliseconds; use: Use },
 ): Destination | FindingDetails {
   const served = route.host.host.name;
   if (isOwnHost(url)) {
@@ -118,14 +107,14 @@ export function urlDestination(
   if (followsRequestHost(url) && !isHostname(served)) {
     return { cause: `a client of ${served} could choose the server`, remedy: "Name the server, or use $host alone." };
   }
-  const bound = route.bind(url.host.map((part) => (typeof part !== "string" && "value" in part ? served : part)));
-  const host = (literalOf(bound) ?? "").toLowerCase().replace(/\.$/, "");
-  const mayBeLocal = isAdmins || route.settings.security.allowLocalTargets;
-  if (!isHostname(host) && !parseAddress(host)) return { cause: "its variables make no valid host name" };
-  if (isLocalTarget(host) && !mayBeLocal) return { cause: `${host} is a local address of the proxy` };
+  const written = hostOn(route.bind(url.host), served);
+  const host = written.replace(/\.$/, "");
+  const targetFor = (asked: Scheme): Target => follow(route.cluster, written, { ...use, scheme: url.scheme ?? asked });
+  const { refusal } = targetFor("http");
+  if (refusal) return { cause: `it ${refusal.cause}`, remedy: refusal.remedy };
   const wayFor = (asked: Scheme): Way => {
     const scheme = url.scheme ?? asked;
-    return wayTo(route, { scheme, host, port: url.port ?? (scheme === "https" ? 443 : 80), mayBeLocal });
+    return wayTo(route, targetFor(asked), { scheme, name: host, port: url.port ?? (scheme === "https" ? 443 : 80) });
   };
   return { ...destination(route, timeout, wayFor), host: host.includes(":") ? `[${host}]` : host };
 }

@@ -1,3 +1,4 @@
+import { mirrorUse } from "../../../resolve/ingress-targets.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { cfg } from "../../printer.ts";
 import { urlDestination } from "./destination.ts";
@@ -17,7 +18,7 @@ export const mirror: TrafficFeature = {
     if (!wanted) return;
     const { url, withBody } = wanted;
     const { timeout, maxInFlight } = route.settings.mirror;
-    const destination = urlDestination(route, url, { timeout });
+    const destination = urlDestination(route, url, { timeout, use: mirrorUse(route.object.namespace) });
     if ("cause" in destination) {
       const cause = `nothing is mirrored, as the target is refused: ${destination.cause}`;
       route.report("error", "ForbiddenTarget", { ...destination, cause });

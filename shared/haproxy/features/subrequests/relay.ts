@@ -1,23 +1,27 @@
-import { hostAndPort, LOCAL_NETWORKS } from "../../../model/addresses.ts";
+import { hostAndPort } from "../../../model/addresses.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { type ConfigContext, type TrafficFeature, useBackend } from "../../feature.ts";
 import { type Code, cfg, words } from "../../printer.ts";
 import type { Runtime } from "../../runtime.ts";
 import { setProfileLines } from "../backends/class-defaults.ts";
-import { ownAddresses } from "../backends/external-name.ts";
 import { publicBindOptions } from "../guards/bind-options.ts";
+import { verifiedByAuthorities } from "../remote/authorities.ts";
+import { secondTryServer } from "../remote/second-try.ts";
 
 export type Scheme = "http" | "https";
+
+const SECURITIES = ["http", "https", "https-unverified"] as const;
+type Security = (typeof SECURITIES)[number];
 
 /** Lua counts here what it could not do, and the agent reads it. */
 export const INCIDENT_MAP = "incidents.map";
 
 export const relaySocket = ({ stateDir }: Runtime): string => `unix@${stateDir}/relay.sock`;
-export const remoteBackend = (scheme: Scheme): string => `hawser-remote-${scheme}`;
+export const remoteBackend = (security: Security): string => `hawser-remote-${security}`;
 export const ownBackend = (scheme: Scheme): string => `hawser-self-${scheme}`;
 
 /** The fields of the header by which agent/lua/lib/subrequest.lua steers the relay. The last may hold the separator. */
-const FIELDS = ["backend", "method", "options", "name", "address", "port", "host"] as const;
+const FIELDS = ["backend", "method", "options", "name", "targets", "host"] as const;
 
 function field(name: (typeof FIELDS)[number]): Code {
   return cfg`var(txn.relay),field(${FIELDS.indexOf(name) + 1},|${name === "host" && cfg`,0`})`;
@@ -25,8 +29,10 @@ function field(name: (typeof FIELDS)[number]): Code {
 
 const has = (option: string): Code => cfg`{ ${field("options")} -m sub ${option} }`;
 
-/** As in ingress-nginx, the server's certificate is not checked. */
-const TLS = ["ssl", "verify", "none", "sni", "var(txn.relay_name)"];
+const SNI = ["sni", "var(txn.relay_name)"];
+
+/** For servers in the cluster, whose certificates no public authority signs. */
+const TLS = ["ssl", "verify", "none", ...SNI];
 
 /** A request that the server may have begun on is not sent again, unless a kept connection turned out closed. */
 function patience({ externalAuth, mirror, customErrorPages }: Settings): Record<string, Code> {
@@ -71,23 +77,29 @@ function frontend({ runtime, settings }: ConfigContext): Code {
     ${useBackend("txn.backend_name")}`;
 }
 
-/** For servers that are no Service. What a name resolves to is checked for every request. */
-function remote(scheme: Scheme, { runtime, settings }: ConfigContext): Code {
-  const own = ownAddresses(runtime);
-  const isTenants = cfg`!${has("local")}`;
-  const administrative = words(runtime.statusPort, runtime.healthPort);
-  const isAdministrative = cfg`{ var(txn.target) -m ip ${words(...own)} } { ${field("port")} -m int ${administrative} }`;
+/** Leaves time to try a second address where the first does not answer. */
+function connectTimeout({ externalAuth, mirror }: Settings): number {
+  return Math.min(5000, Math.max(1000, Math.floor(Math.min(externalAuth.timeout, mirror.timeout) / 2)));
+}
+
+/** For servers that are no Service. The script has found and checked their addresses. */
+function remote(security: Security, context: ConfigContext): Code {
+  const verified = security === "https" ? ["ssl", ...verifiedByAuthorities(context), ...SNI] : TLS;
+  const tls = security !== "http" && words(...verified);
+  const { name, address, port, options } = secondTryServer(context.runtime);
+  // A PROXY header for a connection without a source address carries no fields.
   return cfg`
-    backend ${remoteBackend(scheme)} from hawser
-    ${Object.values(patience(settings))}
-    http-request set-var(txn.target,ifnotempty) ${field("address")}
-    http-request do-resolve(txn.target,dns,ipv4) var(txn.relay_name) unless { var(txn.target) -m found }
-    http-request deny unless { var(txn.target) -m found }
-    http-request deny if ${isTenants} { var(txn.target) -m ip ${words(...LOCAL_NETWORKS)} }
-    ${own.length > 0 && cfg`http-request deny if ${isTenants} ${isAdministrative}`}
-    http-request set-dst var(txn.target)
-    http-request set-dst-port ${field("port")}
-    server remote 0.0.0.0:0 ${scheme === "https" && words(...TLS)}`;
+    backend ${remoteBackend(security)} from hawser
+    ${Object.values({ ...patience(context.settings), "timeout connect": cfg`timeout connect ${connectTimeout(context.settings)}` })}
+    balance first
+    option redispatch 1
+    http-request set-var(txn.targets) ${field("targets")}
+    http-request deny unless { var(txn.targets) -m sub / }
+    http-request set-src ipv4(127.0.0.1)
+    http-request set-dst var(txn.targets),field(2,/)
+    http-request set-dst-port var(txn.targets),field(1,/)
+    server remote 0.0.0.0:0 ${tls}
+    server ${name} ${hostAndPort(address, port)} ${words(...options, tls)}`;
 }
 
 /** For a URL on the request's own host, which so meets that host's routes and guards without leaving the pod. */
@@ -113,10 +125,10 @@ export const relay: TrafficFeature = {
       httpclient.ssl.verify none
       httpclient.resolvers.disabled on`,
     "frontends-900-relay": frontend(context),
-    "backends-900-relay": cfg`${(["http", "https"] as const).flatMap((scheme) => [
-      remote(scheme, context),
-      self(scheme, context),
-    ])}`,
+    "backends-900-relay": cfg`
+      ${SECURITIES.map((security) => remote(security, context))}
+      ${self("http", context)}
+      ${self("https", context)}`,
   }),
   backend(backend) {
     const { subrequestScheme } = backend.policy;

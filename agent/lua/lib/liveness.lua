@@ -1,0 +1,58 @@
+-- Which addresses of a name take connections. Only one that has failed a request is tried out, until it answers again.
+local dns = require("dns")
+local hawser = require("hawser")
+
+local liveness = {}
+
+local FILE, SLOTS = "maps/dead-addresses.map", 4096
+local TIMEOUT_S, INTERVAL_MS, POLL_MS = 1, 2000, 1
+
+local dead = Map.new(FILE, Map._str)
+
+local record_of = hawser.cached(4096, function(server) return { slot = tostring(dns.slot_of(server, SLOTS)), due = 0 } end)
+
+local function server_at(address, port)
+  return (address:find(":", 1, true) and "[" .. address .. "]" or address) .. ":" .. port
+end
+
+local function probe(server, record)
+  local socket = core.tcp()
+  socket:settimeout(TIMEOUT_S)
+  local is_alive = socket:connect(server) ~= nil
+  socket:close()
+  record.is_running, record.alive_at = false, is_alive and hawser.now_ms() or nil
+  core.set_map(FILE, record.slot, is_alive and "-" or server)
+end
+
+local function start_probe(server)
+  local record = record_of(server)
+  if not record.is_running then core.register_task(probe, server, record) end
+  record.is_running, record.due = true, hawser.now_ms() + INTERVAL_MS
+  return record
+end
+
+function liveness.probe_soon(address, port)
+  local server = server_at(address, port)
+  if record_of(server).due <= hawser.now_ms() then start_probe(server) end
+end
+
+-- The first of the addresses to take a connection. All are tried at once, since a failure takes seconds. It yields.
+function liveness.first_alive(addresses, port)
+  local started, records = hawser.now_ms(), {}
+  for position, address in ipairs(addresses) do records[position] = start_probe(server_at(address, port)) end
+  while #records > 0 and hawser.now_ms() < started + TIMEOUT_S * 1000 do
+    core.msleep(POLL_MS)
+    for position, record in ipairs(records) do
+      if record.alive_at and record.alive_at >= started then return addresses[position] end
+    end
+  end
+end
+
+function liveness.is_dead(address, port)
+  local server = server_at(address, port)
+  if dead:lookup(record_of(server).slot) ~= server then return false end
+  liveness.probe_soon(address, port)
+  return true
+end
+
+return liveness

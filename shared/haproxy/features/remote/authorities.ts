@@ -1,0 +1,21 @@
+import type { ConfigContext } from "../../feature.ts";
+
+declare module "../../runtime.ts" {
+  interface Runtime {
+    /** The authorities that the system trusts, as PEM. Left out, the proxy's own certificate stands in for them. */
+    systemAuthorities?: string;
+  }
+}
+
+const PATH = "general/authorities.pem";
+
+/**
+ * The options of a server that must prove its name. HAProxy's own `@system-ca` would keep it from starting
+ * in an image without authorities, so the agent brings them.
+ */
+export function verifiedByAuthorities({ builder, runtime, settings }: ConfigContext): string[] {
+  const content = `${runtime.systemAuthorities ?? runtime.fallbackCertificate}\n${settings.tls.caBundle ?? ""}`;
+  builder.add({ kind: "file", type: "plain", path: PATH, content });
+  // HAProxy checks the SNI where there is one, and this name otherwise.
+  return ["verify", "required", "ca-file", PATH, "verifyhost", "unnamed.invalid"];
+}

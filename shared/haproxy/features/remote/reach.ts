@@ -1,0 +1,89 @@
+import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../model/addresses.ts";
+import { keyOf, splitKey } from "../../../model/objects.ts";
+import { WAF_HEALTH_PORT } from "../../../model/ports.ts";
+import { grantsFrom, grantsTo } from "../../../policies/references.ts";
+import { usualAddress } from "../../../resolve/address-owners.ts";
+import type { Target } from "../../../resolve/targets.ts";
+import type { Builder } from "../../builders/builder.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import type { Runtime } from "../../runtime.ts";
+
+/*
+ * Where a name leads is known only to HAProxy, so agent/lua/lib/remote.lua checks each address. One in the cluster
+ * has tags: its namespace, the grants that cover it, and ANY_TENANT. A target may reach it if they have a tag in common.
+ */
+
+const CLUSTER_ADDRESS_MAP = "cluster-addresses.map";
+/** Network to the ports that are barred on it, or `all`. It never changes in a pod, so it is a plain file. */
+const LOCAL_ADDRESS_FILE = "general/local-addresses.map";
+
+const ANY_TENANT = "*";
+const grantTag = (position: number): string => `@${position}`;
+
+/** A server that is no Service's pod, as agent/lua/lib/remote.lua reads it. */
+export interface Remote {
+  name?: string;
+  address?: string;
+  port: number;
+  mayBeLocal: boolean;
+  /** Left out, any address in the cluster may be reached. */
+  tags?: string[];
+  needsDenial?: boolean;
+}
+
+export function remoteOf({ settings }: Builder, { host, use, inside, needsDenial }: Target, port: number): Remote {
+  const { allowLocalTargets, allowCrossNamespaceReferences } = settings.security;
+  const isAdmins = use.needs === "nothing";
+  const others =
+    use.needs === "sign-on" || allowCrossNamespaceReferences
+      ? [ANY_TENANT]
+      : grantsFrom(settings, use.from, use.annotation).map(grantTag);
+  return {
+    ...(parseAddress(host) ? { address: host } : { name: host }),
+    port,
+    mayBeLocal: isAdmins || allowLocalTargets,
+    tags: isAdmins ? undefined : [use.from, ...(inside ? [inside.namespace] : []), ...others],
+    needsDenial,
+  };
+}
+
+export function ownAddresses({ pod, bindAddresses }: Runtime): string[] {
+  const all = [pod.ip, ...(pod.addresses ?? []), ...bindAddresses].flatMap((text) => usualAddress(text) ?? []);
+  return [...new Set(all)].filter((address) => !isLocalTarget(address));
+}
+
+/** Without those of TCP listeners, which come and go. */
+export function ownPorts({ httpPort, httpsPort, statusPort, healthPort = statusPort }: Runtime): number[] {
+  return [httpPort, httpsPort, statusPort, healthPort, WAF_HEALTH_PORT];
+}
+
+function addTags(builder: Builder, address: string): void {
+  const { cluster, settings } = builder;
+  const tags = (cluster.addressOwners.get(address) ?? []).map(splitKey).flatMap((owner) => {
+    const isBarred = owner.namespace === cluster.ownNamespace && !settings.security.allowLocalTargets;
+    return isBarred ? [owner.namespace] : [owner.namespace, ANY_TENANT, ...grantsTo(settings, owner).map(grantTag)];
+  });
+  if (tags.length > 0) builder.entry(CLUSTER_ADDRESS_MAP, address, [...new Set(tags)].join());
+}
+
+export const reach: TrafficFeature = {
+  maps: { [CLUSTER_ADDRESS_MAP]: "data" },
+  global(builder) {
+    const { cluster, runtime } = builder;
+    const lines = [
+      ...LOCAL_NETWORKS.map((network) => `${network} all\n`),
+      ...ownAddresses(runtime).map((address) => `${address} ,${ownPorts(runtime).join()},\n`),
+    ];
+    builder.add({ kind: "file", type: "plain", path: LOCAL_ADDRESS_FILE, content: lines.join("") });
+    if (!cluster.hasRemoteTargets) return;
+    for (const [key, owned] of cluster.clusterIps.entries()) {
+      const pods = splitKey(key).namespace === cluster.ownNamespace ? cluster.podAddresses(key) : [];
+      for (const [address] of [...owned, ...pods]) addTags(builder, address);
+    }
+  },
+  // Pods come and go too often to be listed in one place, so each backend lists its own.
+  backend(backend) {
+    if (!backend.cluster.hasRemoteTargets) return;
+    for (const [address] of backend.cluster.podAddresses(keyOf(backend.request.target))) addTags(backend, address);
+  },
+};
