@@ -53,7 +53,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
     port: options.healthPort,
     address: options.bindAddress,
     metrics: metrics.registry,
-    isReady: () => loop?.hasSynced === true,
+    isReady: () => loop?.hasSynced === true && !cluster.configuration.get().isUnconfigured,
   });
 
   const listed = source.start((kind, key, object) => {

@@ -1,33 +1,46 @@
 import { isDeepStrictEqual } from "node:util";
 import { NO_RULES, type RuleSet, restoreRules } from "../shared/dialects/custom/rule-set.ts";
-import { type Finding, finding } from "../shared/model/findings.ts";
-import type { ObjectRef } from "../shared/model/objects.ts";
+import { parseKey } from "../shared/dialects/custom/scope.ts";
+import { type Finding, finding, isError } from "../shared/model/findings.ts";
+import type { ConfigMap, ObjectRef } from "../shared/model/objects.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
 import { adoptRules } from "../shared/resolve/custom-rules.ts";
-import { type Configuration, readConfiguration } from "../shared/settings/controller-map.ts";
+import { asInForce, type InForce, readInForce, UNCONFIGURED } from "../shared/settings/in-force.ts";
 import type { LastGood } from "../shared/settings/last-good.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import type { LastGoodStore } from "./last-good.ts";
 import type { Metrics } from "./metrics.ts";
 
-type Data = LastGood["configMap"];
+type Data = Readonly<LastGood["configMap"]>;
+
+/** Marks the object that stands in the cluster's table for a deleted ConfigMap. */
+const STAND_IN_UID = "last-good";
 
 function memoryOf({ spec, guards }: RuleSet): LastGood["rules"] {
   return spec ? { spec, guards } : { guards };
 }
 
-/** Decides which settings and rules are in force: the stored ones, or the last good ones while those are bad. */
+function customAnnotationsOf({ metadata }: ConfigMap): Data {
+  return Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([name]) => parseKey(name)));
+}
+
+/** Decides which settings and rules are in force: the stored ones, or the last good ones while those are bad or gone. */
 export class ConfigurationKeeper {
   #settingsFindings: Finding[] = [];
   #rulesFindings: Finding[] = [];
   /** What HAProxy last accepted. */
-  #good: Data = {};
-  #areSnippetsFailing = false;
+  #good: Data | undefined;
   #goodRules = NO_RULES;
-  #saved: Data | undefined;
-  #seen: Data | undefined;
-  #wasTolerant = false;
-  #inForce: Data = {};
+  #goodAnnotations: Data = {};
+  #areSnippetsFailing = false;
+  /** The ConfigMap's custom annotations, which outlive it too. */
+  #annotations: Data = {};
+  #seen: { data: Data | undefined; tolerateUnknownKeys: boolean } | undefined;
+  #inForce: Data | undefined;
+  /** Whether that has the stored settings, and is still to be saved. */
+  #isNew = false;
+  /** Tells a deleted ConfigMap from one that has not been made yet. */
+  #hasExisted = false;
 
   constructor(
     readonly cluster: Cluster,
@@ -41,7 +54,10 @@ export class ConfigurationKeeper {
 
   /** What is wrong with the stored settings and rules. */
   get findings(): Finding[] {
-    return [...this.#settingsFindings, ...this.#rulesFindings];
+    const cause = "there are no last good settings, so this pod serves nothing and is not ready";
+    const details = { cause, remedy: "Correct the settings." };
+    const unconfigured = this.#inForce ? [] : [finding("error", "NoUsableSettings", this.object, details)];
+    return [...this.#settingsFindings, ...unconfigured, ...this.#rulesFindings];
   }
 
   async load(): Promise<void> {
@@ -49,7 +65,9 @@ export class ConfigurationKeeper {
       const stored = await store.load();
       if (!stored) continue;
       this.#good = stored.configMap;
-      const inherited = this.#readLeniently(this.#good)?.settings;
+      this.#hasExisted = this.cluster.options.configMap !== undefined;
+      this.#annotations = this.#goodAnnotations = stored.annotations;
+      const inherited = this.#read(this.#good)?.configuration.settings;
       if (inherited) this.cluster.inheritedSettings.set(inherited);
       this.#goodRules = restoreRules(stored.rules);
       this.cluster.customRules.set(this.#goodRules);
@@ -61,20 +79,16 @@ export class ConfigurationKeeper {
   update(): void {
     this.#rulesFindings = adoptRules(this.cluster);
     this.metrics.configurationValid.set({ source: "rules" }, this.#rulesFindings.length > 0 ? 0 : 1);
-    const stored = this.cluster.objects.ConfigMap.get(this.cluster.options.configMap ?? "");
-    const [data, tolerateUnknownKeys] = [stored?.data ?? {}, isForNewerRelease(stored)];
-    if (isDeepStrictEqual(data, this.#seen) && tolerateUnknownKeys === this.#wasTolerant) return;
-    this.#seen = data;
-    this.#wasTolerant = tolerateUnknownKeys;
-    const { configuration, findings } = readConfiguration(data, this.object, { base: this.base, tolerateUnknownKeys });
-    this.#settingsFindings = findings;
-    this.metrics.configurationValid.set({ source: "settings" }, configuration ? 1 : 0);
-    if (!configuration) return void this.#fallBack();
-    this.#inForce = data;
-    this.cluster.configuration.set(configuration);
+    const stored = this.#stored();
+    const seen = { data: stored && (stored.data ?? {}), tolerateUnknownKeys: isForNewerRelease(stored) };
+    if (isDeepStrictEqual(seen, this.#seen)) return;
+    this.#seen = seen;
+    this.#hasExisted ||= stored !== undefined;
+    if (!stored && this.#hasExisted) this.#outliveDeletion();
+    else this.#takeUp(seen.data ?? {}, seen.tolerateUnknownKeys);
   }
 
-  /** Settings with a snippet that does not render serve, but do not become the last good ones. */
+  /** Settings with a snippet that does not render serve, but do not replace the last good ones. */
   noteSnippets(areFailing: boolean): void {
     this.#areSnippetsFailing = areFailing;
     this.metrics.configurationValid.set({ source: "snippets" }, areFailing ? 0 : 1);
@@ -83,17 +97,24 @@ export class ConfigurationKeeper {
   /** HAProxy runs with the settings and rules in force, which so become the last good ones. */
   confirm(): void {
     // Bad settings say nothing about what siblings serve, so they never lead to a write.
-    const hasNewSettings = this.#inForce === this.#seen && this.#inForce !== this.#saved && !this.#areSnippetsFailing;
-    const rules = this.cluster.customRules.get();
+    const hasNewSettings = this.#isNew && !(this.#areSnippetsFailing && this.#good);
+    if (hasNewSettings) [this.#good, this.#isNew] = [this.#inForce, false];
+    const configMap = this.#good;
+    if (!configMap) return;
+    const [rules, annotations] = [this.cluster.customRules.get(), this.#annotations];
     const hasNewRules = rules !== this.#goodRules && !isDeepStrictEqual(memoryOf(rules), memoryOf(this.#goodRules));
-    this.#goodRules = rules;
-    if (hasNewSettings) this.#good = this.#saved = this.#inForce;
-    if (!hasNewSettings && !hasNewRules) return;
-    for (const store of this.stores) store.save({ format: 1, configMap: this.#good, rules: memoryOf(rules) });
+    const hasNews = hasNewSettings || hasNewRules || !isDeepStrictEqual(annotations, this.#goodAnnotations);
+    [this.#goodRules, this.#goodAnnotations] = [rules, annotations];
+    if (!hasNews) return;
+    for (const store of this.stores) store.save({ format: 1, configMap, annotations, rules: memoryOf(rules) });
+  }
+
+  get hasLastGood(): boolean {
+    return this.#good !== undefined;
   }
 
   get isUntried(): boolean {
-    return !isDeepStrictEqual(this.#inForce, this.#good);
+    return this.#inForce !== undefined && !isDeepStrictEqual(this.#inForce, this.#good ?? {});
   }
 
   /** Undoes `reject`. */
@@ -105,27 +126,52 @@ export class ConfigurationKeeper {
   /** Goes back to the last good settings. False if those are in force already. */
   reject(reason: string): boolean {
     if (!this.isUntried) return false;
+    const inForce = this.#good && this.#read(this.#good);
     const details = {
       cause: `HAProxy refused these settings: ${reason}`,
-      remedy: "The last good settings keep serving.",
+      remedy: inForce && "The last good settings keep serving.",
     };
-    this.#settingsFindings = [...this.#settingsFindings, finding("error", "InvalidSettings", this.object, details)];
-    this.metrics.configurationValid.set({ source: "settings" }, 0);
-    this.#fallBack();
+    this.#put(inForce, [...this.#settingsFindings, finding("error", "InvalidSettings", this.object, details)]);
     return true;
   }
 
-  #readLeniently(data: Data): Configuration | undefined {
-    return readConfiguration(data, this.object, { base: this.base, tolerateUnknownKeys: true }).configuration;
+  /** The ConfigMap, if it exists. Otherwise its custom annotations, which may be guards, stay in the table. */
+  #stored(): ConfigMap | undefined {
+    const key = this.cluster.options.configMap ?? "";
+    const stored = this.cluster.objects.ConfigMap.get(key);
+    if (stored?.metadata.uid === STAND_IN_UID) return undefined;
+    if (stored) this.#annotations = customAnnotationsOf(stored);
+    else if (key && Object.keys(this.#annotations).length > 0) {
+      const { namespace, name } = this.object;
+      const metadata = { namespace, name, uid: STAND_IN_UID, annotations: this.#annotations };
+      this.cluster.set("ConfigMap", key, { apiVersion: "v1", kind: "ConfigMap", metadata });
+    }
+    return stored;
   }
 
-  #fallBack(): void {
-    for (const data of [this.#good, {}]) {
-      const configuration = this.#readLeniently(data);
-      if (!configuration) continue;
-      this.#inForce = data;
-      this.cluster.configuration.set(configuration);
-      return;
-    }
+  #takeUp(data: Data, tolerateUnknownKeys: boolean): void {
+    const read = readInForce(data, this.#good, this.object, { base: this.base, tolerateUnknownKeys });
+    this.#put(read.inForce, read.findings);
+    this.#isNew = read.areSettingsGood;
+  }
+
+  #outliveDeletion(): void {
+    const data = this.#inForce ?? this.#good;
+    const details = {
+      cause: data ? "does not exist, so its last good settings keep serving" : "does not exist",
+      remedy: "Apply it again. To return to the defaults, apply it empty.",
+    };
+    const wasEmpty = Object.keys({ ...data, ...this.#annotations }).length === 0;
+    this.#put(data && this.#read(data), wasEmpty ? [] : [finding("error", "SettingsDeleted", this.object, details)]);
+  }
+
+  #read(data: Data): InForce | undefined {
+    return asInForce(data, this.object, this.base);
+  }
+
+  #put(inForce: InForce | undefined, findings: Finding[]): void {
+    [this.#inForce, this.#settingsFindings, this.#isNew] = [inForce?.data, findings, false];
+    this.cluster.configuration.set(inForce?.configuration ?? UNCONFIGURED);
+    this.metrics.configurationValid.set({ source: "settings" }, inForce && !findings.some(isError) ? 1 : 0);
   }
 }

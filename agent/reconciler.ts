@@ -212,6 +212,9 @@ export class Reconciler {
     const { hinted, all } = untriedParts(proxy.running.items, this.#wanted, reason);
     const settings: Suspect = { leaveOut: () => keeper.reject(reason), putBack: () => keeper.retry() };
     if (!keeper.isUntried) return [suspects(hinted), suspects(all)];
+    // Without last good settings, leaving these out leaves out every route too, which proves nothing against them.
+    const others = all.filter(({ part }) => !part.startsWith("settings"));
+    if (!keeper.hasLastGood) return [suspects(hinted), suspects(others), [settings]];
     return [suspects(hinted), [settings], suspects(all), [settings, ...suspects(all)]];
   }
 }

@@ -36,14 +36,16 @@ export function controllerMapAmong(objects: readonly AnyObject[], options: Judgi
   );
 }
 
-/** What a ConfigMap comes to over `--settings`. One with errors counts as absent. */
+/** What a ConfigMap comes to over `--settings`. Bad settings count as absent, and the other keys stay. */
 export function configurationOf(map: ConfigMap | undefined, options: JudgingOptions): Configuration {
   const base = baseSettings(options);
   const fromFile =
     options.settings === undefined
       ? { settings: { ...DEFAULT_SETTINGS, classes: OFFLINE_CLASSES }, configMap: {} }
       : configurationFromFile(base);
-  return (map && readConfiguration(map.data ?? {}, refOf(map), { base }).configuration) ?? fromFile;
+  if (!map) return fromFile;
+  const { [SETTINGS_KEY]: _settings, ...configMap } = map.data ?? {};
+  return readConfiguration(map.data ?? {}, refOf(map), { base }).configuration ?? { ...fromFile, configMap };
 }
 
 /** The cluster that the objects would make. Those that were never stored count as applied in the order given. */

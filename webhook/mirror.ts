@@ -10,7 +10,7 @@ import { type AnyObject, type Ingress, type Kind, keyOf, refOf, type Service } f
 import { namesOf } from "../shared/resolve/claims.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
 import { adoptRules } from "../shared/resolve/custom-rules.ts";
-import { readConfiguration } from "../shared/settings/controller-map.ts";
+import { asInForce, type InForce, readInForce } from "../shared/settings/in-force.ts";
 import type { LastGood } from "../shared/settings/last-good.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import { Arrivals } from "./arrivals.ts";
@@ -35,6 +35,8 @@ export class Mirror {
   #connection: Connection | undefined;
   #tcpServices: TcpServicesWatch | undefined;
   #isConfigured = false;
+  /** The last good settings that this replica has seen, for when no agent has stored any. */
+  #ownLastGood: InForce["data"] | undefined;
   /** Also true until the lists are complete, as nothing is worked out before then. */
   #isSettleDue = true;
 
@@ -145,15 +147,20 @@ export class Mirror {
     this.cluster.graph.settle();
   }
 
-  /** Puts in force what the agents serve: the stored settings and rules, or the last good ones while those are bad. */
+  /** Puts in force what the agents serve: the stored settings and rules, or the last good ones while those are bad or gone. */
   #configure(): void {
     const { cluster, base } = this;
     const stored = cluster.objects.ConfigMap.get(cluster.options.configMap ?? "");
     const object = refOf(stored ?? { kind: "ConfigMap", metadata: { name: "settings" } });
-    const read = (data: Record<string, string> = {}, tolerateUnknownKeys = true) =>
-      readConfiguration(data, object, { base, tolerateUnknownKeys }).configuration;
-    const configuration = read(stored?.data, isForNewerRelease(stored)) ?? read(this.#lastGood()?.configMap) ?? read();
-    if (configuration) cluster.configuration.set(configuration);
+    const lastGood = cluster.options.configMap ? (this.#lastGood()?.configMap ?? this.#ownLastGood) : undefined;
+    const options = { base, tolerateUnknownKeys: isForNewerRelease(stored) };
+    // With nothing usable the agents serve nothing, and it is better to judge by the defaults than to block everyone.
+    const inForce =
+      (stored
+        ? readInForce(stored.data ?? {}, lastGood, object, options).inForce
+        : lastGood && asInForce(lastGood, object, base)) ?? asInForce({}, object, base);
+    if (inForce) cluster.configuration.set(inForce.configuration);
+    this.#ownLastGood = inForce?.data;
     adoptRules(cluster);
   }
 

@@ -12,7 +12,8 @@ import { mergePolicies, type Policy } from "../model/policy.ts";
 import { mayRefer } from "../policies/references.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
-import { configMapValue } from "./config-map.ts";
+import { brokenGuards, configMapValue } from "./config-map.ts";
+import { GUARD_KEYS } from "./config-map-guards.ts";
 import {
   type AnyFeature,
   annotationsOf,
@@ -69,6 +70,7 @@ export class FeatureReading implements ReadingContext {
       const values: Values<Keys> = {};
       for (const [field, key] of Object.entries(this.#feature.keys)) values[field] = this.#read(field, key);
       const policy = toPolicy(values) ?? {};
+      this.#closeForBrokenDefaults(policy);
       return (this.#closed ? mergePolicies([policy, this.#closed]) : policy) as P;
     } catch (error) {
       // Even a fault of hawser's own stays with the one object.
@@ -122,6 +124,20 @@ export class FeatureReading implements ReadingContext {
       remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.`,
     });
     return undefined;
+  }
+
+  /** The fault is the admin's, so the object only gets a warning, and admission lets it pass. */
+  #closeForBrokenDefaults(policy: Policy): void {
+    const broken = brokenGuards(this.configMap);
+    if (broken.size === 0) return;
+    for (const key of new Set([...Object.values(this.#feature.keys), ...this.peeked])) {
+      const name = key.configMapDefault ?? "";
+      if (!broken.has(name) || this.#written(key)) continue;
+      if (!GUARD_KEYS.get(name)?.(policy, this.peeked.includes(key))) continue;
+      this.#closed = { ...this.#closed, closed: true };
+      const cause = `its routes answer 503, as the guard ${broken.get(name)} in the controller ConfigMap is broken`;
+      this.#add("warning", "GlobalGuardBroken", { cause, remedy: "Ask the admin to correct it." });
+    }
   }
 
   #written(key: Key<unknown> | undefined): Written | undefined {

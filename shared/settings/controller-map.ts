@@ -1,5 +1,6 @@
 import { checkConfigMapKeys } from "../dialects/config-map.ts";
-import { type Finding, isError } from "../model/findings.ts";
+import { isSlipOf } from "../dialects/config-map-guards.ts";
+import { type Finding, finding } from "../model/findings.ts";
 import type { ObjectRef } from "../model/objects.ts";
 import { checkDefaults } from "../policies/annotations.ts";
 import { checkPolicyEntries } from "../policies/idle-entries.ts";
@@ -12,9 +13,11 @@ export interface Configuration {
   settings: Settings;
   /** The ingress-nginx keys, as written. */
   configMap: Readonly<Record<string, string>>;
+  /** There are no usable settings, so nothing is served. */
+  isUnconfigured?: true;
 }
 
-/** The configuration, or none if any finding is an error. */
+/** The configuration, or none if the settings are bad. A bad ingress-nginx key costs only itself. */
 export function readConfiguration(
   data: Readonly<Record<string, string>>,
   object: ObjectRef,
@@ -25,6 +28,16 @@ export function readConfiguration(
     ...options,
     checks: [checkSnippets, checkExtraContext, checkDefaults, checkPolicyEntries],
   });
+  // Under a misspelt key, the settings and their policies would be passed over.
+  const stray = text ? undefined : Object.keys(configMap).find((name) => isSlipOf(name, SETTINGS_KEY));
+  if (stray) {
+    const details = {
+      field: ["data", stray],
+      cause: "hawser does not read this key",
+      remedy: `Name it ${SETTINGS_KEY}.`,
+    };
+    return { findings: [finding("error", "InvalidSettings", object, details)] };
+  }
   const findings = [...settingsFindings, ...checkConfigMapKeys(configMap, object)];
-  return settings && !findings.some(isError) ? { configuration: { settings, configMap }, findings } : { findings };
+  return settings ? { configuration: { settings, configMap }, findings } : { findings };
 }

@@ -3,8 +3,10 @@ import { ruleMemorySchema } from "../dialects/custom/schema.ts";
 
 export const lastGoodSchema = z.object({
   format: z.literal(1),
-  /** The data of the controller ConfigMap, as written. */
+  /** The data of the controller ConfigMap. */
   configMap: z.record(z.string(), z.string()),
+  /** Its custom annotations. */
+  annotations: z.record(z.string(), z.string()).default({}),
   rules: ruleMemorySchema.default({ guards: {} }),
 });
 

@@ -18,11 +18,16 @@ export const sourceRanges = defineFeature({
   dialect: nginx,
   title: "Address lists",
   keys: {
-    allowed: key("allowlist-source-range", ranges, "Clients outside these networks get 403.", {
-      guard: "route",
-      aliases: ["whitelist-source-range"],
-      configMapDefault: "whitelist-source-range",
-    }),
+    allowed: key(
+      "allowlist-source-range",
+      ranges,
+      "Clients outside these networks get 403. The ConfigMap takes both names.",
+      {
+        guard: "route",
+        aliases: ["whitelist-source-range"],
+        configMapDefault: "whitelist-source-range",
+      },
+    ),
     denied: key("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted.", {
       guard: "route",
       configMapDefault: "denylist-source-range",

@@ -1,0 +1,60 @@
+// What the agent and the webhook make of the controller ConfigMap while it is bad or gone.
+import { faultOf } from "../dialects/config-map.ts";
+import { GUARD_KEYS } from "../dialects/config-map-guards.ts";
+import type { Finding } from "../model/findings.ts";
+import type { ObjectRef } from "../model/objects.ts";
+import { type Configuration, readConfiguration } from "./controller-map.ts";
+import { type ReadOptions, SETTINGS_KEY } from "./read.ts";
+import { DEFAULT_SETTINGS } from "./schema.ts";
+
+type Data = Readonly<Record<string, string>>;
+
+/** The defaults would lack the admin's policies, so this serves nothing, and takes no object's status. */
+export const UNCONFIGURED: Configuration = {
+  settings: { ...DEFAULT_SETTINGS, classes: {}, statusPatches: { enabled: false } },
+  configMap: {},
+  isUnconfigured: true,
+};
+
+export interface InForce {
+  /** The ConfigMap's data, mended from the last good. */
+  data: Data;
+  configuration: Configuration;
+}
+
+/** A guard's earlier value may let in someone whom the new one was to keep out, so a bad guard stays bad. */
+function withLastGoodValues(stored: Data, lastGood: Data = {}): Data {
+  const mended = Object.entries(stored).map(([name, value]) => {
+    const isMendable = !GUARD_KEYS.has(name) && faultOf(name, value) !== undefined;
+    return [name, isMendable ? (lastGood[name] ?? value) : value];
+  });
+  return Object.fromEntries(mended);
+}
+
+/** Undefined if these settings are bad. Their unknown keys may be a newer release's. */
+export function asInForce(data: Data, object: ObjectRef, base?: string): InForce | undefined {
+  const { configuration } = readConfiguration(data, object, { base, tolerateUnknownKeys: true });
+  return configuration && { data, configuration };
+}
+
+/** The last good settings with the stored keys. A key that has gone stays, as the bad settings may have replaced it. */
+function underLastGoodSettings(stored: Data, lastGood: Data): Data {
+  return { ...lastGood, ...stored, [SETTINGS_KEY]: lastGood[SETTINGS_KEY] ?? "" };
+}
+
+/** Nothing is in force if the settings are bad and there are no last good ones. */
+export function readInForce(
+  stored: Data,
+  lastGood: Data | undefined,
+  object: ObjectRef,
+  options: Omit<ReadOptions, "checks">,
+): { inForce?: InForce; areSettingsGood: boolean; findings: Finding[] } {
+  const { configuration, findings } = readConfiguration(stored, object, options);
+  const data = withLastGoodValues(stored, lastGood);
+  if (configuration) {
+    const { [SETTINGS_KEY]: _settings, ...configMap } = data;
+    return { inForce: { data, configuration: { ...configuration, configMap } }, areSettingsGood: true, findings };
+  }
+  const inForce = lastGood && asInForce(underLastGoodSettings(data, lastGood), object, options.base);
+  return { inForce, areSettingsGood: false, findings };
+}
