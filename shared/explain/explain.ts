@@ -14,7 +14,7 @@ import { BuiltRoute } from "./built-route.ts";
 import { accessGuards, earlyGuards, type Step, snippetSteps } from "./guards.ts";
 import { findHost, findRoute } from "./lookup.ts";
 import { capturesOf, type Redirection, redirectOf, rewriteOf } from "./redirects.ts";
-import { escapeBytes, expand, type Request } from "./request.ts";
+import { climbs, escapeBytes, expand, type Request, unescapeBytes } from "./request.ts";
 import type { Source } from "./sources.ts";
 
 /** What happens to a request that passes the guards. */
@@ -100,6 +100,10 @@ function follow(desired: Desired, route: BuiltRoute, request: Request): Verdict 
   }
   const rewrite = rewriteOf(route, request);
   if (rewrite && "location" in rewrite) return { guards: all, outcome: { action: "redirect", ...rewrite } };
+  const isWrittenToClimb = route.policy.rewrite?.target.some((part) => String(part).includes(".."));
+  if (rewrite && !isWrittenToClimb && climbs(unescapeBytes(rewrite.uri.replace(/\?.*/, "")))) {
+    return { ...answer(400, "the rewritten path would hold ..", route.sources("rewrite")), guards: all };
+  }
   const path = rewrite && {
     name: "path",
     detail: `${request.uri} becomes ${rewrite.uri}`,
@@ -135,7 +139,8 @@ function passThrough(desired: Desired, host: Host, name: string): Verdict | unde
 function verdictOn(desired: Desired, host: Host | undefined, request: Request): Verdict {
   const relayed = host && request.scheme === "https" && passThrough(desired, host, request.host);
   if (relayed) return relayed;
-  if (request.path === undefined) return answer(400, "the path climbs above the root, or has a bad escape or %00");
+  if (request.path === undefined)
+    return answer(400, "the path climbs above the root, or has a bad escape, %00, ..; or \\..");
   const { classes } = desired.cluster.configuration.get().settings;
   if (classes.nginx === "ingress-nginx" && request.path === "/healthz" && (host?.name ?? ANY_HOST) === ANY_HOST) {
     return answer(200, "this is ingress-nginx's health check", [

@@ -1,4 +1,5 @@
 import { translateConfigMap } from "../dialects/config-map.ts";
+import { patternOf } from "../haproxy/path-patterns.ts";
 import type { Redirect, RoutingHostPolicy } from "../model/policy/routing.ts";
 import { literalOf, type Text } from "../model/text.ts";
 import type { BuiltRoute } from "./built-route.ts";
@@ -15,7 +16,7 @@ export interface Redirection {
 }
 
 export function capturesOf({ route }: BuiltRoute, { path = "" }: Request): Captures {
-  return (route.match === "regex" && matchPcre(`^(?i:${route.path})`, unescapeBytes(path))) || [];
+  return (route.match === "regex" && matchPcre(`^${patternOf(route)}`, unescapeBytes(path))) || [];
 }
 
 function locationOf(text: Text, route: BuiltRoute, request: Request): string {

@@ -9,7 +9,7 @@ export interface Request {
   authority: string;
   /** As routing sees it. */
   host: string;
-  /** The path and the query, as sent. */
+  /** The path and the query, as sent but for dot segments. */
   uri: string;
   sentPath: string;
   query: string;
@@ -34,9 +34,28 @@ export function unescapeBytes(text: string): string {
   return text.replace(/%([0-9a-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
 }
 
+/** As `climbs` in agent/lua/lib/routes.lua. */
+export function climbs(decoded: string): boolean {
+  return /[/\\]\.\.([/\\;]|$)/.test(decoded);
+}
+
+/** As `without_dot_segments` there. */
+function withoutDotSegments(path: string): string {
+  const kept: string[] = [];
+  let followsDots = false;
+  for (const [piece, segment = ""] of path.matchAll(/(?:\/|%2f)((?:(?!\/|%2f).)*)/gi)) {
+    const dots = segment.replace(/%2e/gi, ".");
+    if (dots === "..") while (/^(\/|%2f)$/i.test(kept.pop() ?? ""));
+    else if (dots !== ".") kept.push(followsDots ? `/${segment}` : piece);
+    followsDots = dots === "." || dots === "..";
+  }
+  return kept.join("") + (followsDots ? "/" : "");
+}
+
 function isRoutable(path: string): boolean {
   const decoded = unescapeBytes(path);
   if (/%(?![0-9a-f]{2})/i.test(path) || decoded.includes("\0")) return false;
+  if (climbs(unescapeBytes(normalisePath(path)))) return false;
   let depth = 0;
   return decoded.split("/").every((segment) => {
     depth += segment === ".." ? -1 : Number(segment !== "" && segment !== ".");
@@ -55,18 +74,12 @@ export function parseRequest(url: string): Request {
       `${quote(url)} is not an HTTP URL. Write it like https://shop.example.com/cart, with the host in ASCII.`,
     );
   }
-  const uri = escapeBytes(bytesOf(rest.startsWith("/") ? rest : `/${rest}`));
-  const [, sentPath = "", query = ""] = /^([^?]*)\??(.*)$/.exec(uri) ?? [];
+  const sent = escapeBytes(bytesOf(rest.startsWith("/") ? rest : `/${rest}`));
+  const [, raw = "", query = ""] = /^([^?]*)\??(.*)$/.exec(sent) ?? [];
   const host = name.toLowerCase().replace(/\.+$/, "");
-  return {
-    scheme,
-    authority,
-    host,
-    uri,
-    sentPath,
-    query,
-    ...(isRoutable(sentPath) && { path: normalisePath(sentPath) }),
-  };
+  if (!isRoutable(raw)) return { scheme, authority, host, uri: sent, sentPath: raw, query };
+  const sentPath = withoutDotSegments(raw);
+  return { scheme, authority, host, uri: sentPath + sent.slice(raw.length), sentPath, query, path: normalisePath(raw) };
 }
 
 /** The groups of the route's own pattern, by number. */

@@ -25,7 +25,11 @@ export function pathIndexOf({ routes, profile }: Host): PathIndex {
     if (route.match === "unmatched") claim(index.unmatched, "");
     else if (route.match === "exact") claim(index.exact, path);
     else if (route.match === "regex" || isAllInOrder) index.patterns.push(route);
-    else {
+    else if (route.reading === "string-prefix" && (!path.endsWith("/") || !profile.slashRedirect)) {
+      claim(index.prefix, path);
+      // The route for `/docs/` would otherwise keep `/docs`.
+      if (index.prefixExact.get(path)?.path.endsWith("/")) index.prefixExact.delete(path);
+    } else {
       const bare = path.replace(/\/$/, "");
       claim(index.prefix, `${bare}/`);
       if (bare) claim(index.prefixExact, bare, bare === path);

@@ -96,3 +96,11 @@ export function blocksOf(block: Block): Block[] {
   const branches = block.steps.flatMap((step) => (step.action === "branch" ? [step.block] : []));
   return [block, ...[...branches, ...block.places.map((place) => place.block)].flatMap(blocksOf)];
 }
+
+/** Whether some request can get an error status from the block. */
+export function canRefuse(block: Block): boolean {
+  return blocksOf(block).some(
+    ({ access, steps }) =>
+      access.some(({ allows }) => !allows) || steps.some((step) => step.action === "respond" && step.status >= 400),
+  );
+}

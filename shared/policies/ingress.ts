@@ -1,3 +1,4 @@
+import { parseKey } from "../dialects/custom/scope.ts";
 import { checkFailure, type Finding } from "../model/findings.ts";
 import type { Ingress } from "../model/objects.ts";
 import { namesOf, wwwCounterpart } from "../resolve/claims.ts";
@@ -55,6 +56,15 @@ function viewOrClose(ingress: Ingress, profile: Profile, configuration: Configur
   }
 }
 
+function customGuardsOf(cluster: Cluster, { annotations }: IngressView): Record<string, string> | undefined {
+  if (!cluster.options.enableCustomAnnotationsOnIngress) return undefined;
+  const guards = Object.entries(annotations).filter(([annotation]) => {
+    const id = parseKey(annotation)?.id;
+    return id && Object.hasOwn(cluster.customRules.get().guards, id);
+  });
+  return guards.length > 0 ? Object.fromEntries(guards) : undefined;
+}
+
 /** The Ingress as its annotations ask and the admin's policies allow. */
 export function viewWithinPolicies(cluster: Cluster, ingress: Ingress, profile: Profile): IngressView {
   const { object, findings, isClosed, closesHosts } = enforce(cluster, ingress);
@@ -62,6 +72,8 @@ export function viewWithinPolicies(cluster: Cluster, ingress: Ingress, profile: 
   const limits = policiesFor(cluster, ingress).filter(({ hosts }) => hosts);
   const strays = limits.flatMap((policy) => hostViolations(policy, view));
   view.findings.unshift(...findings, ...strays);
+  const customGuards = customGuardsOf(cluster, view);
+  if (customGuards) view.policy = { ...view.policy, customGuards };
   if (isClosed) view.policy = { ...view.policy, closed: true };
   if (closesHosts) view.policy = { ...view.policy, host: { ...view.policy.host, closed: true } };
   if (strays.length === 0) return view;

@@ -2,15 +2,15 @@ import { DECLARATIONS } from "../dialects/catalog.ts";
 import { passthroughKey } from "../dialects/nginx/backends/passthrough.ts";
 import { satisfy } from "../dialects/nginx/guards/satisfy.ts";
 import { snippets } from "../dialects/nginx/snippets/feature.ts";
+import { ACCESS_CHECKS, type Guard } from "../model/guards.ts";
 import type { Policy } from "../model/policy.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 import { DEFAULT_SETTINGS } from "../settings/schema.ts";
 import { forbids } from "./annotations.ts";
 import { type Annotations, fieldsOf, overlaps, translateSample } from "./fields.ts";
 
-type Guards = readonly (keyof Policy)[];
+type Guards = readonly Guard[];
 
-const ACCESS_CHECKS: Guards = ["allowedSources", "deniedSources", "password", "externalAuth"];
 const HTTP_GUARDS: Guards = ["password", "externalAuth", "clientLimits", "waf"];
 
 /** The guards that requests would no longer have to pass. A snippet may read the other's variables, so all are given. */

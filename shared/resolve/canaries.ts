@@ -23,7 +23,7 @@ function overlappingRoutes(ingress: IngressView, entry: IngressPath, routes: Rou
     .sort((a, b) => b.path.length - a.path.length);
   // A copy would be rewritten differently, as a rewrite depends on the route's path.
   if (!above || !open.includes(above) || below.includes(above) || above.ingress.policy.rewrite) return below;
-  const copy: Route = { ...above, path: entry.path, match: entry.type };
+  const copy: Route = { ...above, path: entry.path, match: entry.type, reading: entry.reading };
   routes.set(identityOf(entry), copy);
   return [...below, copy];
 }
@@ -61,7 +61,8 @@ export function pairCanaries(host: string, routes: Routes, canaries: IngressView
       const cause = `already has the canary ${equal.canary.ingress.key}, and only the oldest counts`;
       findings.push(finding("warning", "CanaryIgnored", ingress.ref, { field, value, cause }));
     } else if (target) {
-      const mayOverlap = !equal && ingress.policy.canary?.reach === "overlapping-paths";
+      const mayOverlap =
+        !equal && entry.reading !== "whole-regex" && ingress.policy.canary?.reach === "overlapping-paths";
       const mains = mayOverlap ? overlappingRoutes(ingress, entry, routes) : [equal ?? []].flat();
       for (const main of mains) main.canary = { ingress, target };
       paired.push(...mains);

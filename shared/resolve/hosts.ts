@@ -117,14 +117,14 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
   const owners = ingresses.filter((ingress) => mayServe(ingress) && !ingress.policy.canary);
   const canaries = ingresses.filter((ingress) => mayServe(ingress) && ingress.policy.canary);
 
-  const { routes, findings } = resolveRoutes(name, owners, canaries, profile);
+  const policy = hostPolicyOf(owners);
+  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy);
   findings.push(...ingresses.filter((ingress) => !mayServe(ingress)).map((one) => hostConflict(name, one, oldest)));
   const [catchAll, ...others] = owners.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
   for (const { ref } of others) {
     const cause = `the default backend for unknown hosts is already that of Ingress ${catchAll?.key}`;
     findings.push(finding("warning", "DefaultBackendIgnored", ref, { field: ["spec", "defaultBackend"], cause }));
   }
-  const policy = hostPolicyOf(owners);
   // Rules without a host also take what other hosts leave.
   const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
   const unmatched = unmatchedRoute(name, owners, profile, policy).filter(({ target }) => target || !isCovered);

@@ -21,10 +21,15 @@ export interface ServiceTarget {
   port?: number | string;
 }
 
+/** A `string-prefix` need not end with a segment. A `whole-regex` heeds case, and must match all of the path. */
+export type PathReading = "string-prefix" | "whole-regex";
+
 export interface IngressPath {
   host: string;
   path: string;
   type: "exact" | "prefix";
+  /** How the profile reads an ImplementationSpecific path, where that is not as a Prefix. */
+  reading?: PathReading;
   /** Left out for a backend that is not a Service. */
   target?: ServiceTarget;
   field: readonly (string | number)[];
@@ -69,6 +74,17 @@ function pathFault(path: string, isRegex: boolean): Pick<FindingDetails, "cause"
   }
 }
 
+function readingOf(
+  path: string,
+  { implementationSpecific: meaning }: Profile,
+  policy: Policy,
+): PathReading | undefined {
+  if (meaning === "prefix" || path === "/") return undefined;
+  // These are the characters by which Contour tells a pattern.
+  const isPattern = meaning === "string-prefix-or-regex" && /[\^+*[\]%]/.test(path) && !policy.regexPaths;
+  return isPattern ? "whole-regex" : "string-prefix";
+}
+
 export function viewIngress(ingress: Ingress, profile: Profile, configuration: Configuration): IngressView {
   const ref = refOf(ingress);
   const { policy, findings } = translateAnnotations({ ingress, profile, ...configuration });
@@ -97,10 +113,12 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
     rule.http?.paths?.forEach((entry, pathIndex) => {
       const place = ["spec", "rules", ruleIndex, "http", "paths", pathIndex];
       const [path, field] = [entry.path || "/", place.concat("path")];
-      const fault = pathFault(path, policy.regexPaths === true);
+      const isTyped = entry.pathType === "Exact" || entry.pathType === "Prefix";
+      const reading = isTyped ? undefined : readingOf(path, profile, policy);
+      const fault = pathFault(path, policy.regexPaths === true || reading === "whole-regex");
       const type = entry.pathType === "Exact" ? "exact" : "prefix";
       if (fault) findings.push(finding("error", "InvalidPath", ref, { field, value: path, ...fault }));
-      else paths.push({ host, path, type, field, target: targetOf(entry.backend, [...place, "backend"]) });
+      else paths.push({ host, path, type, reading, field, target: targetOf(entry.backend, [...place, "backend"]) });
     });
   });
 

@@ -3,9 +3,11 @@ import { type Finding, finding } from "../model/findings.ts";
 import { tryParse } from "../model/parser.ts";
 import { hasRegexSyntax } from "../model/paths.ts";
 import { pcre } from "../model/pcre.ts";
+import type { HostPolicy } from "../model/policy.ts";
 import type { Profile } from "../settings/profiles.ts";
 import { pairCanaries } from "./canaries.ts";
-import type { IngressPath, IngressView, ServiceTarget } from "./ingress.ts";
+import { spareGuardedPaths } from "./guarded-paths.ts";
+import type { IngressPath, IngressView, PathReading, ServiceTarget } from "./ingress.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
 import { speakersOf } from "./sharing.ts";
 import { Places, type Territory, withTerritories } from "./territories.ts";
@@ -16,13 +18,19 @@ export interface Route {
   path: string;
   /** An `unmatched` route takes what no other route of its host does. */
   match: "exact" | "prefix" | "regex" | "unmatched";
+  reading?: PathReading;
   target?: ServiceTarget;
   canary?: { ingress: IngressView; target: ServiceTarget };
   /** Only where patterns and namespaces meet on one host. */
   territory?: Territory;
+  /** For a pattern: the longer, guarded paths whose requests it must leave to them. */
+  spares?: PathMatch[];
 }
 
-function matchOf({ path, type }: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
+export type PathMatch = Pick<Route, "path" | "match" | "reading">;
+
+function matchOf({ path, type, reading }: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
+  if (reading === "whole-regex") return "regex";
   if (profile.regexScope === "ingress") return ingress.policy.regexPaths && hasRegexSyntax(path) ? "regex" : type;
   const isOn = sharers.some((other) => other.policy.regexPaths && other.ref.namespace === ingress.ref.namespace);
   return isOn && tryParse(pcre, path) !== undefined ? "regex" : type;
@@ -30,7 +38,8 @@ function matchOf({ path, type }: IngressPath, ingress: IngressView, sharers: Ing
 
 /** The longest path first, and equal lengths in reverse alphabetical order, as ingress-nginx tries them. */
 function bySpecificity(a: Route, b: Route): number {
-  return b.path.length - a.path.length || byText(b.path, a.path) || byText(a.match, b.match);
+  const byKind = byText(a.match, b.match) || byText(a.reading ?? "", b.reading ?? "");
+  return b.path.length - a.path.length || byText(b.path, a.path) || byKind;
 }
 
 /** Gives each path of a host to the oldest Ingress that names it, and pairs canaries with them. */
@@ -39,6 +48,7 @@ export function resolveRoutes(
   owners: IngressView[],
   canaries: IngressView[],
   profile: Profile,
+  hostPolicy: HostPolicy,
 ): { routes: Route[]; findings: Finding[] } {
   const routes = new Map<string, Route>();
   const findings: Finding[] = [];
@@ -50,9 +60,13 @@ export function resolveRoutes(
   // Rollout tools create a main and its idle canary within the same second.
   for (const ingress of owners.toSorted((a, b) => byText(a.created, b.created) || idleness(a) - idleness(b))) {
     for (const entry of pathsOn(host, ingress)) {
-      const { path, target, field } = entry;
+      const { path, reading, target, field } = entry;
       const place = { field, value: path };
-      const holder = routes.get(identityOf(entry))?.ingress;
+      const equal = routes.get(identityOf(entry));
+      // One Ingress may have a path both as a Prefix and as a string prefix.
+      const isTwin = equal?.ingress === ingress && equal.reading !== reading;
+      const identity = identityOf(entry) + (isTwin ? "\ntwin" : "");
+      const holder = routes.get(identity)?.ingress;
       if (holder === ingress) {
         const cause = `stands twice on ${describeHost(host)}, and the first applies`;
         findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
@@ -63,11 +77,11 @@ export function resolveRoutes(
         findings.push(routeConflict(ingress, entry, holder, "Choose another path, or remove it there first."));
       } else {
         const match = matchOf(entry, ingress, regexUsers, profile);
-        const route: Route = { ingress, path, match, target };
+        const route: Route = { ingress, path, match, reading, target };
         const rivalry = isShared ? places.check(route, entry) : undefined;
         if (rivalry) findings.push(rivalry);
         if (rivalry?.severity === "error") continue;
-        routes.set(identityOf(entry), route);
+        routes.set(identity, route);
         if (isShared) places.add(route);
         if (match === "regex" || !/[*|^]|\$$/.test(path)) continue;
         const cause = "looks like a pattern, but is matched letter by letter";
@@ -78,5 +92,7 @@ export function resolveRoutes(
   }
 
   findings.push(...pairCanaries(host, routes, canaries));
-  return { routes: withTerritories([...routes.values()].sort(bySpecificity)), findings };
+  const ordered = [...routes.values()].sort(bySpecificity);
+  findings.push(...spareGuardedPaths(ordered, hostPolicy));
+  return { routes: withTerritories(ordered), findings };
 }

@@ -2,7 +2,7 @@ import { type Finding, finding } from "../model/findings.ts";
 import { normalisePath } from "../model/paths.ts";
 import { byAge, type IngressPath, type IngressView } from "./ingress.ts";
 import { routeConflict } from "./paths.ts";
-import type { Route } from "./routes.ts";
+import type { PathMatch, Route } from "./routes.ts";
 import { areNeighbours } from "./sharing.ts";
 
 /*
@@ -37,7 +37,7 @@ function leadsOfBranch(branch: string): string[] {
 }
 
 /** Lower case, without a final slash, and none the beginning of another. A lone dot counts as a dot. */
-function leadsOf({ path, match }: Pick<Route, "path" | "match">): string[] {
+export function leadsOf({ path, match }: PathMatch): string[] {
   const written = match === "regex" ? branchesOf(path).flatMap(leadsOfBranch) : [path];
   const leads = [...new Set(written.map((lead) => lead.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "")))];
   return leads.filter((lead) => !leads.some((other) => other !== lead && lead.startsWith(other)));
@@ -46,7 +46,7 @@ function leadsOf({ path, match }: Pick<Route, "path" | "match">): string[] {
 /** Where a route's requests must begin, and the routes of other namespaces that come before it there. */
 export interface Territory {
   leads: string[];
-  yieldsTo: (Pick<Route, "path" | "match"> & { lead: string })[];
+  yieldsTo: (PathMatch & { lead: string })[];
 }
 
 /** Gives a territory to each pattern of a host that several namespaces share. */
@@ -66,7 +66,7 @@ export function withTerritories(routes: Route[]): Route[] {
       .filter(({ route: other, lead }) =>
         leads.some((own) => (own === lead ? byAge(other.ingress, route.ingress) < 0 : lead.startsWith(own))),
       )
-      .map(({ route: { path, match }, lead }) => ({ path, match, lead }));
+      .map(({ route: { path, match, reading }, lead }) => ({ path, match, reading, lead }));
     return route.match === "regex" || yieldsTo.length > 0 ? { ...route, territory: { leads, yieldsTo } } : route;
   });
 }

@@ -35,6 +35,9 @@ function profileSchema(name: ProfileName) {
     wwwRedirect: either("to-counterpart", "to-rule-host"),
     defaultBackendTakesUnmatchedPaths: flag(true, false),
     regexScope: either("ingress", "namespace"),
+    implementationSpecific: z
+      .enum(["prefix", "string-prefix", "string-prefix-or-regex"])
+      .default(name === "contour" ? "string-prefix-or-regex" : choose("prefix", "string-prefix")),
     hostOwnership: either("namespace", "shared"),
     unmatchedPaths: either("cluster-default", "oldest-ingress"),
     slashRedirect: flag(false, true),

@@ -103,14 +103,27 @@ local compiled = hawser.cached(4096, function(pattern)
   return regex
 end)
 
+-- HAProxy reports a match that PCRE gave up on, for lack of stack or time, as no match, which would open guards.
+-- So only a match of the opposite pattern counts as a miss. Where neither matches, the script fails.
+local opposite = hawser.cached(4096, function(pattern) return compiled("\\A(?![\\s\\S]*?(?:" .. pattern .. "))") end)
+local opposite_at_start = hawser.cached(4096, function(pattern) return compiled("\\A(?!" .. pattern .. ")") end)
+
+local function give_up() error("a pattern is too costly to match against this request", 0) end
+
 -- The groups of a PCRE match, with the whole match first; nil if there is none.
 function hawser.match(pattern, subject)
   local matched, groups = compiled(pattern):match(subject)
-  return matched and groups or nil
+  if matched then return groups end
+  if not opposite(pattern):exec(subject) then give_up() end
 end
 
 function hawser.test(pattern, subject)
-  return compiled(pattern):exec(subject)
+  return compiled(pattern):exec(subject) or (not opposite(pattern):exec(subject) and give_up())
+end
+
+-- For the patterns of paths. They match only at the start, and most of them miss, so the miss is tried first.
+function hawser.test_start(pattern, subject)
+  return not opposite_at_start(pattern):exec(subject) and (compiled(pattern):exec(subject) or give_up())
 end
 
 -- Registers a request action for `script` in shared/haproxy/feature.ts, which refuses the request unless it finishes.

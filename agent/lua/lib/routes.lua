@@ -23,9 +23,32 @@ function routes.normalise(path)
   return hawser.escape_path("/" .. table.concat(segments, "/") .. ending)
 end
 
+-- Whether a decoded path has a `..` that some server would follow: also beside a backslash, or before a semicolon.
+function routes.climbs(path)
+  return (path .. "/"):find("[/\\]%.%.[/\\;]") ~= nil
+end
+
+-- The path as sent, less the dot segments that `normalise` resolves. Doubled and escaped slashes elsewhere stay.
+function routes.without_dot_segments(raw)
+  local kept, follows_dots = {}, false
+  -- No path has a line break, so one can mark where each separator begins.
+  for piece in raw:gsub("/", "\n/"):gsub("%%2[Ff]", "\n%0"):gmatch("[^\n]+") do
+    local segment = piece:sub(piece:sub(1, 1) == "/" and 2 or 4)
+    local dots = segment:gsub("%%2[Ee]", ".")
+    if dots == ".." then
+      repeat local last = table.remove(kept) until not last or last.segment ~= ""
+    elseif dots ~= "." then
+      kept[#kept + 1] = { segment = segment, text = follows_dots and "/" .. segment or piece }
+    end
+    follows_dots = dots == "." or dots == ".."
+  end
+  for position, one in ipairs(kept) do kept[position] = one.text end
+  return table.concat(kept) .. (follows_dots and "/" or "")
+end
+
 local function yields(route, path)
   for _, pattern in ipairs(route.unless or {}) do
-    if hawser.test(pattern, path) then return true end
+    if hawser.test_start(pattern, path) then return true end
   end
 end
 
@@ -33,7 +56,7 @@ end
 function routes.match_patterns(host, path)
   local decoded = hawser.unescape(path)
   for _, route in ipairs(hawser.lookup(host .. "|patterns") or {}) do
-    if hawser.test(route.pattern, decoded) and not yields(route, decoded) then return route.record end
+    if hawser.test_start(route.pattern, decoded) and not yields(route, decoded) then return route.record end
   end
 end
 

@@ -1,5 +1,6 @@
 -- Rewrites and redirects.
 local hawser = require("hawser")
+local routes = require("routes")
 local text = require("text")
 
 local urls = {}
@@ -31,6 +32,12 @@ function urls.location(txn, parts)
   return (location:gsub("^/[/\\]+", "/"))
 end
 
+local function is_written_to_climb(target)
+  for _, part in ipairs(target) do
+    if type(part) == "string" and part:find("..", 1, true) then return true end
+  end
+end
+
 -- Carries out a `Rewrite` of shared/model/program.ts. Returns whether it matched, and the location if it redirects.
 function urls.rewrite(txn, rewrite)
   local state = hawser.state(txn)
@@ -49,6 +56,8 @@ function urls.rewrite(txn, rewrite)
   local path = hawser.escape(text.expand(txn, rewrite.target, hawser.escape_path), "[%z\1-\32\127-\255?#]")
   if path:sub(1, 1) ~= "/" then path = "/" .. path end
   state.path = hawser.unescape(path)
+  -- With `/pub(.*)` rewritten to `/public/$1`, a request for `/pub../admin` would leave the folder.
+  if routes.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.respond(txn, 400) end
   txn.http:req_set_path(path)
   if rewrite.query or rewrite.dropsQuery then urls.set_query(txn, query) end
   return true

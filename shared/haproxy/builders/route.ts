@@ -31,8 +31,8 @@ export class RouteBuilder extends Builder {
     readonly route: Route,
   ) {
     super(host.inputs, route.ingress.ref);
-    const { ingress, match, path, target } = route;
-    this.key = `${ingress.ref.namespace}_${ingress.ref.name}_${digest([host.host.name, match, path]).slice(0, 16)}`;
+    const { ingress, match, reading, path, target } = route;
+    this.key = `${ingress.ref.namespace}_${ingress.ref.name}_${digest([host.host.name, reading ? `${match} ${reading}` : match, path]).slice(0, 16)}`;
     this.policy = ingress.policy;
     const isHostClosed = host.isClosed || host.host.closedFor.includes(ingress.key);
     this.isClosed = isHostClosed || this.policy.closed === true || (!target && match !== "unmatched");

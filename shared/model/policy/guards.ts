@@ -41,6 +41,8 @@ export interface GuardPolicy {
   pathsWithoutAuthentication?: string[];
   password?: PasswordCheck;
   clientLimits?: ClientLimits;
+  /** The Ingress's custom annotations whose rules are guards, with their values. */
+  customGuards?: Record<string, string>;
   /** For each response: bytes in a second, and the bytes that go out unthrottled first. */
   bandwidth?: { rate: Bytes; after: Bytes };
   /** The proxy's X-Forwarded headers take the place of the client's, and are not added to them. */

@@ -126,7 +126,7 @@ function routingLogic(context: ConfigContext): Code[] {
     cfg`
       http-request set-var(txn.request_id) unique-id
       http-request set-var(txn.host) req.fhdr(host),lower,${isExtended(context) && cfg`set-var(txn.host_full),`}host_only,rtrim(.)
-      http-request set-var(txn.path) path unless { path -m reg [^!-$&-~]|/[/.] }
+      http-request set-var(txn.path) path unless { path -m reg [^!-$&-~]|/[/.]|\\\\[.] }
       http-request lua.normalise_path unless { var(txn.path) -m found }
       http-request deny deny_status 400 unless { var(txn.path) -m found }
       http-request set-var(txn.listener_port) dst_port`,

@@ -26,7 +26,7 @@ export function isExemptFromAuthentication({ route: { path, match }, policy }: R
 export const exemption: TrafficFeature = {
   flags: ["route_without_authentication"],
   snippets: () => ({
-    // The backend gets the path as sent, and may resolve `..` in another way than the routing did.
+    // Nobody is asked who sent this request, so even a segment that only begins with `..` is refused.
     "frontend-filters-325-exempt-paths": deny(
       400,
       "path_traversal",

@@ -1,5 +1,6 @@
 import { literalOf } from "../../../model/text.ts";
 import { backendValue, script, type TrafficFeature } from "../../feature.ts";
+import { patternOf } from "../../path-patterns.ts";
 import { cfg, queryEscape } from "../../printer.ts";
 import { programsOf } from "./programs.ts";
 
@@ -15,7 +16,7 @@ export const rewrite: TrafficFeature = {
   }),
   route(route) {
     const { path, match } = route.route;
-    const pattern = match === "regex" ? `^(?i:${path})` : undefined;
+    const pattern = match === "regex" ? `^${patternOf(route.route)}` : undefined;
     // `$1` means the path's group in a redirect, a header or a snippet too.
     if (pattern && path.includes("(")) route.luaValue(`${route.key}|pattern`, pattern);
     const wanted = route.policy.rewrite;

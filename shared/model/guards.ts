@@ -1,0 +1,50 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Cidr } from "./addresses.ts";
+import type { Policy } from "./policy.ts";
+import { type Block, canRefuse } from "./program.ts";
+
+/** `0.0.0.0/0` is how people write "everyone", with or without `::/0`. */
+export function admitsEveryone(networks: readonly Cidr[]): boolean {
+  return networks.some(({ address, prefix }) => prefix === 0 && !address.includes(":"));
+}
+
+function refusing(program: Block | undefined): Block | undefined {
+  return program && canRefuse(program) ? program : undefined;
+}
+
+/** What can keep a request from a route, by the field of the policy. `read` gives undefined where nothing does. */
+const GUARDS = {
+  closed: { words: "a broken guard", read: ({ closed, host }) => closed ?? host?.closed },
+  allowedSources: {
+    words: "an allowlist",
+    read: ({ allowedSources: list }) => (list && admitsEveryone(list) ? undefined : list),
+  },
+  deniedSources: { words: "a denylist", read: ({ deniedSources }) => deniedSources },
+  password: { words: "a password", read: ({ password }) => password },
+  externalAuth: { words: "external authentication", read: ({ externalAuth }) => externalAuth },
+  clientLimits: { words: "a rate or connection limit", read: ({ clientLimits }) => clientLimits },
+  waf: { words: "the WAF", read: ({ waf }) => (waf?.blocks ? waf : undefined) },
+  program: { words: "a snippet that refuses requests", read: ({ program }) => refusing(program) },
+  customGuards: { words: "a custom guard", read: ({ customGuards }) => customGuards },
+  "host.program": { words: "a server-snippet that refuses requests", read: ({ host }) => refusing(host?.program) },
+  "host.clientCertificate": { words: "a client certificate", read: ({ host }) => host?.clientCertificate },
+} satisfies Record<string, { words: string; read(policy: Policy): unknown }>;
+
+export type Guard = keyof typeof GUARDS;
+
+/** Under `satisfyAny`, passing one of these is enough. */
+export const ACCESS_CHECKS: readonly Guard[] = ["allowedSources", "deniedSources", "password", "externalAuth"];
+
+/** The guards of `own` that a request would not meet under `other`. */
+export function guardsBeyond(own: Policy, other: Policy): Guard[] {
+  const isLooser = other.satisfyAny && !own.satisfyAny;
+  return (Object.keys(GUARDS) as Guard[]).filter((guard) => {
+    const value = GUARDS[guard].read(own);
+    if (value === undefined) return false;
+    return (isLooser && ACCESS_CHECKS.includes(guard)) || !isDeepStrictEqual(value, GUARDS[guard].read(other));
+  });
+}
+
+export function describeGuards(guards: readonly Guard[]): string {
+  return guards.map((guard) => GUARDS[guard].words).join(" and ");
+}
