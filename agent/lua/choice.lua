@@ -4,6 +4,8 @@ local hawser = require("hawser")
 local text = require("text")
 local upstream = require("upstream")
 
+local ranges = Map.new("maps/source-ranges.map", Map._beg)
+
 local KEYWORDS = { always = true, never = false }
 
 -- True for the canary, false for the main, and nil to leave it to the next rule.
@@ -17,9 +19,19 @@ local function by_header(txn, header)
   return header.anyValue or nil
 end
 
+-- As `inRanges` in shared/haproxy/features/guards/source-ranges.ts.
+local function is_listed(txn, list)
+  return ranges:lookup(txn:get_var("txn.route") .. "|" .. list .. "|" .. txn:get_var("txn.source")) ~= nil
+end
+
+local function admits_client(txn, split)
+  if split.hasDenylist and is_listed(txn, "canary-deny") then return false end
+  return not split.hasAllowlist or is_listed(txn, "canary-allow")
+end
+
 local function picks_canary(txn, choice)
   local split = choice.split
-  if not split or not upstream.has_endpoints(txn, choice.canary.backend) then return false end
+  if not split or not admits_client(txn, split) or not upstream.has_endpoints(txn, choice.canary.backend) then return false end
   if split.needsMain and not upstream.has_endpoints(txn, choice.main.backend) then return false end
   if affinity.is_bound_to(txn, choice.main) then return false end
   if affinity.is_bound_to(txn, choice.canary) then return true end
@@ -38,7 +50,7 @@ local function hash(txn, side)
   affinity.pin_once(txn, group and group[txn.f:rand(#group) + 1])
 end
 
--- Chooses ahead of time, where the two sides have rate limits of their own.
+-- Chooses ahead of time, where the canary has rate limits of its own.
 hawser.request_action("choose_side", function(txn)
   local choice = hawser.data(txn, "choice")
   local is_canary = choice and not txn:get_var("txn.fallback") and picks_canary(txn, choice)

@@ -97,9 +97,26 @@ local function check_access(txn, run, program)
     local network = rule.network
     if not network or core.match_addr(client, core.parse_addr(network.address .. "/" .. network.prefix)) then
       if is_alternative and rule.allows then txn:set_var("txn.satisfied", true) end
-      if not rule.allows then txn:set_var("txn.snippet_denies", is_alternative and "unless-signed-in" or "always") end
+      if not rule.allows and txn:get_var("txn.snippet_denies") ~= "always" then
+        txn:set_var("txn.snippet_denies", is_alternative and "unless-signed-in" or "always")
+      end
       return
     end
+  end
+end
+
+-- Tries the server-snippets of which only the refusals count, and returns the answer of one that refuses.
+local function other_refusal(txn, blocks)
+  local state = hawser.state(txn)
+  for _, block in ipairs(blocks or {}) do
+    local run, locals, captures = { blocks = {} }, state.locals, state.captures
+    state.locals = {}
+    run_steps(txn, run, block)
+    local place = not run.answer and best_place(txn, block.places)
+    if place then enter(txn, run, place) end
+    state.locals, state.captures = locals, captures
+    if run.answer and run.answer.status >= 400 then return run.answer end
+    check_access(txn, run, {})
   end
 end
 
@@ -130,9 +147,12 @@ hawser.request_action("run_programs", function(txn)
   if not program then return end
   local state, run = hawser.state(txn), { blocks = {} }
   state.locals, state.run, run.host_blocks = {}, run, run.blocks
-  if program.host then run_steps(txn, run, program.host) end
+  local path = txn:get_var("txn.path")
+  run.answer = other_refusal(txn, program.refusals)
+  if program.host and not run.answer then run_steps(txn, run, program.host) end
   if run.is_rewritten and not run.answer then program = reroute(txn, run, program) end
   if not run.answer then program = run_route(txn, run, program) end
+  if not run.answer and txn:get_var("txn.path") ~= path then run.answer = other_refusal(txn, program.refusals) end
 
   run.style = program.style
   for _, block in ipairs(run.blocks) do

@@ -37,6 +37,14 @@ function misspeltName(annotation: string, dialect: Dialect): string | undefined 
   return byName.get(nearest(annotation.slice(dialect.prefix.length), byName.keys()) ?? "")?.annotation;
 }
 
+/** The known annotation that an unknown one is most likely a slip for. */
+export function meantBy(annotation: string, object: KubeObject): string | undefined {
+  const dialect = DIALECTS.find(({ prefix }) => annotation.startsWith(prefix));
+  return dialect
+    ? misspeltName(annotation, dialect)
+    : (misspeltPrefix(annotation, object) ?? misspeltShared(annotation));
+}
+
 function misplaced(annotation: string, { on = "Ingress" }: AnyFeature, object: KubeObject): Finding[] {
   if (on === object.kind) return [];
   const details = { annotation, cause: `has no effect on this ${object.kind}`, remedy: `Move it to the ${on}.` };
@@ -49,9 +57,7 @@ export function strayAnnotations(object: KubeObject, dialects: readonly Dialect[
     const feature = DECLARATIONS.get(annotation)?.feature;
     if (feature) return dialects.includes(feature.dialect) ? misplaced(annotation, feature, object) : [];
     const dialect = DIALECTS.find(({ prefix }) => annotation.startsWith(prefix));
-    const meant = dialect
-      ? misspeltName(annotation, dialect)
-      : (misspeltPrefix(annotation, object) ?? misspeltShared(annotation));
+    const meant = meantBy(annotation, object);
     const owner = dialect ?? DECLARATIONS.get(meant ?? "")?.feature.dialect;
     if (!owner || !dialects.includes(owner)) return [];
     const remedy = meant ? `Did you mean ${meant}?` : "Remove it; `hawser annotations` lists the known.";

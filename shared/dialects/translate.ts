@@ -10,6 +10,7 @@ import { type FeatureReading, IngressReading, type ReadingInput, ServiceReading 
 import { type Spellings, spellingsOf, type Written } from "./spellings.ts";
 import { strayAnnotations, straysOnService } from "./strays.ts";
 import { Unasked } from "./unasked.ts";
+import { unreadGuards } from "./unread-guards.ts";
 
 export interface TranslationInput {
   ingress: Ingress;
@@ -118,7 +119,14 @@ export function translateAnnotations({ ingress, profile, settings, configMap }: 
       toPolicy: (feature, values, reading) => feature.translate?.(values, reading),
     },
   );
-  return { policy, findings: [...strayAnnotations(ingress), ...findings] };
+  const broken = unreadGuards(ingress, settings);
+  const strays = strayAnnotations(ingress).filter(
+    (one) => !broken.some(({ annotation }) => annotation === one.annotation),
+  );
+  return {
+    policy: broken.length > 0 ? { ...policy, closed: true } : policy,
+    findings: [...broken, ...strays, ...findings],
+  };
 }
 
 export function translateService(service: Service, settings: Settings): Translation<ServicePolicy> {

@@ -26,6 +26,10 @@ const GUARDS = {
   waf: { words: "the WAF", read: ({ waf }) => (waf?.blocks ? waf : undefined) },
   program: { words: "a snippet that refuses requests", read: ({ program }) => refusing(program) },
   customGuards: { words: "a custom guard", read: ({ customGuards }) => customGuards },
+  clientCertificateDemand: {
+    words: "a client certificate",
+    read: ({ clientCertificateDemand }) => clientCertificateDemand,
+  },
   "host.program": { words: "a server-snippet that refuses requests", read: ({ host }) => refusing(host?.program) },
   "host.clientCertificate": { words: "a client certificate", read: ({ host }) => host?.clientCertificate },
 } satisfies Record<string, { words: string; read(policy: Policy): unknown }>;

@@ -104,3 +104,16 @@ export function canRefuse(block: Block): boolean {
       access.some(({ allows }) => !allows) || steps.some((step) => step.action === "respond" && step.status >= 400),
   );
 }
+
+/** The block without what would change a request, for finding out only whether it refuses one. */
+export function refusalsOf({ steps, access, places }: Block): Block {
+  const kept = steps.filter(({ action }) => action !== "rewrite" && action !== "assignQuery");
+  return {
+    steps: kept.map((step) => (step.action === "branch" ? { ...step, block: refusalsOf(step.block) } : step)),
+    access,
+    places: places.map((place) => ({ ...place, block: refusalsOf(place.block) })),
+    requestHeaders: [],
+    responseHeaders: [],
+    addedHeaders: [],
+  };
+}

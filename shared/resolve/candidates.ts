@@ -48,9 +48,12 @@ export function harmDoneBy(cluster: Cluster, candidate: IngressView): Finding[] 
   const names = [...new Set([...own, ...all.filter((name) => wildcards.has(wildcardOver(name)))])];
   const present = names.flatMap((name) => cluster.hosts.get(name)?.findings ?? []);
   const known = new Set(present.map(identityOf));
-  return findingsWith(cluster, candidate, names)
-    .filter((one) => isError(one) || one.code === "RouteShadowed")
-    .filter((one) => keyOf(one.object) !== candidate.key && !known.has(identityOf(one)));
+  return (
+    findingsWith(cluster, candidate, names)
+      // A main must be free to change its guards, and its canary to follow.
+      .filter((one) => (isError(one) && one.code !== "GuardBypassed") || one.code === "RouteShadowed")
+      .filter((one) => keyOf(one.object) !== candidate.key && !known.has(identityOf(one)))
+  );
 }
 
 /** The hosts for which another namespace speaks now, and for which the Ingress would speak by its age alone. */

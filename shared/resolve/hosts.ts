@@ -2,16 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { coversHost } from "../model/addresses.ts";
 import { type Finding, finding } from "../model/findings.ts";
 import type { HostPolicy } from "../model/policy.ts";
+import { canRefuse } from "../model/program.ts";
 import { setterOf } from "../policies/fields.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { Claim } from "./claims.ts";
+import { closuresOn } from "./host-guards.ts";
 import { ANY_HOST, byAge, type IngressView } from "./ingress.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
 import { mayJoin, speakersOf } from "./sharing.ts";
-
-const HOST_GUARDS: readonly string[] = ["closed", "clientCertificate", "program"] satisfies (keyof HostPolicy)[];
 
 /** The routing table of one name. */
 export interface Host {
@@ -25,7 +25,7 @@ export interface Host {
   /** The Ingresses that may serve it, oldest first. */
   owners: IngressView[];
   policy: HostPolicy;
-  /** The Ingresses whose routes answer 503, because a host-wide guard that they ask for is not in force. */
+  /** The Ingresses whose routes answer 503, because a guard could not hold otherwise. */
   closedFor: string[];
   /** The most specific first. */
   routes: Route[];
@@ -40,29 +40,24 @@ export function hostPolicyOf(owners: IngressView[]): HostPolicy {
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }
 
-/** Tells each Ingress whose host-wide settings are not in force. One from another namespace loses no guard silently. */
-function overruled(name: string, owners: IngressView[], policy: HostPolicy): Pick<Host, "closedFor" | "findings"> {
+/** Tells each Ingress whose host-wide settings are not in force. */
+function overruled(name: string, owners: IngressView[], policy: HostPolicy): Finding[] {
   const inForce = new Map<string, unknown>(Object.entries(policy));
-  const [closedFor, findings]: [string[], Finding[]] = [[], []];
-  for (const { key, ref, annotations, policy: own } of owners.slice(1)) {
-    const lost = Object.entries(own.host ?? {})
+  const deciders = `Ingress ${owners[0]?.key} and the older ones of its namespace decide it for all of ${describeHost(name)}`;
+  return owners.slice(1).flatMap(({ ref, annotations, policy: own }) =>
+    Object.entries(own.host ?? {})
       .filter(([field, value]) => value !== undefined && !isDeepStrictEqual(value, inForce.get(field)))
-      .map(([field]) => field)
       // A snippet still holds for the Ingress's own routes where the host has none.
-      .filter((field) => field !== "program" || inForce.has(field));
-    const isStranger = ref.namespace !== owners[0]?.ref.namespace;
-    const closes = (field: string): boolean => isStranger && HOST_GUARDS.includes(field);
-    if (lost.some(closes)) closedFor.push(key);
-    for (const field of lost) {
-      const annotation = setterOf(`host.${field}`, annotations);
-      const cause =
-        `${annotation ? "" : `a setting (${field}) `}is ignored, as Ingress ${owners[0]?.key} and the older ones of ` +
-        `its namespace decide it for all of ${describeHost(name)}${closes(field) ? ", so this Ingress's routes answer 503" : ""}`;
-      const details = { annotation, cause, remedy: "Set it there, or use a host of your own." };
-      findings.push(finding(closes(field) ? "error" : "warning", "HostSettingIgnored", ref, details));
-    }
-  }
-  return { closedFor, findings };
+      .filter(([field]) => field !== "program" || inForce.has(field))
+      .map(([field]) => {
+        const annotation = setterOf(`host.${field}`, annotations);
+        const refuses = field === "program" && own.host?.program && canRefuse(own.host.program);
+        const fate = refuses ? "is ignored but for its refusals" : "is ignored";
+        const cause = `${annotation ? "" : `a setting (${field}) `}${fate}, as ${deciders}`;
+        const remedy = "Set it there, or use a host of your own.";
+        return finding("warning", "HostSettingIgnored", ref, { annotation, cause, remedy });
+      }),
+  );
 }
 
 function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, policy: HostPolicy): Route[] {
@@ -128,7 +123,12 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
   // Rules without a host also take what other hosts leave.
   const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
   const unmatched = unmatchedRoute(name, owners, profile, policy).filter(({ target }) => target || !isCovered);
-  const { closedFor, findings: ignored } = overruled(name, owners, policy);
+  const { closedFor, findings: closures } = closuresOn(name, owners, policy);
+  const ignored = overruled(
+    name,
+    owners.filter(({ key }, at) => at === 0 || !closedFor.includes(key)),
+    policy,
+  );
   return {
     name,
     ruleHost: name,
@@ -138,6 +138,6 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
     policy,
     closedFor,
     routes: routes.concat(unmatched),
-    findings: [...findings, ...ignored, ...overruledGuests(name, owners)],
+    findings: [...findings, ...closures, ...ignored, ...overruledGuests(name, owners)],
   };
 }

@@ -1,11 +1,13 @@
 import { byText } from "../model/digest.ts";
 import { type Finding, finding } from "../model/findings.ts";
+import type { Guard } from "../model/guards.ts";
 import { tryParse } from "../model/parser.ts";
 import { hasRegexSyntax } from "../model/paths.ts";
 import { pcre } from "../model/pcre.ts";
 import type { HostPolicy } from "../model/policy.ts";
 import type { Profile } from "../settings/profiles.ts";
 import { pairCanaries } from "./canaries.ts";
+import { guardCanaries } from "./canary-guards.ts";
 import { spareGuardedPaths } from "./guarded-paths.ts";
 import type { IngressPath, IngressView, PathReading, ServiceTarget } from "./ingress.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
@@ -20,7 +22,8 @@ export interface Route {
   match: "exact" | "prefix" | "regex" | "unmatched";
   reading?: PathReading;
   target?: ServiceTarget;
-  canary?: { ingress: IngressView; target: ServiceTarget };
+  /** `guards` are those of its own that a request must pass too. */
+  canary?: { ingress: IngressView; target: ServiceTarget; guards?: Guard[] };
   /** Only where patterns and namespaces meet on one host. */
   territory?: Territory;
   /** For a pattern: the longer, guarded paths whose requests it must leave to them. */
@@ -91,7 +94,7 @@ export function resolveRoutes(
     }
   }
 
-  findings.push(...pairCanaries(host, routes, canaries));
+  findings.push(...pairCanaries(host, routes, canaries), ...guardCanaries(routes.values(), hostPolicy));
   const ordered = [...routes.values()].sort(bySpecificity);
   findings.push(...spareGuardedPaths(ordered, hostPolicy));
   return { routes: withTerritories(ordered), findings };

@@ -114,8 +114,6 @@ export interface Canary {
   isSticky: boolean;
   /** Whether it goes without traffic while the main has no endpoints. */
   needsMain: boolean;
-  /** Whether its requests count against its own rate and connection limits in place of the main's. */
-  hasOwnLimits: boolean;
   /** Beyond equal paths: the routes to the same Service port, or those that overlap a path without an equal. */
   reach: "same-service" | "overlapping-paths";
   /** The fields of its own policy that apply. All others are the main's. */

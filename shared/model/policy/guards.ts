@@ -41,6 +41,8 @@ export interface GuardPolicy {
   pathsWithoutAuthentication?: string[];
   password?: PasswordCheck;
   clientLimits?: ClientLimits;
+  /** What the Ingress asks of client certificates without naming an authority, and the annotation that asks. */
+  clientCertificateDemand?: Pick<ClientCertificateCheck, "mode" | "subject"> & { annotation: string };
   /** The Ingress's custom annotations whose rules are guards, with their values. */
   customGuards?: Record<string, string>;
   /** For each response: bytes in a second, and the bytes that go out unthrottled first. */

@@ -12,7 +12,9 @@ type Field = Canary["own"][number];
 const BALANCING: Field[] = ["balance", "hashing", "viaClusterIp"];
 const ALWAYS_USABLE = /^(canary|affinity-canary-behavior$|load-balance$|upstream-hash-by|service-upstream$)/;
 
-const CLIENT_LIMITS = /^limit-(rps|rpm|connections|burst-multiplier|allowlist|whitelist)$/;
+/** These hold on top of the main's. */
+const OWN_GUARDS =
+  /^(limit-(rps|rpm|connections|burst-multiplier|allowlist|whitelist)|(allow|white|deny)list-source-range)$/;
 
 /** Under `standard`, these annotations on a canary override the main's. */
 const OVERRIDES: readonly (readonly [RegExp, Field])[] = [
@@ -59,10 +61,9 @@ function shareOf(weight: number, total: number, context: Context): Pick<Canary, 
   return { weight: weightTotal, weightTotal };
 }
 
-function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "hasOwnLimits" | "unusable"> {
-  const hasOwnLimits = profile.conventions === "standard";
-  const overrides = hasOwnLimits ? OVERRIDES : [];
-  const usable = [ALWAYS_USABLE, ...(hasOwnLimits ? [CLIENT_LIMITS] : []), ...overrides.map(([pattern]) => pattern)];
+function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "unusable"> {
+  const overrides = profile.conventions === "standard" ? OVERRIDES : [];
+  const usable = [ALWAYS_USABLE, OWN_GUARDS, ...overrides.map(([pattern]) => pattern)];
   const names = Object.keys(ingress.metadata.annotations ?? {})
     .filter((annotation) => annotation.startsWith(nginx.prefix))
     .map((annotation) => annotation.slice(nginx.prefix.length));
@@ -72,7 +73,6 @@ function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "hasOwnL
   );
   return {
     own: [...BALANCING, ...written.map(([, field]) => field)],
-    hasOwnLimits,
     unusable: names
       .filter((name) => !usable.some((pattern) => pattern.test(name)))
       .map((name) => nginx.prefix + name)

@@ -2,7 +2,9 @@ import { boolean, InvalidValue, inUsualCase, matching, oneOf, type Parser } from
 import { pcre } from "../../../model/pcre.ts";
 import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
 import { passthroughKey } from "../backends/passthrough.ts";
-import { nginx, reference } from "../dialect.ts";
+import { isLeftEmpty, nginx, reference } from "../dialect.ts";
+
+const [SECRET, MODE, SUBJECT] = ["auth-tls-secret", "auth-tls-verify-client", "auth-tls-match-cn"];
 
 const MODES = { on: "required", optional: "optional", optional_no_ca: "any-issuer" } as const;
 
@@ -32,18 +34,18 @@ export const clientCertificates = defineFeature({
   title: "Client certificates",
   keys: {
     secret: key(
-      "auth-tls-secret",
+      SECRET,
       reference("Secret"),
       "Checks the host's clients against the Secret's ca.crt and ca.crl. While it is missing, the host answers 503.",
       { guard: "host", reloads: "for the first such host and after the last" },
     ),
     mode: key(
-      "auth-tls-verify-client",
+      MODE,
       inUsualCase(oneOf("on", "off", "optional", "optional_no_ca")),
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
       { guard: "host" },
     ),
-    subject: key("auth-tls-match-cn", subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
+    subject: key(SUBJECT, subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
       guard: "host",
     }),
     errorPage: key(
@@ -64,7 +66,15 @@ export const clientCertificates = defineFeature({
     ),
   },
   translate({ secret, mode = "on", subject, errorPage, forwards }, context) {
-    if (!context.isWritten("secret")) context.needs(["mode", "subject", "errorPage", "forwards"], "auth-tls-secret");
+    if (!context.isWritten("secret")) {
+      const asker = context.isWritten("mode") ? MODE : subject && SUBJECT;
+      if (!asker || mode === "off" || isLeftEmpty(context, SECRET)) {
+        context.needs(["mode", "subject", "errorPage", "forwards"], SECRET);
+        return {};
+      }
+      context.needs(["errorPage", "forwards"], SECRET);
+      return { clientCertificateDemand: { mode: MODES[mode], subject, annotation: nginx.prefix + asker } };
+    }
     if (!secret) return {};
     if (mode === "off") {
       if (subject) context.reject("subject", "cannot match while auth-tls-verify-client is off", "Remove one of them.");

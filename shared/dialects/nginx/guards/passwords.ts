@@ -1,6 +1,6 @@
 import { inUsualCase, matching, oneOf } from "../../../model/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx, reference } from "../dialect.ts";
+import { isLeftEmpty, nginx, reference } from "../dialect.ts";
 
 export const passwords = defineFeature({
   dialect: nginx,
@@ -29,7 +29,12 @@ export const passwords = defineFeature({
     ),
   },
   translate({ scheme, secret: written, layout, realm }, context) {
-    if (!context.isWritten("scheme")) context.needs(["secret", "layout", "realm"], "auth-type");
+    if (!context.isWritten("scheme")) {
+      if (context.isWritten("secret") && !isLeftEmpty(context, "auth-type")) {
+        const remedy = "Add auth-type: basic, or remove this.";
+        context.reject("secret", "has no auth-type beside it, so nobody would be asked for a password", remedy);
+      } else context.needs(["secret", "layout", "realm"], "auth-type");
+    }
     if (!scheme) return {};
     if (!context.isWritten("secret")) {
       context.reject("scheme", "has no auth-secret beside it, so nobody could sign in", "Name a Secret there.");

@@ -6,6 +6,7 @@ import { type BackendRequest, Builder } from "../../builders/builder.ts";
 import { backendName, type RouteBuilder } from "../../builders/route.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { cfg } from "../../printer.ts";
+import { storeRanges } from "../guards/source-ranges.ts";
 import { POD_COOKIE } from "./balancing.ts";
 import { servingBackends } from "./serving.ts";
 
@@ -33,6 +34,17 @@ function requestCanary(route: RouteBuilder): Canary | undefined {
     policy,
   });
   return split;
+}
+
+/** Stores the canary's own address lists, and says which it has. A client that they refuse gets the main. */
+function canaryLists(route: RouteBuilder): { hasAllowlist: boolean; hasDenylist: boolean } {
+  const { guards = [], ingress } = route.route.canary ?? {};
+  const store = (field: "allowedSources" | "deniedSources", list: string): boolean => {
+    const ranges = guards.includes(field) && ingress?.policy[field];
+    if (ranges) storeRanges(route, list, ranges);
+    return Boolean(ranges);
+  };
+  return { hasAllowlist: store("allowedSources", "canary-allow"), hasDenylist: store("deniedSources", "canary-deny") };
 }
 
 function describeAffinity(route: RouteBuilder, { cookie, isPinned }: Affinity) {
@@ -74,6 +86,10 @@ export const choice: TrafficFeature = {
     route.flag("route_chooses");
     if (!split) return route.data("choice", { main });
     const { weight, weightTotal, header, cookie, needsMain } = split;
-    route.data("choice", { main, canary, split: { weight, weightTotal, header, cookie, needsMain } });
+    route.data("choice", {
+      main,
+      canary,
+      split: { weight, weightTotal, header, cookie, needsMain, ...canaryLists(route) },
+    });
   },
 };

@@ -46,13 +46,14 @@ const rules = cfg`
   default_backend tls-termination`;
 
 /** The broadest route of an Ingress that asks for passthrough. Another namespace's must not take the host's TLS. */
-export function relayedRoute({ routes, owners, policy }: Host): Route | undefined {
+export function relayedRoute({ routes, owners, policy, closedFor }: Host): Route | undefined {
   if (policy.clientCertificate) return undefined;
   const candidates = routes.filter(
     ({ ingress, target }) =>
       target &&
       target !== ingress.policy.unmatchedPathsService &&
       ingress.policy.host?.passthrough &&
+      !closedFor.includes(ingress.key) &&
       ingress.ref.namespace === owners[0]?.ref.namespace,
   );
   return candidates.findLast(({ match }) => match !== "unmatched") ?? candidates[0];
@@ -100,7 +101,7 @@ export const passthrough: TrafficFeature = {
   snippets: (context) => ({ "frontends-100-ssl-tcp": () => (hasPassthrough(context) ? [sections(context)] : []) }),
   host(builder) {
     const { host } = builder;
-    const asker = host.owners.find(({ policy }) => policy.host?.passthrough);
+    const asker = host.owners.find(({ key, policy }) => policy.host?.passthrough && !host.closedFor.includes(key));
     if (!asker || host.role !== "rule" || relayedRoute(host)) return;
     const reason = host.policy.clientCertificate
       ? "another Ingress requires client certificates there"

@@ -25,6 +25,7 @@ const DIRECTING_POINTS = [
 /** Their rules change the backend, or read values that only the route's own backend has. */
 const BACKEND_BOUND_FLAGS = [
   "route_chooses",
+  "route_canary_limits",
   "route_fallback",
   "route_follows_scheme",
   "route_fixed_path",

@@ -58,8 +58,8 @@ function addSharedSnippets(host: HostBuilder): void {
 }
 
 function askForCertificates(host: HostBuilder, check: ClientCertificateCheck): void {
-  const { name, owners, policy } = host.host;
-  for (const { ref, policy: own } of owners) {
+  const { name, owners, policy, closedFor } = host.host;
+  for (const { ref, policy: own } of owners.filter(({ key }) => !closedFor.includes(key))) {
     if (!own.host?.clientCertificate || isDeepStrictEqual(own.host.clientCertificate, check)) continue;
     const cause = `an older Ingress decides how ${name} checks client certificates, with Secret ${keyOf(check.authority)}`;
     host.report("warning", "ClientCertificateConflict", { cause, remedy: "Give both the same annotations." }, ref);
@@ -81,7 +81,7 @@ function askForCertificates(host: HostBuilder, check: ClientCertificateCheck): v
 
 /** The host's check, tightened by whatever more the route's own Ingress asks for. */
 function checkOf({ policy }: RouteBuilder, hosts: ClientCertificateCheck) {
-  const checks = [hosts, policy.host?.clientCertificate ?? hosts];
+  const checks = [hosts, policy.host?.clientCertificate ?? policy.clientCertificateDemand ?? hosts];
   return {
     authority: keyOf(hosts.authority),
     mode: MODES_BY_STRICTNESS.find((mode) => checks.some((check) => check.mode === mode)),

@@ -1,7 +1,6 @@
 import { digest } from "../../../model/digest.ts";
-import type { RequestRate } from "../../../model/policy/guards.ts";
+import type { ClientLimits, RequestRate } from "../../../model/policy/guards.ts";
 import type { Milliseconds } from "../../../model/quantities.ts";
-import type { IngressView } from "../../../resolve/ingress.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { denialPage, routeValue, script, type TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
@@ -15,12 +14,8 @@ export const PEERS_SOCKET = "peers.sock";
 const LIMITS_MAP = "client-limits.map";
 const TABLE = "localinstance/client_limits";
 
-/** Stored only where a route's canary does not share the main's limits. */
+/** For a canary whose own limits differ from the main's. Its requests count against both. */
 const CANARY_LIMITS = cfg`var(txn.route),concat(|canary),map(${mapFile(LIMITS_MAP)})`;
-const NO_LIMITS = "none";
-const IS_CANARY = cfg`{ var(req.side) -m str canary }`;
-
-const COUNTER = COUNTERS.clientLimits;
 
 const FIELDS = [
   "id",
@@ -66,11 +61,11 @@ function refuse(reason: string, field: Field, statuses: readonly number[], condi
  * A bucket is empty at `start + admitted * period / rate`. Threads only add to `admitted`, which is atomic, and move
  * `start` only while the bucket is empty: so none undoes another's count, as a read and a write of one time would.
  */
-function bucketRules({ field, flag, slot, period }: Bucket): Code {
-  const admitted = cfg`sc_get_gpc(${slot},${COUNTER})`;
-  const start = cfg`sc_get_gpt(${slot},${COUNTER})`;
+function bucketRules({ field, slot, period }: Bucket, counter: number, flag: string): Code {
+  const admitted = cfg`sc_get_gpc(${slot},${counter})`;
+  const start = cfg`sc_get_gpt(${slot},${counter})`;
   const backlog = cfg`${start},add(req.spent),sub(req.now),and(${LOW_32_BITS})`;
-  const restart = cfg`http-request sc-set-gpt(${slot},${COUNTER}) var(req.now),sub(req.spent),and(${LOW_32_BITS})`;
+  const restart = cfg`http-request sc-set-gpt(${slot},${counter}) var(req.now),sub(req.spent),and(${LOW_32_BITS})`;
   return cfg`
     http-request set-var(req.rate) ${read(field)} if ${flag}
     http-request set-var(req.burst) ${read(`${field}Burst`)} if ${flag}
@@ -80,15 +75,26 @@ function bucketRules({ field, flag, slot, period }: Bucket): Code {
     http-request set-var(req.too_fast) bool(true) if ${flag} { var(req.rate) -m int gt 0 } { ${backlog},sub(req.burst) -m int 1:${LONGEST_BACKLOG} }`;
 }
 
+/** Counts the request under the record in `req.limits`. `gate` gives the flag for a rule that has this one by default. */
+function countingRules(counter: number, statuses: readonly number[], gate = (flag: string): string => flag): Code {
+  const [any, connections] = [gate("route_limits"), gate("route_limit_connections")];
+  const isCrowded = cfg`${connections} { var(req.connections) -m int gt 0 } { sc_conn_cur(${counter}),sub(req.connections) gt 0 }`;
+  return cfg`
+    http-request track-sc${counter} ${read("id")},concat(|,txn.source) table ${TABLE} if ${any}
+    http-request set-var(req.now) date(0,ms) if ${any}
+    ${BUCKETS.map((bucket) => bucketRules(bucket, counter, gate(bucket.flag)))}
+    ${refuse("rate_limit_local", "rateStatus", statuses, cfg`${any} { var(req.too_fast) -m found }`)}
+    ${BUCKETS.map(({ flag, slot }) => cfg`http-request sc-inc-gpc(${slot},${counter}) if ${gate(flag)}`)}
+    http-request set-var(req.connections) ${read("connections")} if ${connections}
+    ${refuse("rate_limit_connections", "connectionStatus", statuses, isCrowded)}`;
+}
+
 /** The backlog at which the bucket still has room for one request. */
 function burstOf(rate: RequestRate | undefined, { period }: Bucket): Milliseconds {
   return rate ? Math.min(Math.ceil(((rate.capacity - 1) * period) / rate.count), LONGEST_BURST) : 0;
 }
 
-/** Turns on the rules that an Ingress's limits need on the route, and returns their values. */
-function recordOf(route: RouteBuilder, { key, policy }: IngressView, exemptList: string): string | undefined {
-  const { clientLimits: limits } = policy;
-  if (!limits) return undefined;
+function recordOf(route: RouteBuilder, key: string, limits: ClientLimits, exemptList: string): string {
   const { perSecond, perMinute, connections = 0 } = limits;
   const record: Record<Field, string | number> = {
     ...limits,
@@ -101,19 +107,15 @@ function recordOf(route: RouteBuilder, { key, policy }: IngressView, exemptList:
     connections,
   };
   storeRanges(route, exemptList, limits.exempt ?? []);
-  route.flag("route_limits");
-  if (connections) route.flag("route_limit_connections");
-  for (const { field, flag } of BUCKETS) if (limits[field]) route.flag(flag);
   return FIELDS.map((field) => record[field]).join("|");
 }
 
 export const clientLimits: TrafficFeature = {
-  flags: ["route_limits", "route_limit_connections", ...BUCKETS.map(({ flag }) => flag)],
+  flags: ["route_limits", "route_canary_limits", "route_limit_connections", ...BUCKETS.map(({ flag }) => flag)],
   maps: { [LIMITS_MAP]: "values" },
   snippets({ settings, global, runtime }) {
     const ofProfiles = Object.values(settings.profiles).map(({ rateLimitStatus }) => rateLimitStatus);
     const statuses = [...new Set([...ofProfiles, ...(global.limitStatuses ?? [])])].sort();
-    const isCrowded = cfg`route_limit_connections { var(req.connections) -m int gt 0 } { sc_conn_cur(${COUNTER}),sub(req.connections) gt 0 }`;
     return {
       // By default HAProxy pauses a request every 50 rules. A pause between test and count would let a crowd through.
       "global-settings-400-client-limits": cfg`
@@ -127,24 +129,27 @@ export const clientLimits: TrafficFeature = {
         server ${LOCAL_PEER}
         table client_limits type string len 64 size ${settings.rateLimits.maxClients} expire ${LONGEST_BURST} store gpt(2),gpc(2),conn_cur`,
       "frontend-filters-300-client-limits": cfg`
-        ${script("choose_side", cfg`route_limits route_chooses { ${CANARY_LIMITS} -m found }`)}
-        http-request set-var(req.limits) ${routeValue(LIMITS_MAP)} if route_limits !${IS_CANARY} !${inRanges("unlimited")}
-        http-request set-var(req.limits) ${CANARY_LIMITS} if route_limits ${IS_CANARY} !${inRanges("unlimited-canary")} !{ ${CANARY_LIMITS} -m str ${NO_LIMITS} }
-        http-request track-sc${COUNTER} ${read("id")},concat(|,txn.source) table ${TABLE} if route_limits
-        http-request set-var(req.now) date(0,ms) if route_limits
-        ${BUCKETS.map(bucketRules)}
-        ${refuse("rate_limit_local", "rateStatus", statuses, cfg`route_limits { var(req.too_fast) -m found }`)}
-        ${BUCKETS.map(({ flag, slot }) => cfg`http-request sc-inc-gpc(${slot},${COUNTER}) if ${flag}`)}
-        http-request set-var(req.connections) ${read("connections")} if route_limit_connections
-        ${refuse("rate_limit_connections", "connectionStatus", statuses, isCrowded)}`,
+        http-request set-var(req.limits) ${routeValue(LIMITS_MAP)} if route_limits !${inRanges("unlimited")}
+        ${countingRules(COUNTERS.clientLimits, statuses)}`,
+      "frontend-filters-305-canary-limits": cfg`
+        ${script("choose_side", cfg`route_canary_limits`)}
+        http-request unset-var(req.limits) if route_canary_limits
+        http-request set-var(req.limits) ${CANARY_LIMITS} if route_canary_limits { var(req.side) -m str canary } !${inRanges("unlimited-canary")}
+        ${countingRules(COUNTERS.canaryLimits, statuses, () => "route_canary_limits")}`,
     };
   },
   route(route) {
     const { ingress, canary } = route.route;
-    const ofMain = recordOf(route, ingress, "unlimited");
-    if (ofMain) route.value(LIMITS_MAP, ofMain);
-    if (!canary?.ingress.policy.canary?.hasOwnLimits) return;
-    const ofCanary = recordOf(route, canary.ingress, "unlimited-canary");
-    if (ofMain || ofCanary) route.entry(LIMITS_MAP, `${route.key}|canary`, ofCanary ?? NO_LIMITS);
+    const { clientLimits: limits } = ingress.policy;
+    if (limits) {
+      route.value(LIMITS_MAP, recordOf(route, ingress.key, limits, "unlimited"));
+      route.flag("route_limits");
+      if (limits.connections) route.flag("route_limit_connections");
+      for (const { field, flag } of BUCKETS) if (limits[field]) route.flag(flag);
+    }
+    const ofCanary = canary?.guards?.includes("clientLimits") && canary.ingress.policy.clientLimits;
+    if (!canary || !ofCanary) return;
+    route.entry(LIMITS_MAP, `${route.key}|canary`, recordOf(route, canary.ingress.key, ofCanary, "unlimited-canary"));
+    route.flag("route_canary_limits");
   },
 };

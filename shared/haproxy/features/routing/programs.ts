@@ -1,5 +1,9 @@
-import { type Block, blocksOf, mapTexts, type Place } from "../../../model/program.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Block, blocksOf, canRefuse, mapTexts, type Place, refusalsOf } from "../../../model/program.ts";
+import type { Host } from "../../../resolve/hosts.ts";
+import type { IngressView } from "../../../resolve/ingress.ts";
 import type { Route } from "../../../resolve/routes.ts";
+import { areNeighbours } from "../../../resolve/sharing.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
 import { cfg, verbatim } from "../../printer.ts";
@@ -19,6 +23,25 @@ function outranks(place: Place, { match, path }: Route): boolean {
   return match !== "exact" && (place.match === "regex" || match !== "prefix" || place.path.length >= path.length);
 }
 
+const guardingOwners = new WeakMap<Host, IngressView[]>();
+
+/**
+ * The refusals of the server-snippets that an older one outranks. They hold on the routes of their own namespace,
+ * except for an `allow` or `deny` outside any block, which holds on those of its own Ingress.
+ */
+function otherRefusals({ host: { host }, route: { ingress } }: RouteBuilder): Block[] {
+  const inForce = host.policy.program;
+  if (!inForce) return [];
+  const isOutranked = (program?: Block): boolean =>
+    !!program && canRefuse(program) && !isDeepStrictEqual(program, inForce);
+  const owners = guardingOwners.get(host) ?? host.owners.filter(({ policy }) => isOutranked(policy.host?.program));
+  guardingOwners.set(host, owners);
+  return owners.flatMap((owner) => {
+    const program = areNeighbours(owner, ingress) && owner.policy.host?.program;
+    return program ? [refusalsOf({ ...program, access: owner === ingress ? program.access : [] })] : [];
+  });
+}
+
 export const programs: TrafficFeature = {
   flags: ["route_program"],
   snippets: () => ({
@@ -35,23 +58,24 @@ export const programs: TrafficFeature = {
   }),
   route(route) {
     if (programsOf(route).length === 0) return;
-    const { program, allowedSources, deniedSources, satisfyAny, redirectStyle } = route.policy;
+    const { program, allowedSources, satisfyAny, redirectStyle } = route.policy;
     const ofHost = hostProgramOf(route);
     const bind = (block: Block): Block => mapTexts(block, (text) => route.bind(text));
+    const forRoute = (block: Block): Block =>
+      bind({
+        ...block,
+        places: block.places.filter((place) => outranks(place, route.route)),
+        // As in nginx, a route's own allowlist replaces the host's. A denylist admits nobody, so it does not.
+        access: allowedSources ? [] : block.access,
+      });
     const blocks = programsOf(route).flatMap(blocksOf);
     route.flag("route_program");
     if (blocks.some(({ requestHeaders }) => requestHeaders.length > 0)) route.flag("route_request_headers");
     if (blocks.some((block) => block.responseHeaders.length + block.addedHeaders.length > 0))
       route.flag("route_response_headers");
     route.data("program", {
-      host:
-        ofHost &&
-        bind({
-          ...ofHost,
-          places: ofHost.places.filter((place) => outranks(place, route.route)),
-          // In nginx, a location's own address lists replace the server's.
-          access: allowedSources || deniedSources ? [] : ofHost.access,
-        }),
+      host: ofHost && forRoute(ofHost),
+      refusals: otherRefusals(route).map(forRoute),
       route: program && bind(program),
       satisfyAny,
       style: redirectStyle,

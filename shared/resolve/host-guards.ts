@@ -1,0 +1,86 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Finding, finding } from "../model/findings.ts";
+import { describeGuards, type Guard, guardsBeyond } from "../model/guards.ts";
+import type { HostPolicy } from "../model/policy.ts";
+import { setterOf } from "../policies/fields.ts";
+import type { IngressView } from "./ingress.ts";
+import { describeHost } from "./paths.ts";
+import { speakersOf } from "./sharing.ts";
+
+/** The Ingresses whose routes answer 503, since a guard could not hold on their host, and why. */
+export interface Closures {
+  closedFor: string[];
+  findings: Finding[];
+}
+
+function hiddenFrom(guarded: IngressView, relaying: IngressView): Guard[] {
+  const { allowedSources, deniedSources, customGuards } = relaying.policy;
+  const hidden = guardsBeyond(guarded.policy, { allowedSources, deniedSources, customGuards });
+  // Where passing one check is enough, the allowlist alone is the stricter.
+  const isListEnough = guarded.policy.satisfyAny && guarded.policy.allowedSources && !hidden.includes("allowedSources");
+  const spared: Guard[] = [
+    // Either of these turns passthrough off anyway.
+    "host.clientCertificate",
+    ...(guarded === relaying ? (["closed"] as const) : []),
+    ...(isListEnough ? (["password", "externalAuth"] as const) : []),
+  ];
+  return hidden.filter((guard) => !spared.includes(guard));
+}
+
+function bypassFindings(name: string, guarded: IngressView, relaying: IngressView): Finding[] {
+  const guards = hiddenFrom(guarded, relaying);
+  if (guards.length === 0) return [];
+  const annotation = setterOf("host.passthrough", relaying.annotations);
+  const isGlobal = guards.includes("externalAuth") && guarded.policy.externalAuth?.isAdmins;
+  const instead = "Use backend-protocol: HTTPS in place of passthrough";
+  const remedy = `${instead}, or ${isGlobal ? 'set enable-global-auth: "false" and ' : ""}enforce that in the application.`;
+  const whose = guarded === relaying ? "this Ingress" : `Ingress ${guarded.key}`;
+  const cause = `would take TLS requests for ${name} past ${describeGuards(guards)} of ${whose}, so this Ingress's routes answer 503`;
+  const own = finding("error", "GuardBypassed", relaying.ref, { annotation, cause, remedy });
+  if (guarded === relaying) return [own];
+  const harm = `Ingress ${relaying.key} would pass TLS for ${name} through, past ${describeGuards(guards)} of this one, so that one answers 503`;
+  return [own, finding("error", "GuardBypassed", guarded.ref, { cause: harm, remedy: "Use a host of its own." })];
+}
+
+/** HAProxy sees no request that it passes through. Another namespace's Services cannot be reached that way. */
+function passthroughClosures(name: string, owners: IngressView[]): Closures {
+  const speakers = speakersOf(owners);
+  const result: Closures = { closedFor: [], findings: [] };
+  for (const relaying of speakers.filter(({ policy }) => policy.host?.passthrough)) {
+    const findings = speakers.flatMap((guarded) => bypassFindings(name, guarded, relaying));
+    if (findings.length > 0) result.closedFor.push(relaying.key);
+    result.findings.push(...findings);
+  }
+  return result;
+}
+
+/** A handshake is checked against one authority. An Ingress that names none relies on a neighbour's. */
+function certificateFault(name: string, ingress: IngressView, host: HostPolicy, oldest?: IngressView): Finding[] {
+  const { ref, policy, annotations } = ingress;
+  const own = policy.host?.clientCertificate;
+  if (policy.clientCertificateDemand && !host.clientCertificate) {
+    const { annotation } = policy.clientCertificateDemand;
+    const cause = `has no auth-tls-secret beside it or on ${describeHost(name)}, so no certificate could be checked and the routes answer 503`;
+    const remedy = "Name a Secret with ca.crt there, or remove this.";
+    return [finding("error", "InvalidAnnotation", ref, { annotation, value: annotations[annotation], cause, remedy })];
+  }
+  if (!own || isDeepStrictEqual(own.authority, host.clientCertificate?.authority)) return [];
+  const annotation = setterOf("host.clientCertificate.authority", annotations);
+  const isGuest = ref.namespace !== oldest?.ref.namespace;
+  const decider = isGuest ? `namespace ${oldest?.ref.namespace}` : "an older Ingress";
+  const cause = `${decider} decides which authority ${name} trusts, so this Ingress's routes answer 503`;
+  const details = { annotation, cause, remedy: "Name the same Secret, or use a host of your own." };
+  return [finding("error", isGuest ? "HostSettingIgnored" : "ClientCertificateConflict", ref, details)];
+}
+
+/** `owners` are oldest first, and `host` is what holds for all of them. */
+export function closuresOn(name: string, owners: IngressView[], host: HostPolicy): Closures {
+  const result: Closures = host.passthrough ? passthroughClosures(name, owners) : { closedFor: [], findings: [] };
+  for (const ingress of owners) {
+    const faults = certificateFault(name, ingress, host, owners[0]);
+    // A guest's broken guard does not close the host.
+    if (faults.length > 0 || (ingress.policy.host?.closed && !host.closed)) result.closedFor.push(ingress.key);
+    result.findings.push(...faults);
+  }
+  return result;
+}
