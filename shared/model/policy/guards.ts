@@ -76,8 +76,8 @@ export interface GuardHostPolicy {
 }
 
 export interface ClientAddressPolicy {
-  /** The load balancers whose word on the client is taken. */
-  trusted: Cidr[];
+  /** The load balancers whose word on the client is taken. Left out, any peer's, for one hop. */
+  trusted?: Cidr[];
   proxyProtocol: boolean;
   /** The header that lists the client and the proxies after it, if one is believed. */
   header?: string;

@@ -3,8 +3,6 @@ import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";
 
-const EVERY_IPV4_ADDRESS = { address: "0.0.0.0", prefix: 0 };
-
 const reloads = "always";
 const toggle = (name: string, description: string) => configMapKey(name, boolean, description, { reloads });
 
@@ -21,8 +19,8 @@ export const clientAddress = defineFeature({
       "The header that holds the client's address. Default: X-Forwarded-For.",
       { reloads },
     ),
-    trusted: configMapKey("proxy-real-ip-cidr", ranges, "The trusted proxies. Default: 0.0.0.0/0.", {
-      reloads: "when 0.0.0.0/0 is added or removed",
+    trusted: configMapKey("proxy-real-ip-cidr", ranges, "The trusted proxies. Default: any peer, for one hop.", {
+      reloads: "when the key or 0.0.0.0/0 is added or removed",
     }),
     fullChain: toggle("compute-full-forwarded-for", "With use-forwarded-headers, X-Forwarded-For is added to."),
     requestId: toggle("generate-request-id", "A request without X-Request-ID gets one. Default: true."),
@@ -36,9 +34,10 @@ export const clientAddress = defineFeature({
   },
   translate: (_, { profile }) => ({ replacesForwardedHeaders: profile.forwardedHeaders === "replace" || undefined }),
   translateGlobal({ forwarded = false, realIp, proxyProtocol = false, header = "X-Forwarded-For", ...values }) {
-    const readsHeader = forwarded || (realIp && !proxyProtocol);
+    // Where no proxy is named, the PROXY header is the one hop, and the address in it may be any client's.
+    const readsHeader = proxyProtocol ? forwarded && values.trusted !== undefined : forwarded || realIp;
     const source = {
-      trusted: values.trusted ?? [EVERY_IPV4_ADDRESS],
+      trusted: values.trusted,
       proxyProtocol,
       header: readsHeader ? header : undefined,
       trustsForwardedHeaders: forwarded,

@@ -1,4 +1,5 @@
 import { type Cidr, formatCidr } from "../../../model/addresses.ts";
+import { admitsEveryone } from "../../../model/guards.ts";
 import type { ClientAddressPolicy } from "../../../model/policy/guards.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
@@ -13,9 +14,9 @@ function isTrusted(address: string): Code {
   return cfg`{ ${address},map_ip(${mapFile(TRUSTED_MAP)}) -m found }`;
 }
 
-/** 0.0.0.0/0 is the default, and must not shut out a load balancer that connects over IPv6. */
-function trustsEveryPeer(trusted: readonly Cidr[]): boolean {
-  return trusted.some(({ address, prefix }) => prefix === 0 && !address.includes(":"));
+/** 0.0.0.0/0 must not shut out a load balancer that connects over IPv6. */
+function trustsEveryPeer(trusted: readonly Cidr[] | undefined): boolean {
+  return !trusted || admitsEveryone(trusted);
 }
 
 /** For each frontend that has `publicBindOptions`: only a trusted peer's PROXY header counts. */
@@ -28,8 +29,8 @@ export function publicSessionRules({ global: { clientAddress } }: Pick<ConfigCon
 }
 
 /** Walks back through the header for as long as the address in hand is a trusted proxy's. */
-function addressRules(header: string): Code[] {
-  return Array.from({ length: LONGEST_CHAIN }, (_, hop) => {
+function addressRules(header: string, hops: number): Code[] {
+  return Array.from({ length: hops }, (_, hop) => {
     const mayGoOn = hop === 0 ? cfg`from_trusted_peer` : cfg`{ var(req.hop${hop}) -m found } ${isTrusted("src")}`;
     return cfg`http-request set-src req.hdr_ip(${header},-${hop + 1}),set-var(req.hop${hop + 1}) if ${mayGoOn}`;
   });
@@ -50,7 +51,7 @@ function proxyRules({ trusted, proxyProtocol, header, trustsForwardedHeaders }: 
     acl from_trusted_peer ${peer}
     http-request set-var(txn.peer) src
     ${proxyProtocol && cfg`http-request set-var(txn.scheme) str(https) if { dst_port 443 }`}
-    ${header !== undefined && addressRules(header)}
+    ${header !== undefined && addressRules(header, trusted ? LONGEST_CHAIN : 1)}
     ${trustsForwardedHeaders && forwardedRules}`;
 }
 
@@ -63,9 +64,6 @@ export const clientAddress: TrafficFeature = {
       "frontend-extra-000-proxy-protocol": publicSessionRules(context),
       "frontend-client-100-scheme": cfg`http-request set-var(txn.scheme) ssl_fc,iif(https,http)`,
       "frontend-client-200-address": policy && proxyRules(policy),
-      // Backends take these for the proxy's word. A trusted proxy in front may have ended TLS and set them itself.
-      "frontend-client-300-certificate-headers": cfg`
-        http-request del-header ssl-client- -m beg ${policy?.trustsForwardedHeaders && cfg`unless from_trusted_peer`}`,
     };
   },
 };

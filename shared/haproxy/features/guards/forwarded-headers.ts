@@ -1,5 +1,5 @@
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
-import { type Code, cfg } from "../../printer.ts";
+import { type Code, cfg, words } from "../../printer.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /** Service port 80 leads to this port of the pod, which needs no privilege. */
@@ -61,16 +61,42 @@ function requestIdRules({ global: { forwarding } }: ConfigContext): Code {
     ${setHeader("X-Request-ID", "%[var(txn.request_id)]")}`;
 }
 
+/** Removes the headers whose names match. One search of all the names spares most requests a search of each. */
+function removeHeaders(names: readonly string[], condition?: Code | false): Code {
+  const pattern = `(?i)(^|,)(${names.join("|")})(,|$)`;
+  return cfg`http-request del-header ${pattern} -m reg if ${condition} { req.hdr_names -m reg ${pattern} }`;
+}
+
+/** Applications take these for the proxy's word on the client. Many servers read `_` in a name as `-`. */
+const CERTIFICATE_HEADERS = [
+  "(x[-_])?ssl[-_](client[-_][^,]*|cert)",
+  "(x[-_](forwarded[-_](tls[-_])?)?)?client[-_]cert([-_](chain|info))?",
+];
+const NEVER_A_PROXYS = ["proxy", "(?=[^,]*_)(x[-_]forwarded[-_][^,]*|x[-_]real[-_]ip|x_scheme)"];
+const ORIGIN_HEADERS = ["x-forwarded-(host|port|scheme|ssl)", "x-scheme", "x-original-forwarded-[^,]*"];
+
+/** Before routing, so that no snippet and no subrequest reads them. */
+function spoofedHeaderRules({ global: { clientAddress } }: ConfigContext): Code {
+  if (!clientAddress?.trustsForwardedHeaders)
+    return removeHeaders([...NEVER_A_PROXYS, ...CERTIFICATE_HEADERS, "forwarded"]);
+  // A proxy in front may have ended TLS. One that the admin has not named may just as well pass a client's headers on.
+  return cfg`
+    ${removeHeaders(NEVER_A_PROXYS)}
+    ${removeHeaders([...CERTIFICATE_HEADERS, "forwarded"], clientAddress.trusted && cfg`!from_trusted_peer`)}`;
+}
+
 export const forwardedHeaders: TrafficFeature = {
   flags: ["route_replaces_forwarded"],
   snippets(context) {
     const { clientAddress, forwarding } = context.global;
     context.builder.luaValue("public-ports", Object.fromEntries(publicPorts(context.runtime)));
     return {
+      "frontend-client-300-certificate-headers": spoofedHeaderRules(context),
       "frontend-filters-010-forwarded-headers": cfg`
         http-request add-header X-Forwarded-For ${clientAddress ? "%[var(txn.peer)]" : "%[src]"} if !route_replaces_forwarded
         http-request set-header X-Forwarded-Proto %[var(txn.scheme)]
-        http-request del-header proxy ${replacing}
+        http-request set-header X-Real-IP %[src] if !route_replaces_forwarded
+        ${removeHeaders(ORIGIN_HEADERS, words("!route_replaces_forwarded", clientAddress?.trustsForwardedHeaders === true && "!from_trusted_peer"))}
         http-request del-header x-original-forwarded- -m beg ${replacing}
         ${!forwarding?.keepsUnderscores && cfg`http-request del-header _ -m sub ${replacing}`}
         ${addressRules(context)}

@@ -18,7 +18,7 @@ export const hostTls: TrafficFeature = {
     const { name, policy } = route.host.host;
     if (policy.tlsVersions?.min === "TLSv1.3" && name !== ANY_HOST) route.flag("route_tls_1_3");
   },
-  host({ host, cluster, certificate, tlsOptions }) {
+  host({ host, cluster, settings, certificate, tlsOptions }) {
     const { name, policy, owners } = host;
     if (policy.ciphers) tlsOptions.push("ciphers", policy.ciphers);
     if (policy.tlsVersions)
@@ -26,7 +26,8 @@ export const hostTls: TrafficFeature = {
     // An option, even the default, gives the host a line of its own with the default certificate.
     const isUnlisted = !certificate && tlsOptions.length === 0;
     const isNeeded =
-      owners.some((owner) => owner.policy.needsServerName) || needsOwnTls(host, cluster.hosts.get(wildcardOver(name)));
+      owners.some((owner) => owner.policy.needsServerName) ||
+      needsOwnTls(host, cluster.hosts.get(wildcardOver(name)), settings);
     if (isUnlisted && isNeeded) tlsOptions.push("verify", "none");
   },
 };
