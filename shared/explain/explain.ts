@@ -5,6 +5,7 @@ import { relayedRoute } from "../haproxy/features/backends/passthrough.ts";
 import { findItem } from "../haproxy/items.ts";
 import { describeObject, type Finding } from "../model/findings.ts";
 import { keyOf, splitKey } from "../model/objects.ts";
+import { ACME_CHALLENGES } from "../model/paths.ts";
 import type { Text } from "../model/text.ts";
 import type { Host } from "../resolve/hosts.ts";
 import { ANY_HOST } from "../resolve/ingress.ts";
@@ -12,7 +13,7 @@ import type { Route } from "../resolve/routes.ts";
 import { type Alternative, alternativesOf, type Backend, customSteps, describeBackend } from "./backend.ts";
 import { BuiltRoute } from "./built-route.ts";
 import { accessGuards, earlyGuards, type Step, snippetSteps } from "./guards.ts";
-import { findHost, findRoute } from "./lookup.ts";
+import { findChallenge, findHost, findRoute } from "./lookup.ts";
 import { capturesOf, type Redirection, redirectOf, rewriteOf } from "./redirects.ts";
 import { climbs, escapeBytes, expand, type Request, unescapeBytes } from "./request.ts";
 import type { Source } from "./sources.ts";
@@ -110,7 +111,10 @@ function follow(desired: Desired, route: BuiltRoute, request: Request): Verdict 
     sources: route.sources("rewrite"),
   };
   return {
-    ...arrival(backendOf(desired, route), rewrite?.uri ?? request.uri),
+    ...arrival(
+      backendOf(desired, route),
+      rewrite?.uri ?? (route.policy.answersChallenge ? route.route.path : request.uri),
+    ),
     guards: all,
     rewrites: [...headerSteps(route, show), ...(path ? [path] : [])],
     alternatives: alternativesOf(desired, route),
@@ -147,7 +151,8 @@ function verdictOn(desired: Desired, host: Host | undefined, request: Request): 
       { type: "setting", from: "settings", key: "classes.nginx" },
     ]);
   }
-  const found = host && findRoute(desired, host, request.path);
+  const challenge = request.sentPath.startsWith(ACME_CHALLENGES) && findChallenge(desired, request.host, request.path);
+  const found = challenge || (host && findRoute(desired, host, request.path));
   if (!found) {
     const backend = clusterDefault(desired);
     return host || backend ? arrival(backend, request.uri) : answer(404, "no Ingress serves this host");

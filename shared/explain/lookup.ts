@@ -4,9 +4,11 @@ import { findItem } from "../haproxy/items.ts";
 import { pathIndexOf } from "../haproxy/path-index.ts";
 import { patternEntry } from "../haproxy/path-patterns.ts";
 import { wildcardOver } from "../model/addresses.ts";
+import { challengeHost } from "../resolve/challenges.ts";
 import type { Host } from "../resolve/hosts.ts";
 import { ANY_HOST } from "../resolve/ingress.ts";
 import type { Route } from "../resolve/routes.ts";
+import { areNeighbours } from "../resolve/sharing.ts";
 import { matchPcre } from "./pcre.ts";
 import { unescapeBytes } from "./request.ts";
 
@@ -39,11 +41,23 @@ function routeOn(host: Host, path: string, isRegexFirst: boolean): Route | undef
   return exact.get(path) ?? (isRegexFirst ? (byPattern() ?? byPrefix) : (byPrefix ?? byPattern())) ?? unmatched.get("");
 }
 
-/** The route, with the host that it belongs to: a path that its own host does not take goes to the default backend. */
+/** The route, with the host that it belongs to: a path that its own host does not take goes to its namespace's default backend. */
 export function findRoute({ cluster }: Desired, host: Host, path: string): { host: Host; route: Route } | undefined {
   const route = routeOn(host, path, cluster.configuration.get().settings.routing.regexMatchOrder === "first");
   if (route) return { host, route };
   const anyHost = cluster.hosts.get(ANY_HOST);
   const last = anyHost && pathIndexOf(anyHost).unmatched.get("");
-  return last && { host: anyHost, route: last };
+  const [oldest] = host.owners;
+  return last && oldest && areNeighbours(last.ingress, oldest) ? { host: anyHost, route: last } : undefined;
+}
+
+/** A challenge is found by the request's own name, ahead of any host. */
+export function findChallenge(
+  { cluster }: Desired,
+  name: string,
+  path: string,
+): { host: Host; route: Route } | undefined {
+  const host = cluster.hosts.get(name);
+  const route = host?.challenges?.find((one) => one.path === path);
+  return host && route && { host: challengeHost(host, route), route };
 }

@@ -2,6 +2,7 @@ import { wildcardOver } from "../model/addresses.ts";
 import { errorText } from "../model/findings.ts";
 import type { ObjectRef } from "../model/objects.ts";
 import { escapeRegex } from "../model/paths.ts";
+import { challengeHost } from "../resolve/challenges.ts";
 import type { Host } from "../resolve/hosts.ts";
 import { ANY_HOST } from "../resolve/ingress.ts";
 import type { Route } from "../resolve/routes.ts";
@@ -10,7 +11,7 @@ import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
 import { servedKeyType } from "./features/base/certificates.ts";
 import { LENT_ROUTES_MAP, lendsRoutes, lentFlags } from "./features/base/lent-routes.ts";
-import { hostGroup, ROUTING_MAPS } from "./features/base/routing.ts";
+import { catchAllKey, hostGroup, ROUTING_MAPS } from "./features/base/routing.ts";
 import { FEATURES } from "./features/index.ts";
 import { maskOf } from "./flags.ts";
 import { PATH_MAPS, pathIndexOf } from "./path-index.ts";
@@ -47,6 +48,13 @@ function renderPaths(builder: HostBuilder, group: string): void {
   for (const map of PATH_MAPS) {
     for (const [path, route] of index[map]) builder.entry(ROUTING_MAPS[map], group + path, records.get(route) ?? "");
   }
+  const { name, owners } = builder.host;
+  const unmatched = index.unmatched.get("");
+  if (unmatched && name === ANY_HOST) {
+    builder.entry(ROUTING_MAPS.unmatched, catchAllKey(unmatched.ingress.ref.namespace), records.get(unmatched) ?? "");
+  } else if (!unmatched && !index.prefix.has("/")) {
+    builder.entry(ROUTING_MAPS.catchAll, group, catchAllKey(owners[0]?.ref.namespace ?? ""));
+  }
   const patterns = index.patterns.map((route) => ({ ...patternEntry(route), record: records.get(route) }));
   if (patterns.length === 0) return;
   builder.luaValue(`${group}|patterns`, patterns);
@@ -70,8 +78,8 @@ function renderCertificateLine(builder: HostBuilder): void {
 }
 
 /** All of a host but its routes. `object` answers for it. */
-export function buildHost(inputs: RenderInputs, host: Host, object: ObjectRef): HostBuilder {
-  const builder = new HostBuilder(inputs, object, host);
+export function buildHost(inputs: RenderInputs, host: Host, object: ObjectRef, fragment?: Fragment): HostBuilder {
+  const builder = new HostBuilder(inputs, object, host, fragment);
   try {
     for (const feature of FEATURES) feature.host?.(builder);
   } catch (error) {
@@ -83,11 +91,14 @@ export function buildHost(inputs: RenderInputs, host: Host, object: ObjectRef): 
 }
 
 export function renderHost(inputs: RenderInputs, host: Host): Fragment {
-  const findings = host.findings.map((finding) => ({ kind: "finding" as const, finding }));
+  const fragment: Fragment = { items: host.findings.map((finding) => ({ kind: "finding", finding })), backends: [] };
+  for (const route of host.challenges ?? []) {
+    const builder = new HostBuilder(inputs, route.ingress.ref, challengeHost(host, route), fragment);
+    builder.entry(ROUTING_MAPS.challenges, host.name + route.path, renderRoute(builder, route));
+  }
   const [oldest] = host.owners;
-  if (!oldest) return { items: findings, backends: [] };
-  const builder = buildHost(inputs, host, oldest.ref);
-  builder.fragment.items.unshift(...findings);
+  if (!oldest) return fragment;
+  const builder = buildHost(inputs, host, oldest.ref, fragment);
   if (host.role === "certificate") return builder.fragment;
 
   const isPattern = host.name.startsWith("~");

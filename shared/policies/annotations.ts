@@ -17,7 +17,7 @@ export function allNamesOf(annotation: string): string[] {
   return feature && key ? annotationsOf(feature, key) : [annotation];
 }
 
-function isReadByHawser(annotation: string): boolean {
+export function isReadByHawser(annotation: string): boolean {
   // It only says whose Ingress this is.
   if (CLASS_ANNOTATIONS.includes(annotation)) return false;
   const isKnown = DECLARATIONS.has(annotation) || parseKey(annotation) !== undefined;
@@ -29,7 +29,7 @@ function dialectOf(annotation: string): Dialect | undefined {
 }
 
 function isListed(globs: readonly string[], annotation: string): boolean {
-  return allNamesOf(annotation).some((name) => matchesAny(globs, name));
+  return matchesAny(globs, ...allNamesOf(annotation));
 }
 
 /** An allow list says nothing about the annotations of other tools, such as Helm's or cert-manager's. */
@@ -70,7 +70,7 @@ export function deniedEquivalent(
   isAlone: boolean,
 ): string | undefined {
   const { denyAnnotations = [] } = policy;
-  const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => matchesAny(denyAnnotations, one));
+  const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);
   return equivalentAmong(
     isAlone ? denied.filter((one) => dialectOf(one) === dialectOf(annotation)) : denied,

@@ -18,6 +18,7 @@ import { allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annota
 import type { Annotations } from "./fields.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";
+import { isInternal, isSolver, isSolverService } from "./solvers.ts";
 
 /** An object as the admin's policies let it be served. */
 export interface Enforced<T> {
@@ -28,9 +29,12 @@ export interface Enforced<T> {
   isClosed: boolean;
   /** The lost guard was for whole hosts, so the other Ingresses there relied on it too. */
   closesHosts?: boolean;
+  /** It was spared the policies as a solver, so nothing but a challenge may reach it. */
+  isForChallengesOnly?: boolean;
 }
 
-export function policiesFor(cluster: Cluster, object: KubeObject): AdminPolicy[] {
+/** The policies that choose the object, as the admin wrote them. */
+export function policiesChoosing(cluster: Cluster, object: KubeObject): AdminPolicy[] {
   const { namespace = "" } = object.metadata;
   const labels = () => ({
     ...cluster.objects.Namespace.get(namespace)?.metadata.labels,
@@ -39,13 +43,25 @@ export function policiesFor(cluster: Cluster, object: KubeObject): AdminPolicy[]
   return cluster.configuration.get().settings.policies.filter((policy) => appliesTo(policy, object, labels));
 }
 
+function isExempt(object: Ingress | Service, policies: readonly AdminPolicy[]): boolean {
+  return object.kind === "Ingress"
+    ? isSolver(object, policies)
+    : isSolverService(object, policies) && isInternal(object);
+}
+
+/** The policies that shape the object. A solver is held to their hosts alone, which shared/policies/ingress.ts does. */
+export function policiesFor(cluster: Cluster, object: Ingress | Service): AdminPolicy[] {
+  const policies = policiesChoosing(cluster, object);
+  return policies.length > 0 && isExempt(object, policies) ? [] : policies;
+}
+
 export function violation(policy: AdminPolicy, object: ObjectRef, details: FindingDetails): Finding {
   return finding(policy.action === "deny" ? "error" : "warning", "PolicyViolation", object, details);
 }
 
 const conditions = new WeakMap<object, Condition>();
 
-function brokenRules(policy: AdminPolicy, object: Ingress | Service): Finding[] {
+export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Finding[] {
   if (policy.rules.length === 0 || !shapesKind(policy, object.kind)) return [];
   // Only what a file, a review and a stored object have in common, so that a rule says the same of all three.
   const { kind, metadata, spec = {} } = object;
@@ -57,7 +73,10 @@ function brokenRules(policy: AdminPolicy, object: Ingress | Service): Finding[] 
     const { passed, failedPart = rule.rule, error } = condition(variables);
     if (passed) return [];
     const reason = rule.message ?? `${failedPart} does not hold`;
-    const remedy = error && `The rule could not be evaluated: ${error}`;
+    const isExposedSolver = object.kind === "Service" && isSolverService(object, [policy]);
+    const remedy = isExposedSolver
+      ? "Set serviceType: ClusterIP in the Issuer's solver."
+      : error && `The rule could not be evaluated: ${error}`;
     return [violation(policy, refOf(object), { cause: `policy ${policy.name}: ${reason}`, remedy })];
   });
 }
@@ -92,7 +111,10 @@ function denial(cluster: Cluster, policy: AdminPolicy, object: Ingress | Service
 
 export function enforce<T extends Ingress | Service>(cluster: Cluster, written: T): Enforced<T> {
   const policies = policiesFor(cluster, written);
-  if (policies.length === 0) return { object: written, findings: [], isClosed: false };
+  if (policies.length === 0) {
+    const isForChallengesOnly = policiesChoosing(cluster, written).length > 0;
+    return { object: written, findings: [], isClosed: false, ...(isForChallengesOnly && { isForChallengesOnly }) };
+  }
   const withDefaults = (annotations: Annotations): T => {
     const added = missingDefaults(policies, written.kind, annotations);
     return { ...written, metadata: { ...written.metadata, annotations: { ...annotations, ...added } } };

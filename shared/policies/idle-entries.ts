@@ -3,6 +3,7 @@ import { DECLARATIONS, DIALECTS, DOMAINS } from "../dialects/catalog.ts";
 import { nearest } from "../model/nearest.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
+import { checkGlobs } from "./globs.ts";
 import { matchesAny } from "./match.ts";
 
 const LARGEST_SLIP = 2;
@@ -25,16 +26,20 @@ function remedyFor(glob: string): string | undefined {
 }
 
 /** A slip in a deny list would leave the feature open, and nobody would hear of it. */
-export function checkPolicyEntries({ policies }: Settings): SettingsProblem[] {
+function idleEntries({ policies }: Settings): SettingsProblem[] {
   return policies.flatMap(({ denyAnnotations = [], allowAnnotations = [], defaults }, index) =>
     [
       ...denyAnnotations.map((glob, at) => ({ glob, place: ["denyAnnotations", at] })),
       ...allowAnnotations.map((glob, at) => ({ glob, place: ["allowAnnotations", at] })),
       ...Object.keys(defaults).map((glob) => ({ glob, place: ["defaults", glob] })),
     ].flatMap(({ glob, place }): SettingsProblem[] => {
-      const remedy = remedyFor(glob);
+      const remedy = remedyFor(glob.replace(/^!/, ""));
       const cause = `${glob} matches no annotation that hawser reads`;
       return remedy ? [{ path: ["policies", index, ...place], code: "NoEffect", cause, remedy }] : [];
     }),
   );
+}
+
+export function checkPolicyEntries(settings: Settings): SettingsProblem[] {
+  return [...checkGlobs(settings), ...idleEntries(settings)];
 }

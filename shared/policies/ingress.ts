@@ -7,12 +7,14 @@ import { ANY_HOST, type IngressView, viewIngress } from "../resolve/ingress.ts";
 import type { Configuration } from "../settings/controller-map.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 import type { Profile } from "../settings/profiles.ts";
-import { enforce, policiesFor, violation } from "./enforce.ts";
-import { matchesAny } from "./match.ts";
+import { brokenRules, enforce, policiesChoosing, violation } from "./enforce.ts";
+import { fromAll, isExclusion, matchesAny, matchesGlob } from "./match.ts";
+import { isAddedChallenge, isSolver } from "./solvers.ts";
 
-/** A pattern could match any host, whatever its text ends in. */
-function allowsHost({ hosts = ["*"] }: AdminPolicy, name: string): boolean {
-  return name.startsWith("~") ? hosts.includes("*") : matchesAny(hosts, name);
+/** A pattern could match any host, whatever its text ends in, and a wildcard would serve an excluded name below it. */
+function allowsHost(policy: AdminPolicy, name: string): boolean {
+  const [hosts, reach] = [fromAll(policy.hosts), name.startsWith("~") ? ANY_HOST : name];
+  return matchesAny(hosts, reach) && !hosts.some((glob) => isExclusion(glob) && matchesGlob(reach, glob.slice(1)));
 }
 
 function hostViolations(policy: AdminPolicy, view: IngressView): Finding[] {
@@ -20,7 +22,9 @@ function hostViolations(policy: AdminPolicy, view: IngressView): Finding[] {
   return names.map((name) =>
     violation(policy, view.ref, {
       cause: `policy ${policy.name} does not allow ${name === ANY_HOST ? "serving every host" : `the host ${name}`}`,
-      remedy: policy.hosts?.length ? `Use a host that matches ${policy.hosts.join(" or ")}.` : undefined,
+      remedy: policy.hosts?.length
+        ? `Use a host that matches ${policy.hosts.join(policy.hosts.some(isExclusion) ? ", " : " or ")}.`
+        : undefined,
     }),
   );
 }
@@ -37,6 +41,7 @@ function keepHosts(view: IngressView, isAllowed: (name: string) => boolean): Ing
     hosts,
     policy,
     paths: view.paths.filter(({ host }) => isAllowed(host)),
+    challenges: view.challenges?.filter(({ host }) => isAllowed(host)),
     // An entry without hosts would stand for all of them.
     tls: tls.filter((entry, index) => entry.hosts.length > 0 || view.tls[index]?.hosts.length === 0),
   };
@@ -56,6 +61,29 @@ function viewOrClose(ingress: Ingress, profile: Profile, configuration: Configur
   }
 }
 
+/** A rule that reads a host may be there to keep the namespace from that name, and so from its certificate. */
+function brokenHostRules(solver: Ingress, policies: readonly AdminPolicy[]): Finding[] {
+  const hosts = solver.spec?.rules?.flatMap(({ host }) => host ?? []) ?? [];
+  const withTls = { ...solver, spec: { ...solver.spec, tls: [{ hosts, secretName: solver.metadata.name }] } };
+  return policies.flatMap((policy) =>
+    brokenRules({ ...policy, rules: policy.rules.filter(({ rule }) => /\bhosts?\b/.test(rule)) }, withTls),
+  );
+}
+
+/** Takes a solver's paths out of the routes. They claim no host, and no annotation reaches them. */
+function withChallenges(view: IngressView, ingress: Ingress, policies: readonly AdminPolicy[]): IngressView {
+  if (isSolver(ingress, policies)) {
+    const doubts = brokenHostRules(ingress, policies);
+    return { ...view, hosts: [], paths: [], challenges: view.paths, challengeDoubts: doubts };
+  }
+  const challenges = view.paths.filter(({ host, path, target }) => isAddedChallenge(ingress, host, path, target?.name));
+  if (challenges.length === 0) return view;
+  const paths = view.paths.filter((entry) => !challenges.includes(entry));
+  const isOnlyForChallenges = (host: string): boolean =>
+    challenges.some((one) => one.host === host) && !paths.some((one) => one.host === host);
+  return { ...view, hosts: view.hosts.filter((host) => !isOnlyForChallenges(host)), paths, challenges };
+}
+
 function customGuardsOf(cluster: Cluster, { annotations }: IngressView): Record<string, string> | undefined {
   if (!cluster.options.enableCustomAnnotationsOnIngress) return undefined;
   const guards = Object.entries(annotations).filter(([annotation]) => {
@@ -68,8 +96,10 @@ function customGuardsOf(cluster: Cluster, { annotations }: IngressView): Record<
 /** The Ingress as its annotations ask and the admin's policies allow. */
 export function viewWithinPolicies(cluster: Cluster, ingress: Ingress, profile: Profile): IngressView {
   const { object, findings, isClosed, closesHosts } = enforce(cluster, ingress);
-  const view = viewOrClose(object, profile, cluster.configuration.get());
-  const limits = policiesFor(cluster, ingress).filter(({ hosts }) => hosts);
+  const policies = policiesChoosing(cluster, ingress);
+  const whole = viewOrClose(object, profile, cluster.configuration.get());
+  const view = isClosed ? whole : withChallenges(whole, ingress, policies);
+  const limits = policies.filter(({ hosts }) => hosts);
   const strays = limits.flatMap((policy) => hostViolations(policy, view));
   view.findings.unshift(...findings, ...strays);
   const customGuards = customGuardsOf(cluster, view);

@@ -4,7 +4,7 @@ import type { AdminPolicy, LabelSelector } from "../settings/policies.ts";
 export type Labels = Readonly<Record<string, string>>;
 
 /** `*` stands for any run of characters. It never backtracks. */
-function matchesGlob(glob: string, text: string): boolean {
+export function matchesGlob(glob: string, text: string): boolean {
   const [first = "", ...parts] = glob.split("*");
   const last = parts.pop();
   if (last === undefined) return glob === text;
@@ -17,8 +17,19 @@ function matchesGlob(glob: string, text: string): boolean {
   return text.startsWith(first) && text.slice(position).endsWith(last);
 }
 
-export function matchesAny(globs: readonly string[], text: string): boolean {
-  return globs.some((glob) => matchesGlob(glob, text));
+export function isExclusion(glob: string): boolean {
+  return glob.startsWith("!");
+}
+
+/** Whether a glob takes something under one of its names, and no exclusion (`!` and a glob) leaves it out. */
+export function matchesAny(globs: readonly string[], ...names: string[]): boolean {
+  const takes = (glob: string): boolean => names.some((name) => matchesGlob(glob, name));
+  return globs.some(takes) && !globs.some((glob) => isExclusion(glob) && takes(glob.slice(1)));
+}
+
+/** For the lists that choose a policy's objects and hosts: left out, or with exclusions alone, they start from all. */
+export function fromAll(globs: readonly string[] = ["*"]): readonly string[] {
+  return globs.length > 0 && globs.every(isExclusion) ? ["*", ...globs] : globs;
 }
 
 export function selects({ matchLabels, matchExpressions }: LabelSelector, labels: Labels): boolean {
@@ -40,11 +51,11 @@ export function shapesKind({ kinds }: AdminPolicy, kind: string): boolean {
 }
 
 export function appliesTo(policy: AdminPolicy, { kind, metadata }: KubeObject, namespaceLabels: () => Labels): boolean {
-  const { namespaces = ["*"], names = ["*"], namespaceSelector } = policy;
+  const { namespaces, names, namespaceSelector } = policy;
   return (
     coversKind(policy, kind) &&
-    matchesAny(namespaces, metadata.namespace ?? "") &&
-    matchesAny(names, metadata.name) &&
+    matchesAny(fromAll(namespaces), metadata.namespace ?? "") &&
+    matchesAny(fromAll(names), metadata.name) &&
     (!namespaceSelector || selects(namespaceSelector, namespaceLabels()))
   );
 }

@@ -6,6 +6,8 @@ export type Claim = { ingress: IngressView } & (
   | { kind: "rule" }
   /** A TLS host that the Ingress's wildcard or hostless rules serve. */
   | { kind: "certificate" }
+  /** An ACME challenge, which holds no name against anyone. */
+  | { kind: "challenge" }
   /** A name that is served by the rules of another. */
   | { kind: "alias"; of: string }
   | { kind: "www"; of: string }
@@ -18,6 +20,8 @@ export function wwwCounterpart(host: string): string {
 export function claimsOf(ingress: IngressView): [name: string, Claim][] {
   const { hosts, policy, tls } = ingress;
   const claims = hosts.map((host): [string, Claim] => [host, { ingress, kind: "rule" }]);
+  for (const name of new Set(ingress.challenges?.map(({ host }) => host)))
+    claims.push([name, { ingress, kind: "challenge" }]);
   if (policy.canary) return claims;
   const named = hosts.filter((host) => host !== ANY_HOST);
   const [first] = named;

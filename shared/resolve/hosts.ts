@@ -19,7 +19,7 @@ export interface Host {
   name: string;
   /** The host of the rules that serve this name: itself, unless it is an alias or a www counterpart. */
   ruleHost: string;
-  role: Claim["kind"];
+  role: Exclude<Claim["kind"], "challenge">;
   /** The profile of the oldest Ingress. */
   profile: Profile;
   /** The Ingresses that may serve it, oldest first. */
@@ -29,6 +29,8 @@ export interface Host {
   closedFor: string[];
   /** The most specific first. */
   routes: Route[];
+  /** For this very name, whichever host serves the rest of it. */
+  challenges?: Route[];
   findings: Finding[];
 }
 
@@ -97,7 +99,7 @@ function overruledGuests(name: string, owners: IngressView[]): Finding[] {
 
 export function hostConflict(name: string, ingress: IngressView, holder: IngressView, through = ""): Finding {
   const cause = `host ${name} belongs to namespace ${holder.ref.namespace}, through ${through}Ingress ${holder.key}`;
-  const remedy = "Choose another host, or move this Ingress to that namespace.";
+  const remedy = "Choose another host, move this Ingress to that namespace, or ask the admin for security.sharedHosts.";
   const field = pathsOn(name, ingress)[0]?.field.slice(0, 3).concat("host") ?? ["spec", "rules"];
   return finding("error", "HostConflict", ingress.ref, { field, cause, remedy });
 }

@@ -46,6 +46,10 @@ export interface IngressView {
   /** The hosts of its rules, in their order; ANY_HOST alone for an Ingress without rules. */
   hosts: string[];
   paths: IngressPath[];
+  /** The paths of an ACME solver, which are not among `paths`. */
+  challenges?: IngressPath[];
+  /** The admin's rules on hosts that a solver breaks. They count only where its namespace does not serve the host. */
+  challengeDoubts?: Finding[];
   defaultBackend?: ServiceTarget;
   /** A Secret is in the Ingress's namespace, unless one is given. */
   tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];

@@ -1,7 +1,9 @@
 import { wildcardOver } from "../model/addresses.ts";
 import { type Finding, finding } from "../model/findings.ts";
 import { setterOf } from "../policies/fields.ts";
+import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
+import { resolveChallenges } from "./challenges.ts";
 import type { Claim } from "./claims.ts";
 import { type Host, hostConflict, hostPolicyOf } from "./hosts.ts";
 import { ANY_HOST, byAge, type IngressView } from "./ingress.ts";
@@ -75,6 +77,10 @@ function wildcardHost(name: string, names: Names): Host | undefined {
   return host?.owners.length && host.role !== "certificate" ? host : undefined;
 }
 
+function unservedHost(name: string, profile: Profile, findings: Finding[]): Host {
+  return { name, ruleHost: name, role: "rule", profile, owners: [], policy: {}, closedFor: [], routes: [], findings };
+}
+
 /** A rule that gives way, with each of its Ingresses told who holds the name. */
 function displaced(own: Host, holder: IngressView, through: string): Finding[] {
   return own.owners.map((ingress) => hostConflict(own.name, ingress, holder, through));
@@ -84,7 +90,7 @@ function displaced(own: Host, holder: IngressView, through: string): Finding[] {
  * Who serves a name. Between namespaces the oldest claim holds it. Within one, the name's own rules come first,
  * then the oldest alias or www redirect, then a certificate alone.
  */
-export function resolveHost(name: string, names: Names): Host | undefined {
+function servingHost(name: string, names: Names): Host | undefined {
   const { settings } = names;
   const own = names.ruleHost(name);
   const findings = [...(own?.findings ?? [])];
@@ -135,15 +141,29 @@ export function resolveHost(name: string, names: Names): Host | undefined {
   const rest = certificateHost(name, names, wildcard);
   if (rest) return { ...rest, findings: [...findings, ...rest.findings] };
   const profile = (own ?? wildcard)?.profile;
-  const nothing = { owners: [], policy: {}, closedFor: [], routes: [] };
-  return profile && { name, ruleHost: name, role: "rule", profile, ...nothing, findings };
+  return profile && unservedHost(name, profile, findings);
+}
+
+export function resolveHost(name: string, names: Names): Host | undefined {
+  const host = servingHost(name, names);
+  const solvers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "challenge" ? [ingress] : []));
+  const [first] = solvers.sort(byAge);
+  if (!first) return host;
+  const holder = host?.owners.length && host.role !== "certificate" ? host : (wildcardHost(name, names) ?? host);
+  const { challenges, findings } = resolveChallenges(name, solvers, holder, names.settings);
+  const own = host ?? unservedHost(name, first.profile, []);
+  return { ...own, challenges, findings: [...own.findings, ...findings] };
 }
 
 /** Whether the TLS line of the wildcard over this host is another namespace's, and must not apply to it. */
-export function needsOwnTls({ owners: [oldest], profile }: Host, wildcard: Host | undefined): boolean {
+export function needsOwnTls(
+  { name, owners: [oldest], profile }: Host,
+  wildcard: Host | undefined,
+  settings: Settings,
+): boolean {
   const [above] = wildcard?.owners ?? [];
   if (!oldest || !wildcard || !above || areNeighbours(above, oldest)) return false;
-  // ingress-nginx lets hosts borrow the certificate of a platform's wildcard.
-  const isPlain = Object.keys(wildcard.policy).length === 0;
-  return !(profile.hostOwnership === "shared" && above.created < oldest.created && isPlain);
+  // Only the admin can lend the certificate of a platform's wildcard.
+  const isLent = profile.hostOwnership === "shared" || isInvited(settings, name, oldest);
+  return !(isLent && above.created < oldest.created && Object.keys(wildcard.policy).length === 0);
 }

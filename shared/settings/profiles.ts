@@ -38,7 +38,7 @@ function profileSchema(name: ProfileName) {
     implementationSpecific: z
       .enum(["prefix", "string-prefix", "string-prefix-or-regex"])
       .default(name === "contour" ? "string-prefix-or-regex" : choose("prefix", "string-prefix")),
-    hostOwnership: either("namespace", "shared"),
+    hostOwnership: z.enum(["namespace", "shared"]).default("namespace"),
     unmatchedPaths: either("cluster-default", "oldest-ingress"),
     slashRedirect: flag(false, true),
     mismatchedCertificate: either("serve", "use-default"),

@@ -15,6 +15,6 @@ export const securitySchema = section({
   allowCrossNamespaceReferences: z.boolean().default(false),
   referenceGrants: z.preprocess((value) => value ?? [], z.array(referenceGrant)),
   sharedHosts: z.preprocess((value) => value ?? [], z.array(sharedHost)),
-  exclusiveWildcards: z.boolean().default(false),
+  exclusiveWildcards: z.boolean().default(true),
   allowLocalTargets: z.boolean().default(false),
 });

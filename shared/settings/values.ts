@@ -22,7 +22,7 @@ export const bytes = parsed(size);
 export const globs = z.array(z.string().min(1));
 
 export const hostGlobs = z.array(
-  z.string().regex(/^[a-z0-9*._-]+$/, "expected a lower-case host name, which may hold *"),
+  z.string().regex(/^!?[a-z0-9*._-]+$/, "expected a lower-case host name, which may hold *"),
 );
 
 export const namespacedName = z.string().regex(/^[a-z0-9-]+\/[a-z0-9.-]+$/, "expected namespace/name");

@@ -39,7 +39,7 @@ export class RouteBuilder extends Builder {
     if (target === undefined) return;
     if (target === this.policy.unmatchedPathsService) this.backend = this.requestDefaultBackend(target);
     else {
-      const name = backendName(ingress.ref, target);
+      const name = backendName(ingress.ref, target) + (this.policy.answersChallenge ? ":challenge" : "");
       this.backend = this.requestBackend({ name, target, ingress, profile: ingress.profile, policy: this.policy });
     }
   }

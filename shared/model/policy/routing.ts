@@ -6,6 +6,8 @@ import type { Text } from "../text.ts";
 export interface HttpsRedirect {
   /** Hosts that have TLS redirect. */
   withTls?: boolean;
+  /** Nobody has said otherwise, so on hosts that have TLS the routes that ask for credentials redirect. */
+  beforeCredentials?: boolean;
   /** All hosts redirect. */
   always?: boolean;
   /** In place of the one that the settings give. */
@@ -68,6 +70,8 @@ export interface RoutingPolicy {
   hsts?: string;
   cors?: Cors;
 
+  /** The route carries one ACME challenge, and nothing else in either direction. */
+  answersChallenge?: boolean;
   isUnlogged?: boolean;
   tracing?: { trustsClient: boolean; spanName?: Text };
 

@@ -38,6 +38,7 @@ export const httpsRedirect = defineFeature({
     return {
       httpsRedirect: {
         withTls: withTls ?? profile.httpsRedirect,
+        beforeCredentials: withTls === undefined || undefined,
         always: isAsked || always,
         keepTrailingSlash,
         exemptPaths,

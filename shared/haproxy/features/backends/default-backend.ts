@@ -1,10 +1,9 @@
 import { keyOf, splitKey } from "../../../model/objects.ts";
-import { ANY_HOST } from "../../../resolve/ingress.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { NOT_FOUND_BACKEND, type RouteBuilder } from "../../builders/route.ts";
 import { countEndpoints, routeValue, type TrafficFeature } from "../../feature.ts";
 import { cfg } from "../../printer.ts";
-import { ROUTING_MAPS } from "../base/routing.ts";
+import { LAST_RESORT, ROUTING_MAPS } from "../base/routing.ts";
 
 /** A route's key to `backend|service|port`. */
 const FALLBACK_MAP = "fallback-backends.map";
@@ -69,8 +68,7 @@ export const defaultBackend: TrafficFeature = {
       profile: profiles.standard,
       policy: {},
     });
-    // An Ingress's own entry for this key comes from an earlier fragment, and so wins.
-    builder.entry(ROUTING_MAPS.unmatched, ANY_HOST, `BACKEND:${CLUSTER_DEFAULT}`);
+    builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${CLUSTER_DEFAULT}`);
   },
   route(route) {
     addFallback(route);

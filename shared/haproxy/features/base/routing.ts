@@ -1,4 +1,5 @@
 import { digest } from "../../../model/digest.ts";
+import { ACME_CHALLENGES } from "../../../model/paths.ts";
 import { pointOf } from "../../../snippets/points.ts";
 import { NOT_FOUND_BACKEND } from "../../builders/route.ts";
 import { type ConfigContext, deny, type TrafficFeature, useBackend } from "../../feature.ts";
@@ -17,6 +18,10 @@ export const ROUTING_MAPS = {
   /** The hosts that have regex paths. Lua tries only the request's own host's patterns. */
   patternHosts: "pattern-hosts.map",
   unmatched: "path-unmatched.map",
+  /** A host without a route for unmatched paths, to the `catchAllKey` of its namespace. */
+  catchAll: "host-catch-all.map",
+  /** A name and a path, to the record of an ACME challenge. */
+  challenges: "acme-challenges.map",
   weighted: "weighted-multi-backend.map",
   /** The flags that the admin's map snippets give to a backend. */
   backendFlags: "backend-flags.map",
@@ -26,6 +31,14 @@ export const ROUTING_MAPS = {
 export function hostGroup(name: string): string {
   return name.startsWith("~") ? `~${digest(name)}` : name.replace(/^\*\./, ".");
 }
+
+/** Keys the default backend of an Ingress without rules, for the hosts of its own namespace alone. */
+export function catchAllKey(namespace: string): string {
+  return `namespace:${namespace}`;
+}
+
+/** Keys the admin's default backend, which takes what is left. */
+export const LAST_RESORT = "cluster:default";
 
 const maps = Object.fromEntries(Object.entries(ROUTING_MAPS).map(([key, name]) => [key, mapFile(name)])) as Record<
   keyof typeof ROUTING_MAPS,
@@ -80,9 +93,11 @@ function pathCascade(context: ConfigContext): Code {
   const notFound = `BACKEND:${NOT_FOUND_BACKEND}${isExtended(context) ? "" : `|0|${NOT_FOUND_BACKEND}`}`;
   return cfg`
     http-request set-var(txn.match) var(txn.host_match),concat(,txn.path),set-var(req.key),map(${maps.exact})
+    http-request set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} }
     ${context.settings.routing.regexMatchOrder === "first" ? [...regex, ...prefix] : [...prefix, ...regex]}
     ${lookUp(cfg`var(txn.host_match),map(${maps.unmatched})`)}
-    ${lookUp(cfg`str(*),map(${maps.unmatched},${notFound})`)}
+    ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}
+    ${lookUp(cfg`str(${LAST_RESORT}),map(${maps.unmatched},${notFound})`)}
     http-request deny deny_status 500 if { var(txn.match) -m str failed }`;
 }
 
@@ -159,6 +174,8 @@ export const routing: TrafficFeature = {
     [ROUTING_MAPS.prefix]: "routes",
     [ROUTING_MAPS.patternHosts]: "routes",
     [ROUTING_MAPS.unmatched]: "routes",
+    [ROUTING_MAPS.catchAll]: "routes",
+    [ROUTING_MAPS.challenges]: "routes",
     [ROUTING_MAPS.weighted]: "values",
     [ROUTING_MAPS.backendFlags]: "routes",
     [LENT_ROUTES_MAP]: "routes",

@@ -1,12 +1,23 @@
+import type { Policy } from "../../../model/policy.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { denialPage, routeValue, type TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
+import { isExemptFromAuthentication } from "../guards/exemption.ts";
 
 /** The value is the port suffix, the route's own status if it has one, and whether the final slash stays. */
 const REDIRECT_MAP = "https-redirect.map";
 
-function redirects({ policy: { httpsRedirect: redirect }, host }: RouteBuilder): boolean {
-  return Boolean(redirect?.always || (redirect?.withTls && host.hasTls));
+/** A password or a session would otherwise cross the network in the clear, though the host could take it over TLS. */
+export function redirectsForCredentials({ httpsRedirect, password, externalAuth, refusesPlainHttp }: Policy): boolean {
+  return Boolean(httpsRedirect?.beforeCredentials && (password ?? externalAuth) && !refusesPlainHttp);
+}
+
+function redirects(route: RouteBuilder): boolean {
+  const { policy, host } = route;
+  const { always, withTls } = policy.httpsRedirect ?? {};
+  return Boolean(
+    always || (host.hasTls && (withTls || (redirectsForCredentials(policy) && !isExemptFromAuthentication(route)))),
+  );
 }
 
 export const httpsRedirect: TrafficFeature = {

@@ -1,4 +1,5 @@
 import type { TrafficFeature } from "../../feature.ts";
+import { challenges } from "./challenges.ts";
 import { compression } from "./compression.ts";
 import { cors } from "./cors.ts";
 import { headers } from "./headers.ts";
@@ -10,6 +11,7 @@ import { rewrite } from "./rewrite.ts";
 import { websockets } from "./websockets.ts";
 
 export const routingFeatures: TrafficFeature[] = [
+  challenges,
   httpsRedirect,
   redirects,
   rewrite,

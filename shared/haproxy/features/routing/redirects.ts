@@ -46,7 +46,9 @@ export const redirects: TrafficFeature = {
     const { host } = route.host;
     const { path, match } = route.route;
     const style = route.policy.redirectStyle;
-    const otherName = wwwTarget(route);
+    // A host that only redirects still needs its certificate, for which an ACME client has an Ingress of its own.
+    const isForAcme = `${path}/`.startsWith(`${ACME_CHALLENGES}/`);
+    const otherName = isForAcme ? undefined : wwwTarget(route);
     const redirectPath = (from: string, { status, location }: Redirect): void => {
       if (otherName) return;
       route.flag("route_early_redirect");
@@ -60,9 +62,7 @@ export const redirects: TrafficFeature = {
       redirectPath(bare, { status: 301, location: [normalisePath(path), { value: "queryMark" }, { value: "query" }] });
 
     const ofPath = route.route.target && route.policy.redirect;
-    // A host that only redirects still needs its certificate, for which a solver adds an Ingress of its own.
-    const isSpared = host.name === ANY_HOST || path.startsWith(`${ACME_CHALLENGES}/`);
-    const redirect = ofPath ?? (isSpared ? undefined : host.policy.redirect);
+    const redirect = ofPath ?? (host.name === ANY_HOST || isForAcme ? undefined : host.policy.redirect);
     if (otherName) route.data("redirect", { ...host.policy.wwwRedirect, otherName });
     else if (redirect)
       route.data("redirect", { status: redirect.status, location: route.bind(redirect.location), style });
