@@ -1,5 +1,5 @@
 import { byText } from "../../shared/model/digest.ts";
-import { describeObject, type Finding, quote } from "../../shared/model/findings.ts";
+import { describeObject, type Finding } from "../../shared/model/findings.ts";
 import { type AnyObject, type Ingress, keyOf, refOf } from "../../shared/model/objects.ts";
 import { classNamedBy } from "../../shared/resolve/classes.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
@@ -12,6 +12,7 @@ import { neighbourNotes } from "./neighbours.ts";
 import type { Conversion } from "./nginx-config-map.ts";
 import { profileNotes } from "./profile-changes.ts";
 import { gravest, type Note, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
+import { saferDefaultNotes } from "./safer-defaults.ts";
 import { sharedHostFindings } from "./shared-hosts.ts";
 
 export interface Migration {
@@ -24,6 +25,8 @@ export interface Migration {
   /** What could not be read as an object. */
   faults: readonly LocatedFinding[];
   conversion?: Conversion;
+  /** The grants that each Ingress needs, by its key. */
+  grants: ReadonlyMap<string, Finding[]>;
   /** The settings below the controller ConfigMap. */
   base: string;
   remarks: string[];
@@ -42,12 +45,7 @@ function ingressNotes({ cluster, classes }: Migration, ingress: Ingress, finding
     const cause = findings.some(({ annotation }) => annotation) ? "A guard is broken" : "It is refused";
     notes.push({ verdict: "blocking", code: "RoutesClosed", message: `${cause}, so ${scope} would answer 503.` });
   }
-  const paths = ingress.spec?.rules?.flatMap(({ http }) => http?.paths ?? []) ?? [];
-  const loose = paths.find(({ path, pathType }) => pathType === "ImplementationSpecific" && (path || "/") !== "/");
-  if (plan.from === "contour" && loose) {
-    const message = `Contour matches an ImplementationSpecific path such as ${quote(loose.path ?? "")} as a string prefix or a regular expression, and hawser as a Prefix of whole segments.`;
-    notes.push({ verdict: "differs", code: "PathMatchChanges", message });
-  }
+  notes.push(...saferDefaultNotes({ cluster, ingress, view, plan, isHawsers: classes.hawsers.has(plan.name) }));
   if (!classNamedBy(ingress) && !classes.defaultClass && impliedClass(classes.setting) !== plan.name) {
     const message =
       "It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. Set spec.ingressClassName.";
@@ -94,7 +92,8 @@ export function assess(migration: Migration): Report {
       continue;
     }
     const findings = [...(faults.get(describeObject(head)) ?? []), ...judge(object)];
-    if (object.kind === "Ingress") findings.push(...(onSharedHosts.get(keyOf(head)) ?? []));
+    if (object.kind === "Ingress")
+      findings.push(...[migration.grants, onSharedHosts].flatMap((told) => told.get(keyOf(head)) ?? []));
     const assessed = assessAnnotations(cluster, object, findings);
     if (object.kind !== "Ingress") {
       if (findings.length > 0 || assessed.annotations.length > 0) drafts.push({ ...head, hosts: [], ...assessed });

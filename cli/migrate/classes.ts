@@ -32,6 +32,8 @@ function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | u
 /** Which controller has each class now, and with which profile hawser would serve it. */
 export class Classes {
   readonly plans = new Map<string, ClassPlan>();
+  /** Those whose IngressClass names hawser. */
+  readonly hawsers = new Set<string>();
   readonly defaultClass: string | undefined;
   /** The class of the objects that name none, where no IngressClass is the default. */
   readonly assumedClass: string;
@@ -58,8 +60,9 @@ export class Classes {
     }
     for (const [name, ingresses] of members) {
       const controller = declared.findLast(({ metadata }) => metadata.name === name)?.spec?.controller;
+      if (typeof controller === "string" && controller.includes("hawser")) this.hawsers.add(name);
       const from =
-        typeof controller === "string" && !controller.includes("hawser")
+        typeof controller === "string" && !this.hawsers.has(name)
           ? controllerIn(controller)
           : (controllerIn(name.replace("nginx", "ingress-nginx")) ?? controllerByAnnotations(ingresses));
       const profile = chosen.get(name) ?? (Object.hasOwn(served, name) ? served[name] : from);

@@ -12,7 +12,7 @@ const WITHOUT_EFFECT = /^(NoEffect|UnknownAnnotation|AnnotationOutOfScope|Canary
 
 /** Probably a mistake, but one with the same outcome under the original controller. */
 const ADVICE =
-  /^(AliasIgnored|AmbiguousClass|CanaryWithoutMain|ConstantHashKey|DefaultApplies|DuplicatePath|GuardBypassed|LiteralPath|MissingCapture|Deprecated.*)$/;
+  /^(AliasIgnored|AmbiguousClass|CanaryWithoutMain|ConstantHashKey|DefaultApplies|DuplicatePath|LiteralPath|MissingCapture|Deprecated.*)$/;
 
 function verdictOf({ severity, code }: Finding): Verdict {
   if (severity === "error") return "blocking";

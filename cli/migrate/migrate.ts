@@ -9,6 +9,7 @@ import { visibleJson } from "../visible.ts";
 import { assess, type Migration } from "./assess.ts";
 import { Classes } from "./classes.ts";
 import { keeperOf } from "./entries.ts";
+import { grantFindings, grantsIn, grantWhatIsShared } from "./grants.ts";
 import { markdown } from "./markdown.ts";
 import {
   type Conversion,
@@ -20,6 +21,7 @@ import {
 } from "./nginx-config-map.ts";
 import { page } from "./page.ts";
 import type { Report } from "./report.ts";
+import { FOR_ALL_ROUTES } from "./safer-defaults.ts";
 import { terminal } from "./terminal.ts";
 
 const FORMATS = {
@@ -123,23 +125,36 @@ export async function preview(inputs: string[], given: MigrateOptions): Promise<
   const nginxMap = nginxMapOf(source);
   const conversion = nginxMap && convert(nginxMap);
   const own = controllerMapAmong(objects, options);
-  const configuration = configurationOf(own ?? (conversion && controllerMapFor(conversion, {})), options);
+  const converted = conversion && controllerMapFor(conversion, {});
+  const configuration = configurationOf(own ?? converted, options);
   const classes = new Classes(objects, configuration.settings.classes, chosen, configuration.settings.defaultClass);
-
-  if ((options.printSettings || options.printValues) && conversion) {
-    return { text: settingsText(conversion, classes, options), isBlocked: false };
-  }
 
   if (own && conversion) markUncopied(conversion, own);
   if (own) remarks.push(`The settings are those of ConfigMap ${keyOf(own.metadata)}.`);
   else if (nginxMap)
     remarks.push(`The settings are those that --print-settings gives for ConfigMap ${keyOf(nginxMap.metadata)}.`);
+  if (classes.plans.size > 0) remarks.push(FOR_ALL_ROUTES);
   const settings = { ...configuration.settings, classes: classes.setting, defaultClass: classes.assumedClass };
   for (const object of options.loadBalancers ? objects : []) {
     if (object.kind !== "Service" || !keeperOf(object, settings)) continue;
     object.spec = { ...object.spec, type: "LoadBalancer", loadBalancerClass: settings.loadBalancers.className };
   }
-  const cluster = assembleCluster(objects, options, { ...configuration, settings });
+  const isPrinting = options.printSettings || options.printValues;
+  // Printed settings stand alone, so they cannot count on the grants in hawser's ConfigMap.
+  const { security } = isPrinting && converted ? configurationOf(converted, options).settings : settings;
+  const planned = { ...configuration, settings: { ...settings, security } };
+  const cluster = assembleCluster(objects, options, planned);
+  const needs = grantWhatIsShared(cluster);
+  if (isPrinting && conversion) {
+    const grants = grantsIn(cluster.configuration.get().settings);
+    if (needs.length > 0) conversion.settings.security = { ...conversion.settings.security, ...grants };
+    return { text: settingsText(conversion, classes, options), isBlocked: false };
+  }
+  const areGrantsAssumed = !own && conversion !== undefined;
+  if (!areGrantsAssumed && needs.length > 0) {
+    cluster.configuration.set(planned);
+    cluster.graph.settle();
+  }
   const isWanted = ({ namespace }: { namespace?: string }): boolean =>
     !options.namespace || namespace === options.namespace;
   const report = assess({
@@ -149,6 +164,7 @@ export async function preview(inputs: string[], given: MigrateOptions): Promise<
     cluster,
     classes,
     conversion,
+    grants: grantFindings(needs, areGrantsAssumed),
     base: baseSettings(options),
   });
   return { text: `${FORMATS[options.format](report)}\n`, isBlocked: report.summary.objects.blocking > 0 };

@@ -57,6 +57,12 @@ function unknownKeyNote(key: string, value: string): Note {
   return { verdict: "dropped", code: "NoEffect", message: `hawser does not read this key. ${remedy}` };
 }
 
+/** Without a list of proxies, ingress-nginx believes every hop, and so whatever a client writes. */
+function trustsEveryHop(key: string, data: Data): boolean {
+  const isOn = ["use-forwarded-headers", "enable-real-ip"].includes(key) && tryParse(boolean, data[key]?.trim() ?? "");
+  return Boolean(isOn && !data["proxy-real-ip-cidr"]?.trim());
+}
+
 export interface Conversion {
   source: ConfigMap;
   entries: Entry[];
@@ -94,6 +100,11 @@ export function convert(source: ConfigMap): Conversion {
       if (declared.differs && !moved && parsed !== undefined && !declared.isSame?.(parsed))
         notes.push({ verdict: "differs", code: "BehaviourDiffers", message: declared.differs });
     }
+    if (trustsEveryHop(key, data)) {
+      const message =
+        "trusts only the last hop here. Behind several proxies, such as a CDN and a load balancer, list them in proxy-real-ip-cidr.";
+      notes.push({ verdict: "differs", code: "SaferDefault", message });
+    }
     const isSecret = !declared && !moved && looksSecret(key);
     conversion.entries.push(entryOf(key, isSecret ? NOT_SHOWN : value, notes, `data.${key}`));
   }
@@ -123,7 +134,7 @@ export function chartValuesFor({ kept, settings }: Conversion, more: object): ob
 }
 
 /** As YAML, under comments that name what it lacks. */
-export function printConverted(converted: object, { source, entries }: Conversion): string {
+export function printConverted(converted: object, { source, entries, settings }: Conversion): string {
   const lines = entries.flatMap(({ key, notes }) =>
     notes
       .filter(({ verdict }) => verdict !== "unchanged")
@@ -135,6 +146,9 @@ export function printConverted(converted: object, { source, entries }: Conversio
     "statusPatches is off, so that no DNS record moves. Remove that line when you cut over.",
     "ingress-nginx's flags are not in its ConfigMap: see tls.defaultSecret, nginx.defaultBackendService",
     "and nginx.tcpServicesConfigMap.",
+    ...(settings.security?.sharedHosts || settings.security?.referenceGrants
+      ? ["The grants under security keep what namespaces share today. Check that each is wanted."]
+      : []),
     ...lines,
   ]
     .map((line) => ` ${visible(line)}`)

@@ -71,6 +71,8 @@ const TOPICS: Partial<Record<Field, Topic>> = {
           !routes.some(({ path, match }) => path === "/" && (match === "prefix" || match === "regex")),
       ),
   },
+  // PathMatchChanges names the path.
+  implementationSpecific: { about: "", matters: () => false },
   slashRedirect: {
     about: "The redirect from /docs to /docs/",
     matters: ({ view }) => view.paths.some(({ path }) => /.\/$/.test(path)),

@@ -48,9 +48,11 @@ describe("an update", () => {
   test("may not take a path, or the whole host, from another namespace that shares it", () => {
     const shared = (options) => elder({ className: "hawser-nginx", ...options });
     const guest = younger({ namespace: "guests", paths: ["/guest"] });
-    expect(update(shared(), shared({ paths: ["/", "/free"] }), guest)).toEqual([]);
-    expect(update(shared(), shared({ paths: ["/", "/guest"] }), guest)).toEqual(["error RouteConflict"]);
-    expect(update(shared(), elder(), guest)).toEqual(["error HostConflict"]);
+    const settings = { profiles: { "ingress-nginx": { hostOwnership: "shared" } } };
+    const update = (previous, next) => summary(verdictOn(clusterOf([previous, guest], settings), "", next, previous));
+    expect(update(shared(), shared({ paths: ["/", "/free"] }))).toEqual([]);
+    expect(update(shared(), shared({ paths: ["/", "/guest"] }))).toEqual(["error RouteConflict"]);
+    expect(update(shared(), elder())).toEqual(["error HostConflict"]);
   });
 
   test("of the settings keeps a fault that has only moved to another line", () => {

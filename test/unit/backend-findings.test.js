@@ -47,7 +47,7 @@ const CASES = [
   [{ "proxy-cookie-domain": "alone" }, [invalid("proxy-cookie-domain")]],
   [{ "proxy-redirect-from": "http://a/" }, [idle("proxy-redirect-from")]],
   [{ "use-proxy-protocol": "true" }, ["warning NonstandardValue use-proxy-protocol"], NGINX_CLASS],
-  [{ "ssl-passthrough": "true", "auth-url": "https://sso.test/" }, ["warning GuardBypassed ssl-passthrough"]],
+  [{ "ssl-passthrough": "true", "auth-url": "https://sso.test/" }, ["error GuardBypassed ssl-passthrough"]],
 ];
 
 const verdictOn = verdicts(

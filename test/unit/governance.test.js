@@ -154,7 +154,12 @@ describe("an older Ingress may not be edited to take a host through", () => {
 describe("an older Ingress that is edited to join a shared host", () => {
   const on = (namespace, created, options) => nginxIngress("a", { namespace, created, host: "shop.test", ...options });
   const errorsOn = (before, after, ...others) =>
-    verdictOn(clusterOf({}, before, ...others), "", after, before).filter(({ severity }) => severity === "error");
+    verdictOn(
+      clusterOf({ security: { sharedHosts: [{ hosts: ["*"] }] } }, before, ...others),
+      "",
+      after,
+      before,
+    ).filter(({ severity }) => severity === "error");
   const apart = on("rival", "2010", { host: "own.test" });
   const joined = on("rival", "2010", { paths: ["/x"] });
 

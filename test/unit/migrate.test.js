@@ -13,6 +13,7 @@ const output = async (objects, options) =>
 const reportOn = async (objects, options) => JSON.parse(await output(objects, options));
 const named = (report, name) => report.objects.find((object) => object.name === name);
 const notesOf = (report, name) => named(report, name).notes.map(({ verdict, code }) => `${verdict} ${code}`);
+const SHARING = controllerMap({ security: { sharedHosts: [{ hosts: ["a.test"] }] } });
 const nginxMap = (data) => configMap("ingress-nginx-controller", data, { namespace: "ingress-nginx" });
 
 describe("an annotation's verdict follows its value", () => {
@@ -114,6 +115,7 @@ describe("what the annotations do not show", () => {
   test("a regex that spreads over a host", async () => {
     const on = (name, options) => old(name, { host: "a.test", paths: [`/${name}`], ...options });
     const objects = [
+      SHARING,
       on("regex", { nginx: { "use-regex": "true" } }),
       on("near"),
       on("far", { namespace: "other" }),
@@ -153,14 +155,14 @@ describe("what the annotations do not show", () => {
       ["server-alias", "b.test", "differs", /only this namespace's/],
     ])("%s", async (name, value, verdict, how) => {
       const nginx = { [name]: value };
-      const [entry] = named(await reportOn([owner(), guest({ nginx })]), "guest").annotations;
+      const [entry] = named(await reportOn([SHARING, owner(), guest({ nginx })]), "guest").annotations;
       expect(entry.verdict).toBe(verdict);
       expect(entry.notes.at(-1).message).toMatch(how);
-      expect(named(await reportOn([owner({ nginx }), guest({ nginx })]), "guest").verdict).toBe("unchanged");
+      expect(named(await reportOn([SHARING, owner({ nginx }), guest({ nginx })]), "guest").verdict).toBe("unchanged");
     });
 
     test("its certificate", async () => {
-      const notes = async (...objects) => notesOf(await reportOn(objects), "guest");
+      const notes = async (...objects) => notesOf(await reportOn([SHARING, ...objects]), "guest");
       const secured = guest({ tls: "cert" });
       expect(await notes(owner(), secured)).toContain("blocking SharedHost");
       expect(await notes(owner(), guest({ tls: true }))).not.toContain("blocking SharedHost");
@@ -190,6 +192,122 @@ describe("what the annotations do not show", () => {
       ["blocking RouteConflict"],
       ["differs NoClass"],
     ]);
+  });
+});
+
+describe("what namespaces share", () => {
+  const from = (namespace, options) => old(namespace, { namespace, ...options });
+  const alias = (name, namespace, externalName) =>
+    service(name, [], { namespace, spec: { type: "ExternalName", externalName } });
+  const shared = () => [
+    from("shop", { host: "shop.test" }),
+    from("blog", { host: "shop.test", paths: ["/blog"] }),
+    from("platform", { host: "*.apps.test" }),
+    from("team", { host: "team.apps.test" }),
+    from("copy", { nginx: { "mirror-target": "http://web.shop.svc.cluster.local" } }),
+    from("front", { service: "api" }),
+    alias("api", "front", "hop.middle.svc.cluster.local"),
+    alias("hop", "middle", "web.shop.svc.cluster.local"),
+    from("sso-user", { nginx: { "auth-url": "http://sso.shop.svc.cluster.local/check" } }),
+  ];
+  const verdicts = (report) =>
+    Object.fromEntries(report.objects.filter(({ kind }) => kind === "Ingress").map((one) => [one.name, one.verdict]));
+  const withUsers = (verdict) => ({
+    ...{ shop: "unchanged", platform: "unchanged", "sso-user": "unchanged" },
+    ...{ blog: verdict, team: verdict, copy: verdict, front: verdict },
+  });
+
+  test("is printed as the narrowest grants, under which nothing is refused", async () => {
+    const printed = parse(await output([nginxMap({}), ...shared()], { printSettings: true }));
+    const crossing = (from, to, name, annotation) => ({
+      from: [from],
+      to: [to],
+      names: [name],
+      annotations: [annotation],
+    });
+    const security = {
+      sharedHosts: [
+        { hosts: ["shop.test"], namespaces: ["blog", "shop"] },
+        { hosts: ["team.apps.test"], namespaces: ["team"] },
+      ],
+      referenceGrants: [
+        crossing("copy", "shop", "web", `${NGINX}mirror-target`),
+        crossing("front", "middle", "hop", "externalName"),
+        crossing("middle", "shop", "web", "externalName"),
+      ],
+    };
+    expect(parse(printed.data["settings.yaml"]).security).toEqual(security);
+    const report = await reportOn([printed, ...shared()]);
+    expect([report.summary.objects.blocking, JSON.stringify(report).includes("NeedsGrant")]).toEqual([0, false]);
+    const again = await output([nginxMap({}), printed, ...shared()], { printValues: true });
+    expect(parse(again).settings.security).toEqual(security);
+  });
+
+  test("is named on each Ingress that the printed settings admit", async () => {
+    const report = await reportOn([nginxMap({}), ...shared()]);
+    expect(verdicts(report)).toEqual(withUsers("differs"));
+    expect(named(report, "blog").notes[0].message).toContain('{hosts: ["shop.test"], namespaces: ["blog","shop"]}');
+  });
+
+  test("blocks where hawser's own settings lack the grant", async () => {
+    const report = await reportOn([nginxMap({}), controllerMap({}), ...shared()]);
+    expect(verdicts(report)).toEqual(withUsers("blocking"));
+    expect(notesOf(report, "team")).toEqual(["blocking HostConflict", "differs NeedsGrant"]);
+  });
+});
+
+describe("a safer default", () => {
+  const loose = { paths: [{ path: "/admin", type: "ImplementationSpecific" }] };
+  const hawsers = (name) => ({
+    apiVersion: "networking.k8s.io/v1",
+    kind: "IngressClass",
+    metadata: { name },
+    spec: { controller: "hawser.dev/controller" },
+  });
+
+  test("for passwords is named where it brings a redirect", async () => {
+    const nginx = { "auth-type": "basic", "auth-secret": "users" };
+    const report = await reportOn([
+      hawsers("hawser"),
+      ingress("secured", { nginx, tls: true }),
+      ingress("plain", { nginx }),
+      ingress("opted-out", { nginx: { ...nginx, "ssl-redirect": "false" }, tls: true }),
+      old("redirected", { nginx, tls: true }),
+    ]);
+    const told = report.objects.filter(({ notes }) => notes.some(({ code }) => code === "SaferDefault"));
+    expect(told.map(({ name }) => name)).toEqual(["secured"]);
+  });
+
+  test("for a catch-all is named where another namespace has unmatched paths", async () => {
+    const catchAll = ingress("all");
+    catchAll.spec = { ingressClassName: "hawser", defaultBackend: { service: { name: "web", port: { number: 80 } } } };
+    const beside = async (options) => notesOf(await reportOn([catchAll, ingress("shop", options)]), "all");
+    expect(await beside({ namespace: "shop", paths: ["/x"] })).toEqual(["differs SaferDefault"]);
+    expect(await beside({ namespace: "shop" })).toEqual([]);
+    expect(await beside({ paths: ["/x"] })).toEqual([]);
+  });
+
+  test("for ImplementationSpecific paths is named where their match changes", async () => {
+    const notes = async (className, objects, options) =>
+      notesOf(await reportOn([...objects, ingress("a", { className, ...loose })], options), "a");
+    expect([await notes("nginx", []), await notes("contour", [])]).toEqual([[], []]);
+    expect(await notes("nginx", [], { class: [["nginx", "standard"]] })).toContain("differs PathMatchChanges");
+    expect(await notes("hawser-nginx", [hawsers("hawser-nginx")])).toEqual(["differs PathMatchChanges"]);
+  });
+
+  test("for forwarded headers is named unless the proxies are listed", async () => {
+    const verdictOn = async (data) =>
+      (await reportOn([nginxMap({ "enable-real-ip": "true", ...data })])).objects[0].verdict;
+    expect([await verdictOn({}), await verdictOn({ "proxy-real-ip-cidr": "10.0.0.0/8" })]).toEqual([
+      "differs",
+      "unchanged",
+    ]);
+  });
+
+  test("for a canary's own allowlist is named", async () => {
+    const nginx = { canary: "true", "canary-weight": "10", "whitelist-source-range": "10.0.0.0/8" };
+    const report = await reportOn([old("main"), old("next", { host: "main.test", service: "next", nginx })]);
+    expect(named(report, "next").verdict).toBe("differs");
   });
 });
 
@@ -234,7 +352,7 @@ describe("ingress-nginx's ConfigMap", () => {
       named(report, "ingress-nginx-controller")
         .annotations.map(({ verdict }) => verdict)
         .join(" "),
-    ).toBe("unchanged unchanged unchanged unchanged differs blocking dropped blocking");
+    ).toBe("differs unchanged unchanged unchanged differs blocking dropped blocking");
     expect([named(report, "a").verdict, named(await reportOn([borrower]), "a").verdict]).toEqual([
       "unchanged",
       "blocking",

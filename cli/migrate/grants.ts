@@ -1,0 +1,108 @@
+import { wildcardOver } from "../../shared/model/addresses.ts";
+import { byText } from "../../shared/model/digest.ts";
+import { type Finding, finding } from "../../shared/model/findings.ts";
+import { append } from "../../shared/model/multimap.ts";
+import type { Cluster } from "../../shared/resolve/cluster.ts";
+import { byAge, type IngressView } from "../../shared/resolve/ingress.ts";
+import { missingTargetGrants } from "../../shared/resolve/ingress-targets.ts";
+import { areNeighbours, isInvited, mayJoin } from "../../shared/resolve/sharing.ts";
+import type { Settings } from "../../shared/settings/schema.ts";
+
+/* The narrowest grants under which namespaces go on sharing what they share today. */
+
+export type Grants = Pick<Settings["security"], "sharedHosts" | "referenceGrants">;
+
+/** One entry of a setting, and the Ingresses that are refused without it. */
+export type Need = { users: IngressView[]; annotation?: string } & (
+  | { setting: "sharedHosts"; entry: Grants["sharedHosts"][number] }
+  | { setting: "referenceGrants"; entry: Grants["referenceGrants"][number] }
+);
+
+/** Oldest first. No grant admits a canary to another namespace's route. */
+function claimants(cluster: Cluster, name: string, kinds: readonly string[]): IngressView[] {
+  return (cluster.claims.get(name) ?? [])
+    .flatMap(({ kind, ingress }) => (kinds.includes(kind) && !ingress.policy.canary ? [ingress] : []))
+    .sort(byAge);
+}
+
+function hostNeed(cluster: Cluster, name: string): Need[] {
+  const { settings } = cluster.configuration.get();
+  const rules = claimants(cluster, name, ["rule", "challenge"]);
+  const [holder] = claimants(cluster, name, ["rule"]);
+  const guests = rules.filter((one) => holder && !mayJoin(settings, name, holder, one));
+  const wildcard = wildcardOver(name);
+  const [above] = wildcard !== name && wildcard.startsWith("*.") ? claimants(cluster, wildcard, ["rule"]) : [];
+  const first = holder ?? claimants(cluster, name, ["alias", "www", "challenge"])[0];
+  const isBelowStranger =
+    settings.security.exclusiveWildcards &&
+    above &&
+    first &&
+    above.created < first.created &&
+    !areNeighbours(above, first) &&
+    !isInvited(settings, name, first);
+  const users = [...new Set([...(isBelowStranger ? [first] : []), ...guests])];
+  // The holder's namespace is named too, or it would be locked out once its Ingress is made anew.
+  const namespaces = [...new Set([...rules, ...users].map(({ ref }) => ref.namespace))].sort(byText);
+  return users.length > 0 ? [{ setting: "sharedHosts", entry: { hosts: [name], namespaces }, users }] : [];
+}
+
+function targetNeeds(cluster: Cluster): Need[] {
+  const needs = new Map<string, Need>();
+  for (const [key, ingress] of cluster.objects.Ingress.entries()) {
+    const view = cluster.ingresses.get(key);
+    if (!view) continue;
+    for (const { from, to, name, annotation } of missingTargetGrants(cluster, ingress)) {
+      const entry = { from: [from], to: [to], names: [name], annotations: [annotation] };
+      const need = needs.get(JSON.stringify(entry)) ?? { setting: "referenceGrants", entry, annotation, users: [] };
+      need.users.push(view);
+      needs.set(JSON.stringify(entry), need);
+    }
+  }
+  return [...needs.values()];
+}
+
+function grant(cluster: Cluster, needs: readonly Need[]): void {
+  const configuration = cluster.configuration.get();
+  const { settings } = configuration;
+  const security = structuredClone(settings.security);
+  for (const need of needs) {
+    if (need.setting === "sharedHosts") security.sharedHosts.push(need.entry);
+    else security.referenceGrants.push(need.entry);
+  }
+  cluster.configuration.set({ ...configuration, settings: { ...settings, security } });
+  cluster.graph.settle();
+}
+
+/** Adds what is missing to the cluster's settings. A grant can bring the next step of a chain of names into view. */
+export function grantWhatIsShared(cluster: Cluster): Need[] {
+  const names = cluster.claims.entries().map(([name]) => name);
+  const all: Need[] = [];
+  let needs = [...names.sort(byText).flatMap((name) => hostNeed(cluster, name)), ...targetNeeds(cluster)];
+  while (needs.length > 0) {
+    all.push(...needs);
+    grant(cluster, needs);
+    needs = targetNeeds(cluster);
+  }
+  return all;
+}
+
+/** The lists that hold anything, as the `security` setting takes them. */
+export function grantsIn({ security: { sharedHosts, referenceGrants } }: Settings): Partial<Grants> {
+  return { ...(sharedHosts.length > 0 && { sharedHosts }), ...(referenceGrants.length > 0 && { referenceGrants }) };
+}
+
+/** By the key of the Ingress. `isAssumed` says whether the report counts on the grants. */
+export function grantFindings(needs: readonly Need[], isAssumed: boolean): Map<string, Finding[]> {
+  const findings = new Map<string, Finding[]>();
+  for (const { setting, entry, users, annotation } of needs) {
+    const fields = Object.entries(entry).map(([field, values]) => `${field}: ${JSON.stringify(values)}`);
+    const what = setting === "sharedHosts" ? "uses a host" : "sends requests to a Service";
+    const cause = `It ${what} of another namespace, which needs this entry in security.${setting}: {${fields.join(", ")}}`;
+    const remedy = isAssumed ? "The printed settings hold it. Check that it is wanted." : "Add it, if it is wanted.";
+    for (const { key, ref, annotations } of users) {
+      const details = { annotation: annotation && annotation in annotations ? annotation : undefined, cause, remedy };
+      append(findings, key, finding("info", "NeedsGrant", ref, details));
+    }
+  }
+  return findings;
+}
