@@ -24,9 +24,18 @@ local function probe(server, record)
   core.set_map(FILE, record.slot, is_alive and "-" or server)
 end
 
+-- A script's connection is tried four times before it fails, which would take too long to hear of.
+local function give_up_on(server, record, started)
+  core.msleep(TIMEOUT_S * 1000)
+  if (record.alive_at or 0) < started then core.set_map(FILE, record.slot, server) end
+end
+
 local function start_probe(server)
   local record = record_of(server)
-  if not record.is_running then core.register_task(probe, server, record) end
+  if not record.is_running then
+    core.register_task(probe, server, record)
+    core.register_task(give_up_on, server, record, hawser.now_ms())
+  end
   record.is_running, record.due = true, hawser.now_ms() + INTERVAL_MS
   return record
 end
@@ -46,6 +55,10 @@ function liveness.first_alive(addresses, port)
       if record.alive_at and record.alive_at >= started then return addresses[position] end
     end
   end
+end
+
+function liveness.was_just_alive(address, port)
+  return (record_of(server_at(address, port)).alive_at or 0) > hawser.now_ms() - TIMEOUT_S * 1000
 end
 
 function liveness.is_dead(address, port)

@@ -1,7 +1,13 @@
+import { once } from "node:events";
+import { connect as connectHttp2, createServer as createHttp2Server } from "node:http2";
 import { createServer as createSecureServer } from "node:https";
-import { beforeAll, describe, expect, test } from "vitest";
+import { connect, createServer } from "node:net";
+import { text } from "node:stream/consumers";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import {
+  CLIENT,
   certificate,
+  configMap,
   controllerMap,
   echo,
   expectNoReload,
@@ -59,6 +65,49 @@ describe.each(HAPROXIES)("a name's addresses, on $name", ({ haproxy }) => {
     lab.dns.names["secure.example.com"] = [await freshAddress(), live.address];
     await lab.proxy.apply(external("secure", { nginx: { "backend-protocol": "HTTPS", "proxy-connect-timeout": "5" } }));
     expect(await times(10, () => app("secure.test", POST))).toEqual(Array(10).fill("secure"));
+  });
+
+  test.each([
+    ["sticky", { affinity: "cookie" }],
+    ["hashed", { "upstream-hash-by": "$request_uri" }],
+    ["metered", { "limit-rate-after": "1", "limit-rate": "100000" }],
+    ["multiplexed", { "backend-protocol": "GRPC" }],
+  ])("are retried for 50 HTTP/2 streams at once on a %s route", async (name, nginx) => {
+    const server = name === "multiplexed" ? createHttp2Server(echo("live")) : undefined;
+    const live = await forThisTest(startApp("live", { server }));
+    lab.dns.names[`${name}.example.com`] = [await freshAddress(), live.address];
+    await lab.proxy.apply(external(name, { nginx }));
+    const session = connectHttp2(`http://${lab.proxy.address}`);
+    onTestFinished(() => session.destroy());
+    const statuses = await times(50, async () => {
+      const stream = session
+        .request({ ":authority": `${name}.test`, ":method": "POST" })
+        .end("once")
+        .resume();
+      return (await once(stream, "response"))[0][":status"];
+    });
+    expect(statuses).toEqual(Array(50).fill(200));
+  });
+
+  test("are retried for a TCP service, which keeps its PROXY header", async () => {
+    const server = createServer((socket) => socket.on("error", () => {}).once("data", (bytes) => socket.end(bytes)));
+    const live = await forThisTest(startApp("live", { server }));
+    lab.dns.names["raw.example.com"] = [await freshAddress(), live.address];
+    await lab.proxy.apply(
+      lab.settings({ classes, nginx: { tcpServicesConfigMap: "default/tcp" } }),
+      alias("raw", "raw.example.com"),
+      configMap("tcp", { 2222: "default/raw:80::PROXY" }),
+    );
+    const greetings = await times(6, () =>
+      text(connect({ host: lab.proxy.address, port: 2222, localAddress: CLIENT })),
+    );
+    expect(greetings.map((line) => line.split(" ", 3).join(" "))).toEqual(Array(6).fill(`PROXY TCP4 ${CLIENT}`));
+  });
+
+  test("that are all dead give a gateway's error", async () => {
+    lab.dns.names["gone.example.com"] = await freshAddress();
+    await lab.proxy.apply(external("gone"));
+    expect([await lab.proxy.status("gone.test"), await lab.proxy.status("gone.test", POST)]).toEqual([502, 502]);
   });
 
   test.each(["auth-url", "mirror-target"])("lose no subrequest of %s to a dead one", async (key) => {

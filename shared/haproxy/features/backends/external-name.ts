@@ -38,7 +38,9 @@ function withMeanings(backend: BackendBuilder, target: Target, port: number): Re
 
 function lookUp(backend: BackendBuilder, target: Target, port: number): void {
   const { request, runtime, policy } = backend;
-  backend.luaValue(`${request.name}|target`, withMeanings(backend, target, port));
+  // HAProxy 3.4 takes a refused HTTP/2 connection for a broken answer, and so does not send a POST again.
+  const isTriedFirst = policy.protocol === "h2" || policy.protocol === "h2c";
+  backend.luaValue(`${request.name}|target`, { ...withMeanings(backend, target, port), isTriedFirst });
   setProfileLines(backend, resolution(request.mode));
   if (request.profile.retries === 0 && request.mode !== "tcp") setProfileLines(backend, ONE_MORE_CONNECTION);
   backend.servers = [
