@@ -5,8 +5,8 @@ local recall = require("auth_recall")
 local subrequest = require("subrequest")
 local text = require("text")
 
-local MOST_COOKIES = 8
-local ORIGINAL_URL = { { value = "scheme" }, "://", { value = "hostHeader" }, { value = "requestUri" } }
+local MOST_COOKIES = 32
+local ORIGINAL_URL = { { value = "scheme" }, "://", { value = "header", name = "host" }, { value = "requestUri" } }
 local SENT_FROM = { "nginx-ingress-controller" }
 
 local calls = setmetatable({}, { __mode = "k" })
@@ -56,7 +56,10 @@ end
 
 local function headers_of(txn, check)
   local headers, uri, client = subrequest.client_headers(txn, check.destination), txn:get_var("txn.request_uri"), txn.sf:src()
-  headers["x-forwarded-proto"] = nil
+  -- A proxy in front may pass on a client's, which would have the service judge by another host's rules.
+  local forwarded_host = txn:get_var("txn.forwarded_host")
+  local is_routed = forwarded_host and forwarded_host:lower():gsub(":%d+$", "") == txn:get_var("txn.host")
+  headers["x-forwarded-host"] = is_routed and { forwarded_host } or nil
   headers["x-original-url"] = { text.expand(txn, ORIGINAL_URL) }
   headers["x-original-method"] = { txn.sf:method() }
   headers["x-original-uri"] = check.method and { uri } or nil
@@ -111,7 +114,9 @@ local function answer_for(txn, auth)
 end
 
 local function keep_cookies(txn, check, cookies)
-  for position = 1, math.min(#cookies, MOST_COOKIES) do txn:set_var("txn.auth_cookie_" .. position, cookies[position]) end
+  -- The one that was left out could be the one that ends a session.
+  if #cookies > MOST_COOKIES then error("the authentication service sets more than " .. MOST_COOKIES .. " cookies") end
+  for position = 1, #cookies do txn:set_var("txn.auth_cookie_" .. position, cookies[position]) end
   if check.cookiesOnErrors then txn:set_var("txn.auth_sends_cookies", true) end
 end
 

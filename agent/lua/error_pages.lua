@@ -22,6 +22,7 @@ local function fetch(txn, pages, status)
   local headers, uri = subrequest.client_headers(txn, pages.destination), txn:get_var("txn.request_uri")
   local accept = pages.followsNginx and table.concat(headers.accept or {}, ", ") or format_of(txn)
   for _, name in ipairs(CONDITIONS) do headers[name] = nil end
+  subrequest.remove_headers(headers, (hawser.data(txn, "auth") or {}).identityHeaders or {})
   for name, value in pairs(pages.headers) do headers[name] = { value } end
   headers["x-code"] = { tostring(status) }
   headers["x-format"] = accept ~= "" and { accept } or nil

@@ -6,7 +6,7 @@ local text = require("text")
 local in_flight = {}
 
 local function deliver(call, resource)
-  local is_done, answer = pcall(call.arguments.body and subrequest.send_with_length or subrequest.send, call)
+  local is_done, answer = pcall(call.arguments.body and subrequest.send_with_length or subrequest.ask, call)
   in_flight[resource] = in_flight[resource] > 1 and in_flight[resource] - 1 or nil
   if not is_done or not answer then subrequest.count("mirror", "unreachable", resource) end
 end
@@ -15,6 +15,12 @@ local function copy(txn, mirror, resource)
   if mirror.withBody and txn:get_var("txn.has_whole_body") ~= "yes" then return "too_large" end
   if (in_flight[resource] or 0) >= mirror.maxInFlight then return "overloaded" end
   local headers = subrequest.client_headers(txn, mirror.destination)
+  -- Behind a load balancer the target relies on these, so it gets hawser's word in place of the sender's.
+  local sent, client = text.sent_headers(txn), txn.sf:src()
+  headers["x-forwarded-for"], headers["x-real-ip"] = sent["x-forwarded-for"] and { client }, sent["x-real-ip"] and { client }
+  headers["x-forwarded-proto"] = sent["x-forwarded-proto"] and { txn:get_var("txn.scheme") }
+  -- A password that was checked here is kept from the backend, and so from its copy.
+  if not txn.f:req_fhdr("authorization") then headers.authorization = nil end
   for _, name in ipairs(mirror.identityHeaders) do
     local value = txn.f:req_fhdr(name)
     headers[name] = value and { value } or nil
@@ -25,7 +31,7 @@ local function copy(txn, mirror, resource)
     path = subrequest.path(txn, mirror.path),
     host = mirror.host and text.header_value(txn, mirror.host),
     headers = headers,
-    body = (body ~= "" or text.sent_headers(txn)["content-length"]) and body or nil,
+    body = (body ~= "" or sent["content-length"]) and body or nil,
   })
   if not call then return "loop" end
   core.register_task(deliver, call, resource)

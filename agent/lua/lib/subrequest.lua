@@ -16,16 +16,41 @@ local MOST_HEADERS = 98
 local MOST_TRIES, PAUSE_MS = 4, 5
 local ABSENT = { "" }
 
+-- Servers take these for the proxy's word on who asked for what, so a client must not choose them.
+local CLAIMS = {}
+for name in ([[forwarded x-forwarded-for x-forwarded-host x-forwarded-method x-forwarded-path x-forwarded-port
+  x-forwarded-prefix x-forwarded-proto x-forwarded-protocol x-forwarded-scheme x-forwarded-server x-forwarded-ssl
+  x-forwarded-uri x-forwarded-url x-original-forwarded-for x-original-forwarded-host x-original-host x-original-method
+  x-original-uri x-original-url x-real-ip x-rewrite-url x-scheme x-auth-request-redirect ssl-client-cert
+  ssl-client-issuer-dn ssl-client-subject-dn ssl-client-verify]]):gmatch("%S+") do
+  CLAIMS[name] = true
+end
+
+-- Many servers read `_` in a header's name as `-`.
+local function dashed(name)
+  return name:find("_", 1, true) and name:gsub("_", "-") or name
+end
+
+-- Removes these headers, in each spelling.
+function subrequest.remove_headers(headers, names)
+  for _, name in ipairs(names) do
+    for own in pairs(headers) do
+      if dashed(own) == dashed(name) then headers[own] = nil end
+    end
+  end
+end
+
 function subrequest.without_hop_headers(headers)
   for _, name in ipairs(HOP_BY_HOP) do headers[name] = nil end
   return headers
 end
 
--- A copy of the client's headers to send on. Those about its certificate are the proxy's, never its own.
+-- A copy of the client's headers to send on, without its claims. Those about its certificate are the proxy's.
 function subrequest.client_headers(txn, destination)
   local headers = {}
   for name, values in pairs(text.sent_headers(txn)) do
-    if not name:find("_", 1, true) or txn.f:req_fhdr(name) then headers[name] = values end
+    local usual = dashed(name)
+    if not CLAIMS[usual] and (usual == name or txn.f:req_fhdr(name)) then headers[name] = values end
   end
   for _, name in ipairs(CERTIFICATE_HEADERS) do
     local value = destination.hasClientCertificates and txn.f:req_fhdr(name)

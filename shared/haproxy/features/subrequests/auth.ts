@@ -4,6 +4,7 @@ import { quote } from "../../../model/findings.ts";
 import { keyOf, type NamespacedName } from "../../../model/objects.ts";
 import { headerName, InvalidValue, NO_NOTES } from "../../../model/parser.ts";
 import type { ExternalAuth } from "../../../model/policy/subrequests.ts";
+import type { Text } from "../../../model/text.ts";
 import { authUse } from "../../../resolve/ingress-targets.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
@@ -13,7 +14,7 @@ import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, RECALL_VERSION, rec
 import { urlDestination } from "./destination.ts";
 
 /** As many as agent/lua/auth.lua passes on. */
-const COOKIES = Array.from({ length: 8 }, (_, position) => `txn.auth_cookie_${position + 1}`);
+const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${position + 1}`);
 
 /** The statuses with which nginx's add_header sends the cookies. */
 const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
@@ -52,6 +53,13 @@ function headersFrom(route: RouteBuilder, source: NamespacedName): ExternalAuth[
   });
 }
 
+/** The service must judge by the host that was routed on, never by a forwarded one that the client may have chosen. */
+function forService(route: RouteBuilder, text: Text): Text {
+  const isHost = (part: Text[number]): boolean =>
+    typeof part !== "string" && "value" in part && part.value === "hostHeader";
+  return route.bind(text).map((part) => (isHost(part) ? { value: "header", name: "host" } : part));
+}
+
 function checkOf(route: RouteBuilder, auth: ExternalAuth) {
   const { timeout, appendPath, cacheEntries } = route.settings.externalAuth;
   const { authRefusal, forwardedHeaders } = route.route.ingress.profile;
@@ -66,14 +74,14 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
   const headers = [...(auth.requestHeaderMap ? headersFrom(route, auth.requestHeaderMap) : []), ...auth.requestHeaders];
   const check = {
     destination,
-    path: route.bind(auth.url.path),
+    path: forService(route, auth.url.path),
     appendPath,
     method: auth.method,
-    headers: headers.map(({ name, value }) => ({ name, value: route.bind(value) })),
+    headers: headers.map(({ name, value }) => ({ name, value: forService(route, value) })),
     hasForwardedFor: forwardedHeaders === "replace",
     shortcuts: auth.shortcuts.map(({ when, status }) => ({
       status,
-      when: when && { ...when, subject: route.bind(when.subject) },
+      when: when && { ...when, subject: forService(route, when.subject) },
     })),
     signIn: auth.signIn && route.bind(auth.signIn),
     passesRefusals: authRefusal === "as-answered",
