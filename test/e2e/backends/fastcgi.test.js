@@ -40,6 +40,12 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ TENANT: "default@php.test" });
   });
 
+  test.each(["0", "1m"])("a body without a length is read whole or refused, under the limit %s", async (limit) => {
+    await lab.proxy.apply(ingress("php", { service: "php", nginx: { ...nginx, "proxy-body-size": limit } }));
+    expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ body: "hello" });
+    expect(await lab.proxy.status("php.test/", { body: ["x".repeat(20_000)] })).toBe(411);
+  });
+
   test("a Service without endpoints answers 503, and serves once it has one", async () => {
     await lab.proxy.apply(service("idle"), ingress("idle", { service: "idle", nginx }));
     expect(await lab.proxy.status("idle.test/")).toBe(503);

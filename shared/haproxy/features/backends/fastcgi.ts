@@ -10,6 +10,7 @@ import type { Builder } from "../../builders/builder.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
 import { cfg, comment, linesOf } from "../../printer.ts";
+import { awaitBody } from "../subrequests/request-body.ts";
 import { backendData, servingBackends } from "./serving.ts";
 
 /** HAProxy would take the script's name from the raw path, dot segments and all, so these replace its own. */
@@ -26,6 +27,9 @@ const USUAL_PARAMETERS = {
 
 /** HAProxy refuses a FastCGI backend without a server. This one takes no request. */
 const NO_POD: Server = { name: "no_pod", address: "0.0.0.0", port: 9000, ready: false, options: [] };
+
+/** A script reads only as much as CONTENT_LENGTH says, so such a body is measured, or refused if it does not fit. */
+const LACKS_LENGTH = cfg`!{ req.hdr(content-length) -m found }`;
 
 function parametersOf({ cluster }: Builder, { parameters: source }: FastCgi = {}): Parsed<[string, Text][]> {
   const map = source && cluster.objects.ConfigMap.get(keyOf(source));
@@ -68,12 +72,17 @@ export const fastcgi: TrafficFeature = {
       docroot ${USUAL_PARAMETERS.DOCUMENT_ROOT}
       no option keep-conn
       pass-header Authorization
+      set-param CONTENT_LENGTH %[req.body_len] if ${LACKS_LENGTH} { req.body_len gt 0 }
       ${names.map((name, position) => cfg`set-param ${name} %[${samples[position]}] if { ${samples[position]} -m found }`)}`;
     backend.add({ kind: "snippet", name: `backends-500-${app}`, lines: linesOf([section]) });
     // A request of unknown length takes along only the variables that its backend's section names.
     backend.body.push(comment(`reads ${samples.join(" ")}`));
     // The Proxy header would become HTTP_PROXY, which programs take for their own setting.
     backend.body.push(cfg`use-fcgi-app ${app}`, cfg`http-request del-header Proxy`);
+    backend.body.push(
+      awaitBody(backend.settings, LACKS_LENGTH),
+      cfg`http-request return status 411 if ${LACKS_LENGTH} !{ internal.htx.has_eom }`,
+    );
     backend.serverOptions.push("proto", "fcgi");
     if (backend.servers.length === 0) backend.servers = [NO_POD];
   },
