@@ -1,5 +1,6 @@
 import { onOff } from "../../../model/parser.ts";
 import type { Text } from "../../../model/text.ts";
+import { mayRefer } from "../../../policies/references.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
 import { nginx, reference } from "../dialect.ts";
 import { cipherList, tlsVersions } from "../tls-values.ts";
@@ -56,8 +57,13 @@ export const backendTls = defineFeature({
     const fields = Object.keys(options) as (keyof typeof options)[];
     if (!fields.some((field) => context.isWritten(field))) return {};
     if (!["https", "h2", "as-client"].includes(context.peek(protocolKey) ?? "http")) {
-      context.needs(fields, "backend-protocol: HTTPS, GRPCS or AUTO_HTTP");
-      return {};
+      context.needs(fields, "backend-protocol: HTTPS, GRPCS or AUTO_HTTP, or a Service port that speaks TLS");
+      if (!verifies) return {};
+      // The Service alone can turn TLS on. Only then is a missing authority a fault, which the backend reports.
+      const own = context.ingress.metadata.namespace ?? "";
+      const source = secret && { name: secret.name, namespace: secret.namespace ?? own };
+      if (!source || !mayRefer(context.settings, own, source, nginx.prefix + options.secret.name))
+        return { backendTls: { verifies } };
     }
     if (verifies && !context.isWritten("secret")) {
       context.reject("verifies", "has no authority to verify against", "Set proxy-ssl-secret to a Secret with ca.crt.");

@@ -84,6 +84,16 @@ export const backendTls: TrafficFeature = {
     if (!speaksTls(backend.policy)) return;
     const { backendTls: tls = {} } = backend.policy;
     const { secret, verifies, ciphers, versions } = tls;
+    if (verifies && !secret) {
+      if (!backend.isClosed) {
+        backend.report("error", "InvalidCertificate", {
+          cause: `proxy-ssl-verify has no authority to verify against, so requests for ${keyOf(backend.request.target)} get 503`,
+          remedy: "Set proxy-ssl-secret to a Secret with ca.crt, in this namespace or under a reference grant.",
+        });
+      }
+      backend.isClosed = true;
+      return;
+    }
     const files = secret ? secretOptions(backend, secret, verifies) : [];
     if ("fault" in files) {
       backend.report("error", "InvalidCertificate", {
