@@ -1,5 +1,5 @@
 import { nginx } from "../dialects/nginx/dialect.ts";
-import { type Finding, finding } from "../model/findings.ts";
+import { type Finding, type FindingDetails, finding } from "../model/findings.ts";
 import { type Ingress, keyOf } from "../model/objects.ts";
 import type { ExternalAuth, TargetUrl } from "../model/policy/subrequests.ts";
 import { hostOn, isOwnHost } from "../model/target-url.ts";
@@ -79,18 +79,26 @@ function targetsOf(cluster: Cluster, view: IngressView): Asked[] {
   ];
 }
 
+/** Where a target that may be used is treated otherwise than by the original controllers. */
+function differences({ target, mayUseTls }: Asked): Pick<FindingDetails, "cause" | "remedy">[] {
+  const { host, namesake } = target;
+  const server = target.otherwise ?? target;
+  const captured = namesake && {
+    cause: `${host} goes where DNS sends it, not to Service ${keyOf(namesake)}`,
+    remedy: `For the Service, write ${namesake.fullName}.`,
+  };
+  const verified = {
+    cause: `the certificate of ${server.host} is verified, which ingress-nginx does not do`,
+    remedy: "If a private authority issued it, ask the admin to add that to tls.caBundle.",
+  };
+  return [...(captured ? [captured] : []), ...(mayUseTls && isOutside(server) ? [verified] : [])];
+}
+
 function findingsOn({ ref, annotations }: IngressView, asked: Asked): Finding[] {
-  const { target, annotation, field, service, mayUseTls } = asked;
+  const { target, annotation, field, service } = asked;
   const place = { annotation, field, value: annotation && annotations[annotation] };
   const obstacle = obstacleOn(target);
-  if (!obstacle) {
-    const server = target.otherwise ?? target;
-    const cause = `the certificate of ${server.host} is verified, which ingress-nginx does not do`;
-    const remedy = "If a private authority issued it, ask the admin to add that to tls.caBundle.";
-    return mayUseTls && isOutside(server)
-      ? [finding("info", "BehaviourDiffers", ref, { ...place, cause, remedy })]
-      : [];
-  }
+  if (!obstacle) return differences(asked).map((one) => finding("info", "BehaviourDiffers", ref, { ...place, ...one }));
   const { severity, code, cause, remedy } = obstacle;
   const subject = service ? `the ExternalName of Service ${service} ` : "";
   const orGet = annotation === AUTH_URL && obstacle.crossing ? " An auth-url with the method GET needs none." : "";

@@ -52,6 +52,8 @@ export interface Target {
   otherwise?: Target;
   /** DNS must say so: its silence is not enough. */
   needsDenial?: boolean;
+  /** A Service that the cluster's search domains would take this public-looking name for. */
+  namesake?: ClusterName;
 }
 
 const FOR_LOCAL = "Ask the admin for security.allowLocalTargets.";
@@ -102,10 +104,11 @@ function toClusterName(cluster: Cluster, named: ClusterName, use: Use, depth: nu
 /** Anyone can create the Service `myco` in a namespace `dev`, so DNS has the first word on `myco.dev`. */
 function toShortName(cluster: Cluster, host: string, named: ClusterName, use: Use, depth: number): Target {
   const looksPublic = isUsualTopLevelDomain(named.namespace);
-  if (looksPublic && use.scheme !== "http") return { host, use };
+  const isKnown = cluster.objects.Service.get(keyOf(named)) !== undefined;
+  const namesake = looksPublic && isKnown ? named : undefined;
+  if (looksPublic && use.scheme !== "http") return { host, use, namesake };
   const otherwise = toClusterName(cluster, named, use, depth);
   if (named.namespace === cluster.ownNamespace && otherwise.refusal) return otherwise;
-  const isKnown = cluster.objects.Service.get(keyOf(named)) !== undefined;
   if (!isKnown && (looksPublic || use.scheme === "https" || !otherwise.refusal)) return { host, use };
   const refusal = otherwise.refusal && {
     ...otherwise.refusal,
@@ -113,7 +116,9 @@ function toShortName(cluster: Cluster, host: string, named: ClusterName, use: Us
     cause: `unless DNS knows ${host}, ${otherwise.refusal.cause}`,
     remedy: `${otherwise.refusal.remedy} For a host outside the cluster, end its name with a dot.`,
   };
-  return { host, use, otherwise: { ...otherwise, refusal }, needsDenial: looksPublic };
+  // A Service proves no name, so an outage of DNS must not hand it what was meant to be verified.
+  const needsDenial = looksPublic || use.scheme === "https";
+  return { host, use, namesake, otherwise: { ...otherwise, refusal }, needsDenial };
 }
 
 /** `written` is an address or a name in lower case, which may end in a dot. */

@@ -85,6 +85,16 @@ test("a Service cannot make a public name need a grant", () => {
   expect(errors(USES["a backend"]("myco.dev"))).toEqual([]);
 });
 
+test.each([
+  ["an ExternalName", USES["a backend"]("myco.dev")],
+  ["an auth-url", [annotated({ "auth-url": "http://myco.dev/" })]],
+  ["a mirror-target", [annotated({ "mirror-target": "https://myco.dev/" })]],
+])("%s that a Service would have captured is named", (_, objects) => {
+  expect(judge(clusterOf(objects), objects.at(-1))).toContainEqual(
+    expect.objectContaining({ code: "BehaviourDiffers", message: expect.stringContaining("not to Service dev/myco") }),
+  );
+});
+
 test("variables do not hide the namespace", () => {
   const nginx = { "mirror-target": "http://$host:8080/" };
   const objects = [ingress("app", { host: "admin.bank.svc.cluster.local", nginx })];

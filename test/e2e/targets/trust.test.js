@@ -1,9 +1,11 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
+import { rootCertificates } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
   certificate,
+  contour,
   echo,
   forThisTest,
   HAPROXIES,
@@ -73,7 +75,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ]);
     });
 
-    test("that looks public is not a Service's merely because DNS is away", async () => {
+    test("that looks public, or has TLS, is not a Service's merely because DNS is away", async () => {
       const sso = await forThisTest(startApp("sso"));
       await lab.proxy.apply(
         ...["login", "io"].map((namespace) => [
@@ -81,10 +83,14 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
           asking(namespace, `http://away.${namespace}/`),
         ]),
       );
+      await lab.proxy.apply(
+        service("away", apps.forged, { namespace: "tools", spec: PORT }),
+        asking("secure", "https://away.tools:8080/"),
+      );
       lab.dns.fault = "failing";
-      const statuses = await Promise.all([lab.proxy.status("login.test"), lab.proxy.status("io.test")]);
+      const statuses = await Promise.all(["login", "io", "secure"].map((name) => lab.proxy.status(`${name}.test`)));
       lab.dns.fault = undefined;
-      expect(statuses).toEqual([200, 500]);
+      expect(statuses).toEqual([200, 500, 500]);
     });
   });
 
@@ -131,14 +137,34 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect([name, await lab.proxy.status(`${name}.test`)]).toEqual([name, status]);
   });
 
-  test("the system's authorities count, and HAProxy starts where there are none", async () => {
+  test("proxy-ssl-verify holds where it is the Service that asks for TLS", async () => {
+    const nginx = { "proxy-ssl-secret": "ca", "proxy-ssl-verify": "on", "proxy-ssl-name": "sso.example.com" };
+    const annotations = contour({ "upstream-protocol.tls": "80" });
+    await lab.proxy.apply(
+      secret("ca", { "ca.crt": authority.cert }),
+      ...["signed", "forged"].map((name) => [
+        ...service(name, apps[name], { annotations }),
+        ingress(name, { service: name, nginx }),
+      ]),
+      ingress("ungranted", { service: "forged", nginx: { ...nginx, "proxy-ssl-secret": "other/ca" } }),
+      ingress("cleartext", { nginx: { "proxy-ssl-verify": "on" } }),
+    );
+    const statuses = { signed: 200, forged: 503, ungranted: 503, cleartext: 200 };
+    for (const [name, status] of Object.entries(statuses))
+      expect([name, await lab.proxy.status(`${name}.test`)]).toEqual([name, status]);
+  });
+
+  test("the system's authorities count, and Node's where there are none, through the shared folder", async () => {
     const bundle = join(lab.proxy.folder, "bundle.pem");
     writeFileSync(bundle, authority.cert);
     const objects = [lab.settings(), ...service("web", lab.web), asking("system", "https://sso.example.com:8080/")];
-    const statusWith = async (SSL_CERT_FILE) => {
-      const env = { SSL_CERT_FILE, SSL_CERT_DIR: `${bundle}.absent` };
-      return (await forThisTest(startProxy({ haproxy, objects, env }))).status("system.test");
-    };
-    expect(await Promise.all([bundle, `${bundle}.absent`].map(statusWith))).toEqual([200, 500]);
+    const startWith = (SSL_CERT_FILE) =>
+      forThisTest(startProxy({ haproxy, objects, env: { SSL_CERT_FILE, SSL_CERT_DIR: `${bundle}.absent` } }));
+    const [system, bare] = await Promise.all([bundle, `${bundle}.absent`].map(startWith));
+    expect([await system.status("system.test"), await bare.status("system.test")]).toEqual([200, 500]);
+    // HAProxy's container sees none of the agent's files but these.
+    const shared = (name) => readFileSync(join(bare.stateDir, name), "utf8");
+    expect([...new Set(shared("haproxy.cfg").match(/ca-file \S+/g))]).toEqual(["ca-file general/authorities.pem"]);
+    expect(shared("general/authorities.pem")).toContain(rootCertificates.join("\n"));
   });
 });
