@@ -16,6 +16,7 @@ import { folderStore } from "./last-good.ts";
 import { Loop } from "./loop.ts";
 import { createMetrics } from "./metrics.ts";
 import { countIsolated, logFindings } from "./notices.ts";
+import { Recollection } from "./recollection.ts";
 import { Reconciler } from "./reconciler.ts";
 import { describeRuntime, type ListenOptions } from "./runtime.ts";
 import type { ClusterSourceOptions, ClusterSourceParts } from "./sources/cluster.ts";
@@ -47,7 +48,14 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   cluster.addresses.set(options.publishAddress ?? []);
   let loop: Loop | undefined;
   const isInSync = () => loop?.hasSynced === true && loop.reconciler.isInSync;
-  const source = await openSource(options, folder, { cluster, log, registry: metrics.registry, isInSync });
+  const recollection = new Recollection(folder);
+  const source = await openSource(options, folder, {
+    cluster,
+    log,
+    registry: metrics.registry,
+    recollection,
+    isInSync,
+  });
   onShutdown(log, async () => void (await Promise.all([loop?.stop(), source.stop()])));
   await serveHealth({
     port: options.healthPort,
@@ -57,6 +65,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   });
 
   const listed = source.start((kind, key, object) => {
+    if (loop?.hasSynced) recollection.forget();
+    if (object?.kind === "Secret") recollection.mend(key, object);
     cluster.set(kind, key, object);
     loop?.changed();
   });

@@ -14,7 +14,7 @@ import type { Metrics } from "./metrics.ts";
 type Data = Readonly<LastGood["configMap"]>;
 
 /** Marks the object that stands in the cluster's table for a deleted ConfigMap. */
-const STAND_IN_UID = "last-good";
+export const STAND_IN_UID = "last-good";
 
 function memoryOf({ spec, guards }: RuleSet): LastGood["rules"] {
   return spec ? { spec, guards } : { guards };

@@ -55,6 +55,22 @@ export function readSummary(folder: StateFolder): Summary | undefined {
   }
 }
 
+/** The certificates and authorities that were last saved. It parses no other line. */
+export function readFiles(folder: StateFolder): Item<"file">[] {
+  const files = new Map<string, Item<"file">>();
+  try {
+    for (const line of folder.readLines(SNAPSHOT_FILE)) {
+      if (!line.startsWith('"file ') && !line.startsWith('{"kind":"file"')) continue;
+      const stored: Item<"file"> | string = JSON.parse(line);
+      if (typeof stored === "string") files.delete(stored);
+      else files.set(idOf(stored), stored);
+    }
+  } catch {
+    return [];
+  }
+  return [...files.values()];
+}
+
 /** The items as of the last summary. Those that equal one of `known` are that one, so that memory holds each once. */
 export function readItems(folder: StateFolder, known: ItemSet = new Map()): Map<string, Item> | undefined {
   const items = new Map<string, Item | undefined>(Array.from(known.keys(), (id) => [id, undefined]));

@@ -23,7 +23,9 @@ import { StatusPatches } from "../cluster/status-patches.ts";
 import type { Writer, WriterContext } from "../cluster/writer.ts";
 import type { LastGoodStore } from "../last-good.ts";
 import type { NoticeListener } from "../notices.ts";
+import type { Recollection } from "../recollection.ts";
 import { NodeWatch } from "./nodes.ts";
+import { Predecessors } from "./predecessors.ts";
 import { Referenced } from "./referenced.ts";
 import type { ObjectSink, Source } from "./source.ts";
 
@@ -42,6 +44,7 @@ export interface ClusterSourceParts {
   cluster: Cluster;
   log: Log;
   registry: Registry;
+  recollection?: Recollection;
   /** Whether HAProxy holds every change so far. */
   isInSync(): boolean;
 }
@@ -111,17 +114,26 @@ export class ClusterSource implements Source {
   };
 
   async start(sink: ObjectSink): Promise<void> {
-    const { cluster } = this.parts;
+    const { cluster, recollection } = this.parts;
     const nodes = new NodeWatch(this.#connection, sink, cluster.areNodesPending);
     this.#nodes = nodes;
     cluster.listeners.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
-    this.#referenced = [
-      new Referenced("Secret", this.#connection, cluster, sink),
-      new Referenced("ConfigMap", this.#connection, cluster, sink, this.#ownMaps),
-    ];
+    const predecessors = new Predecessors(cluster);
+    const secretSink: ObjectSink = (kind, key, object) => {
+      predecessors.forget(key);
+      sink(kind, key, object);
+    };
+    const recallSecret = (key: string) => recollection?.recall("Secret", key) ?? predecessors.standInFor(key);
+    const recallMap = (key: string) => recollection?.recall("ConfigMap", key);
+    const configMaps = new Referenced("ConfigMap", this.#connection, cluster, sink, recallMap, this.#ownMaps);
+    this.#referenced = [new Referenced("Secret", this.#connection, cluster, secretSink, recallSecret), configMaps];
     await Promise.all([...KINDS.map((kind) => this.#watch(kind, sink)), ...this.#referenced.map((one) => one.start())]);
     // Before the first pass no Ingress counts as served, and a leader would clear their status.
-    void this.#inSync(Number.POSITIVE_INFINITY).then(() => this.#election.run());
+    void this.#inSync(Number.POSITIVE_INFINITY).then(() => {
+      for (const objects of this.#referenced) objects.isServing = true;
+      recollection?.record(cluster, (key) => configMaps.isWanted(key));
+      return this.#election.run();
+    });
     setInterval(() => {
       this.#resync();
       for (const objects of this.#referenced) objects.sweep();

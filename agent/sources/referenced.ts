@@ -1,40 +1,33 @@
-import { backoffMs, pause } from "../../shared/kube/backoff.ts";
-import { ApiError, hasStatus } from "../../shared/kube/client.ts";
 import type { Connection } from "../../shared/kube/connection.ts";
 import { namespacesFor, watchWithin } from "../../shared/kube/reach.ts";
-import { essenceOf, pathOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
+import { essenceOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
 import type { Selection } from "../../shared/kube/watch.ts";
-import { errorText } from "../../shared/model/findings.ts";
 import type { AnyObject } from "../../shared/model/objects.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
+import { Fetches } from "./fetches.ts";
 import type { ObjectSink } from "./source.ts";
 
-const FETCHES_AT_ONCE = 16;
-const LONGEST_BACKOFF_MS = 5000;
+/** A new pod delays no traffic, so it can sit out a burst of throttling. */
+const PATIENCE_AT_START_MS = 5000;
 const FEWEST_WORTH_SWEEPING = 32;
 const HELM_RELEASE = "helm.sh/release.v1";
 /** Nothing else can exist, and a tenant's name must not lead the request elsewhere. */
 const OBJECT_KEY = /^[a-z0-9-]+\/[a-z0-9][a-z0-9.-]*$/;
-
-/** Whether the API server has failed at this one object, so that waiting would hold up all the others. */
-function isObjectsFault(error: unknown): boolean {
-  return error instanceof ApiError && !hasStatus(error, 401, 429, 502, 503, 504);
-}
 
 /**
  * The Secrets or ConfigMaps that something refers to. Each is fetched when it is first read, and then followed
  * on a watch that never lists, so the rest of the cluster's cost neither time nor memory.
  */
 export class Referenced {
+  /** Whether HAProxy has been brought up to date once. From then on, waiting holds up every other change. */
+  isServing = false;
   readonly #selection: Selection;
   readonly #namespaces: (string | undefined)[];
   readonly #wanted = new Set<string>();
   /** Wanted, and not yet known to be there or missing. */
   readonly #unknown = new Set<string>();
-  readonly #queued = new Set<string>();
-  /** The fetch that counts for each key. An event, being no older, takes its place. */
-  readonly #fetches = new Map<string, object>();
-  #workers = 0;
+  readonly #fetches: Fetches;
+  #probe: Promise<boolean> | undefined;
   #sizeAtSweep = FEWEST_WORTH_SWEEPING;
   /** A template may list the whole kind, which is then watched like any other. */
   #whole: "listing" | "listed" | undefined;
@@ -45,11 +38,22 @@ export class Referenced {
     readonly connection: Connection,
     readonly cluster: Cluster,
     readonly sink: ObjectSink,
-    /** The keys that are kept whether or not a computation reads them. */
+    /** What can stand in for an object that has never been read. */
+    readonly recall: (key: string) => AnyObject | undefined,
+    /** The keys that are kept whether or not a computation reads them, and are never taken for missing. */
     readonly kept: readonly string[] = [],
   ) {
     this.#selection = { kind, fieldSelector: kind === "Secret" ? `type!=${HELM_RELEASE}` : undefined };
     this.#namespaces = namespacesFor(connection, cluster.options, kind);
+    this.#fetches = new Fetches(kind, connection, {
+      onAnswer: (key, object) => this.#take(key, object?.type === HELM_RELEASE ? undefined : object),
+      onOverdue: (key, waitedMs, isAlone) => this.#stopWaitingFor(key, waitedMs, isAlone),
+    });
+  }
+
+  /** Whether something has asked for it by name. */
+  isWanted(key: string): boolean {
+    return this.#wanted.has(key);
   }
 
   /** Whether something has been taken for missing that may exist. */
@@ -59,7 +63,7 @@ export class Referenced {
 
   /** Resolves once the kept objects are known. */
   async start(): Promise<void> {
-    const onGap = () => this.#wanted.forEach((key) => void this.#enqueue(key));
+    const onGap = () => this.#wanted.forEach((key) => void this.#fetches.add(key));
     await watchWithin(this.connection, this.cluster.options, { ...this.#selection, onGap }, (key, object) => {
       if (this.#wanted.has(key)) this.#take(key, object);
     });
@@ -87,7 +91,7 @@ export class Referenced {
     if (!this.#namespaces.some((namespace) => !namespace || key.startsWith(`${namespace}/`))) return;
     this.#wanted.add(key);
     this.#unknown.add(key);
-    this.#enqueue(key);
+    this.#fetches.add(key);
     if (this.#wanted.size === 2 * this.#sizeAtSweep) setImmediate(() => this.sweep());
   }
 
@@ -108,46 +112,40 @@ export class Referenced {
   }
 
   #take(key: string, object: Stored<AnyObject> | undefined): void {
-    for (const keys of [this.#fetches, this.#queued, this.#unknown]) keys.delete(key);
-    this.sink<AnyObject["kind"]>(this.kind, key, object && essenceOf<AnyObject>(object));
+    // An event is no older than the answer to a fetch that is under way.
+    this.#fetches.cancel(key);
+    this.#give(key, object && essenceOf<AnyObject>(object));
+  }
+
+  /** The fetch goes on. Until it is answered, an object that was read before stays as it was. */
+  #stopWaitingFor(key: string, waitedMs: number, isAlone: boolean): void {
+    if (!this.#unknown.has(key)) return;
+    // Where nothing is answered, those in the queue would each use up their patience in turn.
+    for (const one of isAlone ? [key] : this.#unknown) {
+      const remembered = this.recall(one);
+      if (remembered || this.isServing) this.#assume(one, remembered);
+    }
+    const isHopeless = this.#unknown.has(key) && waitedMs > PATIENCE_AT_START_MS;
+    if (isHopeless && !this.kept.includes(key)) void this.#startWithout(key);
+  }
+
+  /** If no object of the kind can be read, the fault is not this one's, and a new pod must not become ready. */
+  async #startWithout(key: string): Promise<void> {
+    this.#probe ??= this.#fetches.isKindServed(placeOf(key).namespace);
+    const isServed = await this.#probe;
+    this.#probe = undefined;
+    if (isServed && this.#unknown.has(key)) this.#assume(key, undefined);
+  }
+
+  #assume(key: string, object: AnyObject | undefined): void {
+    const outcome = object ? "what served before keeps serving" : "it counts as missing";
+    this.connection.log.warn({ object: `${this.kind} ${key}` }, `until it can be read, ${outcome}`);
+    this.#give(key, object);
+  }
+
+  #give(key: string, object: AnyObject | undefined): void {
+    this.#unknown.delete(key);
+    this.sink<AnyObject["kind"]>(this.kind, key, object);
     if (!this.isFetching) this.#onKnown?.();
-  }
-
-  #enqueue(key: string): void {
-    this.#queued.add(key);
-    if (this.#workers < FETCHES_AT_ONCE) void this.#work();
-  }
-
-  async #work(): Promise<void> {
-    this.#workers += 1;
-    for (const key of this.#queued) {
-      this.#queued.delete(key);
-      await this.#fetch(key);
-    }
-    this.#workers -= 1;
-  }
-
-  async #fetch(key: string): Promise<void> {
-    const { client, log, signal } = this.connection;
-    const turn = {};
-    const counts = (): boolean => this.#fetches.get(key) === turn && !signal.aborted;
-    this.#fetches.set(key, turn);
-    for (let failures = 1; counts(); failures += 1) {
-      try {
-        const object = await client.find<Stored<AnyObject> & { type?: string }>(pathOf(this.kind, placeOf(key)));
-        if (counts()) this.#take(key, object?.type === HELM_RELEASE ? undefined : object);
-      } catch (error) {
-        if (failures === 1) log.warn({ object: `${this.kind} ${key}`, reason: errorText(error) }, "cannot read it");
-        if (counts() && isObjectsFault(error)) return this.#tryLater(key);
-        await pause(backoffMs(failures, LONGEST_BACKOFF_MS), signal);
-      }
-    }
-  }
-
-  /** Until then, an object that was never read counts as missing, and any other stays as it was. */
-  #tryLater(key: string): void {
-    if (this.#unknown.has(key)) this.#take(key, undefined);
-    this.#fetches.delete(key);
-    setTimeout(() => this.#wanted.has(key) && this.#enqueue(key), LONGEST_BACKOFF_MS).unref();
   }
 }

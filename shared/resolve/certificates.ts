@@ -62,6 +62,19 @@ export function inheritKeyPair(previous: Secret | undefined, next: Secret | unde
   if ("fault" in pair) parsedSecrets.set(next, { ...known, outdatedBy: pair.fault });
 }
 
+/** A Secret that gives this `pem` again. */
+export function secretHolding(metadata: Secret["metadata"], pem: string): Secret {
+  return { kind: "Secret", metadata, stringData: { "tls.crt": pem, "tls.key": pem } };
+}
+
+/** As `inheritKeyPair`, where all that is left of the previous version is its `pem`. */
+export function restoreKeyPair(secret: Secret, pem: string): void {
+  if (!("fault" in keyPairOf(secret))) return;
+  const previous = secretHolding(secret.metadata, pem);
+  keyPairOf(previous);
+  inheritKeyPair(previous, secret);
+}
+
 /** Why the Secret's own content is not what is served. */
 export function outdatedBy(secret: Secret): string | undefined {
   const known = parsedSecrets.get(secret);

@@ -20,7 +20,7 @@ export function secretRef({ namespace, name }: NamespacedName): ObjectRef {
   return { kind: "Secret", namespace, name };
 }
 
-const KEEPS_LAST = "so its last good certificate is served until the agent restarts";
+const KEEPS_LAST = "so its last good certificate is served by the pods that have it";
 
 /** On the Secret itself, since the default certificate, listeners and backends may use it without any `tls` entry. */
 export function damageFindings(secret: Secret): Finding[] {
