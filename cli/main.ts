@@ -54,7 +54,7 @@ withListenerFlags(withServiceFlags(program.command("agent"), AGENT_PORTS.health)
     ]),
   )
   .action(async ({ configmap, settings = "", ...options }) => {
-    (await import("./settings-file.ts")).configurationFromFile(settings);
+    (await import("./settings-file.ts")).checkFileAtStart(settings);
     await (await import("../agent/agent.ts")).runAgent({ ...options, settings, configMap: configmap });
   });
 
@@ -85,7 +85,7 @@ withServiceFlags(program.command("webhook"), 10255)
     ),
   )
   .action(async ({ configmap, settings = "", ...options }) => {
-    (await import("./settings-file.ts")).configurationFromFile(settings);
+    (await import("./settings-file.ts")).checkFileAtStart(settings);
     await (await import("../webhook/webhook.ts")).runWebhook({ ...options, settings, configMap: configmap });
   });
 

@@ -1,10 +1,10 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
-import { describeObject, type Finding, finding, isError } from "../shared/model/findings.ts";
+import { describeObject, type Finding, finding, identityOf, isError } from "../shared/model/findings.ts";
 import { type AnyObject, keyOf, refOf } from "../shared/model/objects.ts";
 import { Cluster } from "../shared/resolve/cluster.ts";
 import { adoptRules } from "../shared/resolve/custom-rules.ts";
 import { readConfiguration } from "../shared/settings/controller-map.ts";
-import { findingsOf, identityOf } from "./verdict.ts";
+import { findingsOf } from "./verdict.ts";
 
 /** Half of what the API server waits for an answer. */
 const LONGEST_LOOK_MS = 5000;

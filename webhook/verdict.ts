@@ -1,5 +1,5 @@
 import { SERVICE_UPDATE_CHECKS } from "../shared/dialects/catalog.ts";
-import { checkFailure, describeObject, type Finding, finding, isError } from "../shared/model/findings.ts";
+import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/model/findings.ts";
 import type { AnyObject } from "../shared/model/objects.ts";
 import { harmDoneBy, hostsTakenBy } from "../shared/resolve/candidates.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
@@ -11,17 +11,6 @@ type Judge = (object: AnyObject) => Finding[];
 
 /** The warnings that say that another Ingress was there first. */
 const LOST_CLAIMS = new Set(["AliasIgnored", "CanaryIgnored", "DefaultBackendIgnored"]);
-
-/** A fault stays the same one when it moves to another line or place in a list. */
-export function identityOf({ code, message, field, line }: Finding): string {
-  const placeless = field ? message.replace(field.join("."), "") : message;
-  return `${code} ${line ? placeless.replace(`line ${line}`, "") : placeless}`;
-}
-
-function among(findings: Finding[]): (finding: Finding) => boolean {
-  const identities = new Set(findings.map(identityOf));
-  return (one) => identities.has(identityOf(one));
-}
 
 function asYoungest(object: AnyObject): AnyObject {
   return { ...object, metadata: { ...object.metadata, creationTimestamp: NOT_CREATED_YET } };

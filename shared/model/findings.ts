@@ -78,3 +78,14 @@ export function checkFailure(object: KubeObject, error: unknown): Finding {
   const details = { cause: `hawser could not check this object: ${errorText(error)}`, remedy: "Please report it." };
   return finding("error", "CheckFailed", refOf(object), details);
 }
+
+/** A fault stays the same one when it moves to another line or place in a list. */
+export function identityOf({ code, message, field, line }: Finding): string {
+  const placeless = field ? message.replace(field.join("."), "") : message;
+  return `${code} ${line ? placeless.replace(`line ${line}`, "") : placeless}`;
+}
+
+export function among(findings: Finding[]): (finding: Finding) => boolean {
+  const identities = new Set(findings.map(identityOf));
+  return (one) => identities.has(identityOf(one));
+}

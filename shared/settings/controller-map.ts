@@ -17,16 +17,18 @@ export interface Configuration {
   isUnconfigured?: true;
 }
 
+export const BASIC_CHECKS = [checkSnippets, checkExtraContext, checkDefaults];
+
 /** The configuration, or none if the settings are bad. A bad ingress-nginx key costs only itself. */
 export function readConfiguration(
   data: Readonly<Record<string, string>>,
   object: ObjectRef,
-  options: Omit<ReadOptions, "checks"> = {},
+  options: ReadOptions = {},
 ): { configuration?: Configuration; findings: Finding[] } {
   const { [SETTINGS_KEY]: text = "", ...configMap } = data;
   const { settings, findings: settingsFindings } = readSettings(text, object, {
+    checks: [...BASIC_CHECKS, checkPolicyEntries],
     ...options,
-    checks: [checkSnippets, checkExtraContext, checkDefaults, checkPolicyEntries],
   });
   // Under a misspelt key, the settings and their policies would be passed over.
   const stray = text ? undefined : Object.keys(configMap).find((name) => isSlipOf(name, SETTINGS_KEY));

@@ -1,10 +1,10 @@
 // What the agent and the webhook make of the controller ConfigMap while it is bad or gone.
 import { faultOf } from "../dialects/config-map.ts";
 import { GUARD_KEYS } from "../dialects/config-map-guards.ts";
-import type { Finding } from "../model/findings.ts";
+import { among, type Finding, isError } from "../model/findings.ts";
 import type { ObjectRef } from "../model/objects.ts";
 import { type Configuration, readConfiguration } from "./controller-map.ts";
-import { type ReadOptions, SETTINGS_KEY } from "./read.ts";
+import { type ReadOptions, readSettings, SETTINGS_KEY } from "./read.ts";
 import { DEFAULT_SETTINGS } from "./schema.ts";
 
 type Data = Readonly<Record<string, string>>;
@@ -31,10 +31,20 @@ function withLastGoodValues(stored: Data, lastGood: Data = {}): Data {
   return Object.fromEntries(mended);
 }
 
-/** Undefined if these settings are bad. Their unknown keys may be a newer release's. */
+/**
+ * For settings that have served, perhaps under another release, which knew other keys and made fewer checks.
+ * Undefined only if they cannot be read at all.
+ */
 export function asInForce(data: Data, object: ObjectRef, base?: string): InForce | undefined {
-  const { configuration } = readConfiguration(data, object, { base, tolerateUnknownKeys: true });
-  return configuration && { data, configuration };
+  const { [SETTINGS_KEY]: text = "", ...configMap } = data;
+  const { settings } = readSettings(text, object, { base, tolerateUnknownKeys: true });
+  return settings && { data, configuration: { settings, configMap } };
+}
+
+/** Admission lets such an update through, and going back to the last good settings would mend nothing. */
+function hasOnlyOldFaults(findings: Finding[], findingsOnLastGood: Finding[]): boolean {
+  const faults = findings.filter((one) => isError(one) && one.field?.[1] === SETTINGS_KEY);
+  return faults.length > 0 && faults.every(among(findingsOnLastGood));
 }
 
 /** The last good settings with the stored keys. A key that has gone stays, as the bad settings may have replaced it. */
@@ -55,6 +65,8 @@ export function readInForce(
     const { [SETTINGS_KEY]: _settings, ...configMap } = data;
     return { inForce: { data, configuration: { ...configuration, configMap } }, areSettingsGood: true, findings };
   }
-  const inForce = lastGood && asInForce(underLastGoodSettings(data, lastGood), object, options.base);
-  return { inForce, areSettingsGood: false, findings };
+  if (!lastGood) return { areSettingsGood: false, findings };
+  const isNoWorse = hasOnlyOldFaults(findings, readConfiguration(lastGood, object, options).findings);
+  const inForce = asInForce(isNoWorse ? data : underLastGoodSettings(data, lastGood), object, options.base);
+  return { inForce, areSettingsGood: isNoWorse && inForce !== undefined, findings };
 }
