@@ -1,24 +1,41 @@
 import { isDeepStrictEqual } from "node:util";
 import { checkCustomAnnotations } from "../dialects/custom/check.ts";
-import { nextRules } from "../dialects/custom/rule-set.ts";
+import { NO_RULES, nextRules, type RuleSet } from "../dialects/custom/rule-set.ts";
 import type { Carrier } from "../dialects/custom/scope.ts";
-import type { Finding } from "../model/findings.ts";
-import { type ConfigMap, refOf, type Service } from "../model/objects.ts";
+import { type Finding, finding } from "../model/findings.ts";
+import { type ConfigMap, refOf, type Service, splitKey } from "../model/objects.ts";
 import type { Cluster } from "./cluster.ts";
 import type { IngressView } from "./ingress.ts";
 
 const adopted = new WeakMap<Cluster, { spec: unknown; findings: Finding[] }>();
+
+/** A rule may keep clients out without saying `guard: true`, so a deletion must not take it away. */
+function withoutObject(previous: RuleSet, key: string | undefined): { ruleSet: RuleSet; findings: Finding[] } {
+  if (!key || previous.rules.size === 0) return { ruleSet: { ...NO_RULES, guards: previous.guards }, findings: [] };
+  const deleted = finding(
+    "error",
+    "SettingsDeleted",
+    { kind: "ValidationRules", ...splitKey(key) },
+    {
+      cause: "does not exist, so its last good rules stay in force",
+      remedy: "Apply it again. To have no rules, apply it with an empty validation_rules.",
+    },
+  );
+  return { ruleSet: previous, findings: [deleted] };
+}
 
 /**
  * Puts the watched ValidationRules object in force, and returns its faults; while it has any, the previous rules stay.
  * It costs one comparison when nothing has changed.
  */
 export function adoptRules(cluster: Cluster): Finding[] {
-  const object = cluster.objects.ValidationRules.get(cluster.options.customValidationRules ?? "");
+  const key = cluster.options.customValidationRules;
+  const object = cluster.objects.ValidationRules.get(key ?? "");
   const spec = object && (object.spec ?? {});
   const last = adopted.get(cluster);
   if (last && isDeepStrictEqual(last.spec, spec)) return last.findings;
-  const { ruleSet, findings } = nextRules(cluster.customRules.get(), object);
+  const previous = cluster.customRules.get();
+  const { ruleSet, findings } = object ? nextRules(previous, object) : withoutObject(previous, key);
   cluster.customRules.set(ruleSet);
   adopted.set(cluster, { spec, findings });
   return findings;

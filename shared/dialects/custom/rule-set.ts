@@ -22,9 +22,8 @@ function guardsNamedIn(spec: unknown): RuleMemory["guards"] {
   );
 }
 
-/** What is in force once the object is as given: its rules, the previous ones if it is bad, none if it is gone. */
-export function nextRules(previous: RuleSet, object?: ValidationRules): { ruleSet: RuleSet; findings: Finding[] } {
-  if (!object) return { ruleSet: { ...NO_RULES, guards: previous.guards }, findings: [] };
+/** What is in force once the object is as given: its rules, or the previous ones if it is bad. */
+export function nextRules(previous: RuleSet, object: ValidationRules): { ruleSet: RuleSet; findings: Finding[] } {
   const { spec } = object;
   const { prefix, rules, findings } = compileRules(spec, refOf(object));
   const guards = { ...previous.guards, ...guardsNamedIn(spec) };
@@ -34,6 +33,6 @@ export function nextRules(previous: RuleSet, object?: ValidationRules): { ruleSe
 }
 
 export function restoreRules({ spec, guards }: RuleMemory): RuleSet {
-  const stored = spec ? { kind: "ValidationRules" as const, metadata: { name: "" }, spec } : undefined;
-  return { ...nextRules(NO_RULES, stored).ruleSet, guards };
+  if (!spec) return { ...NO_RULES, guards };
+  return { ...nextRules(NO_RULES, { kind: "ValidationRules", metadata: { name: "" }, spec }).ruleSet, guards };
 }

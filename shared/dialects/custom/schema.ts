@@ -31,7 +31,7 @@ export const specSchema = z.strictObject({
 
 /** What must outlive the ValidationRules object and the process. */
 export const ruleMemorySchema = z.object({
-  /** The last good `spec`, as written. Absent once the object is deleted. */
+  /** The last good `spec`, as written. Absent until there has been one. */
   spec: z.unknown().optional(),
   /** Every rule that has said `guard: true` and has not since said otherwise, by `prefix/name`. */
   guards: z.record(z.string(), scopeSchema),

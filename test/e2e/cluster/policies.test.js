@@ -42,8 +42,11 @@ describe("custom annotations", () => {
     }
   });
 
-  test("go with their rules", async () => {
+  test("outlive a deletion, and go with their rules", async () => {
     await lab.kubernetes.remove(rules);
+    await lab.agent.finding("SettingsDeleted");
+    expect([await tierOf(), await dryRun(tiered("tin"))]).toEqual(["gold", expect.stringContaining("denied")]);
+    await lab.kubernetes.apply(validationRules({}));
     await expect.poll(tierOf).toBeUndefined();
     expect(await dryRun(tiered("tin"))).not.toContain("denied");
   });

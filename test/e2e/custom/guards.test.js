@@ -50,7 +50,7 @@ test("bad rules leave the last good ones in force, also after a restart", async 
   expect(await lab.proxy.metric('hawser_configuration_valid{source="rules"}')).toBe(0);
 });
 
-test("the route stays closed when the rule is removed, renamed or deleted, also after a restart", async () => {
+test("the route stays closed when the rule is removed or renamed, also after a restart", async () => {
   await lab.proxy.apply(validationRules({ note: headerRule("note") }));
   expect(await statuses()).toEqual([503, 503]);
   await lab.proxy.finding("GuardRuleGone", "default/shop");
@@ -65,8 +65,16 @@ test("the route stays closed when the rule is removed, renamed or deleted, also 
 test("a rule that comes back as no guard is forgotten when it goes", async () => {
   await lab.proxy.apply(validationRules({ allow: { ...allow, guard: false } }));
   expect(await statuses()).toEqual([200, 403]);
-  await lab.proxy.remove(rules);
+  await lab.proxy.apply(validationRules({}));
   expect(await statuses()).toEqual([200, 200]);
+});
+
+test("a rule that keeps clients out, and does not say so, outlives its object and a restart", async () => {
+  await lab.proxy.apply(validationRules({ allow: { ...allow, guard: false } }));
+  await lab.proxy.remove(rules);
+  expect(await lab.proxy.finding("SettingsDeleted", "ValidationRules hawser/rules")).toContain("stay in force");
+  await restart();
+  expect(await statuses()).toEqual([200, 403]);
 });
 
 test("a guard that needs HTTP closes a passthrough backend, which would skip it", async () => {

@@ -89,8 +89,8 @@ test("a ConfigMap line that HAProxy refuses leaves every route serving", async (
   await lab.proxy.finding("RefusedByHAProxy", "hawser/hawser");
 });
 
-test("deleting the rules removes their lines", async () => {
-  await lab.proxy.remove(rules);
+test("emptying the rules removes their lines", async () => {
+  await lab.proxy.apply(validationRules({}));
   expect((await lab.proxy.request("one.test")).headers).not.toHaveProperty("x-from");
-  expect(await lab.proxy.finding("UnknownAnnotation", "Service default/one")).toContain("not in force");
+  expect(await lab.proxy.finding("UnknownAnnotation", "Service default/one")).toContain("has no effect");
 });
