@@ -8,6 +8,7 @@ local ORIGINAL_HOST = { { value = "hostHeader" } }
 local NOT_FOUND_BACKEND = "default_backend"
 local JSON = "application/json"
 local DENIALS = { [401] = true, [403] = true, [407] = true }
+local READS = { GET = true, HEAD = true, OPTIONS = true }
 -- These would get a part of the page, or none of it.
 local CONDITIONS = { "range", "if-range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since" }
 -- What a client needs from the original to try again.
@@ -48,7 +49,8 @@ local function serve(txn, status, is_denial, kept)
   for name, values in pairs(kept or {}) do page.headers[name] = values end
   local is_json = not pages.followsNginx and format_of(txn) == JSON and page.body:find("^%s*[{[]")
   page.headers["content-type"] = is_json and { JSON } or page.headers["content-type"] or { "text/html" }
-  local keeps_status = is_denial or not pages.followsNginx
+  local hides_failed_write = page.status < 300 and not READS[txn.sf:method()]
+  local keeps_status = is_denial or hides_failed_write or not pages.followsNginx
   hawser.respond(txn, keeps_status and status or page.status, page.headers, page.body)
 end
 

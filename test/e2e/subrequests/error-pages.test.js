@@ -87,6 +87,11 @@ describe("a backend's error", () => {
     expect(lab.pages.requests.at(-1).headers["x-format"]).toBe("application/json");
   });
 
+  test("keeps its status for a write, which the page must not make look done", async () => {
+    const options = { method: "POST", body: "order", ...failing(503, { "x-page-status": 200 }) };
+    expect(await lab.proxy.request("shop.test", options)).toMatchObject({ status: 503, text: "page 503" });
+  });
+
   test("stays when the page is empty, too large or out of reach, and that is reported", async () => {
     expect((await lab.proxy.request("shop.test", failing(404, { "x-page-size": 13_000 }))).text).toHaveLength(13_000);
     for (const size of ["0", 14_500, 15_200, 100_000]) {

@@ -12,7 +12,8 @@ export const errorPages = defineFeature({
       "Responses with these statuses are replaced by a page from the default backend.",
       {
         configMapDefault: "custom-http-errors",
-        differs: "A page must fit in HAProxy's buffer, and listing 502 or 504 adds a hop inside HAProxy.",
+        differs:
+          "A page must fit in HAProxy's buffer, it makes no success of a denial or a failed write, and listing 502 or 504 adds a hop inside HAProxy.",
       },
     ),
     sparesBackend: key(
