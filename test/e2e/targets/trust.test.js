@@ -154,6 +154,23 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect([name, await lab.proxy.status(`${name}.test`)]).toEqual([name, status]);
   });
 
+  test("a canary's own proxy-ssl-verify holds under ingress-nginx too", async () => {
+    const [main, own] = [{ "backend-protocol": "HTTPS" }, { "proxy-ssl-secret": "ca", "proxy-ssl-verify": "on" }];
+    const common = { className: "hawser-nginx", host: "split.test" };
+    const canary = { ...main, ...own, canary: "true", "canary-by-header": "x-canary" };
+    const statusWith = async (name) => {
+      await lab.proxy.apply(
+        secret("ca", { "ca.crt": authority.cert }),
+        ["stable", "next"].flatMap((one) => service(one, apps.signed)),
+        ingress("split", { ...common, service: "stable", nginx: main }),
+        ingress("split-next", { ...common, service: "next", nginx: { ...canary, "proxy-ssl-name": name } }),
+      );
+      return lab.proxy.status("split.test", { headers: { "x-canary": "always" } });
+    };
+    expect([await statusWith("sso.example.com"), await statusWith("other.example.com")]).toEqual([200, 502]);
+    expect(await lab.proxy.status("split.test")).toBe(200);
+  });
+
   test("the system's authorities count, and Node's where there are none, through the shared folder", async () => {
     const bundle = join(lab.proxy.folder, "bundle.pem");
     writeFileSync(bundle, authority.cert);

@@ -1,4 +1,13 @@
-import { boolean, headerName, integer, inUsualCase, oneOf, singleLine } from "../../../model/parser.ts";
+import {
+  boolean,
+  headerName,
+  integer,
+  inUsualCase,
+  oneOf,
+  onOff,
+  singleLine,
+  tryParse,
+} from "../../../model/parser.ts";
 import { pcre } from "../../../model/pcre.ts";
 import type { Canary } from "../../../model/policy/backends.ts";
 import { contour } from "../../contour/dialect.ts";
@@ -62,7 +71,11 @@ function shareOf(weight: number, total: number, context: Context): Pick<Canary, 
 }
 
 function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "unusable"> {
-  const overrides = profile.conventions === "standard" ? OVERRIDES : [];
+  // Verifying its pods is a guard, so that holds under every profile.
+  const verifies = tryParse(onOff, ingress.metadata.annotations?.[`${nginx.prefix}proxy-ssl-verify`]?.trim() ?? "");
+  const overrides = OVERRIDES.filter(
+    ([, field]) => profile.conventions === "standard" || (verifies && field === "backendTls"),
+  );
   const usable = [ALWAYS_USABLE, OWN_GUARDS, ...overrides.map(([pattern]) => pattern)];
   const names = Object.keys(ingress.metadata.annotations ?? {})
     .filter((annotation) => annotation.startsWith(nginx.prefix))
