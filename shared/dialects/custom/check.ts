@@ -4,6 +4,7 @@ import type { Rule } from "./compile.ts";
 import { expand, type Failure, STAND_IN_VARIABLES, type Variables } from "./expand.ts";
 import type { RuleSet } from "./rule-set.ts";
 import { type Carrier, FRONTENDS, parseKey, type Section, scopeBreach } from "./scope.ts";
+import { unreadGuardsOf } from "./unread-guards.ts";
 
 export interface CheckOptions {
   customValidationRules?: string;
@@ -71,7 +72,10 @@ function unknownDetails(annotation: string, ruleSet: RuleSet, options: CheckOpti
 
 /** The verdict on the custom annotations of a Service, an Ingress or the controller ConfigMap. */
 export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, options: CheckOptions): Finding[] {
+  const unread = unreadGuardsOf(carrier, ruleSet, options.enableCustomAnnotationsOnIngress);
   return Object.entries(carrier.annotations).flatMap(([annotation, value]): Finding[] => {
+    const broken = unread.find((one) => one.finding.annotation === annotation);
+    if (broken) return [broken.finding];
     const say = (severity: Severity, code: string, details: FindingDetails): Finding[] => [
       finding(severity, code, carrier.ref, { annotation, ...details }),
     ];

@@ -42,6 +42,21 @@ test("a guard guards, and closes its route while its value is invalid, empty or 
   expect(await statuses()).toEqual([200, 403]);
 });
 
+test("a guard that is misspelt, or on an Ingress that is not read, closes its route", async () => {
+  const office = "198.19.7.0/24";
+  await lab.proxy.apply(annotated("shop", lab.web, { alow: office }));
+  expect(await statuses()).toEqual([503, 503]);
+  expect(await lab.proxy.finding("InvalidAnnotation", "default/shop")).toContain("mean backend.example.com/allow?");
+  await lab.proxy.apply(annotated("shop", lab.web, { alow: office, allow: office, not: "a guard" }));
+  expect(await statuses()).toEqual([200, 403]);
+  await lab.proxy.apply(annotated("shop", lab.web, {}, { annotations: custom({ allow: office }) }));
+  expect(await statuses()).toEqual([503, 503]);
+  await lab.proxy.apply(shop(office), controllerMap(settings, {}, custom({ alow: office }, "frontend")));
+  expect(await statuses()).toEqual([503, 503]);
+  await lab.proxy.apply(controllerMap(settings));
+  expect(await statuses()).toEqual([200, 403]);
+});
+
 test("bad rules leave the last good ones in force, also after a restart", async () => {
   await lab.proxy.apply(validationRules({ allow: { ...allow, rule: "value >" } }));
   expect(await lab.proxy.finding("InvalidRule", "hawser/rules")).toContain("does not compile");
@@ -77,7 +92,7 @@ test("a rule that keeps clients out, and does not say so, outlives its object an
   expect(await statuses()).toEqual([200, 403]);
 });
 
-test("a guard that needs HTTP closes a passthrough backend, which would skip it", async () => {
+test("a guard that needs HTTP, or is on the frontends, closes a passthrough backend, which would skip it", async () => {
   const secure = await forThisTest(
     startApp("secure", { server: createServer(certificate("the pod"), echo("secure")) }),
   );
@@ -87,6 +102,9 @@ test("a guard that needs HTTP closes a passthrough backend, which would skip it"
   await lab.proxy.apply(relayed({ allow: "198.19.7.0/24" }));
   await expect(lab.proxy.status("https://relayed.test")).rejects.toThrow();
   expect(await lab.proxy.finding("InvalidAnnotation", "default/relayed")).toContain("needs HTTP");
+  await lab.proxy.apply(relayed({}), controllerMap(settings, {}, custom({ allow: "198.19.7.0/24" }, "frontend")));
+  await expect(lab.proxy.status("https://relayed.test")).rejects.toThrow();
+  await lab.proxy.finding("GuardBypassed", "default/relayed");
 });
 
 test("a broken guard on the frontends closes them, but not the probes", async () => {

@@ -1,28 +1,47 @@
-import { FRONTENDS } from "../../../dialects/custom/scope.ts";
+import { type Carrier, FRONTENDS, type Section } from "../../../dialects/custom/scope.ts";
+import { unreadGuardsOf } from "../../../dialects/custom/unread-guards.ts";
 import { carrierOf } from "../../../resolve/custom-rules.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
-import type { Builder } from "../../builders/builder.ts";
+import { Builder } from "../../builders/builder.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { type Code, cfg, comment } from "../../printer.ts";
 import { blockOf, type Entry, entriesFor, hasBrokenGuard } from "./block.ts";
 import { controllerCarrier, directiveLines, directivesKey, sharedLines, slotsOf } from "./shared-lines.ts";
 
-function frontendBlock(builder: Builder, name: string): Code[] {
+function frontendEntries(builder: Builder, name: string): Entry[] {
   const target = { section: "frontend" as const, names: [name], label: name, variables: { FRONTEND: name } };
-  const entries = entriesFor(builder, controllerCarrier(builder), target);
-  // The probes stay open: failing them would restart the pod, which mends nothing.
-  const closed = deny(503, "route_closed", name === "stats" ? cfg`!{ path /healthz /ready /readyz }` : cfg`TRUE`);
-  return [...(hasBrokenGuard(entries) ? [closed] : []), ...blockOf(entries)];
+  return entriesFor(builder, controllerCarrier(builder), target);
 }
 
-function backendEntries(backend: BackendBuilder): Entry[] {
-  const { request, service, servicePort, cluster } = backend;
-  const { ingress, target } = request;
-  const carriers = [
+function hasUnreadGuard({ cluster }: Builder, carriers: readonly Carrier[], section: Section): boolean {
+  // A backend without annotations must not come to depend on the rules.
+  const annotated = carriers.filter(({ annotations }) => Object.keys(annotations).length > 0);
+  return annotated
+    .flatMap((one) => unreadGuardsOf(one, cluster.customRules.get(), cluster.options.enableCustomAnnotationsOnIngress))
+    .some((guard) => guard.section === section);
+}
+
+function frontendBlock(builder: Builder, name: string): Code[] {
+  const entries = frontendEntries(builder, name);
+  const isBroken = hasBrokenGuard(entries) || hasUnreadGuard(builder, controllerCarrier(builder), "frontend");
+  // The probes stay open: failing them would restart the pod, which mends nothing.
+  const closed = deny(503, "route_closed", name === "stats" ? cfg`!{ path /healthz /ready /readyz }` : cfg`TRUE`);
+  return [...(isBroken ? [closed] : []), ...blockOf(entries)];
+}
+
+/** The narrowest first. */
+function carriersOf(backend: BackendBuilder): Carrier[] {
+  const { service, request } = backend;
+  return [
     ...(service ? [carrierOf(service)] : []),
-    ...(ingress && cluster.options.enableCustomAnnotationsOnIngress ? [carrierOf(ingress)] : []),
-    ...(ingress ? controllerCarrier(backend) : []),
+    ...(request.ingress ? [carrierOf(request.ingress), ...controllerCarrier(backend)] : []),
   ];
+}
+
+function backendEntries(backend: BackendBuilder, all: readonly Carrier[]): Entry[] {
+  const { request, servicePort, cluster } = backend;
+  const { ingress, target } = request;
+  const carriers = all.filter(({ ref }) => ref.kind !== "Ingress" || cluster.options.enableCustomAnnotationsOnIngress);
   const alias = `${target.namespace}_svc_${target.name}_${servicePort?.name || servicePort?.port || target.port}`;
   return entriesFor(backend, carriers, {
     section: "backend",
@@ -44,14 +63,29 @@ function closeIfUnguardable(backend: BackendBuilder, entries: readonly Entry[]):
   }
 }
 
+/** TLS that is passed through never reaches the `https` frontend. */
+function closeIfPastFrontend(backend: BackendBuilder): void {
+  const { ingress, name } = backend.request;
+  if (!ingress) return;
+  const guard = frontendEntries(new Builder(backend.inputs, backend.object), "https").find(({ isGuard }) => isGuard);
+  if (!guard && !hasUnreadGuard(backend, controllerCarrier(backend), "frontend")) return;
+  backend.isClosed = true;
+  const cause = `backend ${name} would pass TLS through, past a guard of the admin's on the https frontend, so it is closed`;
+  const remedy = "Use backend-protocol: HTTPS in place of passthrough.";
+  backend.report("error", "GuardBypassed", { cause, remedy }, ingress.ref);
+}
+
 export const customAnnotations: TrafficFeature = {
   snippets: ({ builder }) =>
     Object.fromEntries(FRONTENDS.map((name) => [`custom-annotations-${name}:`, () => frontendBlock(builder, name)])),
 
   backend(backend) {
-    const entries = backendEntries(backend);
-    if (entries.length === 0) return;
+    const carriers = carriersOf(backend);
     const isTcp = backend.request.mode === "tcp";
+    if (isTcp) closeIfPastFrontend(backend);
+    backend.isClosed ||= hasUnreadGuard(backend, carriers, "backend");
+    const entries = backendEntries(backend, carriers);
+    if (entries.length === 0) return;
     if (isTcp) closeIfUnguardable(backend, entries);
     backend.isClosed ||= hasBrokenGuard(entries);
 
