@@ -175,6 +175,29 @@ describe("targets", () => {
     await expect.poll(async () => [await lab.answers(7061), await lab.answers(7062)]).toEqual([["c"], ["b", "c"]]);
   });
 
+  test("a new pod takes no connection while its first check is unanswered", async () => {
+    const { a, b } = lab.pods;
+    const held = [];
+    await beside(
+      a,
+      9300,
+      createHttpServer((_request, response) => response.end()),
+    );
+    await beside(
+      b,
+      9300,
+      createHttpServer((_request, response) => held.push(response)),
+    );
+    const aws = { ...FAST, "healthcheck-protocol": "http", "healthcheck-port": "9300", "healthcheck-timeout": "60" };
+    await apply(loadBalancer("growing", 7070, [a], { aws }));
+    await expect.poll(() => lab.proxy.runtimeApi("show stat")).toMatch(/growing.*L7OK/);
+    await apply(loadBalancer("growing", 7070, [a, b], { aws }));
+    await expect.poll(() => held.length).toBe(1);
+    expect(await lab.answers(7070)).toEqual(["a"]);
+    held[0].end();
+    await expect.poll(() => lab.answers(7070)).toEqual(["a", "b"]);
+  });
+
   test("instance targets are the node ports of the ready Nodes with the labels, which change without a reload", async () => {
     const { a, b, c } = lab.pods;
     const aws = { "nlb-target-type": "instance", "target-node-labels": "pool=edge" };

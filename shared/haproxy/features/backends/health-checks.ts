@@ -38,6 +38,8 @@ export const healthChecks: TrafficFeature = {
     if (!check) return;
     backend.profile.set("health-check", checkLines(check, sendsProxyProtocol !== undefined));
     backend.serverOptions.push("check", "inter", `${check.interval}`, "rise", `${check.rise}`, "fall", `${check.fall}`);
+    // A new target then takes no traffic before it has passed a check, unless no other has either.
+    if (check.failsOpen && backend.runtime.version >= 301) backend.serverOptions.push("init-state", "down");
     if (check.http?.isTls && protocol !== "https") backend.serverOptions.push("check-ssl", "verify", "none");
     const portOf = portsOf(backend, check);
     for (const server of backend.servers) {
