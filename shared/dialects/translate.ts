@@ -3,6 +3,7 @@ import { type Ingress, refOf, type Service } from "../model/objects.ts";
 import { mergePolicies, type Policy, type ServicePolicy } from "../model/policy.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
+import { closedByUnreadGuards } from "./aws/unread-guards.ts";
 import { DIALECTS, INGRESS_FEATURES, SERVICE_FEATURES } from "./catalog.ts";
 import { type Conflict, conflictsAmong, type Part, type Setters } from "./conflicts.ts";
 import { type AnyFeature, isLeftToOriginal, type Keys, type Values } from "./declare.ts";
@@ -141,5 +142,8 @@ export function translateService(service: Service, settings: Settings): Translat
       toPolicy: (feature, values, reading) => feature.translate?.(values, reading),
     },
   );
-  return { policy, findings: [...straysOnService(service, dialects, settings), ...findings] };
+  return closedByUnreadGuards(service, settings, policy, [
+    ...straysOnService(service, dialects, settings),
+    ...findings,
+  ]);
 }

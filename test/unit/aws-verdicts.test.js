@@ -217,7 +217,7 @@ describe("a Service of hawser's class", () => {
     [{ "proxy-protocol": "", scheme: "internet-facing\n" }],
     [{ "connection-idle-timeout": "60" }, "warning NoEffect connection-idle-timeout"],
     [{ "target-group-attributes.7000": "stickiness.enabled=true" }, "warning NoEffect target-group-attributes.7000"],
-    [{ "security-groups": "sg-1" }, "warning NoEffect security-groups"],
+    [{ "security-groups": "sg-1" }, "error InvalidAnnotation security-groups"],
     [{ "target-group-attributes": "preserve_client_ip.enabled=true" }, "warning NoEffect target-group-attributes"],
     [
       { ...CERT, "ssl-negotiation-policy": "ELBSecurityPolicy-2030-01" },
@@ -230,7 +230,7 @@ describe("a Service of hawser's class", () => {
     "is told that %s guards nothing",
     (annotation) => {
       const found = findings(own({ scheme: "internet-facing" }, {}, { annotations: { [annotation]: "10.0.0.0/8" } }));
-      expect(found).toMatchObject([{ code: "UnknownAnnotation", message: expect.stringContaining(`mean ${RANGES}?`) }]);
+      expect(found).toMatchObject([{ code: "InvalidAnnotation", message: expect.stringContaining(`mean ${RANGES}?`) }]);
     },
   );
 

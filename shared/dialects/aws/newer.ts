@@ -15,7 +15,7 @@ const NAMES = [
 
 const ACCESS_LISTS = ["security-group-prefix-lists", "security-groups"];
 const NO_API = "It is AWS's business: hawser calls no AWS API.";
-const USE_RANGES = "It keeps no client out here; list the clients in spec.loadBalancerSourceRanges.";
+const USE_RANGES = "List the clients in spec.loadBalancerSourceRanges; without those, the ports stay closed.";
 
 export const newer = defineServiceFeature({
   dialect: aws,
