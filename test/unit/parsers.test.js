@@ -66,7 +66,7 @@ describe("annotation values", () => {
     const input = { ingress: ingress("a", { annotations }), profile: settings.profiles.standard, configMap: {} };
     const { findings } =
       DECLARATIONS.get(annotation).feature.on === "Service"
-        ? translateService(loadBalancer("a", 80, [], { annotations })[0], settings)
+        ? translateService(loadBalancer("a", 80, [], { aws: { scheme: "internet-facing" }, annotations })[0], settings)
         : translateAnnotations({ ...input, settings });
     const errors = findings.filter(({ severity }) => severity === "error");
     const crash = errors.find(({ code }) => code === "RenderFailed");

@@ -40,6 +40,7 @@ const VALUES = {
 const REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1";
 const PASSWORD_HASH = "{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=";
 const DAY_MS = 86_400_000;
+const BALANCER = { hostname: "balancer.test" };
 
 const lab = {};
 const { get, events, addresses } = readers(lab);
@@ -61,6 +62,11 @@ function verdictOn(object) {
   const [group, plural] = object.kind === "Ingress" ? ["apis", "ingresses"] : ["api", "services"];
   const path = `/${group}/${object.apiVersion}/namespaces/${object.metadata.namespace}/${plural}?dryRun=All`;
   return api("POST", path, object).then(() => "admitted", String);
+}
+
+/** What a cloud's controller would do for the release's Service. */
+function provision({ path }) {
+  return api("PATCH", `${path}/services/hawser/status`, { status: { loadBalancer: { ingress: [BALANCER] } } });
 }
 
 async function expectNoOneLockedOut() {
@@ -149,7 +155,8 @@ describe("the rendered pods", () => {
     expect((await proxies[1].request("any.test", { port: 5432 })).status).toBe(200);
     const balancer = () => get(`${release.path}/services/hawser`);
     await expect.poll(async () => (await balancer()).spec.ports.map(({ port }) => port)).toEqual([80, 443, 5432]);
-    await expect.poll(() => addresses("shop")).toEqual([{ ip: (await balancer()).spec.clusterIP }]);
+    await provision(release);
+    await expect.poll(() => addresses("shop")).toEqual([BALANCER]);
     await expect.poll(() => events("broken")).toContainEqual(expect.objectContaining({ reason: "InvalidAnnotation" }));
   });
 
@@ -352,7 +359,8 @@ test("a second release of the same name serves its own namespace with Roles, and
   expect(await verdictOn(bad())).toMatch(/denied the request/);
   const status = async () =>
     (await get("/apis/networking.k8s.io/v1/namespaces/team/ingresses/team")).status.loadBalancer.ingress;
-  await expect.poll(status).toHaveLength(2);
+  await provision(second);
+  await expect.poll(status).toEqual([BALANCER]);
 });
 
 test("the accounts can do no more than their work, and the logs hold no secret", async () => {
