@@ -23,6 +23,7 @@ customAnnotations:
   # Reads them on Ingresses too. A change restarts the pods.
   onIngress: false
   # The ValidationRules object in the release's namespace. The chart creates it if `rules` holds its spec.
+  # Its rules outlive its deletion: to end them, keep `prefix` and empty `validation_rules`.
   rulesName: rules
   rules: {}
   # Annotations for the controller ConfigMap: `frontend.<prefix>/…` and `backend.<prefix>/…`.
