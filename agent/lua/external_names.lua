@@ -30,6 +30,6 @@ end)
 core.register_action("find_live_address", { "tcp-req" }, function(txn)
   local port, others = parse(txn:get_var("txn.targets"))
   local failed = table.remove(others, 1)
-  if #others > 0 then liveness.probe_soon(failed, port) end
+  if #others > 0 then liveness.suspect(failed, port) end
   txn:set_var("txn.target", liveness.first_alive(others, port) or failed)
 end)

@@ -40,9 +40,11 @@ local function start_probe(server)
   return record
 end
 
-function liveness.probe_soon(address, port)
+-- For an address that has just failed. It counts as dead at once, so that the next request does not wait for it too.
+function liveness.suspect(address, port)
   local server = server_at(address, port)
-  if record_of(server).due <= hawser.now_ms() then start_probe(server) end
+  core.set_map(FILE, record_of(server).slot, server)
+  start_probe(server)
 end
 
 -- The first of the addresses to take a connection. All are tried at once, since a failure takes seconds. It yields.
@@ -64,7 +66,7 @@ end
 function liveness.is_dead(address, port)
   local server = server_at(address, port)
   if dead:lookup(record_of(server).slot) ~= server then return false end
-  liveness.probe_soon(address, port)
+  if record_of(server).due <= hawser.now_ms() then start_probe(server) end
   return true
 end
 
