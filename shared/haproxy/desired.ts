@@ -5,6 +5,7 @@ import { aliasPatternMap, aliasPatternsOf } from "./alias-patterns.ts";
 import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { damageFindings } from "./features/base/certificates.ts";
 import { customReports, fragmentOf } from "./features/custom/reports.ts";
+import { renderClusterAddresses } from "./features/remote/reach.ts";
 import { type Item, idOf, isKind } from "./items.ts";
 import { renderBackend } from "./render-backend.ts";
 import { renderConfig, renderGlobal } from "./render-config.ts";
@@ -59,6 +60,7 @@ export class Desired implements RenderInputs {
     fragments.push(graph.derive(cluster.enforcedServices, ({ findings }) => fragmentOf(findings)));
     fragments.push(graph.derive(cluster.services, ({ findings }) => fragmentOf(findings)));
     fragments.push(graph.derive(cluster.objects.Secret, (secret) => fragmentOf(damageFindings(secret))));
+    fragments.push(graph.derive(cluster.clusterIps, (owned, key) => renderClusterAddresses(this, key, owned)));
     const requests = graph.group(fragments, ({ backends }) => backends.map((request) => [request.name, request]));
     requests.subscribe((name, request) => request || this.adminSnippets.forgetBackend(name));
     fragments.push(graph.derive(requests, ([request]) => request && compact(renderBackend(this, request))));

@@ -2,9 +2,9 @@ import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../model/addr
 import { keyOf, splitKey } from "../../../model/objects.ts";
 import { WAF_HEALTH_PORT } from "../../../model/ports.ts";
 import { grantsFrom, grantsTo } from "../../../policies/references.ts";
-import { usualAddress } from "../../../resolve/address-owners.ts";
+import { type OwnedAddress, usualAddress } from "../../../resolve/address-owners.ts";
 import type { Target } from "../../../resolve/targets.ts";
-import type { Builder } from "../../builders/builder.ts";
+import { Builder, type Fragment, type RenderInputs } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import type { Runtime } from "../../runtime.ts";
 
@@ -66,20 +66,25 @@ function addTags(builder: Builder, address: string): void {
   if (tags.length > 0) builder.entry(CLUSTER_ADDRESS_MAP, address, [...new Set(tags)].join());
 }
 
+/** One fragment for each Service, so that a new one costs the same in a cluster of any size. */
+export function renderClusterAddresses(inputs: RenderInputs, key: string, owned: OwnedAddress[]): Fragment | undefined {
+  const { cluster } = inputs;
+  if (!cluster.hasRemoteTargets) return undefined;
+  const builder = new Builder(inputs, { kind: "Service", ...splitKey(key) });
+  const pods = builder.object.namespace === cluster.ownNamespace ? cluster.podAddresses(key) : [];
+  for (const [address] of [...owned, ...pods]) addTags(builder, address);
+  return builder.fragment;
+}
+
 export const reach: TrafficFeature = {
   maps: { [CLUSTER_ADDRESS_MAP]: "data" },
   global(builder) {
-    const { cluster, runtime } = builder;
+    const { runtime } = builder;
     const lines = [
       ...LOCAL_NETWORKS.map((network) => `${network} all\n`),
       ...ownAddresses(runtime).map((address) => `${address} ,${ownPorts(runtime).join()},\n`),
     ];
     builder.add({ kind: "file", type: "plain", path: LOCAL_ADDRESS_FILE, content: lines.join("") });
-    if (!cluster.hasRemoteTargets) return;
-    for (const [key, owned] of cluster.clusterIps.entries()) {
-      const pods = splitKey(key).namespace === cluster.ownNamespace ? cluster.podAddresses(key) : [];
-      for (const [address] of [...owned, ...pods]) addTags(builder, address);
-    }
   },
   // Pods come and go too often to be listed in one place, so each backend lists its own.
   backend(backend) {
