@@ -25,6 +25,7 @@ export const trafficSettings = {
   routing: section({ regexMatchOrder: z.enum(["first", "last"]).default("first") }),
   timeouts: section({
     connect: time.prefault("100ms"),
+    patientConnect: time.prefault("5s"),
     client: time.prefault("50s"),
     server: time.prefault("50s"),
     tunnel: time.prefault("1h"),
