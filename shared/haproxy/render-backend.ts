@@ -5,6 +5,7 @@ import { Recent } from "../model/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
 import { profileLines } from "./features/backends/class-defaults.ts";
+import { poolOptions } from "./features/backends/young-connections.ts";
 import { SERVICE_MAP } from "./features/base/access-log.ts";
 import { sharedSlots } from "./features/custom/shared-lines.ts";
 import { FEATURES } from "./features/index.ts";
@@ -88,7 +89,8 @@ export function renderBackend(inputs: RenderInputs, request: BackendRequest): Fr
     builder.add({ kind: "backend", name, profile: closed.name, body: comments, servers: [] });
     return builder.fragment;
   }
-  const servers = builder.servers.map((server) => serverAt(server, builder.serverOptions.concat(server.options)));
+  const options = builder.serverOptions.concat(poolOptions(builder));
+  const servers = builder.servers.map((server) => serverAt(server, options.concat(server.options)));
   builder.add({ kind: "profile", name: profile, mode, lines, origin });
   const { drainTimeout } = builder.policy;
   const draining = drainTimeout !== undefined && { drainTimeout };

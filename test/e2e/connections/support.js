@@ -19,7 +19,11 @@ export async function openHttp2(proxy, tls) {
 export async function overHttp2(session, host, path, { headers, body } = {}) {
   const method = body === undefined ? "GET" : "POST";
   const stream = session.request({ ":authority": host, ":path": path, ":method": method, ...headers });
-  const [answer] = await once(body === undefined ? stream : stream.end(body), "response");
+  const answer = await new Promise((resolve, reject) => {
+    stream.on("response", resolve).on("error", reject);
+    stream.on("close", () => reject(new Error(`the stream ended with code ${stream.rstCode} and no answer`)));
+    if (body !== undefined) stream.end(body);
+  });
   return { status: answer[":status"], headers: answer, text: await text(stream) };
 }
 

@@ -1,7 +1,11 @@
 import type { TrafficFeature } from "../../feature.ts";
 import { cfg, words } from "../../printer.ts";
+import { choosePool } from "../backends/young-connections.ts";
+import { answerDropped } from "./dropped-requests.ts";
 
 export const DEFAULT_RETRIES = 3;
+
+const IS_UNREPEATABLE = cfg`!{ method GET HEAD PUT DELETE OPTIONS TRACE } !route_retries_any_method`;
 
 export const connections: TrafficFeature = {
   flags: ["route_retries_any_method"],
@@ -27,8 +31,9 @@ export const connections: TrafficFeature = {
       timeout tunnel ${timeouts.tunnel}
       timeout http-request ${timeouts.httpRequest}
       timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
-    "backend-defaults-100-replay":
-      !retryNonIdempotent &&
-      cfg`http-request disable-l7-retry if !{ method GET HEAD PUT DELETE OPTIONS TRACE } !route_retries_any_method`,
+    "backend-defaults-100-replay": !retryNonIdempotent && cfg`http-request disable-l7-retry if ${IS_UNREPEATABLE}`,
+    "backend-defaults-105-dropped": !retryNonIdempotent && answerDropped(IS_UNREPEATABLE, runtime),
+    // HAProxy resends no body that is larger than its buffer, whatever the method.
+    "backend-defaults-106-pool": choosePool(cfg`!{ method GET HEAD }`),
   }),
 };

@@ -25,6 +25,7 @@ export const errorPages: TrafficFeature = {
       const body =
         settings.errorPages[status] ??
         `<!doctype html>\n<title>${status} ${reason}</title>\n<h1>${status} ${reason}</h1>\n<p>${text}</p>\n`;
+      if (status === "502" || status === "504") builder.luaValue(`page|${status}`, body);
       builder.add({
         kind: "file",
         type: "plain",

@@ -1,0 +1,32 @@
+-- Answers a request that a pod took and never answered. See shared/haproxy/features/base/dropped-requests.ts.
+local hawser = require("hawser")
+
+local HEADERS = { ["content-type"] = "text/html; charset=utf-8", ["cache-control"] = "no-cache" }
+-- With this code an HTTP/2 server promises that it has not begun on the request, which the client may send again.
+local REFUSED_STREAM = 7
+-- This script and HAProxy's timer do not start at quite the same moment.
+local SLACK_MS = 2
+
+local function has_ended(channel) return not channel:may_recv() and not channel:is_full() end
+
+-- HAProxy resumes the script whenever something happens to the response.
+local function gets_response(txn)
+  while txn.res:input() == 0 do
+    if has_ended(txn.res) then return false end
+    coroutine.yield()
+  end
+  return true
+end
+
+core.register_action("answer_dropped", { "tcp-res" }, function(txn)
+  local sent_at = txn.f:date(0, "ms")
+  if gets_response(txn) or has_ended(txn.req) or txn.f:bs_rst_code() == REFUSED_STREAM then return end
+  -- Nothing but the clock tells a timeout from a closed connection.
+  local is_late = txn.f:date(0, "ms") - sent_at + SLACK_MS >= txn.f:cur_server_timeout()
+  -- HAProxy answers a timeout itself. While a body flows, though, a request may outlast the timeout and then be dropped.
+  if is_late and hawser.holds(txn:get_var("txn.is_sent_whole")) then return end
+  local status = is_late and 504 or 502
+  -- In this kind of rule a reply alone leaves the request waiting, and its connection stuck. A bare `done` ends it.
+  pcall(txn.done, txn)
+  hawser.respond(txn, status, HEADERS, hawser.lookup("page|" .. status))
+end)

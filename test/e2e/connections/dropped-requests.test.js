@@ -1,0 +1,136 @@
+import { once } from "node:events";
+import http2 from "node:http2";
+import { afterAll, describe, expect, test } from "vitest";
+import { controllerMap, HAPROXIES, ingress, nginxIngress, service, startApp, useProxy } from "../../lab/suite.js";
+import { keptAlive, openHttp2, overHttp2 } from "./support.js";
+
+/** The paths of the requests that came on a connection that had served another. */
+const reused = [];
+const used = new WeakSet();
+function note(connection, path) {
+  if (used.has(connection)) reused.push(path);
+  used.add(connection);
+}
+
+const pod = await startApp("pod", {
+  async handler(request, response) {
+    note(request.socket, request.url);
+    if (request.url === "/early") return request.socket.destroy();
+    await once(request.resume(), "end");
+    if (request.url === "/close") request.socket.end();
+    else if (request.url === "/reset") request.socket.resetAndDestroy();
+    else if (request.url !== "/hang") response.end();
+  },
+});
+const h2Pod = await startApp("h2", {
+  server: http2.createServer().on("stream", (stream, { ":path": path }) => {
+    note(stream.session, path);
+    stream.on("error", () => {});
+    if (path === "/close") stream.session.destroy();
+    else if (path === "/refuse") stream.close(http2.constants.NGHTTP2_REFUSED_STREAM);
+    else stream.resume().respond({}, { endStream: true });
+  }),
+});
+afterAll(() => [pod, h2Pod].map((app) => app.stop()));
+
+describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
+  const lab = useProxy({
+    haproxy,
+    objects: [
+      controllerMap({
+        errorPages: { 502: "<h1>Sorry</h1>" },
+        tune: { threads: 1 },
+        classes: { hawser: "standard", "hawser-nginx": "ingress-nginx", contour: "contour" },
+      }),
+      ...service("pod", pod),
+      ...service("h2", h2Pod),
+      ingress("standard", { service: "pod" }),
+      nginxIngress("nginx", { service: "pod" }),
+      ingress("contour", { service: "pod", className: "contour" }),
+      ingress("brief", { service: "pod", nginx: { "proxy-read-timeout": "300ms" } }),
+      ingress("second", { service: "pod", nginx: { "proxy-read-timeout": "1050ms" } }),
+      ingress("grpc", { service: "h2", nginx: { "backend-protocol": "GRPC" } }),
+    ],
+  });
+
+  /** A POST reuses only a connection of the same second, so this tries until it has met one. */
+  function onReusedConnection(ask, path, options) {
+    return lab.proxy.until("a reused connection", async () => {
+      expect((await ask("/", { body: "x" })).status).toBe(200);
+      reused.length = 0;
+      const answer = await ask(path, options);
+      return reused.includes(path) && answer;
+    });
+  }
+  function http1(host) {
+    const ask = keptAlive(lab.proxy);
+    return (path, options) => ask(`${host}.test${path}`, options);
+  }
+  async function h2(host) {
+    const session = await openHttp2(lab.proxy);
+    return (path, options) => overHttp2(session, `${host}.test`, path, options).catch((error) => error);
+  }
+  const SORRY = { status: 502, text: "<h1>Sorry</h1>" };
+
+  test.each(["standard", "nginx", "contour"])("a POST that a pod takes and drops gets 502 under %s", async (host) => {
+    for (const ask of [http1(host), await h2(host)]) {
+      for (const path of ["/close", "/reset"]) {
+        for (const body of ["x", "x".repeat(100_000)]) {
+          expect(await onReusedConnection(ask, path, { body })).toMatchObject(SORRY);
+        }
+      }
+    }
+    expect(await onReusedConnection(http1(host), "/close", { body: ["x", "y"] })).toMatchObject(SORRY);
+    await lab.proxy.logged({ host: `${host}.test`, method: "POST", status: 502 });
+  });
+
+  test("so does one that the pod drops while its body is still coming", async () => {
+    const session = await openHttp2(lab.proxy);
+    const ask = async (path) => {
+      const stream = session.request({ ":authority": "standard.test", ":path": path, ":method": "POST" });
+      stream
+        .on("error", () => {})
+        .resume()
+        [path === "/early" ? "write" : "end"]("x");
+      return { status: (await once(stream, "response"))[0][":status"] };
+    };
+    expect((await onReusedConnection(ask, "/early")).status).toBe(502);
+  });
+
+  test("a backend that came without a reload answers POSTs, and gives 502 too", async () => {
+    await lab.proxy.apply(ingress("later", { service: "pod" }));
+    expect((await onReusedConnection(http1("later"), "/fine", { body: "x" })).status).toBe(200);
+    expect(await onReusedConnection(http1("later"), "/close", { body: "x" })).toMatchObject(SORRY);
+  });
+
+  test("so does an HTTP/2 pod, unless that pod says it has not begun", async () => {
+    const ask = await h2("grpc");
+    expect(await onReusedConnection(ask, "/close", { body: "x" })).toMatchObject(SORRY);
+    expect((await onReusedConnection(ask, "/refuse", { body: "x" })).message).toContain("REFUSED_STREAM");
+  });
+
+  test("a pod that is only slow gets 504", async () => {
+    expect((await onReusedConnection(http1("brief"), "/hang", { body: "x" })).status).toBe(504);
+    expect((await lab.proxy.logged({ host: "brief.test", status: 504 })).termination).toMatch(/^sH/);
+    expect((await onReusedConnection(http1("brief"), "/hang", { body: ["x", "y"] })).status).toBe(504);
+  });
+
+  test("a client that leaves is no fault of the pod's", async () => {
+    const session = await openHttp2(lab.proxy);
+    await overHttp2(session, "brief.test", "/");
+    const arrived = once(pod.server, "request");
+    const stream = session.request({ ":authority": "brief.test", ":path": "/hang", ":method": "PATCH" }).end("x");
+    await arrived;
+    stream.close(http2.constants.NGHTTP2_CANCEL);
+    expect((await lab.proxy.logged({ method: "PATCH" })).status).not.toBe(502);
+  });
+
+  test("a POST takes no connection that has idled for long enough that its pod may be closing it", async () => {
+    const ask = http1("standard");
+    await onReusedConnection(ask, "/first", { body: "x" });
+    // HAProxy gives up on this one after more than a second, while the first connection idles.
+    expect(await lab.proxy.status("second.test/hang", { body: "x" })).toBe(504);
+    expect((await ask("/late", { body: "x" })).status).toBe(200);
+    expect(reused).not.toContain("/late");
+  });
+});
