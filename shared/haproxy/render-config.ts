@@ -4,6 +4,7 @@ import type { ObjectRef } from "../model/objects.ts";
 import { inRunningOrder, withImpliedFilters, withNamedDefaults, withScopedAllows } from "./admin-rules.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import type { ConfigContext, SnippetSource } from "./feature.ts";
+import { withHandOver } from "./features/base/hand-over.ts";
 import { FEATURES } from "./features/index.ts";
 import { flagAcls, maskOf, withEarlyExits } from "./flags.ts";
 import { quietSubrequests, roomForAddedHeaders } from "./global-section.ts";
@@ -38,7 +39,7 @@ function trafficRules(context: ConfigContext, name: string): Code[] {
     ...point("frontend-filters-"),
     ...point("frontend-dispatch-"),
   ]);
-  const complete = linesOf(withEarlyExits(withScopedAllows(rules), context));
+  const complete = withHandOver(linesOf(withEarlyExits(withScopedAllows(rules), context)), context.runtime);
   return [...flagAcls(complete), ...inRunningOrder(complete)];
 }
 

@@ -9,6 +9,7 @@ import { useBackend } from "./feature.ts";
 import { LISTENER_MAP } from "./features/backends/listeners.ts";
 import { TCP_LOG_FORMAT } from "./features/base/access-log.ts";
 import { secretPath, secretRef } from "./features/base/certificates.ts";
+import { KEEP_RESERVE, portLimit } from "./features/base/connection-limit.ts";
 import { publicSessionRules } from "./features/guards/client-address.ts";
 import { RANGE_MAP, rangeKeys } from "./features/guards/source-ranges.ts";
 import { type Code, cfg, words } from "./printer.ts";
@@ -97,6 +98,8 @@ function open(builder: Builder, listener: Listener): boolean {
     mode tcp
     ${TCP_LOG_FORMAT}
     ${binds({ bindAddresses: addresses }, port, words(acceptsProxyProtocol && "accept-proxy", encryption))}
+    ${portLimit(builder.settings)}
+    ${KEEP_RESERVE}
     ${publicSessionRules({ global })}
     ${admissionRules(acceptsProxyProtocol)}
     tcp-request content set-var(txn.backend_name) var(sess.listener),field(1,|)

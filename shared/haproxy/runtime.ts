@@ -1,5 +1,5 @@
 import type { Code } from "./printer.ts";
-import { cfg } from "./printer.ts";
+import { cfg, words } from "./printer.ts";
 
 /** The facts about this HAProxy and its pod that the configuration depends on. */
 export interface Runtime {
@@ -32,6 +32,9 @@ export const STAND_IN_MAP = "backend-stand-ins.map";
 /** Holds a token that tells the agent whether HAProxy still has the state that it was given. */
 export const GENERATION_MAP = "generation.map";
 
+/** What agent/lua/worker.lua finds out about its own worker. */
+export const WORKER_MAP = "worker.map";
+
 export function mapPath(name: string): string {
   return `maps/${name}`;
 }
@@ -41,10 +44,17 @@ export function mapFile(name: string): Code {
   return cfg`${mapPath(name)}`;
 }
 
-export function binds({ bindAddresses }: Pick<Runtime, "bindAddresses">, port: number, options?: Code): Code[] {
-  return bindAddresses.map((address) =>
-    address.includes(":")
-      ? cfg`bind ${`[${address}]:${port}`} v6only ${options}`
-      : cfg`bind ${`${address}:${port}`} ${options}`,
-  );
+/** The first line also takes `socket`, if there is one. */
+export function binds(
+  { bindAddresses }: Pick<Runtime, "bindAddresses">,
+  port: number,
+  options?: Code,
+  socket?: string,
+): Code[] {
+  return bindAddresses.map((address, position) => {
+    const isIpv6 = address.includes(":");
+    const own = isIpv6 ? `[${address}]:${port}` : `${address}:${port}`;
+    const addresses = socket && position === 0 ? cfg`${`${own},${socket}`} mode 600` : own;
+    return cfg`bind ${words(addresses, isIpv6 && "v6only", options)}`;
+  });
 }

@@ -2,7 +2,8 @@ import { nameserverAddress } from "../../../model/addresses.ts";
 import { DATA_INDEX_MAP, DATA_MAP } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
-import { GENERATION_MAP, type Runtime } from "../../runtime.ts";
+import { GENERATION_MAP, type Runtime, WORKER_MAP } from "../../runtime.ts";
+import { fileLimit } from "./connection-limit.ts";
 
 export const ADMIN_SOCKET = "admin.sock";
 
@@ -22,8 +23,10 @@ function nameserverLine(address: string, position: number): Code {
 
 export const haproxyProcess: TrafficFeature = {
   flags: ["route_scripted"],
-  maps: { [DATA_MAP]: "data", [DATA_INDEX_MAP]: "values", [GENERATION_MAP]: "scratch" },
-  snippets({ settings: { tune, shmStats, reload, dns }, runtime, builder }) {
+  maps: { [DATA_MAP]: "data", [DATA_INDEX_MAP]: "values", [GENERATION_MAP]: "scratch", [WORKER_MAP]: "scratch" },
+  snippets({ settings, runtime, builder }) {
+    const { tune, shmStats, reload, dns } = settings;
+    builder.luaValue("state-folder", runtime.stateDir);
     const scripts = Object.entries(runtime.luaFiles).map(([name, content]) => ({ path: `lua/${name}`, content }));
     for (const file of scripts) builder.add({ kind: "file", type: "plain", ...file });
     const loaded = scripts.filter(({ path }) => !path.startsWith("lua/lib/"));
@@ -37,7 +40,7 @@ export const haproxyProcess: TrafficFeature = {
         tune.bufsize ${tune.bufsize}
         tune.memory.hot-size ${HOT_BYTES}
         ${tune.threads !== undefined && cfg`nbthread ${tune.threads}`}
-        ${tune.maxConnections !== undefined && cfg`maxconn ${tune.maxConnections}`}`,
+        ${fileLimit(settings)}`,
       "global-settings-250-shm-stats":
         shmStats.enabled &&
         runtime.version >= 303 &&

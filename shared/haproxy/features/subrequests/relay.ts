@@ -4,7 +4,7 @@ import { type ConfigContext, type TrafficFeature, useBackend } from "../../featu
 import { type Code, cfg, words } from "../../printer.ts";
 import type { Runtime } from "../../runtime.ts";
 import { setProfileLines } from "../backends/class-defaults.ts";
-import { publicBindOptions } from "../guards/bind-options.ts";
+import { innerSocket } from "../base/inner-sockets.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
 
@@ -104,15 +104,15 @@ function remote(security: Security, context: ConfigContext): Code {
 
 /** For a URL on the request's own host, which so meets that host's routes and guards without leaving the pod. */
 function self(scheme: Scheme, context: ConfigContext): Code {
-  const { bindAddresses, httpPort, httpsPort } = context.runtime;
-  const [bound = "0.0.0.0"] = bindAddresses;
-  const address = hostAndPort(bound === "0.0.0.0" ? "127.0.0.1" : bound, scheme === "https" ? httpsPort : httpPort);
-  const proxyProtocol = publicBindOptions(context).code.includes("accept-proxy") && "send-proxy-v2";
+  const { runtime } = context;
   return cfg`
     backend ${ownBackend(scheme)} from hawser
     ${Object.values(patience(context.settings))}
     http-request del-header x-forwarded-host
-    server self ${words(address, proxyProtocol, ...(scheme === "https" ? TLS : []))}`;
+    http-request set-src ipv4(127.0.0.1)
+    http-request set-dst ipv4(127.0.0.1)
+    http-request set-dst-port int(${scheme === "https" ? runtime.httpsPort : runtime.httpPort})
+    server self ${words(innerSocket(runtime, scheme), "send-proxy-v2", ...(scheme === "https" ? TLS : []))}`;
 }
 
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */
