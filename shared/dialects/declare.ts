@@ -32,6 +32,8 @@ export interface KeyOptions {
   prefix?: string;
   /** A bad value closes the object's routes, or every route of its hosts, since skipping it could open them. */
   guard?: "route" | "host";
+  /** Whether the value weakens its feature's guard, so that an admin who pins the guard rules it out. Empty is undefined. */
+  loosens?(value: unknown): boolean;
   /** When a change reloads HAProxy 3.4. Left out, it never does. */
   reloads?: string;
   /** How hawser's behaviour differs from the original's; given as an info finding. */
@@ -65,6 +67,9 @@ export interface Key<T> extends KeyOptions {
   /** Why the key does nothing here, and what to use instead. Its value is read only if it is checked. */
   noEffect?: { reason: string; alternative: string; isChecked?: true };
 }
+
+/** For a key of which any value may weaken its feature's guard. */
+export const LOOSENS: KeyOptions = { loosens: (value) => value !== undefined };
 
 export function key<T>(name: string, parser: Parser<T>, description: string, options: KeyOptions = {}): Key<T> {
   return { name, parser, description, ...options };

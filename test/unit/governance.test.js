@@ -201,6 +201,34 @@ describe("a pinned guard", () => {
     expect(Object.keys(GUARDS).map((name) => count(pinning(name), nginx))).toEqual(expected);
   });
 
+  test.each([
+    ["auth-url", "https://auth.test/", { "auth-snippet": "return 200;" }, { "auth-signin": "/login" }],
+    ["auth-url", "https://auth.test/", { "auth-method": "OPTIONS" }, { "auth-response-headers": "X-User" }],
+    ["auth-url", "https://auth.test/", { "auth-cache-key": "all" }, { "auth-method": "" }],
+    ["auth-secret", "users", { "auth-type": "" }, { "auth-type": "basic" }],
+    ["limit-rps", "5", { "limit-whitelist": "0.0.0.0/0" }, { "limit-connections": "5" }],
+    ["limit-rps", "5", { "limit-burst-multiplier": "100" }, { "limit-rpm": "5" }],
+    [
+      "enable-modsecurity",
+      "true",
+      { "modsecurity-snippet": "SecRuleEngine Off" },
+      { "enable-owasp-core-rules": "true" },
+    ],
+    ["modsecurity-snippet", "SecRuleEngine On", { "enable-modsecurity": "false" }, { "enable-modsecurity": "true" }],
+    ["auth-tls-secret", "ca", { "auth-tls-verify-client": "optional" }, { "auth-tls-verify-client": "on" }],
+    ["auth-tls-secret", "ca", { "auth-tls-error-page": "/app" }, { "auth-tls-error-page": "https://help.test/" }],
+    [
+      "whitelist-source-range",
+      "10.0.0.0/8",
+      { "custom-http-errors": "403", "default-backend": "web" },
+      { "custom-http-errors": "404", "default-backend": "web" },
+    ],
+  ])("%s: %s cannot be loosened by %j, though %j passes", (name, value, ...tunings) => {
+    const policy = { name: "p", defaults: { [NGINX + name]: value }, denyAnnotations: [NGINX + name] };
+    const refusals = (nginx) => codes(errors({ policies: [policy] }, ingress("a", { nginx })));
+    expect(tunings.map(refusals)).toEqual([["PolicyViolation"], []]);
+  });
+
   test("is not one that is only a default, or that the admin has loosened", () => {
     const { defaults } = pinning("auth-url");
     const loosened = { ...pinning("auth-url"), defaults: { ...defaults, [`${NGINX}satisfy`]: "any" } };
@@ -224,6 +252,20 @@ describe("a slip in a policy", () => {
     [{ denyAnotations: [] }, "error denyAnnotations?"],
     [{ rules: [{ rule: "true", mesage: "no" }] }, "error message?"],
   ])("%j is pointed out", (policy, expected) => expect(messages(policy)).toEqual([expected]));
+
+  test.each([
+    [{ names: ["Shop-*"] }, /no object's name can match "Shop-\*"/],
+    [{ namespaces: ["a,b"] }, /no namespace can match/],
+    [{ namespaces: ["team-?"] }, /no namespace can match/],
+    [{ hosts: ["https://shop.test"] }, /no host can match/],
+    [{ names: ["x-a", "!x-*"] }, /exclusions leave no/],
+    [{ denyAnnotations: ["!*-snippet"] }, /exclusions leave no annotation/],
+  ])("%j matches nothing, and is refused", (policy, cause) => {
+    const { findings } = readConfiguration(controllerMap({ policies: [{ name: "p", ...policy }] }).data, {});
+    expect(findings).toContainEqual(
+      expect.objectContaining({ severity: "error", code: "InvalidSettings", message: expect.stringMatching(cause) }),
+    );
+  });
 
   test("is not seen in other tools' annotations", () => {
     const denyAnnotations = ["*-snippet", "alb.ingress.kubernetes.io/*", "cert-manager.io/*", "backend.example.com/a"];

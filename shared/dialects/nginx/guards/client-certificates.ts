@@ -37,13 +37,13 @@ export const clientCertificates = defineFeature({
       SECRET,
       reference("Secret"),
       "Checks the host's clients against the Secret's ca.crt and ca.crl. While it is missing, the host answers 503.",
-      { guard: "host", reloads: "for the first such host and after the last" },
+      { guard: "host", loosens: (secret) => !secret, reloads: "for the first such host and after the last" },
     ),
     mode: key(
       MODE,
       inUsualCase(oneOf("on", "off", "optional", "optional_no_ca")),
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
-      { guard: "host" },
+      { guard: "host", loosens: (mode) => mode !== undefined && mode !== "on" },
     ),
     subject: key(SUBJECT, subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
       guard: "host",
@@ -52,6 +52,7 @@ export const clientCertificates = defineFeature({
       "auth-tls-error-page",
       matching(/^(?!\/\/)[\w@%/:.~?&=+,#[\]-]{1,2000}$/, "a URL or a path"),
       "A client with a missing or bad certificate is sent here with 302. A path is open to such clients.",
+      { loosens: (page) => typeof page === "string" && page.startsWith("/") },
     ),
     forwards: key(
       "auth-tls-pass-certificate-to-upstream",

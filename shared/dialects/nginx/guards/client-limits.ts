@@ -1,6 +1,6 @@
 import { integer } from "../../../model/parser.ts";
 import type { RequestRate } from "../../../model/policy/guards.ts";
-import { configMapKey, defineFeature, key } from "../../declare.ts";
+import { configMapKey, defineFeature, key, LOOSENS } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";
 
@@ -22,8 +22,10 @@ export const clientLimits = defineFeature({
       "limit-burst-multiplier",
       integer(1),
       "A client may send this many times limit-rps or limit-rpm at once. Default: the profile's.",
+      LOOSENS,
     ),
     exempt: key("limit-allowlist", ranges, "Clients in these networks have no rate or connection limit.", {
+      ...LOOSENS,
       aliases: ["limit-whitelist"],
     }),
     rateStatus: status("limit-req-status-code", "a rate limit"),

@@ -10,7 +10,7 @@ export const passwords = defineFeature({
       "auth-type",
       inUsualCase(oneOf("basic", "digest")),
       "Asks for a password from auth-secret. The backend does not get the Authorization header.",
-      { guard: "route" },
+      { guard: "route", loosens: (scheme) => !scheme },
     ),
     secret: key("auth-secret", reference("Secret"), "The users. While it is missing, requests get 503.", {
       guard: "route",
@@ -26,6 +26,7 @@ export const passwords = defineFeature({
       "auth-realm",
       matching(/^[^\p{Cc}]{1,256}$/u, "up to 256 characters on one line"),
       "The realm in the challenge. Default: the profile's.",
+      { loosens: (realm) => realm === "off" },
     ),
   },
   translate({ scheme, secret: written, layout, realm }, context) {

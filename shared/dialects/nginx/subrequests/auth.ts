@@ -10,6 +10,7 @@ import {
   type Key,
   type KeyOptions,
   key,
+  LOOSENS,
   type TranslationContext,
   type Values,
 } from "../../declare.ts";
@@ -24,8 +25,14 @@ const location: Parser<Text> = withVariables("a URL or a path", /[\s"'\\{};<>]/)
 
 /** The annotations that the controller ConfigMap also has, as `global-<name>`. */
 const COMMON = {
-  url: key("auth-url", targetUrl, "Asked about each request, which passes only on a 2xx answer.", GUARD),
-  method: key("auth-method", authMethod, "The method of that subrequest, which has no body. Default: GET.", GUARD),
+  url: key("auth-url", targetUrl, "Asked about each request, which passes only on a 2xx answer.", {
+    ...GUARD,
+    loosens: (url) => !url,
+  }),
+  method: key("auth-method", authMethod, "The method of that subrequest, which has no body. Default: GET.", {
+    ...GUARD,
+    ...LOOSENS,
+  }),
   signIn: key("auth-signin", location, "A refused client is redirected here, with its URL in a parameter."),
   returnParameter: key(
     "auth-signin-redirect-param",
@@ -47,13 +54,14 @@ const COMMON = {
     "auth-snippet",
     authSnippet,
     "Changes the subrequest with proxy_set_header and proxy_method, or settles a request with if and return.",
-    GUARD,
+    { ...GUARD, ...LOOSENS },
   ),
   cacheKey: key(
     "auth-cache-key",
     withVariables("text", /["'\\{};]/),
     "Answers are cached by route, host, the client's credentials and this key.",
     {
+      ...LOOSENS,
       isSame: namesAllCredentials,
       differs:
         "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one, so the service may be asked more often.",
@@ -89,7 +97,7 @@ const keys = {
     "auth-proxy-set-headers",
     reference("ConfigMap"),
     "Each entry is a header of the subrequest; variables expand.",
-    GUARD,
+    { ...GUARD, ...LOOSENS },
   ),
   keepAlive: key("auth-keepalive", integer(-1), "With 0, each subrequest has a connection of its own.", {
     isSame: (count) => count === 0,
