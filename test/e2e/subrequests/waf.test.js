@@ -61,11 +61,25 @@ beforeAll(async () => {
         "modsecurity-snippet": 'SecRuleEngine On\nSecRule ARGS "a" "id:942100,phase:2,pass"',
       }),
       inspected("unvetted", { "modsecurity-snippet": "SecRuleEngine On\nInclude /etc/hostname" }),
+      inspected("deep", {
+        "modsecurity-snippet": 'SecRuleEngine On\nSecRule REQUEST_URI "^/admin/([a-z]|-)+$" "id:1,deny"',
+      }),
+      ingress("half", { ...NGINX_CLASS, nginx: BLOCKING }),
+      ingress("disabled", { ...NGINX_CLASS, nginx: { ...BLOCKING, "enable-modsecurity": "false" } }),
       ingress("implied", { nginx: { "modsecurity-snippet": 'SecRuleEngine On\nSecRule ARGS "bad" "id:1,deny"' } }),
     ),
   );
 });
 afterAll(() => lab.waf?.stop());
+
+test("blocking rules that nothing turns on close their route, unless the WAF is switched off", async () => {
+  expect([await lab.proxy.status("half.test"), await lab.proxy.status("disabled.test")]).toEqual([503, 200]);
+});
+
+test("a rule matches a path that is too long for PCRE's usual stack", async () => {
+  const path = `/admin/${"a".repeat(8000)}`;
+  expect([await lab.proxy.status(`deep.test${path}`), await lab.proxy.status(`deep.test${path}0`)]).toEqual([403, 200]);
+});
 
 describe("the Core Rule Set", () => {
   test("lets ordinary requests through, whole", async () => {

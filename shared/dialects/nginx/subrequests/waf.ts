@@ -1,7 +1,7 @@
 import { boolean, InvalidValue, type Parser, tryParse } from "../../../model/parser.ts";
 import { CORE_RULES, type VettedRules, vetRules } from "../../../waf/vet.ts";
-import { configMapKey, defineFeature, key, type TranslationContext } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { configMapKey, defineFeature, key, LOOSENS, type TranslationContext } from "../../declare.ts";
+import { isLeftEmpty, nginx } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 
 const ACCEPTS = "ModSecurity directives that use no file, program or network";
@@ -29,19 +29,20 @@ const rules: Parser<Record<"standard" | "ingress-nginx", VettedRules>> = {
 };
 
 const GUARD = { guard: "route" } as const;
+const SWITCH = { ...GUARD, loosens: (isOn: unknown) => isOn !== true };
 
 const keys = {
   isOn: key("enable-modsecurity", boolean, "Inspects requests. It only detects until a snippet has SecRuleEngine On.", {
-    ...GUARD,
+    ...SWITCH,
     configMapDefault: "enable-modsecurity",
     isSame: (isOn) => !isOn,
     differs: "It needs the `hawser waf` sidecar, which sees no responses and only bodies that fit in HAProxy's buffer.",
   }),
   hasCoreRules: key("enable-owasp-core-rules", boolean, "Adds the OWASP Core Rule Set.", {
-    ...GUARD,
+    ...SWITCH,
     configMapDefault: "enable-owasp-modsecurity-crs",
   }),
-  snippet: key("modsecurity-snippet", rules, "Rules and rule exclusions for this Ingress.", GUARD),
+  snippet: key("modsecurity-snippet", rules, "Rules and rule exclusions for this Ingress.", { ...GUARD, ...LOOSENS }),
   transactionId: key(
     "modsecurity-transaction-id",
     withVariables("text"),
@@ -73,7 +74,11 @@ export const waf = defineFeature({
     if (own) checkSnippet(own, shared, context);
     const isImplied = conventions === "standard" && own !== undefined && !context.isWritten("isOn");
     if (!isOn && !isImplied) {
-      if (!context.isWritten("isOn")) context.needs(["hasCoreRules", "snippet", "transactionId"], "enable-modsecurity");
+      if (context.isWritten("isOn")) return {};
+      if (own?.engine === "On" && !isLeftEmpty(context, "enable-modsecurity")) {
+        const cause = "has SecRuleEngine On, but no enable-modsecurity beside it, so no request would be inspected";
+        context.reject("snippet", cause, 'Set enable-modsecurity to "true", or remove this.');
+      } else context.needs(["hasCoreRules", "snippet", "transactionId"], "enable-modsecurity");
       return {};
     }
     const engine = own?.engine ?? shared?.engine;
