@@ -2,6 +2,7 @@ import { NOT_FOUND_BACKEND } from "../haproxy/builders/route.ts";
 import type { Desired } from "../haproxy/desired.ts";
 import { CLUSTER_DEFAULT } from "../haproxy/features/backends/default-backend.ts";
 import { relayedRoute } from "../haproxy/features/backends/passthrough.ts";
+import { isChallenge } from "../haproxy/features/routing/challenges.ts";
 import { findItem } from "../haproxy/items.ts";
 import { describeObject, type Finding } from "../model/findings.ts";
 import { keyOf, splitKey } from "../model/objects.ts";
@@ -113,7 +114,7 @@ function follow(desired: Desired, route: BuiltRoute, request: Request): Verdict 
   return {
     ...arrival(
       backendOf(desired, route),
-      rewrite?.uri ?? (route.policy.answersChallenge ? route.route.path : request.uri),
+      rewrite?.uri ?? (isChallenge(route) && request.path ? request.path : request.uri),
     ),
     guards: all,
     rewrites: [...headerSteps(route, show), ...(path ? [path] : [])],

@@ -214,7 +214,7 @@ describe("the command", () => {
                   from Ingress default/api: nginx.ingress.kubernetes.io/configuration-snippet = "(not shown)"
       Backend   Service default/web port 80, with 1 ready endpoint (default_api_svc_web_80)
       Result    forwarded as /cart?id=1
-      Error     Ingress other/rival: spec.rules.0.http.paths.0.path = "/": this path on shop.test belongs to Ingress default/front. Choose another path, or remove it there first. [RouteConflict]
+      Error     Ingress other/rival: spec.rules.0.host: host shop.test belongs to namespace default, through Ingress default/front. Choose another host, move this Ingress to that namespace, or ask the admin for security.sharedHosts. [HostConflict]
       "
     `);
   });

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { controllerMap, ingress, NGINX, nginxIngress, secret, service, startApp, useProxy } from "../../lab/suite.js";
-import { rivalCertificate, takeovers } from "./takeovers.js";
+import { rivalCertificate, SHARING, takeovers } from "./takeovers.js";
 
 const [OLD, NEW] = ["2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z"];
-const lab = useProxy({ objects: takeovers.map(({ owner }) => owner) });
+const lab = useProxy({ objects: [controllerMap(SHARING), ...takeovers.map(({ owner }) => owner)] });
 const app = async (url) => (await lab.proxy.request(url)).echo?.app;
 
 beforeAll(async () => {
@@ -43,15 +43,22 @@ describe("the admin chooses", () => {
     ),
   );
 
-  test("by default, to share the hosts of ingress-nginx classes, and to let a rule beat a wildcard", async () => {
-    expect(await apps()).toEqual(["web", "rival", "rival", "rival"]);
+  test("by default, to keep each host and wildcard to its namespace", async () => {
+    expect(await apps()).toEqual(["web", "web", "web", "web"]);
+    expect(await lab.proxy.finding("HostConflict", "below")).toContain("*.wild.test in Ingress default/wild");
   });
 
-  test("or the reverse", async () => {
-    const security = { exclusiveWildcards: true, sharedHosts: [{ hosts: ["open.test"], namespaces: ["riv*"] }] };
-    await lab.proxy.apply(controllerMap({ security, profiles: { "ingress-nginx": { hostOwnership: "namespace" } } }));
+  test("to share one host", async () => {
+    await lab.proxy.apply(
+      controllerMap({ security: { sharedHosts: [{ hosts: ["open.test"], namespaces: ["riv*"] }] } }),
+    );
     expect(await apps()).toEqual(["rival", "web", "web", "web"]);
-    expect(await lab.proxy.finding("HostConflict", "below")).toContain("*.wild.test in Ingress default/wild");
+  });
+
+  test("to share a profile's hosts, and to let a rule beat a wildcard", async () => {
+    const profiles = { "ingress-nginx": { hostOwnership: "shared" } };
+    await lab.proxy.apply(controllerMap({ security: { exclusiveWildcards: false }, profiles }));
+    expect(await apps()).toEqual(["web", "rival", "rival", "rival"]);
   });
 });
 
@@ -89,5 +96,24 @@ describe("without a webhook", () => {
     expect(await statuses()).toEqual([301, 200, 200]);
     await lab.proxy.apply(controllerMap({ policies: policies("deny") }));
     expect(await statuses()).toEqual([200, 403, 503]);
+  });
+
+  test("a pinned password cannot be tuned away, nor be dodged where challenges lie", async () => {
+    const pinned = { [`${NGINX}auth-type`]: "basic", [`${NGINX}auth-secret`]: "users" };
+    const policy = { name: "staff", names: ["pinned-*"], denyAnnotations: Object.keys(pinned), defaults: pinned };
+    const acme = "pinned-acme.test/.well-known/acme-challenge/app";
+    await lab.proxy.apply(
+      secret("users", { auth: "ann:{PLAIN}secret" }, { namespace: "rival" }),
+      tenant("pinned-realm", { className: "hawser-nginx", nginx: { "auth-realm": "off" } }),
+      tenant("pinned-page", { nginx: { "custom-http-errors": "401", "default-backend": "web" } }),
+      tenant("pinned-acme", { paths: ["/.well-known/acme-challenge"] }),
+      controllerMap({ policies: [policy] }),
+    );
+    expect(await lab.proxy.status("pinned-realm.test")).toBe(401);
+    expect(await lab.proxy.request("pinned-page.test")).toMatchObject({ status: 401, echo: undefined });
+    const asked = JSON.parse((await lab.proxy.request(`${acme}?q=1`, { headers: { cookie: "a=b" } })).text);
+    expect([asked.url, asked.headers.cookie]).toEqual(["/.well-known/acme-challenge/app", undefined]);
+    expect(await lab.proxy.status(acme, { body: "order" })).toBe(403);
+    expect(await lab.proxy.status(`${acme}/%252e%252e/admin`)).toBe(403);
   });
 });

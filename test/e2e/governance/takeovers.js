@@ -155,11 +155,15 @@ export const takeovers = Object.entries(TAKEOVERS).map(([way, written], index) =
   );
   return {
     way,
+    sharedHosts: shared ? [domain] : [],
     ...rest,
     owner: make(shared, `owner-${index}`, { host: domain, created: OLD, ...owner }),
     rival: make(shared, `rival-${index}`, { host: domain, namespace: "rival", created: NEW, ...rival }),
   };
 });
+
+/** The settings under which the cases on shared hosts meet. */
+export const SHARING = { security: { sharedHosts: [{ hosts: takeovers.flatMap(({ sharedHosts }) => sharedHosts) }] } };
 
 export function rivalCertificate() {
   const pair = certificate("rival", { names: takeovers.map(({ url }) => url.replace(/\/.*/, "")) });

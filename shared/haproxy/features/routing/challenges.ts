@@ -1,9 +1,23 @@
 import { keyOf } from "../../../model/objects.ts";
+import { ACME_CHALLENGES } from "../../../model/paths.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { cfg } from "../../printer.ts";
+import { isExemptFromAuthentication } from "../guards/exemption.ts";
 
 /** A key authorization has under 100 bytes. */
 const LONGEST_ANSWER = 1024;
+
+/** The pod gets the decoded path, so it must hold nothing that could be decoded again. */
+const TOKEN_PATH = `^${ACME_CHALLENGES}/[A-Za-z0-9_-]+\\z`;
+
+/** A solver's route, or any other that is spared a guard because it lies where challenges do. */
+export function isChallenge(route: RouteBuilder): boolean {
+  const { answersChallenge, password, externalAuth } = route.policy;
+  if (answersChallenge) return true;
+  const isGuarded = password ?? externalAuth;
+  return !!isGuarded && isExemptFromAuthentication(route) && route.route.path.startsWith(ACME_CHALLENGES);
+}
 
 /** A challenge passes no guard, so it must be of no use as a way into an application: a bare GET, and a short text. */
 export const challenges: TrafficFeature = {
@@ -13,6 +27,7 @@ export const challenges: TrafficFeature = {
       ${deny(403, "acme_challenge", cfg`route_challenge !{ method GET HEAD }`)}
       ${deny(403, "acme_challenge", cfg`route_challenge !{ internal.htx.has_eom }`)}
       ${deny(403, "acme_challenge", cfg`route_challenge { req.body_len gt 0 }`)}
+      ${deny(403, "acme_challenge", cfg`route_challenge !{ var(txn.path) -m reg ${TOKEN_PATH} }`)}
       http-request set-pathq %[var(txn.path)] if route_challenge
       http-request del-header ${"^(?!host$)"} -m reg if route_challenge
       http-response wait-for-body time 5s if route_challenge
@@ -23,7 +38,7 @@ export const challenges: TrafficFeature = {
       http-response set-header x-content-type-options nosniff if route_challenge`,
   }),
   route(route) {
-    if (route.policy.answersChallenge) route.flag("route_challenge");
+    if (isChallenge(route)) route.flag("route_challenge");
   },
   backend(backend) {
     const key = keyOf(backend.request.target);
