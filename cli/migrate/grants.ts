@@ -95,6 +95,8 @@ export function grantsIn({ security: { sharedHosts, referenceGrants } }: Setting
 export function grantFindings(needs: readonly Need[], isAssumed: boolean): Map<string, Finding[]> {
   const findings = new Map<string, Finding[]>();
   for (const { setting, entry, users, annotation } of needs) {
+    // The refusal of a target quotes its entry already.
+    if (!isAssumed && setting === "referenceGrants") continue;
     const fields = Object.entries(entry).map(([field, values]) => `${field}: ${JSON.stringify(values)}`);
     const what = setting === "sharedHosts" ? "uses a host" : "sends requests to a Service";
     const cause = `It ${what} of another namespace, which needs this entry in security.${setting}: {${fields.join(", ")}}`;
