@@ -69,19 +69,20 @@ describe.each(CLASSES)("in class %s", (className) => {
     expect(await lab.proxy.status(host, { body: "x", headers: { "x-delay-ms": 10_000 } })).toBe(504);
   });
 
-  test("main and canary share a rate limit only under ingress-nginx", async () => {
-    const isShared = className === NGINX_CLASS;
+  test("a canary counts against its main's rate limit, and against its own", async () => {
+    // ingress-nginx admits one request more.
+    const [overLimit, second] = className === NGINX_CLASS ? [503, "next"] : [429, 429];
     const once = { "limit-rpm": "1", "limit-burst-multiplier": "1" };
     const byHeader = { "canary-by-header": "X-Canary" };
     const apps = (host, side, from) => repeat(3, () => appOf(lab.proxy, host, { ...header(side), from }));
     const onMain = await pair("main-limit", className, byHeader, { main: { nginx: once } });
-    expect(await apps(onMain, "always")).toEqual(["next", "next", isShared ? 503 : "next"]);
-    expect(await apps(onMain, "never")).toEqual(isShared ? [503, 503, 503] : ["web", 429, 429]);
+    expect(await apps(onMain, "always")).toEqual(["next", second, overLimit]);
+    expect(await apps(onMain, "never")).toEqual(Array(3).fill(overLimit));
 
     const own = { ...byHeader, ...once, "limit-allowlist": "198.19.9.9" };
     const main = { nginx: { "limit-rps": "1000", "limit-connections": "9" } };
     const onCanary = await pair("own-limit", className, own, { main });
-    expect(await apps(onCanary, "always")).toEqual(isShared ? ["next", "next", "next"] : ["next", 429, 429]);
+    expect(await apps(onCanary, "always")).toEqual(["next", second, overLimit]);
     expect(await apps(onCanary, "always", "198.19.9.9")).toEqual(["next", "next", "next"]);
     expect(await apps(onCanary, "never")).toEqual(["web", "web", "web"]);
   });

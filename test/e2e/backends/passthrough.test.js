@@ -59,6 +59,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   test("another namespace cannot take a shared host's TLS", async () => {
     const shared = { host: "shared.test", className: NGINX_CLASS };
     await lab.proxy.apply(
+      controllerMap({ ...QUICK, security: { sharedHosts: [{ hosts: ["shared.test"] }] } }),
       ingress("elder", { ...shared, paths: ["/app"], created: "2020-01-01T00:00:00Z" }),
       relayed("younger", {}, { ...shared, namespace: "other", created: "2021-01-01T00:00:00Z" }),
       service("secure", lab.pods.secure, { namespace: "other" }),

@@ -78,14 +78,17 @@ test("the right to list is enough, and a tenant's ConfigMap is not taken for haw
   expect(verdicts(report)).toEqual([
     "broken blocking",
     "ingress-nginx-controller dropped",
+    "regex differs",
     "cart differs",
-    "regex unchanged",
   ]);
-  expect([status, report.remarks]).toEqual([1, [expect.stringContaining("ingress-nginx/ingress-nginx-controller")]]);
+  expect([status, report.remarks[0]]).toEqual([1, expect.stringContaining("ingress-nginx/ingress-nginx-controller")]);
+  expect(report.remarks.join()).not.toContain("may not list");
 });
 
 test("one namespace's report still knows its neighbours", () => {
-  expect(reportOf("-n", "shop").objects).toMatchObject([{ name: "cart", notes: [{ code: "RegexSpread" }] }]);
+  expect(reportOf("-n", "shop").objects).toMatchObject([
+    { name: "cart", notes: [{ code: "NeedsGrant" }, { code: "RegexSpread" }] },
+  ]);
 });
 
 test("a tenant gets their own namespace, and is told what they could not see", () => {

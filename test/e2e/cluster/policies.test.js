@@ -14,7 +14,7 @@ import {
   useCluster,
   validationRules,
 } from "../../lab/cluster-suite.js";
-import { takeovers } from "../governance/takeovers.js";
+import { SHARING, takeovers } from "../governance/takeovers.js";
 
 const lab = useCluster({ agent: [CUSTOM_ON_INGRESS], webhook: [CUSTOM_ON_INGRESS] });
 const { get, ingressPath, events } = readers(lab);
@@ -168,7 +168,7 @@ describe("another namespace is told whose host it is when it tries", () => {
   let lines;
   beforeAll(async () => {
     await lab.kubernetes.apply(
-      controllerMap(),
+      controllerMap(SHARING),
       namespace("rival"),
       told.map(({ owner }) => owner),
     );

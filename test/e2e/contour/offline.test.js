@@ -39,7 +39,7 @@ test("migrate blocks on an HTTPProxy, and finds Contour's classes by its rules",
   expect(Object.fromEntries(objects.map((object) => [object.name, object]))).toMatchObject({
     proxy: { verdict: "blocking" },
     named: { class: "inner", verdict: "unchanged" },
-    loose: { notes: expect.arrayContaining([expect.objectContaining({ code: "PathMatchChanges" })]) },
+    loose: { verdict: "unchanged" },
     nameless: { class: "contour", annotations: [{ verdict: "unchanged" }] },
   });
 });

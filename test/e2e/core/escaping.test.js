@@ -99,9 +99,12 @@ describe("path normalisation", () => {
       200,
     )) {
       const path = `/1/2/3/4/${tail}`;
-      expect([path, (await lab.proxy.request(`mirror.test${path}`)).text]).toEqual([
+      const { status, text } = await lab.proxy.request(`mirror.test${path}`);
+      // Servlet containers read `..;` as `..`.
+      const isAmbiguous = decodeURIComponent(path).includes("/..;");
+      expect([path, status === 200 ? text : status]).toEqual([
         path,
-        decodeURIComponent(normalisePath(path)),
+        isAmbiguous ? 400 : decodeURIComponent(normalisePath(path)),
       ]);
     }
   });

@@ -38,13 +38,14 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await Promise.all(["SITE.test", "site.test:8080", "site.test."].map(app))).toEqual(["web", "web", "web"]);
   });
 
-  test("paths are matched once normalised, and reach the backend as sent", async () => {
+  test("paths are matched once normalised, and reach the backend as sent but for dot segments", async () => {
     await lab.proxy.apply(
       ingress("paths", { paths: ["/a/b", { path: "/caf%C3%A9 x", type: "ImplementationSpecific" }] }),
     );
-    for (const path of ["/a//b", "/x/../a/./b/c", "/%61%2Fb", "/caf%c3%a9%20x/y"]) {
+    for (const path of ["/a//b", "/%61%2Fb", "/caf%c3%a9%20x/y"]) {
       expect((await lab.proxy.request(`paths.test${path}`)).echo?.url).toBe(path);
     }
+    expect((await lab.proxy.request("paths.test/x/../a/./b/c")).echo?.url).toBe("/a/b/c");
     expect(await lab.proxy.status("paths.test/a/b/..")).toBe(404);
     for (const path of ["/../a/b", "/a/b/%zz", "/a/b/%00"])
       expect(await lab.proxy.status(`paths.test${path}`)).toBe(400);
@@ -159,10 +160,11 @@ describe("ownership and fallbacks", () => {
     expect([await app("owned.test/a"), await app("owned.test/b")]).toEqual(["rival", "rival"]);
   });
 
-  test("under ingress-nginx a host is shared path by path", async () => {
+  test("a shared host is owned path by path", async () => {
     const shared = { className: "hawser-nginx", host: "shared.test" };
     const rival = service("web", await forThisTest(startApp("rival")), { namespace: "rival" });
     await lab.proxy.apply(
+      controllerMap({ security: { sharedHosts: [{ hosts: ["shared.test"] }] } }),
       rival,
       ingress("one", { ...shared, ...OLD, paths: ["/a"] }),
       ingress("two", { ...shared, namespace: "rival", paths: ["/a", "/b"] }),
@@ -207,6 +209,8 @@ describe("ownership and fallbacks", () => {
       service("rest", rest),
       ingress("anywhere", { host: null, paths: ["/any"] }),
       ingress("fallback", { paths: ["/a"], spec: { defaultBackend: backend("own") } }),
+      ingress("neighbour", { paths: ["/a"] }),
+      ingress("stranger", { namespace: "other", paths: ["/a"] }),
       ingress("rest", { spec: { rules: undefined, defaultBackend: backend("rest") } }),
     );
     const urls = [
@@ -214,10 +218,11 @@ describe("ownership and fallbacks", () => {
       "unknown.test/else",
       "fallback.test/a",
       "fallback.test/any",
-      "owned.test/any",
+      "neighbour.test/any",
+      "stranger.test/any",
       "shared.test/any",
     ];
-    expect(await Promise.all(urls.map(app))).toEqual(["web", "rest", "web", "own", "rest", undefined]);
+    expect(await Promise.all(urls.map(app))).toEqual(["web", "rest", "web", "own", "rest", undefined, undefined]);
   });
 });
 

@@ -38,15 +38,16 @@ test("the ingress-nginx profile overwrites what the client claims, and keeps the
     "x-scheme": "https",
     "x-original-forwarded-for": "192.0.2.1",
     "x-original-forwarded-host": "shop.test",
-    forwarded: "for=192.0.2.1",
     "x-request-id": expect.stringMatching(/^[0-9a-f]{32}$/),
   });
   expect(await seen("app.test", { "x-original-forwarded-for": "1" })).not.toHaveProperty("x-original-forwarded-for");
 });
 
 test("the standard profile adds the address and sets the scheme", async () => {
-  expect(await seen("standard.test", CLAIMS)).toMatchObject({
-    ...CLAIMS,
+  expect(await seen("standard.test", CLAIMS)).toEqual({
+    host: "standard.test",
+    api_key: "1",
+    "x-real-ip": CLIENT,
     "x-forwarded-for": `192.0.2.1, ${CLIENT}`,
     "x-forwarded-proto": "http",
   });

@@ -51,13 +51,17 @@ test("an Ingress path for ACME challenges needs no password, but keeps its addre
   expect(await verdicts(`acme-listed.test${ACME}/token`)).toEqual([403, 200, 403, 200]);
 });
 
+test("a path that only passes through a guarded one reaches the pod as the challenge", async () => {
+  const { text } = await lab.proxy.request(`acme.test/admin/%2e%2e${ACME}/token`);
+  expect(JSON.parse(text).url).toBe(`${ACME}/token`);
+});
+
 test.each([
   [`root.test${ACME}/token`, 401],
   [`acme.test${ACME}s`, 401],
   [`acme.test${ACME}/../../admin`, 401],
   [`acme.test${ACME}/..;/..;/admin`, 400],
   [`acme.test${ACME}/x\\..\\..\\admin`, 400],
-  [`acme.test/admin/%2e%2e${ACME}/token`, 400],
   ["either.test/admin", 401],
   [`rewritten.test${ACME}/admin`, 401],
 ])("the exemption does not open %s", async (url, status) => {

@@ -95,7 +95,11 @@ describe("which paths become patterns", () => {
       host: "ngx.test",
       paths: ["/v2/guest/area", "/bar"],
     });
-    await lab.proxy.apply(controllerMap(), pair("ngx", NGINX_CLASS), service("other", other));
+    await lab.proxy.apply(
+      controllerMap({ security: { sharedHosts: [{ hosts: ["ngx.test"] }] } }),
+      pair("ngx", NGINX_CLASS),
+      service("other", other),
+    );
     await lab.proxy.apply(guest, service("web", await forThisTest(startApp("guest")), { namespace: "guest" }));
     expect(await app("ngx.test/FOObar")).toBe("other");
     expect(await app("ngx.test/v1/longer/path")).toBe("other");

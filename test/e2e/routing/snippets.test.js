@@ -268,6 +268,7 @@ describe("safety", () => {
   test("a server-snippet from another namespace governs only that Ingress's routes", async () => {
     const shared = { className: "hawser-nginx", host: "shared.test" };
     await lab.proxy.apply(
+      controllerMap({ security: { sharedHosts: [{ hosts: ["shared.test"] }] } }),
       ingress("owner", { ...shared, created: "2020-01-01T00:00:00Z" }),
       inServer("guest", "return 418;", { ...shared, namespace: "guest", paths: ["/guest"] }),
       service("web", await forThisTest(startApp("guest")), { namespace: "guest" }),
