@@ -497,11 +497,25 @@ spec:
             - -c
             - |
               # Starts HAProxy from files that the agent has finished, and turns either stop signal into a soft stop.
+              state=/var/lib/hawser
+              # A soft stop also closes the sockets of authentication and other inner hops, which a kept-alive client's next request
+              # may need. So first each response ends its connection, and HAProxy renews `in-use` while any is left, for up to 80 s.
+              stop() {
+                trap '' TERM USR1
+                touch "$state/stopping"
+                for _ in $(seq 80); do
+                  rm -f "$state/in-use"
+                  sleep 1
+                  [ -e "$state/in-use" ] || break
+                done
+                kill -USR1 "$master"
+              }
               trap 'exit 0' TERM USR1
-              until [ -f /var/lib/hawser/haproxy.cfg ] && [ ! -e /var/lib/hawser/untried ]; do sleep 0.1; done
+              rm -f "$state/stopping"
+              until [ -f "$state/haproxy.cfg" ] && [ ! -e "$state/untried" ]; do sleep 0.1; done
               "$@" &
               master=$!
-              trap 'kill -USR1 "$master"' TERM USR1
+              trap stop TERM USR1
               while kill -0 "$master" 2>/dev/null; do wait "$master"; status=$?; done
               exit "${status:-1}"
             - haproxy

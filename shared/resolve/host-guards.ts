@@ -67,7 +67,7 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
   if (!own || isDeepStrictEqual(own.authority, host.clientCertificate?.authority)) return [];
   const annotation = setterOf("host.clientCertificate.authority", annotations);
   const isGuest = ref.namespace !== oldest?.ref.namespace;
-  const decider = isGuest ? `namespace ${oldest?.ref.namespace}` : "an older Ingress";
+  const decider = isGuest ? `the namespace of Ingress ${oldest?.key}` : "an older Ingress";
   const cause = `${decider} decides which authority ${name} trusts, so this Ingress's routes answer 503`;
   const details = { annotation, cause, remedy: "Name the same Secret, or use a host of your own." };
   return [finding("error", isGuest ? "HostSettingIgnored" : "ClientCertificateConflict", ref, details)];

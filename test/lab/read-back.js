@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { ask } from "./proxy.js";
 
 /** Written at runtime by the scripts or the agent. */
-const SCRATCH = /(generation|incidents|auth-cache|auth-recall|backend-stand-ins)\.map$/;
+const SCRATCH = /(generation|incidents|auth-cache|auth-recall|backend-stand-ins|dead-addresses|worker)\.map$/;
 /** In these the first match wins. */
 const ORDERED = /regex\.map$/;
 

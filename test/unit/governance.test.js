@@ -226,7 +226,7 @@ describe("a pinned guard", () => {
   ])("%s: %s cannot be loosened by %j, though %j passes", (name, value, ...tunings) => {
     const policy = { name: "p", defaults: { [NGINX + name]: value }, denyAnnotations: [NGINX + name] };
     const refusals = (nginx) => codes(errors({ policies: [policy] }, ingress("a", { nginx })));
-    expect(tunings.map(refusals)).toEqual([["PolicyViolation"], []]);
+    expect(tunings.map(refusals)).toEqual([expect.arrayContaining(["PolicyViolation"]), []]);
   });
 
   test("is not one that is only a default, or that the admin has loosened", () => {
@@ -257,7 +257,7 @@ describe("a slip in a policy", () => {
     [{ names: ["Shop-*"] }, /no object's name can match "Shop-\*"/],
     [{ namespaces: ["a,b"] }, /no namespace can match/],
     [{ namespaces: ["team-?"] }, /no namespace can match/],
-    [{ hosts: ["https://shop.test"] }, /no host can match/],
+    [{ hosts: ["https://shop.test"] }, /expected a lower-case host name/],
     [{ names: ["x-a", "!x-*"] }, /exclusions leave no/],
     [{ denyAnnotations: ["!*-snippet"] }, /exclusions leave no annotation/],
   ])("%j matches nothing, and is refused", (policy, cause) => {

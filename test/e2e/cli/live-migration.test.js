@@ -46,16 +46,17 @@ beforeAll(async () => {
       { namespace: "ingress-nginx" },
     ),
     configMap("hawser", { "settings.yaml": "nginx: {snippets: off}" }, { namespace: "shop" }),
-    old("regex", {
-      host: "a.test",
-      paths: ["/v[12]"].map((path) => ({ path, type: "ImplementationSpecific" })),
-      nginx: { "use-regex": "true" },
-    }),
+    // First, so that it owns the host whether or not both are made in one second.
     old("cart", {
       namespace: "shop",
       host: "a.test",
       paths: ["/cart"],
       nginx: { "configuration-snippet": "deny all;" },
+    }),
+    old("regex", {
+      host: "a.test",
+      paths: ["/v[12]"].map((path) => ({ path, type: "ImplementationSpecific" })),
+      nginx: { "use-regex": "true" },
     }),
     old("broken", { nginx: { "limit-rps": "10r/s" } }),
   );
@@ -86,9 +87,8 @@ test("the right to list is enough, and a tenant's ConfigMap is not taken for haw
 });
 
 test("one namespace's report still knows its neighbours", () => {
-  expect(reportOf("-n", "shop").objects).toMatchObject([
-    { name: "cart", notes: [{ code: "NeedsGrant" }, { code: "RegexSpread" }] },
-  ]);
+  expect(reportOf("-n", "shop").objects).toMatchObject([{ name: "cart", notes: [{ code: "RegexSpread" }] }]);
+  expect(reportOf("-n", "default").objects.at(-1)).toMatchObject({ name: "regex", notes: [{ code: "NeedsGrant" }] });
 });
 
 test("a tenant gets their own namespace, and is told what they could not see", () => {
