@@ -5,7 +5,7 @@ import { normalisePath } from "../model/paths.ts";
 import type { HostPolicy } from "../model/policy.ts";
 import type { IngressView } from "./ingress.ts";
 import type { Route } from "./routes.ts";
-import { leadsOf } from "./territories.ts";
+import { leadsOf, openEndedLeadsOf } from "./territories.ts";
 
 /* Patterns are tried before prefixes, and by the length of their text. So an open `/(.*)` would take `/admin/x`. */
 
@@ -37,8 +37,8 @@ function yieldFinding(pattern: Route, [first, ...more]: Route[]): Finding {
   return finding("info", "PatternYields", ingress.ref, {
     field: ingress.paths.find((entry) => entry.path === path)?.field,
     value: path,
-    cause: `leaves their requests to longer paths with guards that it lacks: to ${quote(first?.path ?? "")} of Ingress ${first?.ingress.key}${others}`,
-    remedy: "To open a part of such a path, begin a pattern with all of it.",
+    cause: `leaves their requests to paths with guards that it lacks: to ${quote(first?.path ?? "")} of Ingress ${first?.ingress.key}${others}`,
+    remedy: "To open a part of such a path, begin a pattern with all of it, and go on to name that part.",
   });
 }
 
@@ -56,11 +56,14 @@ export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): F
   };
   return routes.flatMap((pattern, position) => {
     if (pattern.match !== "regex" || stricterThan(pattern.ingress).size === 0) return [];
+    const whole = openEndedLeadsOf(pattern.path);
+    const takes = (start: string): boolean =>
+      whole.includes(start) || (starts.get(pattern) ?? []).some((own) => isShorterStart(own, start));
     const spared = routes.filter(
       (other, at) =>
         (other.match === "prefix" || (other.match === "regex" && at > position)) &&
         stricterThan(pattern.ingress).has(other.ingress) &&
-        starts.get(other)?.some((long) => starts.get(pattern)?.some((short) => isShorterStart(short, long))),
+        starts.get(other)?.some(takes),
     );
     if (spared.length === 0) return [];
     pattern.spares = spared.map(({ path, match, reading }) => ({ path, match, reading }));

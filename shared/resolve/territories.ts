@@ -25,7 +25,7 @@ function branchesOf(pattern: string): string[] {
   return branches;
 }
 
-function leadsOfBranch(branch: string): string[] {
+function splitBranch(branch: string): { leads: string[]; rest: string } {
   let [leads, rest] = [[""], branch.replace(/^\^/, "")];
   for (let piece = PIECE.exec(rest); piece; piece = PIECE.exec(rest)) {
     const choices = branchesOf(piece[1] ?? piece[2] ?? "").map((choice) => choice.replace(/\\(.)/g, "$1"));
@@ -33,13 +33,25 @@ function leadsOfBranch(branch: string): string[] {
     leads = leads.flatMap((lead) => choices.map((choice) => lead + choice));
     rest = rest.slice(piece[0].length);
   }
-  return leads;
+  return { leads, rest };
+}
+
+function tidy(lead: string): string {
+  return lead.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "");
+}
+
+/** The leads after which a pattern asks for nothing more, as `/admin(/|$)(.*)` does. */
+export function openEndedLeadsOf(pattern: string): string[] {
+  const isOpen = (rest: string): boolean => /^([()/|$?:]|\.[*+])*$/.test(rest) && !/^[^.]*\$$/.test(rest);
+  return branchesOf(pattern)
+    .map(splitBranch)
+    .flatMap(({ leads, rest }) => (isOpen(rest) ? leads.map(tidy) : []));
 }
 
 /** Lower case, without a final slash, and none the beginning of another. A lone dot counts as a dot. */
 export function leadsOf({ path, match }: PathMatch): string[] {
-  const written = match === "regex" ? branchesOf(path).flatMap(leadsOfBranch) : [path];
-  const leads = [...new Set(written.map((lead) => lead.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "")))];
+  const written = match === "regex" ? branchesOf(path).flatMap((branch) => splitBranch(branch).leads) : [path];
+  const leads = [...new Set(written.map(tidy))];
   return leads.filter((lead) => !leads.some((other) => other !== lead && lead.startsWith(other)));
 }
 

@@ -95,6 +95,31 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect(await statuses(host, ["/admin/x"], { from: STAFF })).toEqual([200]);
     });
 
+    test.each([
+      ["/(api|admin)(/|$)(.*)", "/admin", [403, 403, 200]],
+      ["/admin(/|$)(.*)", "/admin", [403, 403, 404]],
+      ["/admin/.+", "/admin", [403, 403, 404]],
+      ["/(.*)", "/", [403, 403, 403]],
+      ["/admin/.*[.]css", "/admin", [403, 200, 404]],
+      ["/admin/?$", "/admin", [200, 403, 404]],
+      ["/.*[.]css", "/", [403, 200, 403]],
+    ])("%s opens at most a part of the guarded %s", async (open, guarded, expected) => {
+      const host = "equal.test";
+      await lab.proxy.apply(
+        pattern("equal-open", host, "hawser", open),
+        ingress("equal-guarded", { host, paths: [guarded], nginx: ONLY_STAFF }),
+      );
+      expect(await statuses(host, ["/admin", "/admin/a.css", "/api/x"])).toEqual(expected);
+    });
+
+    test("takes nothing from a guarded pattern with a shorter text", async () => {
+      await lab.proxy.apply(
+        pattern("tie-open", "tie.test", "hawser", "/(.*)/?(.*)"),
+        pattern("tie-guarded", "tie.test", "hawser", "/.*/admin", ONLY_STAFF),
+      );
+      expect(await statuses("tie.test", ["/a/admin", "/a/b"])).toEqual([403, 200]);
+    });
+
     test("keeps its requests where the longer path adds no guard, or only a weaker one", async () => {
       const host = "keeps.test";
       await lab.proxy.apply(
