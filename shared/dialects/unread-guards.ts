@@ -1,3 +1,4 @@
+import { distance } from "fastest-levenshtein";
 import { cidr } from "../model/addresses.ts";
 import { type Finding, finding } from "../model/findings.ts";
 import { admitsEveryone } from "../model/guards.ts";
@@ -16,18 +17,22 @@ const ALLOWLIST = "allowlist-source-range";
 const SIGN_IN = ["auth-url", "auth-type"];
 const REFUSES = /\bdeny\s|\breturn\s+4\d\d|\binternal\s*;|\bauth_(basic|request)\s/;
 
+/** In a list of names, which may begin with a namespace such as `authentik`. */
+const GUARDING_PLUGIN =
+  /(auth|jwt|oidc|ip-restriction|(allow|white)-?list)(?![^,@]*(redirect|compress|strip|headers|cors))/i;
+
 /** The prefixes of ingress controllers. Other tools have keys such as `auth-type` too. */
-const CONTROLLER_PREFIX = /^$|^kubernetes\.io$|ingress|nginx|haproxy|traefik|apisix|contour/;
+const CONTROLLER_PREFIX = /^$|^kubernetes\.io$|ingress|nginx|haproxy|traefik|apisix|contour|higress|konghq/;
 
 /** Other controllers' names for guards, the annotations that do their work here, and the values that make one a guard. */
 const OTHER_NAMES: readonly (readonly [name: RegExp, here: readonly string[], value?: RegExp])[] = [
-  [/^(ip-)?(white|allow)-?list(-source-ranges?|-ips?)?$|^inbound-cidrs$/, [ALLOWLIST]],
-  [/^(ip-)?(black|deny|block)-?list(-source-ranges?|-ips?)?$/, ["denylist-source-range"]],
-  [/^(auth-url|oauth|jwt-key|auth-uri|forward-auth-uri)$/, ["auth-url"]],
+  [/^(ip-)?(white|allow)-?list(-(source|range|ip|cidr)s?)*$|^inbound-cidrs$/, [ALLOWLIST]],
+  [/^(ip-)?(black|deny|block)-?list(-(source|range|ip|cidr)s?)*$|^block-cidrs$/, ["denylist-source-range"]],
+  [/^((global-)?auth-url|oauth|jwt-key|auth-uri|forward-auth-uri)$/, ["auth-url"]],
   [/^auth-type$/, SIGN_IN],
   [/^(basic-)?auth-secret$/, ["auth-secret"]],
-  [/^auth-tls-(secret|verify-client)$/, ["auth-tls-secret"]],
-  [/^router\.middlewares$/, [...SIGN_IN, ALLOWLIST], /auth|(allow|white)-?list/i],
+  [/^(auth-tls-(secret|verify-client)|client-ca)$/, ["auth-tls-secret"]],
+  [/^(router\.middlewares|plugins)$/, [...SIGN_IN, ALLOWLIST], GUARDING_PLUGIN],
   [/^(location|configuration)-snippets?$/, ["configuration-snippet"], REFUSES],
   [/^server-snippets?$/, ["server-snippet"], REFUSES],
 ];
@@ -50,13 +55,17 @@ function misspeltGuard(ingress: Ingress, annotation: string, value: string): str
   const { feature, key } = DECLARATIONS.get(meantBy(annotation, ingress) ?? "") ?? {};
   if (!key || feature?.dialect !== nginx) return [];
   if (/^(configuration|server)-snippet$/.test(key.name)) return REFUSES.test(value) ? [key.name] : [];
+  // A name that is further off, with a value of another kind, was meant for something else.
+  const isClose = distance(annotation.slice(annotation.indexOf("/") + 1), key.name) <= 1;
+  if (!isClose && tryParse(key.parser, value.trim()) === undefined) return [];
   const isInUse = ({ name }: { name: string }): boolean =>
     SWITCHES.has(name) && (name === key.name || isSet(ingress, name));
   return key.guard && Object.values(feature.keys).some(isInUse) ? [key.name] : [];
 }
 
 /** The annotations of which one should stand in this one's place. None if it is no guard. */
-function guardsMeantBy(ingress: Ingress, annotation: string, value: string): readonly string[] {
+function guardsMeantBy(ingress: Ingress, written: string, value: string): readonly string[] {
+  const annotation = written.includes("/") ? written : written.replace(/(?<=kubernetes\.io)[-._]/, "/");
   const slash = annotation.indexOf("/");
   const name = annotation
     .slice(slash + 1)

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Cidr } from "./addresses.ts";
+import type { ExternalAuth } from "./policy/subrequests.ts";
 import type { Policy } from "./policy.ts";
 import { type Block, canRefuse } from "./program.ts";
 
@@ -12,6 +13,11 @@ function refusing(program: Block | undefined): Block | undefined {
   return program && canRefuse(program) ? program : undefined;
 }
 
+/** What decides who passes, as opposed to how a refusal looks or how fast the answer comes. */
+function questionOf({ url, method, requestHeaders, requestHeaderMap, shortcuts }: ExternalAuth): unknown {
+  return [url, method, requestHeaders, requestHeaderMap, shortcuts];
+}
+
 /** What can keep a request from a route, by the field of the policy. `read` gives undefined where nothing does. */
 const GUARDS = {
   closed: { words: "a broken guard", read: ({ closed, host }) => closed ?? host?.closed },
@@ -20,8 +26,11 @@ const GUARDS = {
     read: ({ allowedSources: list }) => (list && admitsEveryone(list) ? undefined : list),
   },
   deniedSources: { words: "a denylist", read: ({ deniedSources }) => deniedSources },
-  password: { words: "a password", read: ({ password }) => password },
-  externalAuth: { words: "external authentication", read: ({ externalAuth }) => externalAuth },
+  password: { words: "a password", read: ({ password }) => password && { ...password, realm: "" } },
+  externalAuth: {
+    words: "external authentication",
+    read: ({ externalAuth }) => externalAuth && questionOf(externalAuth),
+  },
   clientLimits: { words: "a rate or connection limit", read: ({ clientLimits }) => clientLimits },
   waf: { words: "the WAF", read: ({ waf }) => (waf?.blocks ? waf : undefined) },
   program: { words: "a snippet that refuses requests", read: ({ program }) => refusing(program) },
@@ -42,9 +51,14 @@ export const ACCESS_CHECKS: readonly Guard[] = ["allowedSources", "deniedSources
 /** The guards of `own` that a request would not meet under `other`. */
 export function guardsBeyond(own: Policy, other: Policy): Guard[] {
   const isLooser = other.satisfyAny && !own.satisfyAny;
+  // A client could write an identity header that `other` does not take from the auth service.
+  const isForgeable = own.externalAuth?.identityHeaders.some(
+    (name) => !other.externalAuth?.identityHeaders.includes(name),
+  );
   return (Object.keys(GUARDS) as Guard[]).filter((guard) => {
     const value = GUARDS[guard].read(own);
     if (value === undefined) return false;
+    if (guard === "externalAuth" && isForgeable) return true;
     return (isLooser && ACCESS_CHECKS.includes(guard)) || !isDeepStrictEqual(value, GUARDS[guard].read(other));
   });
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, finding } from "../model/findings.ts";
+import { type Finding, finding, isError } from "../model/findings.ts";
 import { describeGuards, type Guard, guardsBeyond } from "../model/guards.ts";
 import type { HostPolicy } from "../model/policy.ts";
 import { setterOf } from "../policies/fields.ts";
@@ -59,10 +59,15 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
   const { ref, policy, annotations } = ingress;
   const own = policy.host?.clientCertificate;
   if (policy.clientCertificateDemand && !host.clientCertificate) {
-    const { annotation } = policy.clientCertificateDemand;
-    const cause = `has no auth-tls-secret beside it or on ${describeHost(name)}, so no certificate could be checked and the routes answer 503`;
+    const { annotation, mode, subject } = policy.clientCertificateDemand;
     const remedy = "Name a Secret with ca.crt there, or remove this.";
-    return [finding("error", "InvalidAnnotation", ref, { annotation, value: annotations[annotation], cause, remedy })];
+    const lack = `has no auth-tls-secret beside it or on ${describeHost(name)}`;
+    const details = { annotation, value: annotations[annotation], remedy };
+    // An optional certificate keeps nobody out.
+    if (mode !== "required" && !subject)
+      return [finding("warning", "NoEffect", ref, { ...details, cause: `${lack}, so it has no effect` })];
+    const cause = `${lack}, so no certificate could be checked and the routes answer 503`;
+    return [finding("error", "InvalidAnnotation", ref, { ...details, cause })];
   }
   if (!own || isDeepStrictEqual(own.authority, host.clientCertificate?.authority)) return [];
   const annotation = setterOf("host.clientCertificate.authority", annotations);
@@ -79,7 +84,7 @@ export function closuresOn(name: string, owners: IngressView[], host: HostPolicy
   for (const ingress of owners) {
     const faults = certificateFault(name, ingress, host, owners[0]);
     // A guest's broken guard does not close the host.
-    if (faults.length > 0 || (ingress.policy.host?.closed && !host.closed)) result.closedFor.push(ingress.key);
+    if (faults.some(isError) || (ingress.policy.host?.closed && !host.closed)) result.closedFor.push(ingress.key);
     result.findings.push(...faults);
   }
   return result;

@@ -51,6 +51,13 @@ describe.each(Object.keys(PROFILES))("under the class %s", (className) => {
       { "nginx.org/basic-auth-secret": "users" },
       { "alb.ingress.kubernetes.io/auth-type": "oidc" },
       { "traefik.ingress.kubernetes.io/router.middlewares": "default-basic-auth@kubernetescrd" },
+      { [`${NGINX}whitelist-range`]: "10.0.0.0/8" },
+      { [`${NGINX}block-cidrs`]: "10.0.0.0/8" },
+      { [`${NGINX}global-auth-url`]: "http://auth.test/" },
+      { "nginx.ingress.kubernetes.io.auth-url": "http://auth.test/" },
+      { "haproxy.org/client-ca": "default/one" },
+      { "higress.io/whitelist-source-range": "10.0.0.0/8" },
+      { "konghq.com/plugins": "cors, key-auth" },
       { [`${NGINX}auth-secret`]: "users" },
       { [`${NGINX}auth-tls-verify-client`]: "on" },
       { [`${NGINX}auth-tls-match-cn`]: "CN=ann" },
@@ -65,6 +72,9 @@ describe.each(Object.keys(PROFILES))("under the class %s", (className) => {
       { [`${NGINX}auth-tls-verify-client`]: "off" },
       { "alb.ingress.kubernetes.io/auth-type": "none", "alb.ingress.kubernetes.io/inbound-cidrs": "0.0.0.0/0" },
       { "traefik.ingress.kubernetes.io/router.middlewares": "default-compress@kubernetescrd" },
+      { "traefik.ingress.kubernetes.io/router.middlewares": "authentik-redirect-https@kubernetescrd" },
+      { [`${NGINX}auth-ttl`]: "5m" },
+      { [`${NGINX}auth-tls-verify-client`]: "optional" },
       { "portal.example.com/auth-type": "oidc" },
       { "haproxy.org/allow-list": "10.0.0.0/8", [`${NGINX}whitelist-source-range`]: "198.19.0.0/16" },
     ];
@@ -160,11 +170,21 @@ describe.each(Object.keys(PROFILES))("under the class %s", (className) => {
       expect([await appOf("barred.test", ASK), await appOf("barred.test", asStaff)]).toEqual(["next", "web"]);
     });
 
+    test("may leave out its main's sign-in page, but not expect an identity that its main does not fetch", async () => {
+      const asks = { "auth-url": `http://${lab.web.address}:${lab.web.port}/` };
+      const main = { ...asks, "auth-signin": "https://sso.test/", "auth-response-headers": "X-User" };
+      await lab.proxy.apply(
+        [own("signed", { nginx: main }), canary("signed", asks)],
+        [own("named", { nginx: main }), canary("named", { ...asks, "auth-response-headers": "X-Role" })],
+      );
+      expect([await appOf("signed.test", ASK), await appOf("named.test", ASK)]).toEqual(["next", "web"]);
+    });
+
     test("gets nothing while it asks for a password that its main does not", async () => {
       await lab.proxy.apply(own("secret"), canary("secret", PASSWORD));
       expect(await appOf("secret.test", ASK)).toBe("web");
       expect(await lab.proxy.finding("GuardBypassed", "secret-younger")).toContain("a password");
-      await lab.proxy.apply(own("secret", { nginx: PASSWORD }));
+      await lab.proxy.apply(own("secret", { nginx: { ...PASSWORD, "auth-realm": "Another" } }));
       expect(await appOf("secret.test", { headers: { ...ASK.headers, ...basic("ann", "pw").headers } })).toBe("next");
     });
 
