@@ -5,7 +5,7 @@ import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 import { resolveChallenges } from "./challenges.ts";
 import type { Claim } from "./claims.ts";
-import { type Host, hostConflict, hostPolicyOf } from "./hosts.ts";
+import { type Host, hostConflict, hostPolicyOf, tlsEntryFor } from "./hosts.ts";
 import { ANY_HOST, byAge, type IngressView } from "./ingress.ts";
 import { areNeighbours, isInvited } from "./sharing.ts";
 
@@ -166,4 +166,10 @@ export function needsOwnTls(
   // Only the admin can lend the certificate of a platform's wildcard.
   const isLent = profile.hostOwnership === "shared" || isInvited(settings, name, oldest);
   return !(isLent && above.created < oldest.created && Object.keys(wildcard.policy).length === 0);
+}
+
+/** Whether the certificate of the wildcard over this host is served for it, should it have none. */
+export function inheritsTls(host: Host, wildcard: Host | undefined, settings: Settings): boolean {
+  const hasTls = wildcard?.owners.some((owner) => tlsEntryFor(wildcard.name, owner));
+  return Boolean(hasTls) && !needsOwnTls(host, wildcard, settings);
 }

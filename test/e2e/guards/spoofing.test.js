@@ -23,6 +23,12 @@ const CERTIFICATE_HEADERS = [
   "x-ssl-client-dn",
   "x-client-cert",
   "client-cert",
+  "x-client-certificate",
+  "x-client-verify",
+  "x-client-dn",
+  "x-ssl-verify",
+  "x-arr-clientcert",
+  "x-amzn-mtls-clientcert-subject",
   "x-forwarded-tls-client-cert",
 ];
 const OTHER_HEADERS = [
@@ -100,5 +106,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     );
     expect(await Promise.all(statuses)).toEqual([308, 308, 401, 401]);
     expect(await lab.proxy.status(`https://password-${className}.test/a`, basic("ann", "pw"))).toBe(200);
+  });
+
+  test("so does a host that has its TLS from a wildcard, for as long as it has", async () => {
+    const wildcard = (tls) => ingress("wild", { host: "*.wild.test", tls });
+    await lab.proxy.apply(
+      [configured(), secret("users", { auth: "ann:{PLAIN}pw" }), tlsSecret("wild", certificate("*.wild.test"))],
+      ingress("below", { host: "a.wild.test", nginx: { "auth-type": "basic", "auth-secret": "users" } }),
+      wildcard("wild"),
+    );
+    expect(await lab.proxy.status("a.wild.test/a")).toBe(308);
+    await lab.proxy.apply(wildcard(false));
+    expect(await lab.proxy.status("a.wild.test/a")).toBe(401);
   });
 });

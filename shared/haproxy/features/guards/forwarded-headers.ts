@@ -69,8 +69,9 @@ function removeHeaders(names: readonly string[], condition?: Code | false): Code
 
 /** Applications take these for the proxy's word on the client. Many servers read `_` in a name as `-`. */
 const CERTIFICATE_HEADERS = [
-  "(x[-_])?ssl[-_](client[-_][^,]*|cert)",
-  "(x[-_](forwarded[-_](tls[-_])?)?)?client[-_]cert([-_](chain|info))?",
+  "(x[-_])?ssl[-_](client[-_][^,]*|cert|verify)",
+  "(x[-_](forwarded[-_](tls[-_])?)?)?client[-_]cert(ificate)?([-_](chain|info))?",
+  "x[-_](client[-_](verify|dn)|arr[-_]clientcert|amzn[-_]mtls[-_][^,]*)",
 ];
 const NEVER_A_PROXYS = ["proxy", "(?=[^,]*_)(x[-_]forwarded[-_][^,]*|x[-_]real[-_]ip|x_scheme)"];
 const ORIGIN_HEADERS = ["x-forwarded-(host|port|scheme|ssl)", "x-scheme", "x-original-forwarded-[^,]*"];

@@ -1,4 +1,6 @@
+import { wildcardOver } from "../../../model/addresses.ts";
 import type { Policy } from "../../../model/policy.ts";
+import { inheritsTls } from "../../../resolve/names.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { denialPage, routeValue, type TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
@@ -15,9 +17,9 @@ export function redirectsForCredentials({ httpsRedirect, password, externalAuth,
 function redirects(route: RouteBuilder): boolean {
   const { policy, host } = route;
   const { always, withTls } = policy.httpsRedirect ?? {};
-  return Boolean(
-    always || (host.hasTls && (withTls || (redirectsForCredentials(policy) && !isExemptFromAuthentication(route)))),
-  );
+  if (always || (host.hasTls && withTls)) return true;
+  if (!redirectsForCredentials(policy) || isExemptFromAuthentication(route)) return false;
+  return host.hasTls || inheritsTls(host.host, route.cluster.hosts.get(wildcardOver(host.host.name)), route.settings);
 }
 
 export const httpsRedirect: TrafficFeature = {
