@@ -38,15 +38,29 @@ export function answerFor(findings: Finding[]): Answer {
   };
 }
 
-/** Admits the object with these annotations written. */
-export function answerAdding({ annotations: added, findings }: Mutation, hasAnnotations: boolean): Answer {
+/** The API server has given a NodePort Service a traffic policy by now, which no other type may have. */
+const TO_CLUSTER_IP = [
+  { op: "replace", path: "/spec/type", value: "ClusterIP" },
+  { op: "remove", path: "/spec/externalTrafficPolicy" },
+];
+
+function annotationPatch(added: Mutation["annotations"], hasAnnotations: boolean): object[] {
   const path = "/metadata/annotations";
   const each = Object.entries(added).map(([key, value]) => ({
     op: "add",
     path: `${path}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`,
     value,
   }));
-  if (each.length === 0) return answerFor(findings);
-  const patch = JSON.stringify(hasAnnotations ? each : [{ op: "add", path, value: added }]);
-  return { ...answerFor(findings), patchType: "JSONPatch", patch: Buffer.from(patch).toString("base64") };
+  return hasAnnotations || each.length === 0 ? each : [{ op: "add", path, value: added }];
+}
+
+/** Admits the object with these changes. */
+export function answerChanging({ annotations, dropsNodePorts, findings }: Mutation, hasAnnotations: boolean): Answer {
+  const patch = [...annotationPatch(annotations, hasAnnotations), ...(dropsNodePorts ? TO_CLUSTER_IP : [])];
+  if (patch.length === 0) return answerFor(findings);
+  return {
+    ...answerFor(findings),
+    patchType: "JSONPatch",
+    patch: Buffer.from(JSON.stringify(patch)).toString("base64"),
+  };
 }

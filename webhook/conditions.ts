@@ -3,6 +3,7 @@ import { CLASS_ANNOTATIONS, DIALECTS, kindFor } from "../shared/dialects/catalog
 import type { Kind } from "../shared/model/objects.ts";
 import { SUCCESSORS } from "../shared/policies/current-forms.ts";
 import { coversKind, shapesKind } from "../shared/policies/match.ts";
+import { SOLVER_LABEL } from "../shared/policies/solvers.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
 import type { Settings } from "../shared/settings/schema.ts";
 
@@ -30,8 +31,17 @@ export function ofServedClass(cluster: Cluster): string {
   return `(${CLASS}) in ${literal(servesClassless ? [...classes, ""] : classes)}`;
 }
 
+function hasServiceRules(policies: Settings["policies"]): boolean {
+  return policies.some((policy) => shapesKind(policy, "Service") && policy.rules.length > 0);
+}
+
+/** cert-manager's solvers, which a rule might refuse for their type. */
+export function solversOfInterest({ policies }: Settings): string {
+  return hasServiceRules(policies) ? `object.metadata.?labels[?${literal(SOLVER_LABEL)}].hasValue()` : "false";
+}
+
 export function servicesOfInterest({ policies, templateSnippets }: Settings): string {
-  if (policies.some((policy) => shapesKind(policy, "Service") && policy.rules.length > 0)) return "true";
+  if (hasServiceRules(policies)) return "true";
   if (Object.values(templateSnippets).some(({ template }) => /service/i.test(template)))
     return "has(object.metadata.annotations)";
   const denied = policies.flatMap((policy) => (coversKind(policy, "Service") && policy.denyAnnotations) || []);

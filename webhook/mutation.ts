@@ -1,17 +1,20 @@
 import { isReadOn } from "../shared/dialects/catalog.ts";
-import { type Finding, finding } from "../shared/model/findings.ts";
+import { type Finding, finding, isError } from "../shared/model/findings.ts";
 import { type AnyObject, type Ingress, refOf, type Service } from "../shared/model/objects.ts";
 import { missingDefaults } from "../shared/policies/annotations.ts";
 import { currentForms, SUCCESSORS } from "../shared/policies/current-forms.ts";
 import { enforce, policiesFor } from "../shared/policies/enforce.ts";
 import type { Annotations } from "../shared/policies/fields.ts";
+import { hasNeedlessNodePort } from "../shared/policies/solvers.ts";
 import type { Cluster } from "../shared/resolve/cluster.ts";
 import type { Submission } from "./review.ts";
 
 export interface Mutation {
   /** The annotations to write. */
   annotations: Annotations;
-  /** One warning for each. */
+  /** The Service is to be of type ClusterIP. */
+  dropsNodePorts?: boolean;
+  /** One warning for each annotation. */
   findings: Finding[];
 }
 
@@ -60,6 +63,10 @@ export function mutationOf(cluster: Cluster, submission: Submission): Mutation {
   const isOurs = object?.kind === "Service" || (object?.kind === "Ingress" && cluster.profileOf(object));
   if (!isOurs) return { annotations: {}, findings: [] };
   const policies = policiesFor(cluster, object);
+  // cert-manager does not look at the type again, and a solver with only a cluster IP is exempt.
+  const isExposedSolver = object.kind === "Service" && !submission.previous && hasNeedlessNodePort(object, policies);
+  if (isExposedSolver && enforce(cluster, object).findings.some(isError))
+    return { annotations: {}, dropsNodePorts: true, findings: [] };
   const defaults = missingDefaults(policies, object.kind, object.metadata.annotations ?? {});
   const changes = [
     ...Object.entries(defaults).map(([annotation, value]): Change => {

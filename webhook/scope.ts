@@ -12,6 +12,7 @@ import {
   ofServedClass,
   STAYS_OR_CHANGES,
   servicesOfInterest,
+  solversOfInterest,
 } from "./conditions.ts";
 
 /** The name of the one match condition that hawser keeps current. */
@@ -90,7 +91,7 @@ export function hooksFor(cluster: Cluster, namespace: string): Record<Stage, Hoo
     // The agent applies the defaults too, so nothing is lost when these fail open.
     mutate: [
       hook("Ingress", "Ignore", ifMutable("Ingress", ofServedClass(cluster))),
-      hook("Service", "Ignore", ifMutable("Service", isNotOwn(namespace))),
+      hook("Service", "Ignore", `(${ifMutable("Service", isNotOwn(namespace))}) || ${solversOfInterest(settings)}`),
     ].map((one) => inShard(cluster, one)),
   };
 }

@@ -4,7 +4,7 @@ import { fastify } from "fastify";
 import { describeObject, type Finding, isError } from "../shared/model/findings.ts";
 import { refOf } from "../shared/model/objects.ts";
 import type { Log } from "../shared/service/log.ts";
-import { answerAdding, answerFor } from "./answer.ts";
+import { answerChanging, answerFor } from "./answer.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Mirror } from "./mirror.ts";
 import { type Answer, readReview, type Submission, writeReview } from "./review.ts";
@@ -78,7 +78,7 @@ export function createServer(mirror: Mirror, metrics: Metrics, log: Log) {
     const { uid, object } = submission;
     if (!object) return writeReview(uid, { allowed: true });
     const mutation = await mirror.arrivals.whenCurrent(object, () => mirror.mutationOf(submission));
-    return writeReview(uid, answerAdding(mutation, object.metadata.annotations !== undefined));
+    return writeReview(uid, answerChanging(mutation, object.metadata.annotations !== undefined));
   });
   return server;
 }

@@ -18,7 +18,7 @@ import { allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annota
 import type { Annotations } from "./fields.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";
-import { isInternal, isSolver, isSolverService } from "./solvers.ts";
+import { hasNeedlessNodePort, isInternal, isSolver, isSolverService, withoutForeignAnnotations } from "./solvers.ts";
 
 /** An object as the admin's policies let it be served. */
 export interface Enforced<T> {
@@ -43,10 +43,20 @@ export function policiesChoosing(cluster: Cluster, object: KubeObject): AdminPol
   return cluster.configuration.get().settings.policies.filter((policy) => appliesTo(policy, object, labels));
 }
 
+/** Whether a policy objects to what the solver asks of other tools, such as a DNS record. */
+function asksTooMuchOfOthers(solver: Ingress | Service, policy: AdminPolicy): boolean {
+  const bare = withoutForeignAnnotations(solver);
+  const foreign = Object.keys(solver.metadata.annotations ?? {}).filter(
+    (annotation) => !Object.hasOwn(bare.metadata.annotations ?? {}, annotation),
+  );
+  if (foreign.some((annotation) => forbids(policy, annotation))) return true;
+  return foreign.length > 0 && brokenRules(policy, solver).length > brokenRules(policy, bare).length;
+}
+
 function isExempt(object: Ingress | Service, policies: readonly AdminPolicy[]): boolean {
-  return object.kind === "Ingress"
-    ? isSolver(object, policies)
-    : isSolverService(object, policies) && isInternal(object);
+  const isPlain =
+    object.kind === "Ingress" ? isSolver(object, policies) : isSolverService(object, policies) && isInternal(object);
+  return isPlain && !policies.some((policy) => asksTooMuchOfOthers(object, policy));
 }
 
 /** The policies that shape the object. A solver is held to their hosts alone, which shared/policies/ingress.ts does. */
@@ -128,10 +138,14 @@ export function enforce<T extends Ingress | Service>(cluster: Cluster, written: 
   const denied = denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
   const lostGuards = own.flatMap(([name, value]) => (denied.includes(name) && guardOf(cluster, name, value)) || []);
   const broken = policies.flatMap((policy) => brokenRules(policy, withDefaults(Object.fromEntries(own))));
+  const isClosed = broken.some(({ severity }) => severity === "error") || lostGuards.length > 0;
+  // Once it is stored, its port on the nodes is open either way.
+  const isForChallengesOnly = isClosed && written.kind === "Service" && hasNeedlessNodePort(written, policies);
   return {
     object: withDefaults(Object.fromEntries(own.filter(([annotation]) => !denied.includes(annotation)))),
     findings: [...denials, ...broken],
-    isClosed: broken.some(({ severity }) => severity === "error") || lostGuards.length > 0,
+    isClosed: isClosed && !isForChallengesOnly,
+    ...(isForChallengesOnly && { isForChallengesOnly }),
     closesHosts: lostGuards.includes("host"),
   };
 }

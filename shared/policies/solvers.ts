@@ -1,4 +1,4 @@
-import { DECLARATIONS } from "../dialects/catalog.ts";
+import { CLASS_ANNOTATIONS, DECLARATIONS } from "../dialects/catalog.ts";
 import { ranges } from "../dialects/nginx/guards/source-ranges.ts";
 import { admitsEveryone } from "../model/guards.ts";
 import type { Ingress, KubeObject, Service } from "../model/objects.ts";
@@ -12,14 +12,16 @@ import { isReadByHawser } from "./annotations.ts";
  * challenge: see shared/haproxy/features/routing/challenges.ts.
  */
 
-const LABEL = "acme.cert-manager.io/http01-solver";
+export const SOLVER_LABEL = "acme.cert-manager.io/http01-solver";
 const NAME_PREFIX = "cm-acme-http-solver-";
+/** cert-manager puts this on each solver's Service. */
+const SPARES_MESH_TLS = "auth.istio.io/";
 
 /** What Issuers put on a solver so that the challenge gets through, as it does here anyway. */
 const HARMLESS = /^(ssl-redirect|force-ssl-redirect|ingress\.allow-http|enable-global-auth|service-upstream)$/;
 
 function isMarked({ metadata }: KubeObject): boolean {
-  return metadata.labels?.[LABEL] === "true" || metadata.name.startsWith(NAME_PREFIX);
+  return metadata.labels?.[SOLVER_LABEL] === "true" || metadata.name.startsWith(NAME_PREFIX);
 }
 
 function isTokenOn(host: string | undefined, path = ""): boolean {
@@ -31,7 +33,7 @@ function isTokenOn(host: string | undefined, path = ""): boolean {
 function asksForNothing({ metadata }: KubeObject, policies: readonly AdminPolicy[]): boolean {
   return Object.entries(metadata.annotations ?? {}).every(([annotation, value]) => {
     const name = DECLARATIONS.get(annotation)?.key.name ?? "";
-    if (!isReadByHawser(annotation) || HARMLESS.test(name)) return true;
+    if (!isReadByHawser(annotation) || HARMLESS.test(name) || /^(|off|false|http)$/i.test(value.trim())) return true;
     if (name === "allowlist-source-range" && admitsEveryone(tryParse(ranges, value.trim()) ?? [])) return true;
     return policies.some(({ defaults }) => defaults[annotation] === value);
   });
@@ -59,4 +61,17 @@ export function isSolverService(service: Service, policies: readonly AdminPolicy
 /** Whether only hawser can lead outside clients to the Service. Any other opens more than a challenge. */
 export function isInternal({ spec }: Service): boolean {
   return (spec?.type ?? "ClusterIP") === "ClusterIP" && !spec?.externalIPs?.length;
+}
+
+/** cert-manager's default, though only hawser needs to reach the solver. */
+export function hasNeedlessNodePort(service: Service, policies: readonly AdminPolicy[]): boolean {
+  return service.spec?.type === "NodePort" && !service.spec.externalIPs?.length && isSolverService(service, policies);
+}
+
+/** The solver without its annotations for other tools, which act on them whatever hawser serves. */
+export function withoutForeignAnnotations<T extends KubeObject>(solver: T): T {
+  const own = Object.entries(solver.metadata.annotations ?? {}).filter(
+    ([name]) => isReadByHawser(name) || CLASS_ANNOTATIONS.includes(name) || name.startsWith(SPARES_MESH_TLS),
+  );
+  return { ...solver, metadata: { ...solver.metadata, annotations: Object.fromEntries(own) } };
 }

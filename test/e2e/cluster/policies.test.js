@@ -69,6 +69,7 @@ describe("admin policies", () => {
       action: "warn",
     },
     { name: "internal", kinds: ["Service"], names: ["db-*"], rules: [{ rule: "object.spec.ports[0].port != 80" }] },
+    { name: "ports", kinds: ["Service"], namespaces: ["team-a"], rules: [{ rule: "object.spec.type != 'NodePort'" }] },
   ];
   const tenant = (name, options) => ingress(name, { namespace: "team-a", host: `${name}.team.test`, ...options });
   const breaches = (suffix) => [
@@ -141,6 +142,24 @@ describe("admin policies", () => {
       "2k",
       undefined,
     ]);
+  });
+
+  test("admit cert-manager's NodePort Service without its port on the nodes", async () => {
+    const create = (namespace, labels) =>
+      lab.kubernetes.submit(
+        {
+          apiVersion: "v1",
+          kind: "Service",
+          metadata: { name: labels ? "cm-acme-http-solver-abcde" : "exposed", namespace, labels },
+          spec: { type: "NodePort", ports: [{ name: "http", port: 8089 }] },
+        },
+        "--dry-run=server",
+        "--output=jsonpath=type {.spec.type}",
+      );
+    const solver = { "acme.cert-manager.io/http01-solver": "true" };
+    await expect.poll(async () => (await create("team-a", solver)).text).toContain("type ClusterIP");
+    expect((await create("default", solver)).text).toContain("type NodePort");
+    expect((await create("team-a")).text).toContain("PolicyViolation");
   });
 
   test("warn by namespace label, and pass over other tools' annotations", async () => {

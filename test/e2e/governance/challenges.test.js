@@ -27,6 +27,11 @@ const POLICIES = {
   allowing: { allowAnnotations: [`${NGINX}proxy-*`] },
   pinned: { denyAnnotations: [ALLOWLIST], defaults: { [ALLOWLIST]: "10.0.0.0/8" } },
   labelled: { kinds: ["Ingress", "Service"], rules: [{ rule: "'team' in object.metadata.labels" }] },
+  ports: { kinds: ["Service"], rules: [{ rule: "!has(object.spec.type) || object.spec.type != 'NodePort'" }] },
+  dns: {
+    denyAnnotations: ["external-dns.alpha.kubernetes.io/*"],
+    rules: [{ rule: "!('example.com/record' in object.metadata.annotations)" }, { rule: "has(object.spec.tls)" }],
+  },
   "host-ruled": { rules: [{ rule: "object.spec.rules.all(r, r.host == object.metadata.labels.site)" }] },
 };
 const NAMESPACES = ["default", ...Object.keys(POLICIES)];
@@ -48,9 +53,9 @@ function solver(namespace, host, { nginx, ...options } = {}) {
 describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   const lab = useProxy({ haproxy, objects: [controllerMap(settings)] });
   const answerer = async (host) => (await lab.proxy.request(host + PATH)).echo?.app;
-  let answer;
+  let answer, pod;
   beforeAll(async () => {
-    const pod = await startApp("solver");
+    pod = await startApp("solver");
     const talker = await startApp("talker", { handler: (_, response) => response.end(answer) });
     await lab.proxy.apply(
       NAMESPACES.flatMap((namespace) => service(SOLVER, pod, { namespace })),
@@ -80,6 +85,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       solver("default", `${name}.test`),
     );
     expect([await answerer(`${name}.test`), await lab.proxy.status(`${name}.test/`)]).toEqual(["solver", otherwise]);
+  });
+
+  test("a solver may turn features off, and its stored NodePort Service still gets its challenge", async () => {
+    const nginx = { "enable-modsecurity": "false", "auth-url": "", "backend-protocol": "HTTP" };
+    await lab.proxy.apply(
+      solver("allowing", "off.test", { nginx }),
+      service(SOLVER, pod, { namespace: "ports", spec: { type: "NodePort" } }),
+      [solver("ports", "ports.test"), ingress("by-port", { namespace: "ports", service: SOLVER })],
+    );
+    expect([await answerer("off.test"), await answerer("ports.test")]).toEqual(["solver", "solver"]);
+    expect(await lab.proxy.status("by-port.test")).toBe(503);
   });
 
   test("another ACME client's path is spared the www redirect", async () => {
@@ -138,6 +154,18 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
         undefined,
       ]);
       await lab.proxy.finding("HostConflict", "owned-test");
+    });
+
+    test("gets no annotation for another tool past a policy", async () => {
+      const asking = (host, annotation) => solver("dns", host, { annotations: { [annotation]: "bank.test" } });
+      await lab.proxy.apply(
+        asking("denied-record.test", "external-dns.alpha.kubernetes.io/hostname"),
+        asking("ruled-record.test", "example.com/record"),
+        asking("noted.test", "example.com/note"),
+      );
+      await lab.proxy.finding("PolicyViolation", "denied-record-test");
+      await lab.proxy.finding("PolicyViolation", "ruled-record-test");
+      expect(await answerer("noted.test")).toBe("solver");
     });
 
     test("holds no host against a later Ingress", async () => {
