@@ -2,7 +2,7 @@
 
 /** A snippet often sets a header to an API key. A finding names the line and the directive instead. */
 export function isSnippetKey(key: string): boolean {
-  return /snippets?$/.test(key);
+  return /sni+p+\w*$/.test(key);
 }
 
 /** By its name alone, for a ConfigMap key that hawser does not read, such as `ssl-session-ticket-key`. */
@@ -13,6 +13,9 @@ export function looksSecret(key: string): boolean {
 /** What a report shows in place of such a value. */
 export const NOT_SHOWN = "(not shown)";
 
+/** One that begins with `$` is a variable, and no secret. */
+const SECRET_ARGUMENT = /([?&][\w-]{0,40}(?:key|token|secret|password|signature)=)[^\s&"\\$]+/gi;
+
 export function withoutUrlCredentials(text: string): string {
-  return text.replace(/(:\/\/)[^\s/@"\\]{1,500}@/g, "$1[redacted]@");
+  return text.replace(/(:\/\/)[^\s/@"\\]{1,500}@/g, "$1[redacted]@").replace(SECRET_ARGUMENT, "$1[redacted]");
 }

@@ -10,6 +10,7 @@ function logged(text) {
 test.each([
   ['auth-url = "https://ann:hunter2@auth.test/"', 'auth-url = "https://[redacted]@auth.test/"'],
   ['proxy_set_header Authorization "Bearer hunter2";', 'proxy_set_header Authorization "Bearer [redacted]";'],
+  ["https://auth.test/?a=b&api_key=hunter2&token=$arg_t", "https://auth.test/?a=b&api_key=[redacted]&token=$arg_t"],
   ["user ann password $2y$05$hunter2/x", "user ann password $2y$[redacted]"],
   ["-----BEGIN EC PRIVATE KEY-----\nMIIB\nhunter2\n-----END", "[redacted]-----END"],
 ])("%j is logged without its secret", (text, expected) => {

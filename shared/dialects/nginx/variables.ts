@@ -95,7 +95,9 @@ function meaningOf(name: string, locals: ReadonlySet<string>): Text {
     if (rest) return [{ value, name: prefix.endsWith("http_") ? rest.toLowerCase().replaceAll("_", "-") : rest }];
   }
   const meant = nearest(name, VARIABLES.keys());
-  throw new InvalidValue(`$${name} is not a known variable`, meant ? `Did you mean $${meant}?` : "Remove it.");
+  // What follows a $ in a password is no name, and must not be printed.
+  const shown = meant || /^[a-z_]+\d?[a-z_]*$/.test(name) ? `$${name}` : "the text after a $";
+  throw new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : "Remove it.");
 }
 
 /** The one translator of nginx variables. `locals` are those that a snippet sets. */

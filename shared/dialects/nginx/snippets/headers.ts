@@ -15,10 +15,9 @@ function nameOf(text = ""): string {
     return changeableHeader.parse(text.trim(), NO_NOTES);
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;
-    throw new InvalidValue(
-      `${JSON.stringify(text)} is ${error.remedy ? error.message : "not a header name"}`,
-      error.remedy,
-    );
+    // Without its colon, a pair holds the value too, which may be a key.
+    const shown = JSON.stringify(text.replace(/(?<=[\w-])[^\w-].*/s, "…"));
+    throw new InvalidValue(`${shown} is ${error.remedy ? error.message : "not a header name"}`, error.remedy);
   }
 }
 
@@ -78,7 +77,7 @@ export const headerDirectives: Translators = {
   add_header(args, scope) {
     const [name, value, flag] = expectArguments(args, 2, 3);
     if (flag !== undefined && flag !== "always")
-      throw new InvalidValue(`${JSON.stringify(flag)} is not "always"`, "Put the value in quotes.");
+      throw new InvalidValue('its third argument is not "always"', "Put the value in quotes.");
     // Preflight idioms set it for an answer without a body, whose length the proxy sets anyway.
     if (name?.toLowerCase() === "content-length" && value === "0") return;
     const action = name?.toLowerCase() === "content-type" ? "set" : "add";
