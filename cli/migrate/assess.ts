@@ -1,6 +1,6 @@
 import { byText } from "../../shared/model/digest.ts";
-import { describeObject, type Finding } from "../../shared/model/findings.ts";
-import { type AnyObject, type Ingress, keyOf, refOf } from "../../shared/model/objects.ts";
+import { describeObject, type Finding, finding } from "../../shared/model/findings.ts";
+import { type AnyObject, type ConfigMap, type Ingress, keyOf, refOf } from "../../shared/model/objects.ts";
 import { classNamedBy } from "../../shared/resolve/classes.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
 import { impliedClass } from "../../shared/settings/profiles.ts";
@@ -12,7 +12,7 @@ import { neighbourNotes } from "./neighbours.ts";
 import type { Conversion } from "./nginx-config-map.ts";
 import { profileNotes } from "./profile-changes.ts";
 import { gravest, type Note, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
-import { saferDefaultNotes } from "./safer-defaults.ts";
+import { saferDefaultNotes, saferKeyMessage } from "./safer-defaults.ts";
 import { sharedHostFindings } from "./shared-hosts.ts";
 
 export interface Migration {
@@ -25,6 +25,8 @@ export interface Migration {
   /** What could not be read as an object. */
   faults: readonly LocatedFinding[];
   conversion?: Conversion;
+  /** hawser's controller ConfigMap, if it has one. */
+  own?: ConfigMap;
   /** The grants that each Ingress needs, by its key. */
   grants: ReadonlyMap<string, Finding[]>;
   /** The settings below the controller ConfigMap. */
@@ -52,6 +54,14 @@ function ingressNotes({ cluster, classes }: Migration, ingress: Ingress, finding
     notes.push({ verdict: "differs", code: "NoClass", message });
   }
   return notes;
+}
+
+function saferKeyFindings(own: ConfigMap): Finding[] {
+  const { data = {} } = own;
+  return Object.keys(data).flatMap((key) => {
+    const cause = saferKeyMessage(key, data, true);
+    return cause ? [finding("info", "SaferDefault", refOf(own), { field: ["data", key], cause })] : [];
+  });
 }
 
 function faultDrafts(faults: readonly LocatedFinding[]): Draft[] {
@@ -92,6 +102,7 @@ export function assess(migration: Migration): Report {
       continue;
     }
     const findings = [...(faults.get(describeObject(head)) ?? []), ...judge(object)];
+    if (object === migration.own) findings.push(...saferKeyFindings(object));
     if (object.kind === "Ingress")
       findings.push(...[migration.grants, onSharedHosts].flatMap((told) => told.get(keyOf(head)) ?? []));
     const assessed = assessAnnotations(cluster, object, findings);

@@ -32,7 +32,7 @@ function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | u
 /** Which controller has each class now, and with which profile hawser would serve it. */
 export class Classes {
   readonly plans = new Map<string, ClassPlan>();
-  /** Those whose IngressClass names hawser. */
+  /** Those that hawser may serve today. */
   readonly hawsers = new Set<string>();
   readonly defaultClass: string | undefined;
   /** The class of the objects that name none, where no IngressClass is the default. */
@@ -60,12 +60,14 @@ export class Classes {
     }
     for (const [name, ingresses] of members) {
       const controller = declared.findLast(({ metadata }) => metadata.name === name)?.spec?.controller;
-      if (typeof controller === "string" && controller.includes("hawser")) this.hawsers.add(name);
-      const from =
-        typeof controller === "string" && !this.hawsers.has(name)
+      const isDeclared = typeof controller === "string";
+      if ((isDeclared ? controller : name).includes("hawser")) this.hawsers.add(name);
+      const guess =
+        isDeclared && !this.hawsers.has(name)
           ? controllerIn(controller)
           : (controllerIn(name.replace("nginx", "ingress-nginx")) ?? controllerByAnnotations(ingresses));
-      const profile = chosen.get(name) ?? (Object.hasOwn(served, name) ? served[name] : from);
+      const profile = chosen.get(name) ?? (Object.hasOwn(served, name) ? served[name] : guess);
+      const from = isDeclared && this.hawsers.has(name) ? undefined : guess;
       if (profile) this.plans.set(name, { name, from, profile });
     }
   }

@@ -1,9 +1,11 @@
 import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/dialects/catalog.ts";
 import { parseKey } from "../../shared/dialects/custom/scope.ts";
+import { snippets } from "../../shared/dialects/nginx/snippets/feature.ts";
 import { translateService } from "../../shared/dialects/translate.ts";
 import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../../shared/model/confidential.ts";
 import { type Finding, oneLine, quote } from "../../shared/model/findings.ts";
 import type { AnyObject, Service } from "../../shared/model/objects.ts";
+import { canRefuse } from "../../shared/model/program.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
 import type { Settings } from "../../shared/settings/schema.ts";
 import { type Entry, gravest, type Note, type Verdict } from "./report.ts";
@@ -71,6 +73,10 @@ function notesOn(cluster: Cluster, object: AnyObject, annotation: string, findin
   if (!key || key.noEffect) return notes;
   const idle = notes.filter(({ code }) => code === "NoEffect");
   if (idle.length > 0 && takesEffect(cluster, object, annotation)) for (const note of idle) note.verdict = "differs";
+  const program =
+    key === snippets.keys.server && object.kind === "Ingress" && cluster.view(object)?.policy.host?.program;
+  // An outranked server-snippet keeps its refusals.
+  if (program && canRefuse(program)) for (const note of notes) if (note.verdict === "dropped") note.verdict = "differs";
   if (key.extension && gravest(notes) === "unchanged" && takesEffect(cluster, object, annotation)) {
     const message = `takes effect here, though ${feature?.dialect.original} ignores this annotation. Remove it to keep today's behaviour.`;
     notes.push({ verdict: "differs", code: "NewlyInEffect", message });

@@ -164,6 +164,7 @@ export async function preview(inputs: string[], given: MigrateOptions): Promise<
     cluster,
     classes,
     conversion,
+    own,
     grants: grantFindings(needs, areGrantsAssumed),
     base: baseSettings(options),
   });

@@ -9,6 +9,7 @@ import { DEFAULT_SETTINGS, settingsSchema } from "../../shared/settings/schema.t
 import { visible } from "../visible.ts";
 import { entryOf, noteOf } from "./entries.ts";
 import type { Entry, Note } from "./report.ts";
+import { saferKeyMessage } from "./safer-defaults.ts";
 
 type Data = Readonly<Record<string, string>>;
 type Setting = [group: string, name: string, value: string | boolean];
@@ -57,12 +58,6 @@ function unknownKeyNote(key: string, value: string): Note {
   return { verdict: "dropped", code: "NoEffect", message: `hawser does not read this key. ${remedy}` };
 }
 
-/** Without a list of proxies, ingress-nginx believes every hop, and so whatever a client writes. */
-function trustsEveryHop(key: string, data: Data): boolean {
-  const isOn = ["use-forwarded-headers", "enable-real-ip"].includes(key) && tryParse(boolean, data[key]?.trim() ?? "");
-  return Boolean(isOn && !data["proxy-real-ip-cidr"]?.trim());
-}
-
 export interface Conversion {
   source: ConfigMap;
   entries: Entry[];
@@ -100,11 +95,8 @@ export function convert(source: ConfigMap): Conversion {
       if (declared.differs && !moved && parsed !== undefined && !declared.isSame?.(parsed))
         notes.push({ verdict: "differs", code: "BehaviourDiffers", message: declared.differs });
     }
-    if (trustsEveryHop(key, data)) {
-      const message =
-        "trusts only the last hop here. Behind several proxies, such as a CDN and a load balancer, list them in proxy-real-ip-cidr.";
-      notes.push({ verdict: "differs", code: "SaferDefault", message });
-    }
+    const message = saferKeyMessage(key, data, false);
+    if (message) notes.push({ verdict: "differs", code: "SaferDefault", message });
     const isSecret = !declared && !moved && looksSecret(key);
     conversion.entries.push(entryOf(key, isSecret ? NOT_SHOWN : value, notes, `data.${key}`));
   }

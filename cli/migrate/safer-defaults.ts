@@ -1,10 +1,15 @@
+import { isChallenge } from "../../shared/haproxy/features/routing/challenges.ts";
 import { redirectsForCredentials } from "../../shared/haproxy/features/routing/https-redirect.ts";
+import { wildcardOver } from "../../shared/model/addresses.ts";
 import { quote } from "../../shared/model/findings.ts";
 import { describeGuards } from "../../shared/model/guards.ts";
 import type { Ingress } from "../../shared/model/objects.ts";
+import { boolean, tryParse } from "../../shared/model/parser.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
 import { tlsEntryFor } from "../../shared/resolve/hosts.ts";
 import { ANY_HOST, type IngressView } from "../../shared/resolve/ingress.ts";
+import { inheritsTls } from "../../shared/resolve/names.ts";
+import type { Route } from "../../shared/resolve/routes.ts";
 import { areNeighbours } from "../../shared/resolve/sharing.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../shared/settings/schema.ts";
 import type { ClassPlan, Note } from "./report.ts";
@@ -16,7 +21,7 @@ export interface Subject {
   ingress: Ingress;
   view: IngressView;
   plan: ClassPlan;
-  /** Its IngressClass names hawser, so an earlier release may serve it today. */
+  /** An earlier release of hawser may serve it today. */
   isHawsers: boolean;
 }
 
@@ -40,8 +45,12 @@ function pathMatch({ ingress, view, plan, isHawsers }: Subject): Note[] {
 
 function credentials({ cluster, view: { policy, hosts } }: Subject): string | undefined {
   const { always, withTls } = policy.httpsRedirect ?? {};
-  if (always || withTls || !redirectsForCredentials(policy)) return undefined;
-  const host = hosts.find((name) => cluster.hosts.get(name)?.owners.some((owner) => tlsEntryFor(name, owner)));
+  if (always || !redirectsForCredentials(policy)) return undefined;
+  const host = hosts.find((name) => {
+    const [own, wildcard] = [cluster.hosts.get(name), cluster.hosts.get(wildcardOver(name))];
+    const isInherited = own && inheritsTls(own, wildcard, cluster.configuration.get().settings);
+    return own?.owners.some((owner) => tlsEntryFor(name, owner)) ? !withTls : isInherited;
+  });
   return (
     host &&
     `Plain HTTP requests for ${host} are redirected to HTTPS before they are authenticated. Set ssl-redirect to "false" to keep plain HTTP.`
@@ -62,22 +71,51 @@ function catchAll({ cluster, view, plan, isHawsers }: Subject): string | undefin
   );
 }
 
-function canaryGuards({ cluster, view }: Subject): string | undefined {
-  const routes = view.policy.canary ? view.hosts.flatMap((name) => cluster.hosts.get(name)?.routes ?? []) : [];
-  const guards = routes.find(({ canary }) => canary?.ingress.key === view.key && canary.guards)?.canary?.guards;
-  return (
-    guards && `This canary has ${describeGuards(guards)} of its own, which hawser enforces beside its main Ingress's.`
-  );
+function routesOf({ cluster, view }: Subject): Route[] {
+  const routes = view.hosts.flatMap((name) => cluster.hosts.get(name)?.routes ?? []);
+  return routes.filter(({ ingress, canary }) => ingress.key === view.key || canary?.ingress.key === view.key);
+}
+
+function canaryGuards(subject: Subject): string | undefined {
+  const routes = subject.view.policy.canary ? routesOf(subject) : [];
+  const guards = routes.find(({ canary }) => canary?.guards)?.canary?.guards;
+  if (guards)
+    return `This canary has ${describeGuards(guards)} of its own, which hawser enforces beside its main Ingress's.`;
+  const isLimited = subject.isHawsers && routes.some(({ ingress }) => ingress.policy.clientLimits);
+  return isLimited ? "This canary's requests count against its main Ingress's limits." : undefined;
+}
+
+function bareChallenges(subject: Subject): string | undefined {
+  const route = routesOf(subject).find((route) => isChallenge({ route, policy: subject.view.policy }));
+  return route && `${quote(route.path)} is spared authentication, so it passes only bare ACME challenges.`;
 }
 
 export function saferDefaultNotes(subject: Subject): Note[] {
-  const messages = [credentials(subject), catchAll(subject), canaryGuards(subject)].flatMap((message) => message ?? []);
+  const messages = [credentials, catchAll, canaryGuards, bareChallenges].flatMap((check) => check(subject) ?? []);
   return [
     ...pathMatch(subject),
     ...messages.map((message): Note => ({ verdict: "differs", code: "SaferDefault", message })),
   ];
 }
 
+/** The same for a key of a controller ConfigMap. `isHawsers` says that an earlier release may read it today. */
+export function saferKeyMessage(
+  key: string,
+  data: Readonly<Record<string, string>>,
+  isHawsers: boolean,
+): string | undefined {
+  const value = data[key]?.trim() ?? "";
+  const isForwarded = ["use-forwarded-headers", "enable-real-ip"].includes(key) && tryParse(boolean, value);
+  if (isForwarded && !data["proxy-real-ip-cidr"]?.trim())
+    return "trusts only the last hop here. Behind several proxies, such as a CDN and a load balancer, list them in proxy-real-ip-cidr.";
+  if (key === "global-auth-url" && /^https:/i.test(value))
+    return "must show a trusted certificate, if it is outside the cluster. Put a private authority in tls.caBundle.";
+  if (key === "global-auth-cache-key" && value) return "reuses an answer only for the same credentials.";
+  if (key === "allowlist-source-range" && value && isHawsers)
+    return "is in force, so other clients get 403 on each route that has no allowlist of its own.";
+  return undefined;
+}
+
 /** What holds for every route, and shows in no manifest. */
 export const FOR_ALL_ROUTES =
-  "On every route, pods get dot segments resolved (/a/../b as /b), and no header in which a client states its own address or certificate.";
+  "On every route, pods get dot segments resolved (/a/../b as /b), and none of a client's own X-Real-IP, X-Forwarded-Host, Proxy and client-certificate headers.";

@@ -44,6 +44,18 @@ describe("an annotation's verdict follows its value", () => {
     expect(object.annotations[0].notes.map(({ message }) => message).join(" ")).toMatch(how);
   });
 
+  test.each([
+    ["configuration-snippet", 'more_set_input_headers "X-Api-Key Hunter2";'],
+    ["configuration-snippet", "add_header X-Api-Key Key Hunter2;"],
+    ["configuration-snippet", "proxy_set_header X-Api-Key a$Hunter2;"],
+    ["configuration-snipet", "proxy_set_header X-Api-Key Hunter2;"],
+    ["auth-url", "https://sso.example.com/?api_key=Hunter2"],
+  ])("%s: %j is reported without its secret", async (name, value) => {
+    const [{ annotations }] = (await reportOn([old("a", { nginx: { [name]: value } })])).objects;
+    expect(annotations[0].notes).not.toEqual([]);
+    expect(JSON.stringify(annotations)).not.toContain("Hunter2");
+  });
+
   test("in every dialect, on the kind that it is declared for", async () => {
     const all = [...DECLARATIONS.values()];
     const carrying = ({ annotation, feature }, n) => {
@@ -302,6 +314,44 @@ describe("a safer default", () => {
       "differs",
       "unchanged",
     ]);
+  });
+
+  test("is named on each key of hawser's own ConfigMap that it touches", async () => {
+    const keys = {
+      "use-forwarded-headers": "true",
+      "allowlist-source-range": "10.0.0.0/8",
+      "global-auth-url": "https://sso.example.com/",
+    };
+    const [{ notes }] = (await reportOn([controllerMap({}, { ...keys, hsts: "false" })])).objects;
+    expect(notes.map(({ code, message }) => `${code} ${message.split(":")[0]}`)).toEqual(
+      Object.keys(keys).map((key) => `SaferDefault data.${key}`),
+    );
+  });
+
+  test("is all that is said of a class that hawser serves already", async () => {
+    const password = { "auth-type": "basic", "auth-secret": "users" };
+    const report = await reportOn([
+      hawsers("hawser"),
+      ingress("main", { nginx: { "limit-rps": "5" } }),
+      ingress("next", { host: "main.test", service: "next", nginx: { canary: "true", "canary-weight": "10" } }),
+      ingress("wild", { host: "*.wild.test", tls: true }),
+      ingress("below", { host: "a.wild.test", nginx: password }),
+    ]);
+    expect(["main", "next", "below"].map((name) => notesOf(report, name))).toEqual([
+      [],
+      ["differs SaferDefault"],
+      ["differs SaferDefault"],
+    ]);
+  });
+
+  test("for a guarded ACME path, and for an outranked server-snippet, is named", async () => {
+    const nginx = { "auth-type": "basic", "auth-secret": "users" };
+    const report = await reportOn([
+      old("acme", { nginx, paths: ["/.well-known/acme-challenge"] }),
+      old("first", { nginx: { "server-snippet": "add_header X-A b;" } }),
+      old("second", { host: "first.test", paths: ["/b"], nginx: { "server-snippet": "deny all;" } }),
+    ]);
+    expect([notesOf(report, "acme"), named(report, "second").verdict]).toEqual([["differs SaferDefault"], "differs"]);
   });
 
   test("for a canary's own allowlist is named", async () => {

@@ -14,7 +14,10 @@ function isConfined(pattern: string): boolean {
  * Whether the route skips password and external authentication; address lists still apply.
  * A rewritten route is never exempt, since its requests can end up anywhere in the application.
  */
-export function isExemptFromAuthentication({ route: { path, match }, policy }: RouteBuilder): boolean {
+export function isExemptFromAuthentication({
+  route: { path, match },
+  policy,
+}: Pick<RouteBuilder, "route" | "policy">): boolean {
   if (match === "unmatched" || policy.rewrite || (match === "regex" && !isConfined(path))) return false;
   const own = match === "regex" ? path : normalisePath(path);
   return (policy.pathsWithoutAuthentication ?? []).some((exempt) => {

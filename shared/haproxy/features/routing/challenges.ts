@@ -12,7 +12,7 @@ const LONGEST_ANSWER = 1024;
 const TOKEN_PATH = `^${ACME_CHALLENGES}/[A-Za-z0-9_-]+\\z`;
 
 /** A solver's route, or any other that is spared a guard because it lies where challenges do. */
-export function isChallenge(route: RouteBuilder): boolean {
+export function isChallenge(route: Pick<RouteBuilder, "route" | "policy">): boolean {
   const { answersChallenge, password, externalAuth } = route.policy;
   if (answersChallenge) return true;
   const isGuarded = password ?? externalAuth;
