@@ -105,9 +105,10 @@ local function answer_for(txn, auth)
       return { status = shortcut.status, headers = {} }
     end
   end
-  local place = check.cache and cache.place(txn, check)
+  local place, is_named
+  if check.cache then place, is_named = cache.place(txn, check) end
   local answer = place and cache.get(check, place)
-  if answer then return answer end
+  if answer then return answer, is_named end
   answer = ask_service(txn, check)
   if answer and place then cache.put(check, place, answer, auth.identityHeaders) end
   return answer
@@ -137,14 +138,15 @@ local function verdict_of(txn, auth)
     set_identity(txn, auth.identityHeaders, {})
     return "pass"
   end
-  local answer = answer_for(txn, auth)
+  local answer, is_named = answer_for(txn, auth)
   if not answer then
     subrequest.count("auth", "unreachable", txn:get_var("txn.resource_id"))
     return "failed"
   end
   if answer.headers["set-cookie"] then keep_cookies(txn, auth.check, answer.headers["set-cookie"]) end
   if answer.status < 200 or answer.status > 299 then return refusal(txn, auth.check, answer) end
-  recall.remember(txn, auth.identityHeaders, answer)
+  -- The rules compare only Authorization and cookies, so they get no answer that other credentials may have earned.
+  if is_named then recall.remember(txn, auth.identityHeaders, answer) end
   set_identity(txn, auth.identityHeaders, answer.headers)
   if auth.variables then set_variables(txn, auth.variables, answer.headers) end
   if auth.satisfyAny then txn:set_var("txn.satisfied", true) end

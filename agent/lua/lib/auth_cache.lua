@@ -44,18 +44,51 @@ local TELLING = {
   certificateSubject = true, certificateSerial = true, certificateFingerprint = true, certificateText = true, certificatePem = true,
 }
 
+-- Headers that prove nobody's identity, and of which many change with each request. Any other may be a credential.
+local ORDINARY = {}
+for name in ([[
+  accept accept-charset accept-encoding accept-language cache-control connection content-encoding content-length
+  content-type dnt expect host if-match if-modified-since if-none-match if-range if-unmodified-since keep-alive origin
+  pragma priority range referer sec-ch-ua sec-ch-ua-mobile sec-ch-ua-platform sec-fetch-dest sec-fetch-mode
+  sec-fetch-site sec-fetch-user sec-gpc sec-websocket-extensions sec-websocket-key sec-websocket-version te
+  transfer-encoding upgrade upgrade-insecure-requests user-agent via x-requested-with
+  forwarded x-forwarded-for x-forwarded-host x-forwarded-port x-forwarded-proto x-real-ip
+  b3 baggage cf-ray grpc-timeout sentry-trace traceparent tracestate x-amz-cf-id x-amzn-trace-id x-b3-parentspanid
+  x-b3-sampled x-b3-spanid x-b3-traceid x-cloud-trace-context x-correlation-id x-request-id x-request-start
+]]):gmatch("%S+") do ORDINARY[name] = true end
+
+-- All cookies together name none: the one that a request has may only choose its language.
+local function is_credential(variable)
+  local kind = variable.value
+  if kind == "header" then return not ORDINARY[variable.name] and variable.name ~= "cookie" end
+  return kind == "cookie" or kind == "argument" or kind == "user"
+end
+
 local function counted(value) return "\n" .. #value .. ":" .. value end
+
+-- Wherever else a service may find out who asks. Clients send their headers in any order.
+local function other_credentials(txn)
+  local headers = {}
+  for name, values in pairs(text.sent_headers(txn)) do
+    if not ORDINARY[name] and name ~= "cookie" then headers[#headers + 1] = name .. ":" .. table.concat(values, "\r") end
+  end
+  table.sort(headers)
+  local query = txn:get_var("txn.request_uri"):match("%?.*") or ""
+  return counted(txn.sf:src()) .. counted(query) .. counted(table.concat(headers, "\n"))
+end
 
 -- The credentials are part of every key, since a key that missed one would hand a user's answer to others.
 -- Nil if nothing tells who asks: clients that prove that in another way would share one answer.
+-- The second result tells that the key names a credential which the request has, so that no others count.
 function cache.place(txn, check)
   local key, is_telling, has_own_cookie = check.id .. (txn:get_var("txn.host") or ""), false, false
-  local variables, has_value = check.cache.variables, false
+  local variables, has_value, is_named = check.cache.variables, false, false
   for position = 1, #variables do
     local kind, value = variables[position].value, text.value(txn, variables[position])
     key = key .. counted(value)
     if value ~= "" then
       has_value, is_telling, has_own_cookie = true, is_telling or TELLING[kind], has_own_cookie or kind == "cookie"
+      is_named = is_named or is_credential(variables[position])
     end
   end
   if #variables > 0 and not has_value then return nil end
@@ -63,13 +96,14 @@ function cache.place(txn, check)
   local certificate = txn.f:ssl_c_sha1() or ""
   if not is_telling and authorization == "" and cookies == "" and certificate == "" then return nil end
   key = key .. counted(authorization) .. counted(cookies) .. counted(certificate)
+  if not is_named then key = key .. other_credentials(txn) end
   if check.appendPath then key = key .. "\n" .. txn:get_var("txn.path") end
   local place = #key <= LONGEST_REMEMBERED_KEY and remembered(key) or {}
   if not place.digest then
     local digest = txn.c:sha2(key)
     place.digest = digest and txn.c:hex(digest)
   end
-  return place.digest and place
+  return place.digest and place, is_named
 end
 
 function cache.get(check, place)

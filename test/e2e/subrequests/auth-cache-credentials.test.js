@@ -2,11 +2,16 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { certificate, HAPROXIES, ingress, secret, useProxy } from "../../lab/suite.js";
 import { AUTH_URL, useService } from "./servers.js";
 
+const OFFICE = "198.19.7.7";
+
 /** Admits whoever shows any credential, under that name. */
 function anyCredential(requests) {
   return ({ headers }, response) => {
+    const token = /token=(\w+)/.exec(headers["x-original-url"])?.[1];
+    const office = headers["x-real-ip"] === OFFICE ? "office" : undefined;
     const session = /session=(\w+)/.exec(headers.cookie ?? "")?.[1];
-    const user = headers.authorization ?? session ?? headers["x-api-key"] ?? headers["ssl-client-subject-dn"];
+    const shown = headers["x-api-key"] ?? headers.authorization ?? session ?? headers["ssl-client-subject-dn"];
+    const user = shown ?? token ?? office;
     requests.push(user);
     response.writeHead(user ? 200 : 401, user ? { "x-user": user } : {}).end();
   };
@@ -20,6 +25,8 @@ const KEYS = {
   absent: "$host$cookie_other",
   session: "$cookie_session",
   authorization: "$http_authorization",
+  cookies: "$http_authorization$http_cookie",
+  agent: "$host$http_user_agent",
 };
 
 describe.each(HAPROXIES)("a cached answer, on $name", ({ haproxy }) => {
@@ -63,6 +70,31 @@ describe.each(HAPROXIES)("a cached answer, on $name", ({ haproxy }) => {
   test.each(["constant", "host", "uri"])("is not kept where nothing tells who asks, under the key %s", async (name) => {
     await expectUser("flo", `${name}.test`, { headers: { "x-api-key": "flo" } });
     await expectUser(401, `${name}.test`);
+  });
+
+  test.each(Object.keys(KEYS))("goes to no client that lacks a credential which the key %s misses", async (name) => {
+    const [url, headers] = [`${name}.test/`, { cookie: "lang=en", "user-agent": "curl" }];
+    await expectUser("kim", url, { headers: { ...headers, "x-api-key": "kim" } });
+    await expectUser("lee", url, { headers: { ...headers, "x-api-key": "lee" } });
+    await expectUser("max", `${url}?token=max`, { headers });
+    await expectUser("office", url, { headers, from: OFFICE });
+    await expectUser(401, url, { headers });
+  });
+
+  test("goes to no other client at the same address", async () => {
+    await expectUser("nan", "address.test", { headers: { "x-api-key": "nan" } });
+    await expectUser(401, "address.test");
+  });
+
+  test("is reused across paths and ordinary headers, and across any if the key names a credential", async () => {
+    for (const turn of ["1", "2"]) {
+      const ordinary = { "x-request-id": turn, referer: turn, traceparent: turn };
+      await expectUser("oz", `host.test/${turn}`, { headers: { ...ordinary, cookie: "lang=en", "x-api-key": "oz" } });
+      await expectUser("pat", `authorization.test/?page=${turn}`, {
+        headers: { authorization: "pat", "x-turn": turn },
+      });
+    }
+    expect(lab.sso.requests.filter((user) => ["oz", "pat"].includes(user))).toEqual(["oz", "pat"]);
   });
 
   test("goes to no client with another certificate, or with none", async () => {

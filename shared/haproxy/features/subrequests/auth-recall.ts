@@ -12,7 +12,7 @@ export const RECALL_IDS_MAP = "auth-recall-ids.map";
 /** Slot to `digest|expiry|names to remove|headers to add`. agent/lua/lib/auth_recall.lua fills it. */
 export const RECALL_MAP = "auth-recall.map";
 
-/** Whether two requests with the same host, Authorization, Cookie and client certificate always have the same cache key. */
+/** Whether two requests with the same host, Authorization, Cookie and client certificate always give the key one value. */
 export function followsFromCredentials(key: Text): boolean {
   return key.every((part) => {
     if (typeof part === "string" || "route" in part) return true;
