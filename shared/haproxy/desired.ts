@@ -60,7 +60,7 @@ export class Desired implements RenderInputs {
     fragments.push(graph.derive(cluster.enforcedServices, ({ findings }) => fragmentOf(findings)));
     fragments.push(graph.derive(cluster.services, ({ findings }) => fragmentOf(findings)));
     fragments.push(graph.derive(cluster.objects.Secret, (secret) => fragmentOf(damageFindings(secret))));
-    fragments.push(graph.derive(cluster.clusterIps, (owned, key) => renderClusterAddresses(this, key, owned)));
+    fragments.push(graph.derive(cluster.serviceAddresses, (owned, key) => renderClusterAddresses(this, key, owned)));
     const requests = graph.group(fragments, ({ backends }) => backends.map((request) => [request.name, request]));
     requests.subscribe((name, request) => request || this.adminSnippets.forgetBackend(name));
     fragments.push(graph.derive(requests, ([request]) => request && compact(renderBackend(this, request))));

@@ -52,6 +52,7 @@ export interface Service extends KubeObject<"Service"> {
     clusterIP?: string;
     clusterIPs?: string[];
     externalIPs?: string[];
+    selector?: Record<string, string>;
     ports?: ServicePort[];
     ipFamilies?: string[];
     sessionAffinity?: string;
@@ -70,7 +71,7 @@ export interface EndpointSlice extends KubeObject<"EndpointSlice"> {
   endpoints?: {
     addresses?: string[];
     conditions?: { ready?: boolean; serving?: boolean; terminating?: boolean };
-    targetRef?: { name?: string };
+    targetRef?: { name?: string; namespace?: string };
   }[];
 }
 

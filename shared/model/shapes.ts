@@ -37,6 +37,8 @@ const SHAPES: Record<string, z.ZodType> = {
       externalName: z.string(),
       clusterIP: z.string(),
       clusterIPs: z.array(z.string()),
+      externalIPs: z.array(z.string()),
+      selector: strings.nullable(),
       ports: z.array(
         partial({
           name: label.or(unset),
@@ -50,6 +52,7 @@ const SHAPES: Record<string, z.ZodType> = {
       loadBalancerSourceRanges: z.array(z.string()),
       healthCheckNodePort: port,
     }),
+    status: partial({ loadBalancer: partial({ ingress: z.array(partial({ ip: z.string() })) }) }).nullable(),
   }),
   Node: partial({
     spec: partial({ taints: z.array(z.object({ key: z.string() })) }),
@@ -64,7 +67,7 @@ const SHAPES: Record<string, z.ZodType> = {
       partial({
         addresses: z.array(z.string()),
         conditions: partial({ ready: z.boolean(), serving: z.boolean(), terminating: z.boolean() }),
-        targetRef: partial({ name: z.string() }),
+        targetRef: partial({ name: z.string(), namespace: z.string() }),
       }),
     ),
   }),

@@ -1,9 +1,17 @@
 import ipaddr from "ipaddr.js";
 import { parseAddress } from "../model/addresses.ts";
 import { type EndpointSlice, keyOf, type Service } from "../model/objects.ts";
+import { isOwnLoadBalancer } from "../settings/load-balancers.ts";
+import type { Cluster } from "./cluster.ts";
 
-/** An address, and the `namespace/name` of a Service that it leads to. */
-export type OwnedAddress = readonly [address: string, service: string];
+/** A tenant can write the weaker proofs for any address, and must not become the owner of another's that way. */
+const STRENGTHS = { clusterIp: 3, pod: 3, loadBalancer: 2, externalIp: 1, listed: 0 };
+
+/** An address, the `namespace/name` of a Service that it leads to, and what says so. */
+export type OwnedAddress = readonly [address: string, service: string, proof: keyof typeof STRENGTHS];
+
+const MANAGED_BY = "endpointslice.kubernetes.io/managed-by";
+const SLICE_CONTROLLER = "endpointslice-controller.k8s.io";
 
 /** One spelling for each address, in which one that maps IPv4 into IPv6 is IPv4. */
 export function usualAddress(text: string): string | undefined {
@@ -11,20 +19,60 @@ export function usualAddress(text: string): string | undefined {
 }
 
 /** The API server has checked these, and parsing each IPv4 address again would be slow. */
-function owned(addresses: readonly string[], service: string): OwnedAddress[] {
-  return addresses.flatMap((text) => {
-    const address = /^\d+\.\d+\.\d+\.\d+$/.test(text) ? text : usualAddress(text);
-    return address ? [[address, service] as const] : [];
+export function usualAddresses(addresses: readonly string[]): string[] {
+  return addresses.flatMap((text) => (/^\d+\.\d+\.\d+\.\d+$/.test(text) ? text : (usualAddress(text) ?? [])));
+}
+
+function owned(addresses: readonly string[], service: string, proof: OwnedAddress[2]): OwnedAddress[] {
+  return usualAddresses(addresses).map((address) => [address, service, proof]);
+}
+
+/** Those at which a Service is reached from outside the cluster. */
+export function frontAddressesOf({ metadata, spec, status }: Service): OwnedAddress[] {
+  const assigned = (status?.loadBalancer?.ingress ?? []).flatMap(({ ip }) => ip ?? []);
+  const key = keyOf(metadata);
+  return [...owned(assigned, key, "loadBalancer"), ...owned(spec?.externalIPs ?? [], key, "externalIp")];
+}
+
+/** Anyone can reach a public address anyway, and a request to one of hawser's own meets its guards. */
+export function serviceAddressesOf(cluster: Cluster, service: Service): OwnedAddress[] {
+  const { metadata, spec } = service;
+  const fronts = frontAddressesOf(service).filter(([address, , proof]) => {
+    const isPublic = !parseAddress(address) || ipaddr.parse(address).range() === "unicast";
+    if (isPublic || cluster.isOwnFront(address)) return false;
+    return proof !== "loadBalancer" || !isOwnLoadBalancer(service, cluster.configuration.get().settings);
   });
+  return [...owned(spec?.clusterIPs ?? [spec?.clusterIP ?? ""], keyOf(metadata), "clusterIp"), ...fronts];
 }
 
-export function clusterIpsOf({ metadata, spec }: Service): OwnedAddress[] {
-  return owned(spec?.clusterIPs ?? [spec?.clusterIP ?? ""], keyOf(metadata));
+export function serviceKeyOf({ metadata: { namespace, labels } }: EndpointSlice): string | undefined {
+  const name = labels?.["kubernetes.io/service-name"];
+  return name ? keyOf({ namespace, name }) : undefined;
 }
 
-/** An endpoint that is no pod may be anywhere, and listing it makes it nobody's. */
-export function podAddressesOf({ metadata, endpoints }: EndpointSlice): OwnedAddress[] {
-  const name = metadata.labels?.["kubernetes.io/service-name"];
-  const addresses = (endpoints ?? []).flatMap(({ addresses, targetRef }) => (targetRef && addresses) || []);
-  return name ? owned(addresses, keyOf({ namespace: metadata.namespace, name })) : [];
+/** Kubernetes fills such a slice from the Service's own pods, and undoes whatever else is written into it. */
+export function isKeptByKubernetes({ metadata }: EndpointSlice, service: Service | undefined): boolean {
+  if (metadata.labels?.[MANAGED_BY] !== SLICE_CONTROLLER || metadata.deletionTimestamp) return false;
+  return service?.spec?.type !== "ExternalName" && Object.keys(service?.spec?.selector ?? {}).length > 0;
+}
+
+/** An endpoint that is no pod of the slice's namespace may be anywhere, and listing it makes it nobody's. */
+export function podAddressesOf(slice: EndpointSlice, service: Service | undefined): OwnedAddress[] {
+  const [key, { namespace }] = [serviceKeyOf(slice), slice.metadata];
+  const addresses = (slice.endpoints ?? []).flatMap(
+    ({ addresses, targetRef }) => (targetRef && (targetRef.namespace ?? namespace) === namespace && addresses) || [],
+  );
+  return key ? owned(addresses, key, isKeptByKubernetes(slice, service) ? "pod" : "listed") : [];
+}
+
+/** The claims to the address that have the strongest proof. */
+export function ownersOf(cluster: Cluster, address: string): OwnedAddress[] {
+  const claims = cluster.addressClaims.get(address) ?? [];
+  const strongest = claims.reduce((most, [, , proof]) => Math.max(most, STRENGTHS[proof]), 0);
+  return claims.filter(([, , proof]) => STRENGTHS[proof] === strongest);
+}
+
+/** kube-proxy sends what comes to a Service's own address to any of its endpoints, also to those that hawser refuses. */
+export function leadsAstray(cluster: Cluster, [, service, proof]: OwnedAddress): boolean {
+  return proof !== "pod" && proof !== "listed" && cluster.refusedEndpoints.get(service) !== undefined;
 }

@@ -22,7 +22,13 @@ import type { Configuration } from "../settings/controller-map.ts";
 import type { LabelSelector } from "../settings/policies.ts";
 import { impliedClass, type Profile } from "../settings/profiles.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../settings/schema.ts";
-import { clusterIpsOf, type OwnedAddress, podAddressesOf } from "./address-owners.ts";
+import {
+  frontAddressesOf,
+  type OwnedAddress,
+  podAddressesOf,
+  serviceAddressesOf,
+  serviceKeyOf,
+} from "./address-owners.ts";
 import { inheritKeyPair } from "./certificates.ts";
 import { type Claim, claimsOf } from "./claims.ts";
 import { type Classed, classNamedBy } from "./classes.ts";
@@ -31,6 +37,7 @@ import { type Endpoint, endpointsOf, servicePortOf } from "./endpoints.ts";
 import { type Host, resolveRuleHost } from "./hosts.ts";
 import type { IngressView, ServiceTarget } from "./ingress.ts";
 import { hasRemoteUrl, withinReach } from "./ingress-targets.ts";
+import { type RefusedEndpoints, refusedEndpointsOf } from "./listed-endpoints.ts";
 import { Listeners } from "./listeners.ts";
 import { resolveHost } from "./names.ts";
 
@@ -75,9 +82,11 @@ export class Cluster {
   /** The name that each ExternalName Service stands for. */
   readonly externalNames: Table<string>;
   /** By Service. */
-  readonly clusterIps: Table<OwnedAddress[]>;
-  /** The keys of the Services that each cluster IP and pod address leads to. The webhook knows no pods. */
-  readonly addressOwners: Table<string[]>;
+  readonly serviceAddresses: Table<OwnedAddress[]>;
+  /** By the address of a Service or a pod; see `ownersOf`. The webhook knows no pods. */
+  readonly addressClaims: Table<OwnedAddress[]>;
+  /** By Service. */
+  readonly refusedEndpoints: Table<RefusedEndpoints>;
   /** The Ingresses of hawser's classes. */
   readonly ingresses: Table<IngressView>;
   readonly hosts: Table<Host>;
@@ -87,6 +96,7 @@ export class Cluster {
   readonly listeners: Listeners;
   readonly #defaultClasses: Table<string[]>;
   readonly #borrowers: Table<string[]>;
+  readonly #ownFronts: Table<true[]>;
   readonly #slices: Table<EndpointSlice[]>;
   /** What the Ingresses ask of each name. */
   readonly claims: Table<Claim[]>;
@@ -105,8 +115,8 @@ export class Cluster {
     );
     this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
     this.#slices = graph.group([objects.EndpointSlice], (slice) => {
-      const name = slice.metadata.labels?.["kubernetes.io/service-name"];
-      return name ? [[keyOf({ namespace: slice.metadata.namespace, name }), slice]] : [];
+      const key = serviceKeyOf(slice);
+      return key ? [[key, slice]] : [];
     });
     this.objects = {
       ...objects,
@@ -116,9 +126,17 @@ export class Cluster {
     this.externalNames = graph.derive(this.objects.Service, ({ spec }) =>
       spec?.type === "ExternalName" ? (spec.externalName ?? "").toLowerCase() : undefined,
     );
-    this.clusterIps = graph.derive(objects.Service, clusterIpsOf);
-    const addresses = [this.clusterIps, graph.derive(objects.EndpointSlice, podAddressesOf)];
-    this.addressOwners = graph.group(addresses, (owned) => owned);
+    this.#ownFronts = graph.group([objects.Service], (service) =>
+      service.metadata.namespace === this.ownNamespace ? frontAddressesOf(service).map(([one]) => [one, true]) : [],
+    );
+    this.serviceAddresses = graph.derive(objects.Service, (service) => serviceAddressesOf(this, service));
+    const podAddresses = graph.derive(objects.EndpointSlice, (slice) =>
+      podAddressesOf(slice, objects.Service.get(serviceKeyOf(slice) ?? "")),
+    );
+    this.addressClaims = graph.group([this.serviceAddresses, podAddresses], (owned) =>
+      owned.map((one) => [one[0], one]),
+    );
+    this.refusedEndpoints = graph.derive(this.#slices, (slices, key) => refusedEndpointsOf(this, key, slices));
     this.agentPorts = graph.cell<readonly number[]>(options.agentPorts ?? Object.values(AGENT_PORTS));
     this.listeners = new Listeners(this);
     this.ingresses = graph.derive(objects.Ingress, (ingress) => this.view(ingress));
@@ -196,12 +214,22 @@ export class Cluster {
 
   /** Those of a Service's pods, in both families. */
   podAddresses(service: string): OwnedAddress[] {
-    return (this.#slices.get(service) ?? []).flatMap(podAddressesOf);
+    return (this.#slices.get(service) ?? []).flatMap((slice) =>
+      podAddressesOf(slice, this.#stored.Service.get(service)),
+    );
+  }
+
+  /** Whether clients reach hawser itself at this address. */
+  isOwnFront(address: string): boolean {
+    return this.#ownFronts.get(address) !== undefined || this.addresses.get().includes(address);
   }
 
   endpoints(target: ServiceTarget): Endpoint[] {
-    const service = this.objects.Service.get(keyOf(target));
+    const key = keyOf(target);
+    const service = this.objects.Service.get(key);
     const port = service && servicePortOf(service, target.port);
-    return service && port ? endpointsOf(service, port, this.#slices.get(keyOf(target)) ?? []) : [];
+    const all = service && port ? endpointsOf(service, port, this.#slices.get(key) ?? []) : [];
+    const refused = this.refusedEndpoints.get(key);
+    return refused ? all.filter(({ address }) => !refused.has(address)) : all;
   }
 }

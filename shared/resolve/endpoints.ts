@@ -1,6 +1,6 @@
-import { parseAddress } from "../model/addresses.ts";
 import { byText } from "../model/digest.ts";
 import type { EndpointSlice, Service, ServicePort } from "../model/objects.ts";
+import { usualAddress } from "./address-owners.ts";
 import type { ServiceTarget } from "./ingress.ts";
 
 export interface Endpoint {
@@ -23,7 +23,7 @@ const DOTTED_QUAD = /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?!$)|$)){4}$/;
 
 /** Nearly all are plain IPv4, for which parsing is slow and changes nothing. */
 function canonical(address: string): string | undefined {
-  return DOTTED_QUAD.test(address) ? address : parseAddress(address)?.toString();
+  return DOTTED_QUAD.test(address) ? address : usualAddress(address);
 }
 
 /** A pod may stand in several slices, in one for each address family or while it moves between them. */
@@ -32,6 +32,8 @@ export function endpointsOf(service: Service, servicePort: ServicePort, slices: 
   const rank = ({ addressType = "IPv4" }: EndpointSlice): number => (addressType === primary ? 0 : 1);
   const found = new Map<string, Endpoint>();
   for (const slice of slices.toSorted((a, b) => rank(a) - rank(b))) {
+    // The API server checks these only as names, and `127.0.0.1` passes for one.
+    if (slice.addressType === "FQDN") continue;
     const port = slice.ports?.find(({ name }) => (name ?? "") === (servicePort.name ?? ""))?.port;
     for (const { addresses, conditions, targetRef } of port ? (slice.endpoints ?? []) : []) {
       const address = canonical(addresses?.[0] ?? "");

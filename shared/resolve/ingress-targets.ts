@@ -59,16 +59,19 @@ function urlTargets(cluster: Cluster, view: IngressView, url: TargetUrl, use: Us
   }));
 }
 
-function targetsOf(cluster: Cluster, view: IngressView): Asked[] {
-  const { externalAuth, mirror, fallbackService } = view.policy;
-  const { namespace } = view.ref;
-  const services = [
+function servicesOf(view: IngressView) {
+  return [
     ...view.paths.map(({ target, field }) => ({ target, field: field.slice(0, -1).concat("backend") })),
     { target: view.defaultBackend, field: ["spec", "defaultBackend"] },
-    { target: fallbackService, annotation: DEFAULT_BACKEND },
+    { target: view.policy.fallbackService, annotation: DEFAULT_BACKEND },
   ];
+}
+
+function targetsOf(cluster: Cluster, view: IngressView): Asked[] {
+  const { externalAuth, mirror } = view.policy;
+  const { namespace } = view.ref;
   const aliases = new Map<string, Asked>();
-  for (const { target: service, ...place } of services) {
+  for (const { target: service, ...place } of servicesOf(view)) {
     const target = service && !aliases.has(keyOf(service)) && followExternalName(cluster, service);
     if (target) aliases.set(keyOf(service), { ...place, target, service: keyOf(service) });
   }
@@ -124,7 +127,14 @@ export function withinReach(cluster: Cluster, view: IngressView): IngressView {
  */
 export function missingTargetGrants(cluster: Cluster, ingress: Ingress): Crossing[] {
   const profile = cluster.profileOf(ingress);
-  const asked = profile ? targetsOf(cluster, viewWithinPolicies(cluster, ingress, profile)) : [];
-  const crossings = asked.flatMap(({ target }) => obstacleOn(target)?.crossing ?? []);
+  if (!profile) return [];
+  const view = viewWithinPolicies(cluster, ingress, profile);
+  const obstacles = [
+    ...targetsOf(cluster, view).map(({ target }) => obstacleOn(target)),
+    ...servicesOf(view).flatMap(({ target }) => [
+      ...((target && cluster.refusedEndpoints.get(keyOf(target))?.values()) ?? []),
+    ]),
+  ];
+  const crossings = obstacles.flatMap((obstacle) => obstacle?.crossing ?? []);
   return [...new Map(crossings.map((crossing) => [JSON.stringify(crossing), crossing])).values()];
 }

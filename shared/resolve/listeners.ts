@@ -87,6 +87,10 @@ export class Listeners {
     );
   }
 
+  isClaimed(port: number): boolean {
+    return this.#claimants.get(String(port)) !== undefined;
+  }
+
   /** What the Service's ports would run into, in place of its stored version. */
   findingsOn(service: Service, policy: ServicePolicy): Finding[] {
     const claims = loadBalancerClaims(this.cluster, service, policy);

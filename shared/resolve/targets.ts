@@ -3,7 +3,7 @@ import { type ClusterName, clusterNameOf, isUsualTopLevelDomain } from "../model
 import type { FindingDetails, Severity } from "../model/findings.ts";
 import { keyOf, type NamespacedName, splitKey } from "../model/objects.ts";
 import { mayRefer } from "../policies/references.ts";
-import { usualAddress } from "./address-owners.ts";
+import { leadsAstray, ownersOf, usualAddress } from "./address-owners.ts";
 import type { Cluster } from "./cluster.ts";
 
 /** Stands for the annotation in a grant for an ExternalName Service. */
@@ -56,13 +56,13 @@ export interface Target {
   namesake?: ClusterName;
 }
 
-const FOR_LOCAL = "Ask the admin for security.allowLocalTargets.";
+export const FOR_LOCAL = "Ask the admin for security.allowLocalTargets.";
 
-function forbidden(cause: string, remedy: string): Obstacle {
+export function forbidden(cause: string, remedy: string): Obstacle {
   return { severity: "error", code: "ForbiddenTarget", cause, remedy };
 }
 
-function obstacleTo(cluster: Cluster, { namespace, name }: NamespacedName, use: Use): Obstacle | undefined {
+export function obstacleTo(cluster: Cluster, { namespace, name }: NamespacedName, use: Use): Obstacle | undefined {
   const { settings } = cluster.configuration.get();
   const { from, annotation, needs } = use;
   if (needs === "nothing" || namespace === from) return undefined;
@@ -82,7 +82,13 @@ function obstacleTo(cluster: Cluster, { namespace, name }: NamespacedName, use: 
 
 /** A pod may stand behind several Services, and leave to reach one of them is enough. */
 function toAddress(cluster: Cluster, address: string, use: Use): Target {
-  const owners = (cluster.addressOwners.get(address) ?? []).map(splitKey);
+  const claims = ownersOf(cluster, address);
+  const astray = use.needs !== "nothing" && claims.find((claim) => leadsAstray(cluster, claim));
+  if (astray) {
+    const cause = `leads to Service ${astray[1]}, which lists an endpoint that it may not use`;
+    return { host: address, use, refusal: forbidden(cause, "Remove that endpoint, or have it granted.") };
+  }
+  const owners = claims.map(([, service]) => splitKey(service));
   const inside = owners.find((owner) => !obstacleTo(cluster, owner, use)) ?? owners[0];
   return { host: address, use, inside, refusal: inside && obstacleTo(cluster, inside, use) };
 }

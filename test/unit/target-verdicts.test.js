@@ -10,6 +10,7 @@ import { store } from "./model.js";
 const alias = (externalName) => service("alias", [], { spec: { type: "ExternalName", externalName } });
 const OTHERS = [
   service("admin", [], { namespace: "bank", spec: { clusterIPs: ["10.96.0.7", "fd12::7"] } }),
+  service("outer", [], { namespace: "bank", spec: { externalIPs: ["10.1.0.7", "8.8.8.8"] } }),
   service("myco", [], { namespace: "dev" }),
 ];
 
@@ -50,6 +51,7 @@ describe.each(Object.entries(USES))("%s", (_, use) => {
     "10.96.0.7",
     "::ffff:10.96.0.7",
     "fd12:0::7",
+    "10.1.0.7",
   ])("needs a grant for %s, and the one that is listed is enough", (host) => {
     const objects = use(host);
     expect(errors(objects)).toEqual(["error CrossNamespaceReference"]);
@@ -64,6 +66,8 @@ describe.each(Object.entries(USES))("%s", (_, use) => {
     expect(errors(objects, { referenceGrants })).toEqual([]);
     expect(missingTargetGrants(clusterOf(objects, { referenceGrants }), objects.at(-1))).toEqual([]);
   });
+
+  test("needs none for a Service's public address", () => expect(errors(use("8.8.8.8"))).toEqual([]));
 
   test.each(["hawser-webhook.edge.svc", "anything.edge", "fd00:ec2::254", "127-0-0-1.default.pod.cluster.local"])(
     "never reaches %s",
@@ -137,4 +141,21 @@ test("tls.caBundle takes certificates, and neither a key nor a path", () => {
     false,
     false,
   ]);
+});
+
+test.each(["169.254.169.254", "fd00:ec2::254", "::ffff:169.254.169.254"])("%s is no endpoint", (address) => {
+  const objects = service("listed", { name: "listed", address, port: 80 });
+  const endpoints = (security) =>
+    clusterOf(objects, security).endpoints({ namespace: "default", name: "listed", port: 80 });
+  expect(endpoints({ allowCrossNamespaceReferences: true })).toEqual([]);
+  expect(endpoints({ allowLocalTargets: true })).toHaveLength(1);
+});
+
+test("the grant that a hand-written endpoint lacks is listed", () => {
+  const objects = [
+    ...service("listed", { name: "listed", address: "10.96.0.7", port: 80 }),
+    ingress("app", { service: "listed" }),
+  ];
+  const grant = { from: "default", to: "bank", name: "admin", annotation: "endpoints" };
+  expect(missingTargetGrants(clusterOf(objects), objects.at(-1))).toEqual([grant]);
 });

@@ -1,5 +1,6 @@
 import { parseAddress } from "../../../model/addresses.ts";
 import { digest } from "../../../model/digest.ts";
+import { keyOf } from "../../../model/objects.ts";
 import type { Balance, Upstream } from "../../../model/policy/backends.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
 import type { TrafficFeature } from "../../feature.ts";
@@ -51,6 +52,8 @@ function groupsOf(servers: readonly Server[], size: number): string[][] {
 function useClusterIp(backend: BackendBuilder): void {
   const address = parseAddress(backend.service?.spec?.clusterIP ?? "")?.toString();
   const port = backend.servicePort?.port;
+  // kube-proxy would use the refused endpoints too.
+  if (backend.cluster.refusedEndpoints.get(keyOf(backend.request.target))) return;
   if (address && port) backend.servers = [{ name: "cluster-ip", address, port, ready: true, options: [] }];
 }
 

@@ -12,6 +12,7 @@ import { healthChecks } from "./health-checks.ts";
 import { listenerBackends } from "./listeners.ts";
 import { passthrough } from "./passthrough.ts";
 import { protocols } from "./protocols.ts";
+import { refusedEndpoints } from "./refused-endpoints.ts";
 import { responses } from "./responses.ts";
 import { retries } from "./retries.ts";
 import { serviceLimits } from "./service-limits.ts";
@@ -21,6 +22,7 @@ import { backendTls } from "./tls.ts";
 /** `choice` and `protocols` add backends to a route, and the next two set servers, which later features read. */
 export const backendFeatures: TrafficFeature[] = [
   classDefaults,
+  refusedEndpoints,
   choice,
   protocols,
   externalName,

@@ -2,7 +2,7 @@ import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../model/addr
 import { keyOf, splitKey } from "../../../model/objects.ts";
 import { WAF_HEALTH_PORT } from "../../../model/ports.ts";
 import { grantsFrom, grantsTo } from "../../../policies/references.ts";
-import { type OwnedAddress, usualAddress } from "../../../resolve/address-owners.ts";
+import { leadsAstray, type OwnedAddress, ownersOf, usualAddress } from "../../../resolve/address-owners.ts";
 import type { Target } from "../../../resolve/targets.ts";
 import { Builder, type Fragment, type RenderInputs } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
@@ -18,6 +18,7 @@ const CLUSTER_ADDRESS_MAP = "cluster-addresses.map";
 const LOCAL_ADDRESS_FILE = "general/local-addresses.map";
 
 const ANY_TENANT = "*";
+const NOBODY = "!";
 const grantTag = (position: number): string => `@${position}`;
 
 /** A server that is no Service's pod, as agent/lua/lib/remote.lua reads it. */
@@ -59,7 +60,9 @@ export function ownPorts({ httpPort, httpsPort, statusPort, healthPort = statusP
 
 function addTags(builder: Builder, address: string): void {
   const { cluster, settings } = builder;
-  const tags = (cluster.addressOwners.get(address) ?? []).map(splitKey).flatMap((owner) => {
+  const tags = ownersOf(cluster, address).flatMap((claim) => {
+    if (leadsAstray(cluster, claim)) return [NOBODY];
+    const owner = splitKey(claim[1]);
     const isBarred = owner.namespace === cluster.ownNamespace && !settings.security.allowLocalTargets;
     return isBarred ? [owner.namespace] : [owner.namespace, ANY_TENANT, ...grantsTo(settings, owner).map(grantTag)];
   });
