@@ -18,15 +18,30 @@ local function gets_response(txn)
   return true
 end
 
-core.register_action("answer_dropped", { "tcp-res" }, function(txn)
+-- The status for a request that gets no response, or nil once it has one.
+local function failure_of(txn)
   local sent_at = txn.f:date(0, "ms")
-  if gets_response(txn) or has_ended(txn.req) or txn.f:bs_rst_code() == REFUSED_STREAM then return end
+  if gets_response(txn) then return nil end
   -- Nothing but the clock tells a timeout from a closed connection.
-  local is_late = txn.f:date(0, "ms") - sent_at + SLACK_MS >= txn.f:cur_server_timeout()
-  -- HAProxy answers a timeout itself. While a body flows, though, a request may outlast the timeout and then be dropped.
-  if is_late and hawser.holds(txn:get_var("txn.is_sent_whole")) then return end
-  local status = is_late and 504 or 502
+  return txn.f:date(0, "ms") - sent_at + SLACK_MS >= txn.f:cur_server_timeout() and 504 or 502
+end
+
+local function answer(txn, status)
   -- In this kind of rule a reply alone leaves the request waiting, and its connection stuck. A bare `done` ends it.
   pcall(txn.done, txn)
   hawser.respond(txn, status, HEADERS, hawser.lookup("page|" .. status))
+end
+
+core.register_action("answer_dropped", { "tcp-res" }, function(txn)
+  local status = failure_of(txn)
+  if not status or has_ended(txn.req) or txn.f:bs_rst_code() == REFUSED_STREAM then return end
+  -- HAProxy answers a timeout itself. While a body flows, though, a request may outlast the timeout and then be dropped.
+  if status == 504 and hawser.holds(txn:get_var("txn.is_sent_whole")) then return end
+  answer(txn, status)
+end)
+
+-- Whatever this leaves to HAProxy would be sent again, also for a client that has left.
+core.register_action("answer_last_attempt", { "tcp-res" }, function(txn)
+  local status = failure_of(txn)
+  if status then answer(txn, status) end
 end)

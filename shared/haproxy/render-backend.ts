@@ -5,6 +5,7 @@ import { Recent } from "../model/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
 import { profileLines } from "./features/backends/class-defaults.ts";
+import { manyAttempts } from "./features/backends/patience.ts";
 import { poolOptions } from "./features/backends/young-connections.ts";
 import { SERVICE_MAP } from "./features/base/access-log.ts";
 import { sharedSlots } from "./features/custom/shared-lines.ts";
@@ -50,11 +51,13 @@ export function stockProfiles(builder: Builder): Item<"profile">[] {
   const stock = [{}, ...FEATURES.flatMap((feature) => feature.stockProfiles?.(settings, runtime) ?? [])];
   const variants = [{}, ...sharedSlots(builder)].flatMap((slots) => stock.map((shape) => ({ ...shape, ...slots })));
   const served = [...new Set(Object.values(settings.classes))].map((name) => settings.profiles[name]);
+  const bases = served.flatMap((profile) => {
+    const [lines, many] = [profileLines(profile), manyAttempts(settings, profile)];
+    return many ? [lines, { ...lines, ...many }] : [lines];
+  });
   return [
     profileItem(CLOSED),
-    ...served.flatMap((profile) =>
-      variants.map((variant) => profileItem(Object.entries({ ...profileLines(profile), ...variant }))),
-    ),
+    ...bases.flatMap((lines) => variants.map((variant) => profileItem(Object.entries({ ...lines, ...variant })))),
   ];
 }
 

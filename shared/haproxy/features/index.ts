@@ -1,5 +1,7 @@
 import type { TrafficFeature } from "../feature.ts";
 import { backendFeatures } from "./backends/index.ts";
+import { patience } from "./backends/patience.ts";
+import { lastRetry } from "./backends/retries.ts";
 import { baseFeatures } from "./base/index.ts";
 import { customAnnotations } from "./custom/annotations.ts";
 import { backendDirectives } from "./custom/backend-directives.ts";
@@ -17,6 +19,8 @@ export const FEATURES: readonly TrafficFeature[] = [
   ...subrequestFeatures,
   backendDirectives,
   customAnnotations,
-  // Last, since it looks at what the others have put into a backend.
+  // Last, since these look at what the others have put into a backend.
+  patience,
+  lastRetry,
   meter,
 ];

@@ -1,13 +1,25 @@
 import { once } from "node:events";
 import http2 from "node:http2";
 import { afterAll, describe, expect, test } from "vitest";
-import { controllerMap, HAPROXIES, ingress, nginxIngress, service, startApp, useProxy } from "../../lab/suite.js";
+import {
+  controllerMap,
+  forThisTest,
+  HAPROXIES,
+  ingress,
+  nginxIngress,
+  service,
+  startApp,
+  startProxy,
+  useProxy,
+} from "../../lab/suite.js";
 import { keptAlive, openHttp2, overHttp2 } from "./support.js";
 
 /** The paths of the requests that came on a connection that had served another. */
 const reused = [];
 const used = new WeakSet();
+const arrivals = [];
 function note(connection, path) {
+  arrivals.push(path);
   if (used.has(connection)) reused.push(path);
   used.add(connection);
 }
@@ -49,14 +61,18 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ingress("contour", { service: "pod", className: "contour" }),
       ingress("brief", { service: "pod", nginx: { "proxy-read-timeout": "300ms" } }),
       ingress("second", { service: "pod", nginx: { "proxy-read-timeout": "1050ms" } }),
+      ingress("once", { service: "pod", nginx: { "proxy-next-upstream": "off" } }),
+      ingress("connects", { service: "pod", nginx: { "proxy-next-upstream": "error" } }),
+      nginxIngress("any", { service: "pod", nginx: { "proxy-next-upstream": "error non_idempotent" } }),
       ingress("grpc", { service: "h2", nginx: { "backend-protocol": "GRPC" } }),
     ],
   });
 
   /** A POST reuses only a connection of the same second, so this tries until it has met one. */
-  function onReusedConnection(ask, path, options) {
+  function onReusedConnection(ask, path, options = {}) {
     return lab.proxy.until("a reused connection", async () => {
-      expect((await ask("/", { body: "x" })).status).toBe(200);
+      const opener = options.method === "GET" ? {} : { body: "x" };
+      expect((await ask("/", opener)).status).toBe(200);
       reused.length = 0;
       const answer = await ask(path, options);
       return reused.includes(path) && answer;
@@ -84,7 +100,42 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await lab.proxy.logged({ host: `${host}.test`, method: "POST", status: 502 });
   });
 
-  test("so does one that the pod drops while its body is still coming", async () => {
+  const LARGE = "x".repeat(100_000);
+
+  test.each(["standard", "nginx", "contour", "any"])(
+    "so does a request too large to resend, under %s",
+    async (host) => {
+      for (const method of ["PUT", "DELETE", "GET", "POST"]) {
+        const options = { method, body: LARGE, headers: { "content-length": LARGE.length } };
+        for (const path of ["/close", "/reset"]) {
+          expect(await onReusedConnection(http1(host), path, options), method).toMatchObject(SORRY);
+        }
+      }
+      const overH2 = { body: LARGE, headers: { ":method": "PUT" } };
+      expect(await onReusedConnection(await h2(host), "/close", overH2)).toMatchObject(SORRY);
+    },
+  );
+
+  test.each(["once", "connects", "contour"])(
+    "so does a small PUT on the route %s, which resends none",
+    async (host) => {
+      expect(await onReusedConnection(http1(host), "/close", { method: "PUT", body: "x" })).toMatchObject(SORRY);
+    },
+  );
+
+  test.each([
+    ["standard", 4],
+    ["nginx", 3],
+  ])("a small PUT gets 502 under %s after %i attempts", async (host, attempts) => {
+    const ask = http1(host);
+    await ask("/");
+    await Promise.all([1, 2, 3, 4, 5].map(() => lab.proxy.status(`${host}.test`, { method: "PUT", body: "x" })));
+    arrivals.length = 0;
+    expect(await ask("/close", { method: "PUT", body: "x" })).toMatchObject(SORRY);
+    expect(arrivals).toEqual(Array(attempts).fill("/close"));
+  });
+
+  test("a POST that the pod drops while its body is still coming gets 502", async () => {
     const session = await openHttp2(lab.proxy);
     const ask = async (path) => {
       const stream = session.request({ ":authority": "standard.test", ":path": path, ":method": "POST" });
@@ -123,6 +174,24 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await arrived;
     stream.close(http2.constants.NGHTTP2_CANCEL);
     expect((await lab.proxy.logged({ method: "PATCH" })).status).not.toBe(502);
+  });
+
+  test("a large POST gets 502 where every method may be resent", async () => {
+    const lenient = await forThisTest(
+      startProxy({
+        haproxy,
+        objects: [
+          controllerMap({ retryNonIdempotent: true }),
+          ...service("pod", pod),
+          ingress("a", { service: "pod" }),
+        ],
+      }),
+    );
+    const ask = keptAlive(lenient);
+    const answer = await onReusedConnection((path, options) => ask(`a.test${path}`, options), "/close", {
+      body: LARGE,
+    });
+    expect(answer.status).toBe(502);
   });
 
   test("a POST takes no connection that has idled for long enough that its pod may be closing it", async () => {

@@ -4,6 +4,7 @@ import { connect, createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import {
   certificate,
+  controllerMap,
   echo,
   expectNoReload,
   forThisTest,
@@ -99,13 +100,53 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await statusAfterStall("once", twice, { "proxy-next-upstream": "off" })).toBe(200);
   });
 
-  // Before 3.4 the timeout cannot follow the number of pods.
-  if (haproxy === process.env.LAB_HAPROXY)
-    test("so is the only pod, and a second takes no reload", async () => {
-      expect(await statusAfterStall("only", (pod) => service("only", pod))).toBe(200);
-      const pods = [lab.web, await forThisTest(startApp("second"))];
-      await expectNoReload(lab.proxy, () => lab.proxy.apply(service("only", pods)));
-    });
+  test("so is a pod whose number of attempts is chosen, or that is retried on a status", async () => {
+    for (const [name, nginx] of Object.entries({
+      counted: { "proxy-next-upstream-tries": "1" },
+      status: { "proxy-next-upstream": "error http_503" },
+    })) {
+      expect(await statusAfterStall(name, (pod) => service(name, [pod, { ...pod, name: "twin" }]), nginx)).toBe(200);
+    }
+  });
+
+  test("so is the only pod, and a second takes no reload", async () => {
+    expect(await statusAfterStall("only", (pod) => service("only", pod))).toBe(200);
+    const pods = [lab.web, await forThisTest(startApp("second"))];
+    await expectNoReload(lab.proxy, () => lab.proxy.apply(service("only", pods)));
+  });
+
+  test("so are plain pods that are all slow, for a POST too", async () => {
+    const pods = [await stalledPod("one"), await stalledPod("two")];
+    await expose("hasty", service("hasty", pods), { "proxy-connect-timeout": "250ms" });
+    await expose("both", service("both", pods));
+    const statuses = Promise.all([{}, { body: "x" }].map((options) => lab.proxy.status("both.test", options)));
+    expect(await lab.proxy.status("hasty.test")).toBe(503);
+    for (const pod of pods) pod.resume();
+    expect(await statuses).toEqual([200, 200]);
+  });
+
+  test("pods that never accept give 503 in the end", async () => {
+    await expose("never", service("never", [await stalledPod("one"), await stalledPod("two")]));
+    expect(await lab.proxy.status("never.test")).toBe(503);
+    expect(await lab.proxy.logged({ host: "never.test" })).toMatchObject({ retries: 29 });
+  });
+
+  test("a request that pods have taken gets no more attempts for that", async () => {
+    let arrivals = 0;
+    const handler = () => (arrivals += 1);
+    const pods = await Promise.all(["one", "two"].map((name) => forThisTest(startApp(name, { handler }))));
+    await expose("silent", service("silent", pods), { "proxy-read-timeout": "150ms" });
+    expect([await lab.proxy.status("silent.test"), arrivals]).toEqual([504, 4]);
+  });
+
+  test("the admin's own timeout is not multiplied", async () => {
+    const templateSnippets = { "defaults-settings-900-connect": { template: "timeout connect 50ms" } };
+    await lab.proxy.apply(controllerMap({ templateSnippets }));
+    onTestFinished(() => lab.proxy.apply(controllerMap()));
+    await expose("tuned", service("tuned", await stalledPod("stalled")));
+    expect(await lab.proxy.status("tuned.test")).toBe(503);
+    expect(await lab.proxy.logged({ host: "tuned.test" })).toMatchObject({ retries: 3 });
+  });
 
   test("a request moves on from a plain pod that is slow to connect, where there is another", async () => {
     const pod = await stalledPod("stalled");

@@ -1,18 +1,43 @@
 import type { Milliseconds } from "../../../model/quantities.ts";
+import type { Profile } from "../../../settings/profiles.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
+import type { TrafficFeature } from "../../feature.ts";
 import { type Code, cfg } from "../../printer.ts";
-import { DYNAMIC_BACKENDS, mapFile, type Runtime } from "../../runtime.ts";
+import { DYNAMIC_BACKENDS, mapFile } from "../../runtime.ts";
+import { DEFAULT_RETRIES } from "../base/connections.ts";
+import { stopResending } from "../base/dropped-requests.ts";
+import { setProfileLines } from "./class-defaults.ts";
+import { isTunedByAdmin } from "./tuned-attempts.ts";
 
 /*
  * `timeouts.connect` is short so that a request moves on from a dead pod. HAProxy gives all attempts of a request the
- * same time, so a backend waits longer from the first on wherever a healthy server may be slow, or there is no other.
+ * same time, and runs no rule between them. So a backend is patient in one of two ways: it makes many short attempts,
+ * or, where that cannot serve, the usual few long ones.
  */
 
-export const PATIENT_MAP = "patient-backends.map";
+const PATIENT_MAP = "patient-backends.map";
+
+const USUAL_ATTEMPTS = DEFAULT_RETRIES + 1;
+/** A pod that refuses uses up an attempt at once, so this bounds what a request to a crashed Service costs. */
+const MOST_ATTEMPTS = 30;
+
+/** Those that `stopResending` can limit, beside the failed connection itself. */
+const LIMITED_CONDITIONS: readonly unknown[] = ["conn-failure", "empty-response", "response-timeout"];
 
 function patientTimeout({ timeouts }: Settings): Milliseconds {
   return Math.max(timeouts.connect, timeouts.patientConnect);
+}
+
+function shortAttempts(settings: Settings): number {
+  const needed = Math.ceil(patientTimeout(settings) / Math.max(1, settings.timeouts.connect));
+  return Math.min(MOST_ATTEMPTS, Math.max(USUAL_ATTEMPTS, needed));
+}
+
+/** The profile slots for many short attempts, in a class that leaves both their time and their number open. */
+export function manyAttempts(settings: Settings, profile: Profile): Record<string, Code> | undefined {
+  if (profile.connectTimeout || profile.retries !== undefined) return undefined;
+  return { retries: cfg`retries ${shortAttempts(settings) - 1}`, "last-attempt": stopResending(DEFAULT_RETRIES) };
 }
 
 /** The time includes a TLS handshake. An endpoint that is named after its address is no pod, and may be far away. */
@@ -21,31 +46,47 @@ function mayBeSlow({ policy: { protocol }, service, servers }: BackendBuilder): 
   return protocol === "https" || protocol === "h2" || service?.spec?.type === "ExternalName" || servers.some(isRemote);
 }
 
-function triesOnce({ policy: { retries }, request, settings }: BackendBuilder): boolean {
+/** One number counts the retries of every kind, so a chosen one stays, and so does one for retries on a status. */
+function hasFixedAttempts({ policy: { retries }, profile, settings }: BackendBuilder): boolean {
   const conditions: readonly unknown[] = retries?.on ?? settings.retryOn.split(" ");
-  const movesOn = conditions.includes("conn-failure") || conditions.includes("all-retryable-errors");
-  return !movesOn || (retries?.count ?? request.profile.retries) === 0;
+  const isLimited = conditions.includes("conn-failure") && conditions.every((one) => LIMITED_CONDITIONS.includes(one));
+  return !isLimited || retries?.count !== undefined || profile.has("retries");
 }
 
-/** A timeout from a custom annotation or a snippet holds too, so only the usual one is raised. */
-export function patienceRule(settings: Settings, { version }: Runtime): Code | false {
-  const isPatient = cfg`{ var(txn.backend_name),map(${mapFile(PATIENT_MAP)}) -m found }`;
-  return (
-    version >= DYNAMIC_BACKENDS &&
-    cfg`http-request set-timeout connect ${patientTimeout(settings)} if { cur_connect_timeout eq ${settings.timeouts.connect} } ${isPatient}`
-  );
+function waitLonger(backend: BackendBuilder): void {
+  const timeout = patientTimeout(backend.settings);
+  if (backend.runtime.version >= DYNAMIC_BACKENDS) backend.entry(PATIENT_MAP, backend.request.name, timeout);
+  else backend.profile.set("timeout connect", cfg`timeout connect ${timeout}`);
 }
 
-export function addPatience(backend: BackendBuilder): void {
-  const { policy, request, runtime, servers, settings } = backend;
-  if (request.mode === "tcp" || policy.subrequestScheme) return;
-  if (policy.timeouts?.connect || request.profile.connectTimeout) return;
-  const isAlwaysPatient = mayBeSlow(backend) || triesOnce(backend);
-  if (runtime.version >= DYNAMIC_BACKENDS) {
-    const hasNoOther = servers.filter(({ ready }) => ready).length < 2;
-    if (isAlwaysPatient || hasNoOther) backend.entry(PATIENT_MAP, request.name, 1);
-  } else if (isAlwaysPatient) {
-    // A change to this line takes a reload, so it cannot follow the number of pods.
-    backend.profile.set("timeout connect", cfg`timeout connect ${patientTimeout(settings)}`);
-  }
+/** With no other pod to move on to, the attempts share the time of the usual long ones. Before 3.4 that would reload. */
+function stretchForLonePod(backend: BackendBuilder, attempts: number): void {
+  const { request, runtime, servers, settings } = backend;
+  if (runtime.version < DYNAMIC_BACKENDS || servers.filter(({ ready }) => ready).length > 1) return;
+  backend.entry(PATIENT_MAP, request.name, Math.ceil((patientTimeout(settings) * USUAL_ATTEMPTS) / attempts));
 }
+
+export const patience: TrafficFeature = {
+  maps: { [PATIENT_MAP]: "values" },
+  snippets({ runtime, settings }) {
+    const longer = cfg`var(txn.backend_name),map_str_int(${mapFile(PATIENT_MAP)})`;
+    // A timeout from a custom annotation or a snippet holds too, so only the usual one is raised.
+    return {
+      "backend-defaults-190-patience":
+        runtime.version >= DYNAMIC_BACKENDS &&
+        cfg`http-request set-timeout connect ${longer} if { cur_connect_timeout eq ${settings.timeouts.connect} } { ${longer} -m found }`,
+    };
+  },
+  backend(backend) {
+    const { policy, request, settings } = backend;
+    if (request.mode === "tcp" || policy.subrequestScheme) return;
+    if (policy.timeouts?.connect || request.profile.connectTimeout) return;
+    const many = manyAttempts(settings, request.profile);
+    if (!many || mayBeSlow(backend) || hasFixedAttempts(backend)) waitLonger(backend);
+    else if (isTunedByAdmin(backend)) stretchForLonePod(backend, USUAL_ATTEMPTS);
+    else {
+      setProfileLines(backend, many);
+      stretchForLonePod(backend, shortAttempts(settings));
+    }
+  },
+};

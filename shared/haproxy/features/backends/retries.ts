@@ -1,11 +1,16 @@
 import type { RetryCondition } from "../../../model/policy/backends.ts";
+import type { Settings } from "../../../settings/schema.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
+import type { BackendRequest } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { type Code, cfg, words } from "../../printer.ts";
 import { DEFAULT_RETRIES } from "../base/connections.ts";
+import { stopResending } from "../base/dropped-requests.ts";
 import { servingBackends } from "./serving.ts";
+import { isTunedByAdmin } from "./tuned-attempts.ts";
 
 const RETRIES_ON_429 = 301;
+const ANSWERS_LAST_RETRY = 304;
 
 function supported(backend: BackendBuilder, conditions: RetryCondition[]): string[] {
   if (backend.runtime.version >= RETRIES_ON_429 || !conditions.includes(429)) return conditions.map(String);
@@ -24,6 +29,19 @@ function retriesAfterTimeouts({ policy, request, settings }: BackendBuilder): nu
   return Math.ceil((policy.retries?.window ?? Number.POSITIVE_INFINITY) / timeout) - 1;
 }
 
+function retryCount(backend: BackendBuilder): number {
+  const { policy, request, settings } = backend;
+  const conditions: readonly unknown[] = policy.retries?.on ?? settings.retryOn.split(" ");
+  const affordable = conditions.includes("response-timeout") && retriesAfterTimeouts(backend);
+  return Math.min(policy.retries?.count ?? request.profile.retries ?? DEFAULT_RETRIES, affordable || Infinity);
+}
+
+function resendsDropped({ policy: { retries }, profile }: BackendRequest, { retryOn }: Settings): boolean {
+  const conditions: readonly unknown[] = retries?.on ?? retryOn.split(" ");
+  const isCovered = conditions.includes("empty-response") || conditions.includes("all-retryable-errors");
+  return isCovered && (retries?.count ?? profile.retries) !== 0;
+}
+
 function retryOn(conditions: Iterable<string>): Code {
   const sorted = [...new Set(conditions)].sort();
   return cfg`retry-on ${sorted.length > 0 ? words(...sorted) : "none"}`;
@@ -35,7 +53,9 @@ export const retries: TrafficFeature = {
     { "retry-on": retryOn(settings.retryOn.split(" ").filter((condition) => condition !== "response-timeout")) },
   ],
   route(route) {
-    if (servingBackends(route).some(({ policy }) => policy.retries?.anyMethod)) route.flag("route_retries_any_method");
+    const backends = servingBackends(route);
+    if (backends.some(({ policy }) => policy.retries?.anyMethod)) route.flag("route_retries_any_method");
+    if (backends.some((backend) => !resendsDropped(backend, route.settings))) route.flag("route_never_resends");
   },
   backend(backend) {
     const { retries: wanted } = backend.policy;
@@ -43,14 +63,23 @@ export const retries: TrafficFeature = {
     const usualCount = backend.request.profile.retries ?? DEFAULT_RETRIES;
     const usualConditions = new Set(backend.settings.retryOn.split(" "));
     const conditions = new Set(wanted.on ? supported(backend, wanted.on) : usualConditions);
-    const affordable = retriesAfterTimeouts(backend);
-    if (affordable === 0) conditions.delete("response-timeout");
-    const count = Math.min(wanted.count ?? usualCount, conditions.has("response-timeout") ? affordable : Infinity);
+    if (retriesAfterTimeouts(backend) === 0) conditions.delete("response-timeout");
+    const count = retryCount(backend);
 
     // Values that repeat the defaults keep the backend in a profile that is already loaded.
     if (count !== usualCount) backend.profile.set("retries", cfg`retries ${count}`);
     if (count === 0) return;
     if (conditions.size === usualConditions.size && [...conditions].every((one) => usualConditions.has(one))) return;
     backend.profile.set("retry-on", retryOn(conditions));
+  },
+};
+
+/** HAProxy 3.0 closes the client's connection in silence when a pod drops the last retry on a reused one. */
+export const lastRetry: TrafficFeature = {
+  backend(backend) {
+    const { policy, profile, request, runtime } = backend;
+    if (runtime.version >= ANSWERS_LAST_RETRY || request.mode === "tcp" || policy.subrequestScheme) return;
+    const count = retryCount(backend);
+    if (count > 0 && !isTunedByAdmin(backend)) profile.set("last-attempt", stopResending(count));
   },
 };

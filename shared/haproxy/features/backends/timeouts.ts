@@ -2,7 +2,6 @@ import type { Policy } from "../../../model/policy.ts";
 import { routeNumber, type TrafficFeature } from "../../feature.ts";
 import { cfg } from "../../printer.ts";
 import { DYNAMIC_BACKENDS, mapFile, type Runtime } from "../../runtime.ts";
-import { addPatience, PATIENT_MAP, patienceRule } from "./patience.ts";
 import { servingBackends } from "./serving.ts";
 
 const TIMEOUT_MAP = "backend-timeouts.map";
@@ -19,11 +18,10 @@ function clientTimeoutOf({ protocol, timeouts: { client = 0, server = 0 } = {} }
 
 export const timeouts: TrafficFeature = {
   flags: ["route_timeouts"],
-  maps: { [TIMEOUT_MAP]: "values", [CLIENT_TIMEOUT_MAP]: "values", [PATIENT_MAP]: "values" },
-  snippets: ({ runtime, settings }) => ({
+  maps: { [TIMEOUT_MAP]: "values", [CLIENT_TIMEOUT_MAP]: "values" },
+  snippets: ({ runtime }) => ({
     "frontend-filters-085-client-timeout": cfg`
       http-request set-timeout client ${routeNumber(CLIENT_TIMEOUT_MAP)} if route_timeouts { ${routeNumber(CLIENT_TIMEOUT_MAP)} -m found }`,
-    "backend-defaults-190-patience": patienceRule(settings, runtime),
     "backend-defaults-200-timeouts": cfg`${settable(runtime).map((name) => {
       const value = cfg`var(txn.backend_name),concat(|${name}),map_str_int(${mapFile(TIMEOUT_MAP)})`;
       return cfg`http-request set-timeout ${name} ${value} if route_timeouts { ${value} -m found }`;
@@ -36,7 +34,6 @@ export const timeouts: TrafficFeature = {
     if (patience > route.settings.timeouts.client) route.value(CLIENT_TIMEOUT_MAP, patience);
   },
   backend(backend) {
-    addPatience(backend);
     const { timeouts: asked, retries } = backend.policy;
     const wanted = { ...asked, server: retries?.attemptTimeout ?? asked?.server };
     for (const name of settable(backend.runtime)) {

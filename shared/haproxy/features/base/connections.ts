@@ -8,7 +8,7 @@ export const DEFAULT_RETRIES = 3;
 const IS_UNREPEATABLE = cfg`!{ method GET HEAD PUT DELETE OPTIONS TRACE } !route_retries_any_method`;
 
 export const connections: TrafficFeature = {
-  flags: ["route_retries_any_method"],
+  flags: ["route_retries_any_method", "route_never_resends"],
   snippets: ({ settings: { timeouts, retryOn, retryNonIdempotent }, global, runtime }) => ({
     // Kept apart, so that a replacement for the timeouts that names only some leaves none of them infinite.
     "defaults-settings-000-mode": cfg`
@@ -32,7 +32,7 @@ export const connections: TrafficFeature = {
       timeout http-request ${timeouts.httpRequest}
       timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
     "backend-defaults-100-replay": !retryNonIdempotent && cfg`http-request disable-l7-retry if ${IS_UNREPEATABLE}`,
-    "backend-defaults-105-dropped": !retryNonIdempotent && answerDropped(IS_UNREPEATABLE, runtime),
+    "backend-defaults-105-dropped": answerDropped(!retryNonIdempotent && IS_UNREPEATABLE, runtime),
     // HAProxy resends no body that is larger than its buffer, whatever the method.
     "backend-defaults-106-pool": choosePool(cfg`!{ method GET HEAD }`),
   }),
