@@ -65,9 +65,14 @@ export function podAddressesOf(slice: EndpointSlice, service: Service | undefine
   return key ? owned(addresses, key, isKeptByKubernetes(slice, service) ? "pod" : "listed") : [];
 }
 
-/** The claims to the address that have the strongest proof. */
 export function ownersOf(cluster: Cluster, address: string): OwnedAddress[] {
-  const claims = cluster.addressClaims.get(address) ?? [];
+  const proven = provenOwnersOf(cluster, address);
+  return proven.length > 0 ? proven : (cluster.listedAddresses.get(address) ?? []);
+}
+
+/** The claims to the address that have the strongest proof, without those of hand-written slices. */
+export function provenOwnersOf(cluster: Cluster, address: string): OwnedAddress[] {
+  const claims = cluster.provenAddresses.get(address) ?? [];
   const strongest = claims.reduce((most, [, , proof]) => Math.max(most, STRENGTHS[proof]), 0);
   return claims.filter(([, , proof]) => STRENGTHS[proof] === strongest);
 }

@@ -84,7 +84,9 @@ export class Cluster {
   /** By Service. */
   readonly serviceAddresses: Table<OwnedAddress[]>;
   /** By the address of a Service or a pod; see `ownersOf`. The webhook knows no pods. */
-  readonly addressClaims: Table<OwnedAddress[]>;
+  readonly provenAddresses: Table<OwnedAddress[]>;
+  /** The same for hand-written slices. Kept apart, so that one more for an address does not have the others checked again. */
+  readonly listedAddresses: Table<OwnedAddress[]>;
   /** By Service. */
   readonly refusedEndpoints: Table<RefusedEndpoints>;
   /** The Ingresses of hawser's classes. */
@@ -133,9 +135,13 @@ export class Cluster {
     const podAddresses = graph.derive(objects.EndpointSlice, (slice) =>
       podAddressesOf(slice, objects.Service.get(serviceKeyOf(slice) ?? "")),
     );
-    this.addressClaims = graph.group([this.serviceAddresses, podAddresses], (owned) =>
-      owned.map((one) => [one[0], one]),
-    );
+    const claims = [this.serviceAddresses, podAddresses];
+    const claimsWhere = (isListed: boolean): Table<OwnedAddress[]> =>
+      graph.group(claims, (owned) =>
+        owned.flatMap((one) => ((one[2] === "listed") === isListed ? [[one[0], one]] : [])),
+      );
+    this.provenAddresses = claimsWhere(false);
+    this.listedAddresses = claimsWhere(true);
     this.refusedEndpoints = graph.derive(this.#slices, (slices, key) => refusedEndpointsOf(this, key, slices));
     this.agentPorts = graph.cell<readonly number[]>(options.agentPorts ?? Object.values(AGENT_PORTS));
     this.listeners = new Listeners(this);

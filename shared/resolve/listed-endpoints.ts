@@ -1,6 +1,6 @@
 import { isLocalTarget } from "../model/addresses.ts";
 import { type EndpointSlice, splitKey } from "../model/objects.ts";
-import { isKeptByKubernetes, ownersOf, usualAddresses } from "./address-owners.ts";
+import { isKeptByKubernetes, provenOwnersOf, usualAddresses } from "./address-owners.ts";
 import type { Cluster } from "./cluster.ts";
 import { FOR_LOCAL, forbidden, type Obstacle, obstacleTo, type Use } from "./targets.ts";
 
@@ -26,7 +26,7 @@ function obstacleAt(cluster: Cluster, address: string, use: Use): Obstacle | und
     return allowLocalTargets ? undefined : forbidden("leads to a local address of the proxy", FOR_LOCAL);
   }
   // Two tenants may list the same outside server, and neither may take it from the other.
-  const owners = ownersOf(cluster, address).filter(([, , proof]) => proof !== "listed");
+  const owners = provenOwnersOf(cluster, address);
   const obstacles = owners.map(([, service]) => obstacleTo(cluster, splitKey(service), use));
   return obstacles.every(Boolean) ? obstacles[0] : undefined;
 }
