@@ -11,6 +11,8 @@ local function has_ended(channel) return not channel:may_recv() and not channel:
 
 -- HAProxy resumes the script whenever something happens to the response.
 local function gets_response(txn)
+  -- A new connection may be reset before this first runs. HAProxy would not resume it then, but close the client's.
+  if txn.res:input() == 0 and (txn.f:bc_err() or 0) ~= 0 then return false end
   while txn.res:input() == 0 do
     if has_ended(txn.res) then return false end
     coroutine.yield()

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import http2 from "node:http2";
+import { createServer } from "node:net";
 import { afterAll, describe, expect, test } from "vitest";
 import {
   controllerMap,
@@ -146,6 +147,16 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       return { status: (await once(stream, "response"))[0][":status"] };
     };
     expect((await onReusedConnection(ask, "/early")).status).toBe(502);
+  });
+
+  test("pods that reset each new connection cost no client its answer", async () => {
+    const resetting = (name) => startApp(name, { server: createServer((socket) => socket.resetAndDestroy()) });
+    const pods = await Promise.all(["one", "two"].map((name) => forThisTest(resetting(name))));
+    await lab.proxy.apply(service("resets", pods), ingress("resets", { service: "resets" }));
+    for (let turn = 0; turn < 50; turn += 1) {
+      const answers = await Promise.all([{}, {}, {}, { body: "x" }].map((options) => http1("resets")("/", options)));
+      for (const { status } of answers) expect([502, 503]).toContain(status);
+    }
   });
 
   test("a backend that came without a reload answers POSTs, and gives 502 too", async () => {

@@ -107,7 +107,10 @@ describe.each(HAPROXIES)("a name's addresses, on $name", ({ haproxy }) => {
   test("that are all dead give a gateway's error", async () => {
     lab.dns.names["gone.example.com"] = await freshAddress();
     await lab.proxy.apply(external("gone"));
-    expect([await lab.proxy.status("gone.test"), await lab.proxy.status("gone.test", POST)]).toEqual([502, 502]);
+    // Many, since the hop for a second try only sometimes closes before the request is written.
+    for (const options of [{}, POST]) {
+      expect(await times(100, () => lab.proxy.status("gone.test", options))).toEqual(Array(100).fill(502));
+    }
   });
 
   test.each(["auth-url", "mirror-target"])("lose no subrequest of %s to a dead one", async (key) => {
