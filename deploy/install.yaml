@@ -499,14 +499,15 @@ spec:
               # Starts HAProxy from files that the agent has finished, and turns either stop signal into a soft stop.
               state=/var/lib/hawser
               # A soft stop also closes the sockets of authentication and other inner hops, which a kept-alive client's next request
-              # may need. So first each response ends its connection, and HAProxy renews `in-use` while any is left, for up to 80 s.
+              # may need. So first each response ends its connection, until the workers say only `unused`, or for 80 s.
               stop() {
                 trap '' TERM USR1
                 touch "$state/stopping"
                 for _ in $(seq 80); do
-                  rm -f "$state/in-use"
+                  rm -f "$state/in-use" "$state/unused"
                   sleep 1
-                  [ -e "$state/in-use" ] || break
+                  [ -e "$state/unused" ] && [ ! -e "$state/in-use" ] && break
+                  kill -0 "$master" 2>/dev/null || break
                 done
                 kill -USR1 "$master"
               }

@@ -21,18 +21,14 @@ core.register_action("find_successor", { "http-req" }, function(txn)
   txn:set_var("txn.handed_over", true)
 end)
 
--- Whether an HTTP/1 client is between two requests.
-local function has_idle_clients()
+-- Whether an HTTP/1 client may be between two requests. For one frontend, as a reply beyond one buffer stalls on 3.0.
+local function has_idle_clients(frontend)
   local socket = connect("admin.sock")
-  local reply = socket and socket:send("show stat -1 1 -1 typed\n") and socket:receive("*a") or ""
+  local reply = socket and socket:send("show stat " .. frontend .. " 1 -1 typed\n") and socket:receive("*a") or ""
   if socket then socket:close() end
-  local idle = 0
-  for _, name in ipairs({ "http", "https" }) do
-    local id = reply:match("F%.(%d+)%.[%d.]+pxname[^\n]*:" .. name .. "\n")
-    local function read(field) return id and reply:match("F%." .. id .. "%.[%d.]+" .. field .. "[^\n]*:(%d+)\n") or 0 end
-    idle = idle + read("h1_open_connections") - read("h1_open_streams")
-  end
-  return idle > 0
+  local function read(field) return tonumber(reply:match("%." .. field .. "%.[^\n]*:(%d+)\n")) end
+  local connections, streams = read("h1_open_connections"), read("h1_open_streams")
+  return not (connections and streams) or connections > streams
 end
 
 local function touches(name, mode)
@@ -43,7 +39,8 @@ end
 -- The other half of deploy/chart/files/haproxy.sh. An old worker needs the new one for as long as it lives.
 local function drain()
   core.set_map(WORKER_MAP, "draining", "1")
-  if core.get_info().Stopping == 1 or has_idle_clients() then touches("in-use", "w") end
+  local is_in_use = core.get_info().Stopping == 1 or has_idle_clients("http") or has_idle_clients("https")
+  touches(is_in_use and "in-use" or "unused", "w")
 end
 
 if core.thread == 1 then
