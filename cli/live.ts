@@ -8,7 +8,7 @@ import { assembleCluster } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
 
 /** Secrets and Nodes are read only by a command that names their kind. */
-export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
+const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
 
 export interface LiveObjects {
   objects: AnyObject[];

@@ -55,11 +55,8 @@ async function fromFiles(inputs: readonly string[], options: MigrateOptions): Pr
 }
 
 async function fromCluster(options: MigrateOptions): Promise<Source> {
-  const { ownObjects, readLive, USUAL_KINDS } = await import("../live.ts");
-  const { objects, gaps } = await readLive(
-    options,
-    USUAL_KINDS.filter((kind) => kind !== "EndpointSlice"),
-  );
+  const { ownObjects, readLive } = await import("../live.ts");
+  const { objects, gaps } = await readLive(options);
   return {
     objects,
     placeOf: () => ({}),

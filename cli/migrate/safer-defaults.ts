@@ -1,3 +1,4 @@
+import { CONFIG_MAP_KEYS } from "../../shared/dialects/config-map.ts";
 import { isChallenge } from "../../shared/haproxy/features/routing/challenges.ts";
 import { redirectsForCredentials } from "../../shared/haproxy/features/routing/https-redirect.ts";
 import { wildcardOver } from "../../shared/model/addresses.ts";
@@ -108,12 +109,13 @@ export function saferKeyMessage(
   const isForwarded = ["use-forwarded-headers", "enable-real-ip"].includes(key) && tryParse(boolean, value);
   if (isForwarded && !data["proxy-real-ip-cidr"]?.trim())
     return "trusts only the last hop here. Behind several proxies, such as a CDN and a load balancer, list them in proxy-real-ip-cidr.";
-  if (key === "global-auth-url" && /^https:/i.test(value))
-    return "must show a trusted certificate, if it is outside the cluster. Put a private authority in tls.caBundle.";
-  if (key === "global-auth-cache-key" && value) return "reuses an answer only for the same credentials.";
-  if (key === "allowlist-source-range" && value && isHawsers)
+  if (!isHawsers || !value) return undefined;
+  if (key === "allowlist-source-range")
     return "is in force, so other clients get 403 on each route that has no allowlist of its own.";
-  return undefined;
+  // These differ from an earlier release as they do from ingress-nginx.
+  const declared = ["global-auth-url", "global-auth-cache-key"].includes(key) ? CONFIG_MAP_KEYS.get(key) : undefined;
+  const parsed = declared && tryParse(declared.parser, value);
+  return parsed === undefined || declared?.isSame?.(parsed) ? undefined : declared?.differs;
 }
 
 /** What holds for every route, and shows in no manifest. */

@@ -118,3 +118,12 @@ export function validationRules(rules, prefix = "example.com") {
     spec: { prefix, validation_rules: rules },
   };
 }
+
+/** A Service whose slices are as Kubernetes writes them for a selector. */
+export function selected(name, pods, options) {
+  const [own, ...slices] = service(name, pods, { ...options, spec: { selector: { app: name }, ...options?.spec } });
+  for (const { metadata } of slices) {
+    metadata.labels["endpointslice.kubernetes.io/managed-by"] = "endpointslice-controller.k8s.io";
+  }
+  return [own, ...slices];
+}

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { preview } from "../../cli/migrate/migrate.ts";
 import { DECLARATIONS } from "../../shared/dialects/catalog.ts";
-import { configMap, controllerMap, ingress, NGINX, service } from "../lab/objects.js";
+import { configMap, controllerMap, ingress, NGINX, selected, service } from "../lab/objects.js";
 import { useScratch } from "../lab/scratch.js";
 
 const { write } = useScratch();
@@ -259,6 +259,14 @@ describe("what namespaces share", () => {
     const report = await reportOn([nginxMap({}), ...shared()]);
     expect(verdicts(report)).toEqual(withUsers("differs"));
     expect(named(report, "blog").notes[0].message).toContain('{hosts: ["shop.test"], namespaces: ["blog","shop"]}');
+  });
+
+  test("includes the pods that a hand-written slice lists", async () => {
+    const pod = { address: "10.1.2.3", port: 8080 };
+    const objects = [nginxMap({}), selected("activator", pod, { namespace: "knative" }), service("web", pod), old("a")];
+    expect(parse(await output(objects.flat(), { printValues: true })).settings.security.referenceGrants).toEqual([
+      { from: ["default"], to: ["knative"], names: ["activator"], annotations: ["endpoints"] },
+    ]);
   });
 
   test("blocks where hawser's own settings lack the grant", async () => {

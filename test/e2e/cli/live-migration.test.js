@@ -34,7 +34,7 @@ function lister(name, resources, namespace) {
 
 beforeAll(async () => {
   const { kubernetes } = lab;
-  const kinds = ["ingresses", "ingressclasses", "services", "configmaps", "namespaces"];
+  const kinds = ["ingresses", "ingressclasses", "services", "endpointslices", "configmaps", "namespaces"];
   await kubernetes.apply(
     namespace("shop"),
     namespace("ingress-nginx"),

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { HAPROXIES, ingress, STATUS_PORT, service, startApp, useProxy } from "../../lab/suite.js";
-import { alias, selected, useDns } from "./support.js";
+import { HAPROXIES, ingress, STATUS_PORT, selected, service, startApp, useProxy } from "../../lab/suite.js";
+import { alias, useDns } from "./support.js";
 
 const MANAGED_BY = "endpointslice.kubernetes.io/managed-by";
 

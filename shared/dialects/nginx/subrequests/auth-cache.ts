@@ -48,5 +48,5 @@ export function namesAllCredentials(key: Text): boolean {
   const hasHeader = (name: string): boolean =>
     key.some((part) => typeof part !== "string" && "name" in part && part.value === "header" && part.name === name);
   const hasCookie = key.some((part) => typeof part !== "string" && "name" in part && part.value === "cookie");
-  return hasHeader("authorization") && (hasCookie || hasHeader("cookie"));
+  return hasHeader("authorization") && hasCookie;
 }

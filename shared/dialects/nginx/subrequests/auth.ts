@@ -64,7 +64,7 @@ const COMMON = {
       ...LOOSENS,
       isSame: namesAllCredentials,
       differs:
-        "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one, so the service may be asked more often.",
+        "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one. Where it names no credential, the client's address, query and unusual headers count too. So the service may be asked more often.",
     },
   ),
   lifetimes: key("auth-cache-duration", cacheLifetimes, "How long answers are cached. Default: 200 202 401 5m."),
