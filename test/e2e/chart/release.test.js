@@ -257,7 +257,7 @@ test("an upgrade applies live, keeps what the programs wrote, and is refused for
   const snippet = { template: "http-request return status 418 if { path /tea }" };
   await release.helm("upgrade", { ...VALUES, settings: { templateSnippets: { "frontend-filters-tea": snippet } } });
   await answers(proxies[0], "shop.test/tea", 418);
-  expect(await metric(proxies[0], 'hawser_reloads_total{reason="config"}')).toBe(1);
+  await expect.poll(() => metric(proxies[0], 'hawser_reloads_total{reason="config"}')).toBe(1);
   await expect.poll(written).toEqual(before);
 
   const refused = await release.attempt("upgrade", { ...VALUES, settings: { timeouts: { connect: "soon" } } });

@@ -134,7 +134,8 @@ test("admission checks the AWS controller's Services and their changes, and leav
 });
 
 test("Nodes are watched only while needed, and a missing permission costs only the Service that needs them", async () => {
-  const nodePort = await startApp("node", { server: namer("node"), port: 30700 });
+  // Kubernetes picks random node ports only above 30085.
+  const nodePort = await startApp("node", { server: namer("node"), port: 30070 });
   const rolePath = "/apis/rbac.authorization.k8s.io/v1/clusterroles/hawser-agent-watch";
   const { rules } = await get(rolePath);
   await lab.kubernetes.api("PATCH", rolePath, { rules: rules.filter(({ resources }) => !resources.includes("nodes")) });
