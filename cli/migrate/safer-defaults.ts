@@ -6,6 +6,7 @@ import { quote } from "../../shared/model/findings.ts";
 import { describeGuards } from "../../shared/model/guards.ts";
 import type { Ingress } from "../../shared/model/objects.ts";
 import { boolean, tryParse } from "../../shared/model/parser.ts";
+import { ACME_CHALLENGES } from "../../shared/model/paths.ts";
 import type { Cluster } from "../../shared/resolve/cluster.ts";
 import { tlsEntryFor } from "../../shared/resolve/hosts.ts";
 import { ANY_HOST, type IngressView } from "../../shared/resolve/ingress.ts";
@@ -87,6 +88,7 @@ function canaryGuards(subject: Subject): string | undefined {
 }
 
 function bareChallenges(subject: Subject): string | undefined {
+  if (!subject.view.paths.some(({ path }) => path.startsWith(ACME_CHALLENGES))) return undefined;
   const route = routesOf(subject).find((route) => isChallenge({ route, policy: subject.view.policy }));
   return route && `${quote(route.path)} is spared authentication, so it passes only bare ACME challenges.`;
 }

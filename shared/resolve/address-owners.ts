@@ -13,14 +13,17 @@ export type OwnedAddress = readonly [address: string, service: string, proof: ke
 const MANAGED_BY = "endpointslice.kubernetes.io/managed-by";
 const SLICE_CONTROLLER = "endpointslice-controller.k8s.io";
 
+const DOTTED_QUAD = /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?!$)|$)){4}$/;
+
 /** One spelling for each address, in which one that maps IPv4 into IPv6 is IPv4. */
 export function usualAddress(text: string): string | undefined {
+  // Nearly all are plain IPv4, for which parsing is slow and changes nothing.
+  if (DOTTED_QUAD.test(text)) return text;
   return parseAddress(text) && ipaddr.process(text).toString();
 }
 
-/** The API server has checked these, and parsing each IPv4 address again would be slow. */
 export function usualAddresses(addresses: readonly string[]): string[] {
-  return addresses.flatMap((text) => (/^\d+\.\d+\.\d+\.\d+$/.test(text) ? text : (usualAddress(text) ?? [])));
+  return addresses.flatMap((text) => usualAddress(text) ?? []);
 }
 
 function owned(addresses: readonly string[], service: string, proof: OwnedAddress[2]): OwnedAddress[] {

@@ -19,13 +19,6 @@ export function servicePortOf(service: Service, wanted: ServiceTarget["port"]): 
   return found ?? (service.spec?.type === "ExternalName" && typeof wanted === "number" ? { port: wanted } : undefined);
 }
 
-const DOTTED_QUAD = /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?!$)|$)){4}$/;
-
-/** Nearly all are plain IPv4, for which parsing is slow and changes nothing. */
-function canonical(address: string): string | undefined {
-  return DOTTED_QUAD.test(address) ? address : usualAddress(address);
-}
-
 /** A pod may stand in several slices, in one for each address family or while it moves between them. */
 export function endpointsOf(service: Service, servicePort: ServicePort, slices: readonly EndpointSlice[]): Endpoint[] {
   const primary = service.spec?.clusterIP?.includes(":") ? "IPv6" : "IPv4";
@@ -36,7 +29,7 @@ export function endpointsOf(service: Service, servicePort: ServicePort, slices: 
     if (slice.addressType === "FQDN") continue;
     const port = slice.ports?.find(({ name }) => (name ?? "") === (servicePort.name ?? ""))?.port;
     for (const { addresses, conditions, targetRef } of port ? (slice.endpoints ?? []) : []) {
-      const address = canonical(addresses?.[0] ?? "");
+      const address = usualAddress(addresses?.[0] ?? "");
       if (!address || !port) continue;
       const name = (targetRef?.name || `${address}_${port}`).replace(/[^\w.-]/g, "-");
       const ready = conditions?.ready !== false && conditions?.terminating !== true;

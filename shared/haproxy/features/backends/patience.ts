@@ -8,6 +8,7 @@ import { DYNAMIC_BACKENDS, mapFile } from "../../runtime.ts";
 import { DEFAULT_RETRIES } from "../base/connections.ts";
 import { stopResending } from "../base/dropped-requests.ts";
 import { setProfileLines } from "./class-defaults.ts";
+import { retryConditions } from "./retries.ts";
 import { isTunedByAdmin } from "./tuned-attempts.ts";
 
 /*
@@ -47,10 +48,10 @@ function mayBeSlow({ policy: { protocol }, service, servers }: BackendBuilder): 
 }
 
 /** One number counts the retries of every kind, so a chosen one stays, and so does one for retries on a status. */
-function hasFixedAttempts({ policy: { retries }, profile, settings }: BackendBuilder): boolean {
-  const conditions: readonly unknown[] = retries?.on ?? settings.retryOn.split(" ");
+function hasFixedAttempts({ policy, profile, settings }: BackendBuilder): boolean {
+  const conditions = retryConditions(policy, settings);
   const isLimited = conditions.includes("conn-failure") && conditions.every((one) => LIMITED_CONDITIONS.includes(one));
-  return !isLimited || retries?.count !== undefined || profile.has("retries");
+  return !isLimited || policy.retries?.count !== undefined || profile.has("retries");
 }
 
 function waitLonger(backend: BackendBuilder): void {

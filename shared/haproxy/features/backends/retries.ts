@@ -29,17 +29,21 @@ function retriesAfterTimeouts({ policy, request, settings }: BackendBuilder): nu
   return Math.ceil((policy.retries?.window ?? Number.POSITIVE_INFINITY) / timeout) - 1;
 }
 
+/** The route's conditions for a retry, or else those of the settings. */
+export function retryConditions({ retries }: BackendRequest["policy"], { retryOn }: Settings): readonly unknown[] {
+  return retries?.on ?? retryOn.split(" ");
+}
+
 function retryCount(backend: BackendBuilder): number {
   const { policy, request, settings } = backend;
-  const conditions: readonly unknown[] = policy.retries?.on ?? settings.retryOn.split(" ");
-  const affordable = conditions.includes("response-timeout") && retriesAfterTimeouts(backend);
+  const affordable = retryConditions(policy, settings).includes("response-timeout") && retriesAfterTimeouts(backend);
   return Math.min(policy.retries?.count ?? request.profile.retries ?? DEFAULT_RETRIES, affordable || Infinity);
 }
 
-function resendsDropped({ policy: { retries }, profile }: BackendRequest, { retryOn }: Settings): boolean {
-  const conditions: readonly unknown[] = retries?.on ?? retryOn.split(" ");
+function resendsDropped({ policy, profile }: BackendRequest, settings: Settings): boolean {
+  const conditions = retryConditions(policy, settings);
   const isCovered = conditions.includes("empty-response") || conditions.includes("all-retryable-errors");
-  return isCovered && (retries?.count ?? profile.retries) !== 0;
+  return isCovered && (policy.retries?.count ?? profile.retries) !== 0;
 }
 
 function retryOn(conditions: Iterable<string>): Code {
