@@ -17,9 +17,9 @@ const ALLOWLIST = "allowlist-source-range";
 const SIGN_IN = ["auth-url", "auth-type"];
 const REFUSES = /\bdeny\s|\breturn\s+4\d\d|\binternal\s*;|\bauth_(basic|request)\s/;
 
-/** In a list of names, which may begin with a namespace such as `authentik`. */
+/** In a list of names. Traefik's begin with a namespace, which says nothing in `authentik-redirect-https@kubernetescrd`. */
 const GUARDING_PLUGIN =
-  /(auth|jwt|oidc|ip-restriction|(allow|white)-?list)(?![^,@]*(redirect|compress|strip|headers|cors))/i;
+  /(?!(?<=(^|,)\s*[a-z\d]*)[a-z\d]*-(redirect|compress|strip|headers|cors)[^,@]*@kubernetescrd)(auth|jwt|oidc|ip-restriction|(allow|white)-?list)/i;
 
 /** The prefixes of ingress controllers. Other tools have keys such as `auth-type` too. */
 const CONTROLLER_PREFIX = /^$|^kubernetes\.io$|ingress|nginx|haproxy|traefik|apisix|contour|higress|konghq/;
@@ -38,7 +38,13 @@ const OTHER_NAMES: readonly (readonly [name: RegExp, here: readonly string[], va
 ];
 
 /** The annotations that turn a guard on. The others of their features only tune it. */
-const SWITCHES = new Set([...OTHER_NAMES.flatMap(([, here]) => here), "enable-modsecurity"]);
+const SWITCHES = new Set([
+  ...OTHER_NAMES.flatMap(([, here]) => here),
+  "enable-modsecurity",
+  "limit-rps",
+  "limit-rpm",
+  "limit-connections",
+]);
 
 function isOff(value: string): boolean {
   return /^(|off|false|none)$/i.test(value) || admitsEveryone(tryParse(listOf(cidr), value) ?? []);

@@ -6,6 +6,8 @@ import { ranges } from "./source-ranges.ts";
 
 const LARGEST_STANDARD_BURST = 100;
 
+const GUARD = { guard: "route" } as const;
+
 const status = (name: string, limit: string) =>
   configMapKey(name, integer(400, 599), `The status for a request over ${limit}. Default: the profile's.`, {
     reloads: "for a status other than 429 and 503",
@@ -15,9 +17,14 @@ export const clientLimits = defineFeature({
   dialect: nginx,
   title: "Rate and connection limits",
   keys: {
-    perSecond: key("limit-rps", integer(0), "Requests in a second from one client address; 0 is unlimited."),
-    perMinute: key("limit-rpm", integer(0), "Requests in a minute from one client address; 0 is unlimited."),
-    connections: key("limit-connections", integer(0), "Requests in flight from one client address; 0 is unlimited."),
+    perSecond: key("limit-rps", integer(0), "Requests in a second from one client address; 0 is unlimited.", GUARD),
+    perMinute: key("limit-rpm", integer(0), "Requests in a minute from one client address; 0 is unlimited.", GUARD),
+    connections: key(
+      "limit-connections",
+      integer(0),
+      "Requests in flight from one client address; 0 is unlimited.",
+      GUARD,
+    ),
     burst: key(
       "limit-burst-multiplier",
       integer(1),
