@@ -118,8 +118,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   );
 
   test.each(["once", "connects", "contour"])(
-    "so does a small PUT on the route %s, which resends none",
+    "so do a GET and a small PUT on the route %s, which resends none",
     async (host) => {
+      expect(await onReusedConnection(http1(host), "/close", { method: "GET" })).toMatchObject(SORRY);
       expect(await onReusedConnection(http1(host), "/close", { method: "PUT", body: "x" })).toMatchObject(SORRY);
     },
   );

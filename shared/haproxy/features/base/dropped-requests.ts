@@ -10,12 +10,12 @@ const KNOWS_REUSE = 302;
 
 /**
  * For requests that HAProxy will not send again: by their method, by their route, or since it holds only their start.
- * A GET or HEAD without a body is spared the script. Subrequests have no flags, and their own scripts judge failures.
+ * Subrequests have no flags, and their own scripts judge failures.
  * The script waits for the response, since HAProxy abandons a rule of a `defaults` section whose condition has to wait.
  */
 export function answerDropped(isUnrepeatable: Code | false, { version }: Runtime): Code {
   const isReused = version >= KNOWS_REUSE && cfg`{ bc_reused }`;
-  const cases = [isUnrepeatable, cfg`!{ method GET HEAD } route_never_resends`, cfg`!{ internal.htx.has_eom }`];
+  const cases = [isUnrepeatable, cfg`route_never_resends`, cfg`!{ internal.htx.has_eom }`];
   const isFinal = cases.flatMap((one) => (one ? [cfg`${one} { var(txn.flags) -m found }`] : []));
   return cfg`
     http-request set-var(txn.is_sent_whole) internal.htx.has_eom if ${isFinal.reduce((a, b) => cfg`${a} || ${b}`)}
