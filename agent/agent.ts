@@ -1,10 +1,10 @@
-import { Desired } from "../shared/haproxy/desired.ts";
+import { Cluster, type ClusterOptions } from "../shared/app/cluster.ts";
+import { Desired } from "../shared/app/desired.ts";
 import { controllerRef } from "../shared/haproxy/render-config.ts";
-import { Cluster, type ClusterOptions } from "../shared/resolve/cluster.ts";
-import { serveHealth } from "../shared/service/health.ts";
-import { createLog } from "../shared/service/log.ts";
-import { onShutdown } from "../shared/service/shutdown.ts";
-import { compileQuickly } from "../shared/service/v8.ts";
+import { serveHealth } from "../shared/io/health.ts";
+import { createLog } from "../shared/io/log.ts";
+import { onShutdown } from "../shared/io/shutdown.ts";
+import { compileQuickly } from "../shared/io/v8.ts";
 import { ConfigurationKeeper } from "./configuration.ts";
 import { reportExpiries } from "./expiries.ts";
 import { Master } from "./haproxy/master.ts";

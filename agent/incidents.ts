@@ -1,10 +1,10 @@
 import { Counter } from "prom-client";
-import { INCIDENT_MAP } from "../shared/haproxy/features/subrequests/relay.ts";
+import { finding } from "../shared/base/findings.ts";
+import { splitKey } from "../shared/base/objects.ts";
+import { INCIDENT_MAP } from "../shared/haproxy/features/relay/render.ts";
 import { type Item, idOf } from "../shared/haproxy/items.ts";
+import { command } from "../shared/haproxy/plan/commands.ts";
 import { mapPath } from "../shared/haproxy/runtime.ts";
-import { finding } from "../shared/model/findings.ts";
-import { splitKey } from "../shared/model/objects.ts";
-import { command } from "../shared/plan/commands.ts";
 import type { RuntimeApi } from "./haproxy/runtime-api.ts";
 import type { Metrics } from "./metrics.ts";
 import type { NoticeListener } from "./notices.ts";

@@ -1,4 +1,4 @@
-import { type LastGood, lastGoodSchema } from "../shared/settings/last-good.ts";
+import { type LastGood, lastGoodSchema } from "../shared/app/last-good.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
 
 export interface LastGoodStore {

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { tightenHeap } from "../shared/service/v8.ts";
+import { tightenHeap } from "../shared/io/v8.ts";
 import { Audit } from "./drift/audit.ts";
 import { StartError } from "./haproxy/master.ts";
 import { freedParts } from "./haproxy/ports.ts";

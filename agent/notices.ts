@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { describeObject } from "../shared/base/findings.ts";
 import type { Item } from "../shared/haproxy/items.ts";
-import { describeObject } from "../shared/model/findings.ts";
-import type { Log } from "../shared/service/log.ts";
+import type { Log } from "../shared/io/log.ts";
 import type { Metrics } from "./metrics.ts";
 
 /** Told of each item that is not for HAProxy as it comes, changes or goes. It must return at once. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { type AnyObject, type ConfigMap, keyOf, type Secret, secretText, splitKey } from "../shared/model/objects.ts";
-import { restoreKeyPair } from "../shared/resolve/certificates.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
-import { usersOf } from "../shared/resolve/passwords.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { type AnyObject, type ConfigMap, keyOf, type Secret, secretText, splitKey } from "../shared/base/objects.ts";
+import { restoreKeyPair } from "../shared/routing/secrets/certificates.ts";
+import { usersOf } from "../shared/routing/secrets/passwords.ts";
 import { STAND_IN_UID } from "./configuration.ts";
 import { readFiles } from "./haproxy/snapshot.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";

@@ -1,12 +1,12 @@
-import type { Desired } from "../shared/haproxy/desired.ts";
+import type { Desired } from "../shared/app/desired.ts";
+import { errorText } from "../shared/base/findings.ts";
+import type { Origin } from "../shared/base/printer.ts";
 import { type Item, idOf, isProxyItem } from "../shared/haproxy/items.ts";
-import type { Origin } from "../shared/haproxy/printer.ts";
-import { errorText } from "../shared/model/findings.ts";
-import { idsAhead } from "../shared/plan/ahead.ts";
-import { mendedParts, untriedParts } from "../shared/plan/blame.ts";
-import { pauseAfterReload } from "../shared/plan/pace.ts";
-import { planChanges } from "../shared/plan/plan.ts";
-import type { Log } from "../shared/service/log.ts";
+import { mendedParts, untriedParts } from "../shared/haproxy/plan/blame.ts";
+import { pauseAfterReload } from "../shared/haproxy/plan/pace.ts";
+import { changesDuringPendingReload } from "../shared/haproxy/plan/pending-reload.ts";
+import { planChanges } from "../shared/haproxy/plan/plan.ts";
+import type { Log } from "../shared/io/log.ts";
 import type { ConfigurationKeeper } from "./configuration.ts";
 import type { Refusal, RunningProxy } from "./haproxy/proxy.ts";
 import type { Metrics } from "./metrics.ts";
@@ -72,7 +72,7 @@ export class Reconciler {
     if (this.isInSync) return keeper.confirm();
     const reason = this.#doubted() ?? (await this.#updateAtRuntime());
     if (reason && performance.now() >= this.#nextReloadAt) await this.#reload(reason);
-    if (!this.isInSync && !proxy.doubt && !this.parts.source.isFetching) await this.#goAhead();
+    if (!this.isInSync && !proxy.doubt && !this.parts.source.isFetching) await this.#applyDuringPendingReload();
     this.#notices.tell(this.parts.listeners);
     this.reloadDueAt = this.isInSync ? undefined : this.#nextReloadAt;
     if (this.isInSync) keeper.confirm();
@@ -106,13 +106,13 @@ export class Reconciler {
   }
 
   /** Applies what need not wait for the reload. */
-  async #goAhead(): Promise<void> {
+  async #applyDuringPendingReload(): Promise<void> {
     const { proxy, desired } = this.parts;
     const ids = { arrived: this.#pending, waiting: this.#waiting };
-    const ahead = idsAhead(proxy.running, this.#wanted, ids, desired.runtime.get().version);
+    const independent = changesDuringPendingReload(proxy.running, this.#wanted, ids, desired.runtime.get().version);
     for (const id of this.#pending) this.#waiting.add(id);
     this.#pending.clear();
-    await this.#updateAtRuntime(ahead);
+    await this.#updateAtRuntime(independent);
   }
 
   #caughtUp(): void {

@@ -1,11 +1,11 @@
 import { hostname, networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 import type { Runtime } from "../shared/haproxy/runtime.ts";
-import { issueCertificate } from "../shared/service/certificates.ts";
-import { hasIpv6 } from "../shared/service/network.ts";
+import { issueCertificate } from "../shared/io/certificates.ts";
+import { hasIpv6 } from "../shared/io/network.ts";
 import { systemAuthorities } from "./authorities.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
-import { LUA_FILES } from "./lua/files.ts";
+import { LUA_FILES } from "./lua-files.ts";
 
 const FALLBACK_FILE = "self-signed.pem";
 const TEN_YEARS_MS = 10 * 365 * 86_400_000;

@@ -1,5 +1,5 @@
-import { DECLARATIONS, type Declaration, DIALECTS, noteOf, statusOf } from "../shared/dialects/catalog.ts";
-import { nearest } from "../shared/model/nearest.ts";
+import { DECLARATIONS, type Declaration, DIALECTS, noteOf, statusOf } from "../shared/annotations/catalog.ts";
+import { nearest } from "../shared/base/nearest.ts";
 
 export interface AnnotationsOptions {
   format: "text" | "json";

@@ -1,8 +1,8 @@
-import { parseKey } from "../shared/dialects/custom/scope.ts";
-import { type AnyObject, type ConfigMap, keyOf, refOf } from "../shared/model/objects.ts";
-import { Cluster } from "../shared/resolve/cluster.ts";
-import { adoptRules } from "../shared/resolve/custom-rules.ts";
-import { type Configuration, readConfiguration } from "../shared/settings/controller-map.ts";
+import { parseKey } from "../shared/annotations/custom/scope.ts";
+import { Cluster } from "../shared/app/cluster.ts";
+import { type Configuration, readConfiguration } from "../shared/app/controller-map.ts";
+import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
+import { type AnyObject, type ConfigMap, keyOf, refOf } from "../shared/base/objects.ts";
 import { SETTINGS_KEY } from "../shared/settings/read.ts";
 import { DEFAULT_SETTINGS } from "../shared/settings/schema.ts";
 import type { JudgingOptions } from "./options.ts";

@@ -1,11 +1,11 @@
 import { describeRuntime, type ListenOptions } from "../agent/runtime.ts";
-import { explain as explainRequest } from "../shared/explain/explain.ts";
-import { parseRequest } from "../shared/explain/request.ts";
-import { Desired } from "../shared/haproxy/desired.ts";
+import { KINDS } from "../shared/api/kinds.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { Desired } from "../shared/app/desired.ts";
+import { explain as explainRequest } from "../shared/app/explain/explain.ts";
+import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/base/confidential.ts";
+import { parseRequest } from "../shared/haproxy/explain/request.ts";
 import { DYNAMIC_BACKENDS } from "../shared/haproxy/runtime.ts";
-import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/model/confidential.ts";
-import { KINDS } from "../shared/model/objects.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
 import { explanationText } from "./explanation-text.ts";
 import { loadOffline } from "./offline.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";

@@ -1,8 +1,8 @@
-import type { Backend } from "../shared/explain/backend.ts";
-import type { Explanation, Outcome } from "../shared/explain/explain.ts";
-import type { Step } from "../shared/explain/guards.ts";
-import type { Source } from "../shared/explain/sources.ts";
-import { describeObject, oneLine, quote } from "../shared/model/findings.ts";
+import type { Backend } from "../shared/app/explain/backend.ts";
+import type { Explanation, Outcome } from "../shared/app/explain/explain.ts";
+import type { Step } from "../shared/app/explain/guards.ts";
+import type { Source } from "../shared/app/explain/sources.ts";
+import { describeObject, oneLine, quote } from "../shared/base/findings.ts";
 
 const LABEL_WIDTH = 10;
 

@@ -1,7 +1,7 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
-import { errorText, type Finding } from "../shared/model/findings.ts";
-import { decodeText, type Manifest, type Position, readManifests } from "../shared/model/manifests.ts";
-import { manifestFiles } from "../shared/service/manifest-files.ts";
+import { decodeText, type Manifest, type Position, readManifests } from "../shared/api/manifests.ts";
+import { errorText, type Finding } from "../shared/base/findings.ts";
+import { manifestFiles } from "../shared/io/manifest-files.ts";
 import { visible } from "./visible.ts";
 
 const LARGEST_INPUT_MIB = 128;

@@ -1,9 +1,11 @@
-import { hasStatus, KubeClient } from "../shared/kube/client.ts";
-import { essenceOf, placeOf, resourceOf, type Stored } from "../shared/kube/resources.ts";
-import { list, type Selection } from "../shared/kube/watch.ts";
-import { errorText } from "../shared/model/findings.ts";
-import { type AnyObject, CLUSTER_SCOPED, KINDS, type Kind, keyOf } from "../shared/model/objects.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import { CLUSTER_SCOPED, KINDS } from "../shared/api/kinds.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { errorText } from "../shared/base/findings.ts";
+import type { AnyObject, Kind } from "../shared/base/objects.ts";
+import { keyOf } from "../shared/base/objects.ts";
+import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
+import { placeOf, resourceOf, type Stored, stripBookkeeping } from "../shared/io/kube/resources.ts";
+import { list, type Selection } from "../shared/io/kube/watch.ts";
 import { assembleCluster } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
 
@@ -20,7 +22,7 @@ async function listAll(client: KubeClient, selection: Selection): Promise<AnyObj
   const { apiVersion, kind } = resourceOf(selection.kind);
   const objects: AnyObject[] = [];
   await list<Stored<AnyObject>>(client, selection, (item) =>
-    objects.push(essenceOf(Object.assign(item, { apiVersion, kind }))),
+    objects.push(stripBookkeeping(Object.assign(item, { apiVersion, kind }))),
   );
   return objects;
 }

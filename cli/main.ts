@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { errorText } from "../shared/model/findings.ts";
-import { AGENT_PORTS } from "../shared/model/ports.ts";
+import { errorText } from "../shared/base/findings.ts";
+import { AGENT_PORTS } from "../shared/base/ports.ts";
 import { addOfflineCommands } from "./offline-commands.ts";
 import {
   agentPortsFlag,

@@ -1,5 +1,5 @@
-import { NAMESPACE_NAME_LABEL } from "../shared/model/objects.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { NAMESPACE_NAME_LABEL } from "../shared/base/objects.ts";
 import type { JudgingOptions } from "./options.ts";
 import { warningsOnFile } from "./settings-file.ts";
 import { counted, visible } from "./visible.ts";

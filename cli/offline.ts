@@ -1,7 +1,7 @@
-import { byText } from "../shared/model/digest.ts";
-import { type Finding, isError } from "../shared/model/findings.ts";
-import type { Manifest, Position } from "../shared/model/manifests.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import type { Manifest, Position } from "../shared/api/manifests.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { byText } from "../shared/base/digest.ts";
+import { type Finding, isError } from "../shared/base/findings.ts";
 import { assembleCluster, baseSettings } from "./assemble.ts";
 import { type LocatedFinding, readInputs } from "./inputs.ts";
 import type { JudgingOptions } from "./options.ts";

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { errorText } from "../shared/model/findings.ts";
-import { integer, listOf, tryParse } from "../shared/model/parser.ts";
-import { AGENT_PORTS } from "../shared/model/ports.ts";
-import { duration } from "../shared/model/quantities.ts";
-import { parseSelector } from "../shared/model/selector.ts";
+import { errorText } from "../shared/base/findings.ts";
+import { integer, listOf, tryParse } from "../shared/base/parser.ts";
+import { AGENT_PORTS } from "../shared/base/ports.ts";
+import { duration } from "../shared/base/quantities.ts";
+import { parseSelector } from "../shared/base/selector.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 

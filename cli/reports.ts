@@ -2,7 +2,7 @@ import { isAbsolute, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Log, Result } from "sarif";
 import manifest from "../package.json" with { type: "json" };
-import { describeObject } from "../shared/model/findings.ts";
+import { describeObject } from "../shared/base/findings.ts";
 import { type LocatedFinding, STANDARD_INPUT } from "./inputs.ts";
 import { counted, visible, visibleJson } from "./visible.ts";
 

@@ -1,5 +1,5 @@
-import { type Finding, isError } from "../shared/model/findings.ts";
-import { BASIC_CHECKS, type Configuration, readConfiguration } from "../shared/settings/controller-map.ts";
+import { BASIC_CHECKS, type Configuration, readConfiguration } from "../shared/app/controller-map.ts";
+import { type Finding, isError } from "../shared/base/findings.ts";
 import { type ReadOptions, SETTINGS_KEY } from "../shared/settings/read.ts";
 
 function read(

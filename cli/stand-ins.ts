@@ -1,8 +1,9 @@
 // What `render` puts in place of secrets. The configuration keeps its shape, so HAProxy still accepts it.
-import { keyOf, secretText } from "../shared/model/objects.ts";
-import type { PasswordCheck } from "../shared/model/policy/guards.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
-import { type User, usersOf } from "../shared/resolve/passwords.ts";
+
+import type { Cluster } from "../shared/app/cluster.ts";
+import { keyOf, secretText } from "../shared/base/objects.ts";
+import type { PasswordCheck } from "../shared/routing/policy/guards.ts";
+import { type User, usersOf } from "../shared/routing/secrets/passwords.ts";
 
 const PEM_KEYS = ["tls.crt", "tls.key", "ca.crt", "ca.crl"];
 

@@ -1,9 +1,9 @@
-import type { Finding } from "../shared/model/findings.ts";
-import { append } from "../shared/model/multimap.ts";
-import { type AnyObject, keyOf } from "../shared/model/objects.ts";
-import { namesOf } from "../shared/resolve/claims.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
-import { ingressFindings, judge } from "../shared/resolve/judge.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { ingressFindings, judge } from "../shared/app/judge.ts";
+import type { Finding } from "../shared/base/findings.ts";
+import { append } from "../shared/base/multimap.ts";
+import { type AnyObject, keyOf } from "../shared/base/objects.ts";
+import { namesOf } from "../shared/sources/ingress/claims.ts";
 
 /**
  * The webhook's verdict on the objects that the cluster was made of. The webhook resolves a candidate's hosts anew,

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { WAF_HEALTH_PORT } from "../shared/model/ports.ts";
+import { WAF_HEALTH_PORT } from "../shared/base/ports.ts";
 import { examples, flag, stateDirFlag, withProcessFlags } from "./options.ts";
 
 function workerCount(text: string): number {

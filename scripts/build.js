@@ -4,14 +4,10 @@ import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { luaFiles } from "./lua-files.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = (name) => join(root, "dist", name);
-const lua = join(root, "agent/lua");
-const scripts = readdirSync(lua, { recursive: true })
-  .filter((name) => name.endsWith(".lua"))
-  .sort()
-  .map((name) => [name, readFileSync(join(lua, name), "utf8")]);
 
 /** Replaces the imports that `isLeftOut` picks with an empty module. */
 function leavingOut(filter, isLeftOut) {
@@ -60,7 +56,7 @@ const common = {
   minifySyntax: true,
   metafile: true,
   logLevel: "warning",
-  define: { HAWSER_LUA_FILES: JSON.stringify(Object.fromEntries(scripts)) },
+  define: { HAWSER_LUA_FILES: JSON.stringify(luaFiles()) },
 };
 
 // ASCII needs no decoding. esbuild escapes all but regular expressions.

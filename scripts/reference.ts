@@ -1,5 +1,5 @@
-import { DECLARATIONS, DIALECTS, FEATURES, noteOf, statusOf } from "../shared/dialects/catalog.ts";
-import type { AnyFeature, Key } from "../shared/dialects/declare.ts";
+import { DECLARATIONS, DIALECTS, FEATURES, noteOf, statusOf } from "../shared/annotations/catalog.ts";
+import type { AnyFeature, Key } from "../shared/annotations/declare.ts";
 
 function row(...cells: string[]): string {
   return `| ${cells.map((cell) => cell.replace(/[|*<]/g, "\\$&").replace(/\$(?=\w)/g, "\\$")).join(" | ")} |`;
@@ -46,7 +46,7 @@ export function referencePage(): string {
   return [
     "# Annotation reference",
     "",
-    "<!-- Generated from the declarations in shared/dialects by `npm run docs`. -->",
+    "<!-- Generated from the declarations in shared/annotations by `npm run docs`. -->",
     "",
     `Of the ${original.length} annotations of ingress-nginx v1.15, ${effective.length} take effect on traffic.`,
     "",

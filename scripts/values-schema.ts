@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
 import { z } from "zod";
-import { DNS_LABEL } from "../shared/model/objects.ts";
+import { DNS_LABEL } from "../shared/base/objects.ts";
 import { PROFILE_NAMES } from "../shared/settings/profiles.ts";
 import { settingsSchema } from "../shared/settings/schema.ts";
 import { type JsonSchema, jsonSchemaOf } from "./settings-schema.ts";

@@ -1,4 +1,4 @@
-import { describeObject, type Finding, isError, oneLine } from "../shared/model/findings.ts";
+import { describeObject, type Finding, isError, oneLine } from "../shared/base/findings.ts";
 import type { Mutation } from "./mutation.ts";
 import type { Answer } from "./review.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Log } from "../shared/service/log.ts";
+import type { Log } from "../shared/io/log.ts";
 import { type CredentialSink, certificatesIn, leafOf } from "./credential.ts";
 
 /** Polled, because a mounted Secret changes by swapping a link, which file events miss. */

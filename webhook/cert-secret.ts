@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { isIP } from "node:net";
-import { except } from "../shared/kube/client.ts";
-import type { Connection } from "../shared/kube/connection.ts";
-import { headOf, pathOf } from "../shared/kube/resources.ts";
-import { named, watch } from "../shared/kube/watch.ts";
-import { WriteQueue } from "../shared/kube/write-queue.ts";
-import { keyOf, type NamespacedName, type Secret, secretText } from "../shared/model/objects.ts";
-import { type Identity, issueCertificate } from "../shared/service/certificates.ts";
+import { keyOf, type NamespacedName, type Secret, secretText } from "../shared/base/objects.ts";
+import { type Identity, issueCertificate } from "../shared/io/certificates.ts";
+import { except } from "../shared/io/kube/client.ts";
+import type { Connection } from "../shared/io/kube/connection.ts";
+import { headOf, pathOf } from "../shared/io/kube/resources.ts";
+import { named, watch } from "../shared/io/kube/watch.ts";
+import { WriteQueue } from "../shared/io/kube/write-queue.ts";
 import { type Credential, type CredentialSink, certificatesIn, expiryOf, leafOf } from "./credential.ts";
 
 /** A certificate is renewed when this share of its lifetime is left. */

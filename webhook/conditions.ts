@@ -1,10 +1,10 @@
 // The CEL by which the API server decides whether to ask the webhook.
-import { CLASS_ANNOTATIONS, DIALECTS, kindFor } from "../shared/dialects/catalog.ts";
-import type { Kind } from "../shared/model/objects.ts";
-import { SUCCESSORS } from "../shared/policies/current-forms.ts";
-import { coversKind, shapesKind } from "../shared/policies/match.ts";
-import { SOLVER_LABEL } from "../shared/policies/solvers.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import { CLASS_ANNOTATIONS, DIALECTS, kindFor } from "../shared/annotations/catalog.ts";
+import { SUCCESSORS } from "../shared/annotations/current-forms.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import type { Kind } from "../shared/base/objects.ts";
+import { coversKind, shapesKind } from "../shared/governance/match.ts";
+import { SOLVER_LABEL } from "../shared/governance/solvers.ts";
 import type { Settings } from "../shared/settings/schema.ts";
 
 const literal = (value: string | string[]): string => JSON.stringify(value);

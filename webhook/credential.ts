@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { parseCertificates } from "../shared/resolve/certificates.ts";
-import type { Identity } from "../shared/service/certificates.ts";
+import type { Identity } from "../shared/io/certificates.ts";
+import { parseCertificates } from "../shared/routing/secrets/certificates.ts";
 
 /** What the webhook serves, and the authorities that the API server needs for it. */
 export interface Credential extends Identity {

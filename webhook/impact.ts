@@ -1,9 +1,9 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
-import { describeObject, type Finding, finding, identityOf, isError } from "../shared/model/findings.ts";
-import { type AnyObject, keyOf, refOf } from "../shared/model/objects.ts";
-import { Cluster } from "../shared/resolve/cluster.ts";
-import { adoptRules } from "../shared/resolve/custom-rules.ts";
-import { readConfiguration } from "../shared/settings/controller-map.ts";
+import { Cluster } from "../shared/app/cluster.ts";
+import { readConfiguration } from "../shared/app/controller-map.ts";
+import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
+import { describeObject, type Finding, finding, identityOf, isError } from "../shared/base/findings.ts";
+import { type AnyObject, keyOf, refOf } from "../shared/base/objects.ts";
 import { findingsOf } from "./verdict.ts";
 
 /** Half of what the API server waits for an answer. */

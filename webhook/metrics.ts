@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram } from "prom-client";
-import { createRegistry, SECONDS_BUCKETS } from "../shared/service/metrics.ts";
+import { createRegistry, SECONDS_BUCKETS } from "../shared/io/metrics.ts";
 
 export function createMetrics() {
   const registry = createRegistry();

@@ -1,12 +1,12 @@
-import { isReadOn } from "../shared/dialects/catalog.ts";
-import { type Finding, finding, isError } from "../shared/model/findings.ts";
-import { type AnyObject, type Ingress, refOf, type Service } from "../shared/model/objects.ts";
-import { missingDefaults } from "../shared/policies/annotations.ts";
-import { currentForms, SUCCESSORS } from "../shared/policies/current-forms.ts";
-import { enforce, policiesFor } from "../shared/policies/enforce.ts";
-import type { Annotations } from "../shared/policies/fields.ts";
-import { hasNeedlessNodePort } from "../shared/policies/solvers.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import { isReadOn } from "../shared/annotations/catalog.ts";
+import { currentForms, SUCCESSORS } from "../shared/annotations/current-forms.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { type Finding, finding, isError } from "../shared/base/findings.ts";
+import { type AnyObject, type Ingress, refOf, type Service } from "../shared/base/objects.ts";
+import { missingDefaults } from "../shared/governance/annotations.ts";
+import { enforce, policiesFor } from "../shared/governance/enforce.ts";
+import type { Annotations } from "../shared/governance/fields.ts";
+import { hasNeedlessNodePort } from "../shared/governance/solvers.ts";
 import type { Submission } from "./review.ts";
 
 export interface Mutation {

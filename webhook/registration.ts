@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Table } from "../shared/incremental/graph.ts";
-import { hasStatus } from "../shared/kube/client.ts";
-import type { Connection } from "../shared/kube/connection.ts";
-import { headOf, pathOf } from "../shared/kube/resources.ts";
-import { list, named, watch } from "../shared/kube/watch.ts";
-import { WriteQueue } from "../shared/kube/write-queue.ts";
-import type { KubeObject } from "../shared/model/objects.ts";
+import type { Table } from "../shared/base/incremental/graph.ts";
+import type { KubeObject } from "../shared/base/objects.ts";
+import { hasStatus } from "../shared/io/kube/client.ts";
+import type { Connection } from "../shared/io/kube/connection.ts";
+import { headOf, pathOf } from "../shared/io/kube/resources.ts";
+import { list, named, watch } from "../shared/io/kube/watch.ts";
+import { WriteQueue } from "../shared/io/kube/write-queue.ts";
 import { certificatesIn } from "./credential.ts";
 import { type Hook, SCOPE_CONDITION, type Stage } from "./scope.ts";
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { essenceOf } from "../shared/kube/resources.ts";
-import { type AnyObject, KINDS } from "../shared/model/objects.ts";
+import { KINDS } from "../shared/api/kinds.ts";
+import type { AnyObject } from "../shared/base/objects.ts";
+import { stripBookkeeping } from "../shared/io/kube/resources.ts";
 
 const API_VERSION = "admission.k8s.io/v1";
 
@@ -99,7 +100,7 @@ export function readReview(body: unknown): Submission {
     const { metadata } = sent;
     const name = metadata.name || metadata.generateName || "";
     const named = { ...sent, kind, metadata: { ...metadata, name, namespace: metadata.namespace || namespace } };
-    return essenceOf(named) as AnyObject;
+    return stripBookkeeping(named) as AnyObject;
   };
   // A deleted object is served for as long as a finalizer holds it, so only the update that ends it goes unjudged.
   const isLeaving = Boolean(object?.metadata.deletionTimestamp) && !object?.metadata.finalizers?.length;

@@ -1,7 +1,7 @@
-import { placeOf, resourceOf } from "../shared/kube/resources.ts";
-import { type Kind, NAMESPACE_NAME_LABEL } from "../shared/model/objects.ts";
-import { shapesKind } from "../shared/policies/match.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { type Kind, NAMESPACE_NAME_LABEL } from "../shared/base/objects.ts";
+import { shapesKind } from "../shared/governance/match.ts";
+import { placeOf, resourceOf } from "../shared/io/kube/resources.ts";
 import {
   allOf,
   hasDeprecated,

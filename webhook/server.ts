@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { fastify } from "fastify";
-import { describeObject, type Finding, isError } from "../shared/model/findings.ts";
-import { refOf } from "../shared/model/objects.ts";
-import type { Log } from "../shared/service/log.ts";
+import { describeObject, type Finding, isError } from "../shared/base/findings.ts";
+import { refOf } from "../shared/base/objects.ts";
+import type { Log } from "../shared/io/log.ts";
 import { answerChanging, answerFor } from "./answer.ts";
+import type { ClusterCache } from "./cluster-cache.ts";
 import type { Metrics } from "./metrics.ts";
-import type { Mirror } from "./mirror.ts";
 import { type Answer, readReview, type Submission, writeReview } from "./review.ts";
 import { asWarnings } from "./verdict.ts";
 
@@ -17,22 +17,22 @@ const KEEP_ALIVE_MS = 120_000;
 const WATCH_LAG_MS = 200;
 
 /** A refusal gets a second look if the watches bring news: a deletion just before may have freed the route. */
-async function findingsOn(mirror: Mirror, { object, previous, dryRun }: Submission): Promise<Finding[]> {
+async function findingsOn(cache: ClusterCache, { object, previous, dryRun }: Submission): Promise<Finding[]> {
   if (!object) return [];
   const isChanged = !isDeepStrictEqual(object, previous);
   // First, since the change counts as under way from the moment of its verdict.
-  const impact = isChanged ? await mirror.impactOf(object) : [];
+  const impact = isChanged ? await cache.impactOf(object) : [];
   const look = () =>
-    mirror.arrivals.whenCurrent(object, () => {
-      const findings = mirror.verdictOn(object, previous);
-      const isRefused = findings.some(isError) && !mirror.isWarnOnly;
-      if (!isRefused && !dryRun && isChanged) mirror.arrivals.expect(object);
-      return { findings: isRefused ? findings : [...findings, ...impact], isRefused, changes: mirror.changes };
+    cache.pendingWrites.whenCurrent(object, () => {
+      const findings = cache.verdictOn(object, previous);
+      const isRefused = findings.some(isError) && !cache.isWarnOnly;
+      if (!isRefused && !dryRun && isChanged) cache.pendingWrites.expect(object);
+      return { findings: isRefused ? findings : [...findings, ...impact], isRefused, changes: cache.changes };
     });
   const first = await look();
   if (!first.isRefused) return first.findings;
   await sleep(WATCH_LAG_MS);
-  return (mirror.changes === first.changes ? first : await look()).findings;
+  return (cache.changes === first.changes ? first : await look()).findings;
 }
 
 function resultOf({ allowed, warnings }: Answer, findings: Finding[]): string {
@@ -40,7 +40,7 @@ function resultOf({ allowed, warnings }: Answer, findings: Finding[]): string {
   return warnings ? "warned" : "allowed";
 }
 
-export function createServer(mirror: Mirror, metrics: Metrics, log: Log) {
+export function createServer(cache: ClusterCache, metrics: Metrics, log: Log) {
   const server = fastify({
     https: {},
     bodyLimit: LARGEST_REVIEW,
@@ -61,8 +61,8 @@ export function createServer(mirror: Mirror, metrics: Metrics, log: Log) {
   server.post("/validate", async ({ body }) => {
     const stopTimer = metrics.seconds.startTimer();
     const submission = readReview(body);
-    const findings = await findingsOn(mirror, submission);
-    const answer = answerFor(mirror.isWarnOnly ? asWarnings(findings) : findings);
+    const findings = await findingsOn(cache, submission);
+    const answer = answerFor(cache.isWarnOnly ? asWarnings(findings) : findings);
     const { object } = submission;
     const result = resultOf(answer, findings);
     metrics.reviews.inc({ kind: object?.kind ?? "", result });
@@ -77,7 +77,7 @@ export function createServer(mirror: Mirror, metrics: Metrics, log: Log) {
     const submission = readReview(body);
     const { uid, object } = submission;
     if (!object) return writeReview(uid, { allowed: true });
-    const mutation = await mirror.arrivals.whenCurrent(object, () => mirror.mutationOf(submission));
+    const mutation = await cache.pendingWrites.whenCurrent(object, () => cache.mutationOf(submission));
     return writeReview(uid, answerChanging(mutation, object.metadata.annotations !== undefined));
   });
   return server;

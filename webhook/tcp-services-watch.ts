@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { hasStatus } from "../shared/kube/client.ts";
-import type { Connection } from "../shared/kube/connection.ts";
-import { list, named, type WatchSink, watch } from "../shared/kube/watch.ts";
-import type { AnyObject } from "../shared/model/objects.ts";
+import type { AnyObject } from "../shared/base/objects.ts";
+import { hasStatus } from "../shared/io/kube/client.ts";
+import type { Connection } from "../shared/io/kube/connection.ts";
+import { list, named, type WatchSink, watch } from "../shared/io/kube/watch.ts";
 
 /** Follows the ConfigMap of TCP services, whose ports no load balancer can have. The settings may name another. */
 export class TcpServicesWatch {

@@ -1,11 +1,11 @@
-import { SERVICE_UPDATE_CHECKS } from "../shared/dialects/catalog.ts";
-import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/model/findings.ts";
-import type { AnyObject } from "../shared/model/objects.ts";
-import { harmDoneBy, hostsTakenBy } from "../shared/resolve/candidates.ts";
-import type { Cluster } from "../shared/resolve/cluster.ts";
-import { NOT_CREATED_YET } from "../shared/resolve/ingress.ts";
-import { judge as judgeIn } from "../shared/resolve/judge.ts";
-import { describeHost } from "../shared/resolve/paths.ts";
+import { SERVICE_UPDATE_CHECKS } from "../shared/annotations/catalog.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { judge as judgeIn } from "../shared/app/judge.ts";
+import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/base/findings.ts";
+import type { AnyObject } from "../shared/base/objects.ts";
+import { harmDoneBy, hostsTakenBy } from "../shared/sources/ingress/dry-run.ts";
+import { describeHost } from "../shared/sources/ingress/paths.ts";
+import { NOT_CREATED_YET } from "../shared/sources/ingress/view.ts";
 
 type Judge = (object: AnyObject) => Finding[];
 

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ConnectionOptions, connect } from "../shared/kube/connection.ts";
-import { installationOf } from "../shared/kube/installation.ts";
-import { Cluster, type ClusterOptions } from "../shared/resolve/cluster.ts";
-import { serveHealth } from "../shared/service/health.ts";
-import { createLog } from "../shared/service/log.ts";
-import { hasIpv6 } from "../shared/service/network.ts";
-import { onShutdown } from "../shared/service/shutdown.ts";
-import { tightenHeap } from "../shared/service/v8.ts";
+import { Cluster, type ClusterOptions } from "../shared/app/cluster.ts";
+import { serveHealth } from "../shared/io/health.ts";
+import { type ConnectionOptions, connect } from "../shared/io/kube/connection.ts";
+import { installationOf } from "../shared/io/kube/installation.ts";
+import { createLog } from "../shared/io/log.ts";
+import { hasIpv6 } from "../shared/io/network.ts";
+import { onShutdown } from "../shared/io/shutdown.ts";
+import { tightenHeap } from "../shared/io/v8.ts";
 import { followFolder } from "./cert-folder.ts";
 import { keepInSecret } from "./cert-secret.ts";
+import { ClusterCache } from "./cluster-cache.ts";
 import { type Credential, expiryOf } from "./credential.ts";
 import { createMetrics } from "./metrics.ts";
-import { Mirror } from "./mirror.ts";
 import { Registration, type RegistrationOptions } from "./registration.ts";
 import { hooksFor } from "./scope.ts";
 import { createServer } from "./server.ts";
@@ -43,10 +43,10 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   const cluster = new Cluster(options);
   const installation = installationOf(options, connection.client);
   const namespace = options.namespace ?? installation.namespace;
-  const mirror = new Mirror(cluster, installation, options.settings);
+  const cache = new ClusterCache(cluster, installation, options.settings);
   const hooks = cluster.graph.single(() => hooksFor(cluster, namespace));
   const registration = new Registration(connection, { name: options.registration ?? name, url }, hooks);
-  const server = createServer(mirror, metrics, log);
+  const server = createServer(cache, metrics, log);
 
   let isStopping = false;
   let isRegisteredByOthers = false;
@@ -84,7 +84,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   });
 
   // Nothing listens before the lists are complete, so no verdict rests on half a cluster.
-  await Promise.all([mirror.start(connection), hasCertificate]);
+  await Promise.all([cache.start(connection), hasCertificate]);
   tightenHeap();
   await server.listen({ port, host: bindAddress ?? (hasIpv6() ? "::" : "0.0.0.0") });
   isRegisteredByOthers = options.watchNamespace !== undefined && !url && (await registration.isOutOfReach());

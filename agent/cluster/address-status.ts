@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Table } from "../../shared/incremental/graph.ts";
-import { except } from "../../shared/kube/client.ts";
-import { headOf, pathOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
-import { type Ingress, keyOf, type Service } from "../../shared/model/objects.ts";
+import type { Table } from "../../shared/base/incremental/graph.ts";
+import { type Ingress, keyOf, type Service } from "../../shared/base/objects.ts";
+import { except } from "../../shared/io/kube/client.ts";
+import { headOf, pathOf, placeOf, type Stored } from "../../shared/io/kube/resources.ts";
 import type { NoticeListener } from "../notices.ts";
 import type { Address } from "./addresses.ts";
 import { Writer, type WriterContext } from "./writer.ts";

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
-import type { Table } from "../../shared/incremental/graph.ts";
-import { keyOf, type Service } from "../../shared/model/objects.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import type { Table } from "../../shared/base/incremental/graph.ts";
+import { keyOf, type Service } from "../../shared/base/objects.ts";
 
 export interface PublishOptions {
   publishAddress?: string[];

@@ -1,12 +1,14 @@
 import { hostname } from "node:os";
-import { pause } from "../../shared/kube/backoff.ts";
-import { except } from "../../shared/kube/client.ts";
-import { namespacesFor } from "../../shared/kube/reach.ts";
-import { headOf, pathOf } from "../../shared/kube/resources.ts";
-import { list } from "../../shared/kube/watch.ts";
-import { digest } from "../../shared/model/digest.ts";
-import type { Finding } from "../../shared/model/findings.ts";
-import { KINDS, type KubeObject, keyOf } from "../../shared/model/objects.ts";
+import { KINDS } from "../../shared/api/kinds.ts";
+import { digest } from "../../shared/base/digest.ts";
+import type { Finding } from "../../shared/base/findings.ts";
+import type { KubeObject } from "../../shared/base/objects.ts";
+import { keyOf } from "../../shared/base/objects.ts";
+import { pause } from "../../shared/io/kube/backoff.ts";
+import { except } from "../../shared/io/kube/client.ts";
+import { namespacesFor } from "../../shared/io/kube/reach.ts";
+import { headOf, pathOf } from "../../shared/io/kube/resources.ts";
+import { list } from "../../shared/io/kube/watch.ts";
 import type { NoticeListener } from "../notices.ts";
 import { Writer, type WriterContext } from "./writer.ts";
 

@@ -1,9 +1,9 @@
-import type { Connection } from "../../shared/kube/connection.ts";
-import { type Installation, LAST_GOOD_KEY, storedLastGood } from "../../shared/kube/installation.ts";
-import { headOf, pathOf } from "../../shared/kube/resources.ts";
-import { WriteQueue } from "../../shared/kube/write-queue.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { keyOf } from "../../shared/base/objects.ts";
+import type { Connection } from "../../shared/io/kube/connection.ts";
+import { type Installation, LAST_GOOD_KEY, storedLastGood } from "../../shared/io/kube/installation.ts";
+import { headOf, pathOf } from "../../shared/io/kube/resources.ts";
+import { WriteQueue } from "../../shared/io/kube/write-queue.ts";
 import type { LastGoodStore } from "../last-good.ts";
 
 /** A ConfigMap that every replica writes, leader or not, so that it is current during a failover too. */

@@ -1,9 +1,9 @@
-import type { Table } from "../../shared/incremental/graph.ts";
-import { hasStatus } from "../../shared/kube/client.ts";
-import { headOf, type ManagedFields, pathOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
-import { byText } from "../../shared/model/digest.ts";
-import { type Finding, finding } from "../../shared/model/findings.ts";
-import { keyOf, type ObjectRef, refOf, type Service, type ServicePort } from "../../shared/model/objects.ts";
+import { byText } from "../../shared/base/digest.ts";
+import { type Finding, finding } from "../../shared/base/findings.ts";
+import type { Table } from "../../shared/base/incremental/graph.ts";
+import { keyOf, type ObjectRef, refOf, type Service, type ServicePort } from "../../shared/base/objects.ts";
+import { hasStatus } from "../../shared/io/kube/client.ts";
+import { headOf, type ManagedFields, pathOf, placeOf, type Stored } from "../../shared/io/kube/resources.ts";
 import type { ExtraPort } from "../../shared/settings/publishing.ts";
 import type { NoticeListener } from "../notices.ts";
 import { Writer, type WriterContext } from "./writer.ts";

@@ -1,6 +1,6 @@
 import type { Item } from "../../shared/haproxy/items.ts";
-import { except } from "../../shared/kube/client.ts";
-import { groupPath, pathOf } from "../../shared/kube/resources.ts";
+import { except } from "../../shared/io/kube/client.ts";
+import { groupPath, pathOf } from "../../shared/io/kube/resources.ts";
 import type { NoticeListener } from "../notices.ts";
 import { Writer, type WriterContext } from "./writer.ts";
 

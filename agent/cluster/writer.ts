@@ -1,7 +1,7 @@
-import type { Connection } from "../../shared/kube/connection.ts";
-import type { Installation } from "../../shared/kube/installation.ts";
-import { WriteQueue } from "../../shared/kube/write-queue.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import type { Connection } from "../../shared/io/kube/connection.ts";
+import type { Installation } from "../../shared/io/kube/installation.ts";
+import { WriteQueue } from "../../shared/io/kube/write-queue.ts";
 import type { NoticeListener } from "../notices.ts";
 
 export interface WriterContext {

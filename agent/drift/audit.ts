@@ -1,5 +1,5 @@
-import { errorText } from "../../shared/model/findings.ts";
-import type { Running } from "../../shared/plan/running.ts";
+import { errorText } from "../../shared/base/findings.ts";
+import type { Running } from "../../shared/haproxy/plan/running.ts";
 import type { ReconcilerParts } from "../reconciler.ts";
 import type { Check, Drift } from "./check.ts";
 import { checkAll } from "./round.ts";

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
+import { digest } from "../../shared/base/digest.ts";
 import { findItem, type Item } from "../../shared/haproxy/items.ts";
-import { CERTIFICATE_LIST } from "../../shared/haproxy/runtime.ts";
-import { digest } from "../../shared/model/digest.ts";
 import {
   addSni,
   type Command,
@@ -12,7 +11,8 @@ import {
   STORES,
   type StoredFile,
   showFile,
-} from "../../shared/plan/commands.ts";
+} from "../../shared/haproxy/plan/commands.ts";
+import { CERTIFICATE_LIST } from "../../shared/haproxy/runtime.ts";
 import { type Check, type Drift, type Scope, slicesOf } from "./check.ts";
 
 const FILES_PER_SLICE = 10;

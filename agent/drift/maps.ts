@@ -1,6 +1,6 @@
 import { findItem, type Item } from "../../shared/haproxy/items.ts";
+import { type Command, command, putEntry } from "../../shared/haproxy/plan/commands.ts";
 import { mapPath, STAND_IN_MAP } from "../../shared/haproxy/runtime.ts";
-import { type Command, command, putEntry } from "../../shared/plan/commands.ts";
 import { type Check, type Drift, type Scope, slicesOf } from "./check.ts";
 
 const KEYS_PER_SLICE = 5000;

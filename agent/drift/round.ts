@@ -1,8 +1,8 @@
+import { append } from "../../shared/base/multimap.ts";
+import type { Code } from "../../shared/base/printer.ts";
 import { type Item, MAP_ROLES } from "../../shared/haproxy/items.ts";
-import type { Code } from "../../shared/haproxy/printer.ts";
+import { command, isStored } from "../../shared/haproxy/plan/commands.ts";
 import { mapPath, STAND_IN_MAP } from "../../shared/haproxy/runtime.ts";
-import { append } from "../../shared/model/multimap.ts";
-import { command, isStored } from "../../shared/plan/commands.ts";
 import { checkFiles, checkList, removeLeftovers } from "./certificates.ts";
 import { type Check, type Scope, slicesOf } from "./check.ts";
 import { checkMap } from "./maps.ts";

@@ -1,7 +1,7 @@
+import { parseAddress } from "../../shared/base/addresses.ts";
 import { findItem, type Item, type Server } from "../../shared/haproxy/items.ts";
-import { parseAddress } from "../../shared/model/addresses.ts";
-import { inheritedOptions, nameInHaproxy } from "../../shared/plan/backends.ts";
-import { addServer, type Command, command, moveServer, setServerReady } from "../../shared/plan/commands.ts";
+import { inheritedOptions, nameInHaproxy } from "../../shared/haproxy/plan/backends.ts";
+import { addServer, type Command, command, moveServer, setServerReady } from "../../shared/haproxy/plan/commands.ts";
 import { type Check, type Drift, type Scope, slicesOf } from "./check.ts";
 
 const BACKENDS_PER_SLICE = 40;

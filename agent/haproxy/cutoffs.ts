@@ -1,5 +1,5 @@
+import { LONGEST_TIMEOUT } from "../../shared/base/quantities.ts";
 import { type Item, type ItemSet, isKind } from "../../shared/haproxy/items.ts";
-import { LONGEST_TIMEOUT } from "../../shared/model/quantities.ts";
 import type { Master } from "./master.ts";
 
 /** Ends a departed server's connections in old workers too, where its backend has a time limit of its own. */

@@ -1,6 +1,6 @@
+import { type Command, command } from "../../shared/haproxy/plan/commands.ts";
+import type { Retired, Running } from "../../shared/haproxy/plan/running.ts";
 import { DYNAMIC_BACKENDS } from "../../shared/haproxy/runtime.ts";
-import { type Command, command } from "../../shared/plan/commands.ts";
-import type { Retired, Running } from "../../shared/plan/running.ts";
 import type { RuntimeApi } from "./runtime-api.ts";
 
 /** A request that was routed just before a change still finds its backend for this long. */

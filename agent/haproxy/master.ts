@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CONFIG_FILE } from "../../shared/haproxy/files.ts";
-import type { Log } from "../../shared/service/log.ts";
+import type { Log } from "../../shared/io/log.ts";
 import { askMaster, isAbandoned } from "./socket.ts";
 import type { StateFolder } from "./state-folder.ts";
 

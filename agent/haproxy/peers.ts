@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { LOCAL_PEER, PEERS_SOCKET } from "../../shared/haproxy/features/guards/client-limits.ts";
+import { LOCAL_PEER, PEERS_SOCKET } from "../../shared/haproxy/features/client-limits.ts";
 
 const RESYNC_FINISHED = Buffer.from([0, 1]);
 

@@ -1,7 +1,7 @@
 import { createServer } from "node:net";
+import type { Origin } from "../../shared/base/printer.ts";
 import { findItem, type ItemSet } from "../../shared/haproxy/items.ts";
-import type { Origin } from "../../shared/haproxy/printer.ts";
-import type { Blame } from "../../shared/plan/blame.ts";
+import type { Blame } from "../../shared/haproxy/plan/blame.ts";
 
 const FIRST_UNPRIVILEGED_PORT = 1024;
 

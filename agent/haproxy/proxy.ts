@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { ADMIN_SOCKET } from "../../shared/haproxy/features/base/process.ts";
+import { finish } from "../../shared/base/work.ts";
+import { ADMIN_SOCKET } from "../../shared/haproxy/features/process/render.ts";
 import type { ItemSet } from "../../shared/haproxy/items.ts";
+import { alertsOf, type Blame, blameAlerts } from "../../shared/haproxy/plan/blame.ts";
+import type { Plan } from "../../shared/haproxy/plan/plan.ts";
+import { freshlyLoaded, type Running, recordEffects, retiredId } from "../../shared/haproxy/plan/running.ts";
 import { STAND_IN_MAP } from "../../shared/haproxy/runtime.ts";
-import { finish } from "../../shared/model/work.ts";
-import { alertsOf, type Blame, blameAlerts } from "../../shared/plan/blame.ts";
-import type { Plan } from "../../shared/plan/plan.ts";
-import { freshlyLoaded, type Running, recordEffects, retiredId } from "../../shared/plan/running.ts";
 import { Cutoffs } from "./cutoffs.ts";
 import { Drain } from "./drain.ts";
 import type { Master } from "./master.ts";

@@ -1,10 +1,17 @@
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
+import { oneLine } from "../../shared/base/findings.ts";
 import type { Item } from "../../shared/haproxy/items.ts";
+import {
+  type Command,
+  command,
+  putEntry,
+  putFile,
+  type StoredFile,
+  showFile,
+} from "../../shared/haproxy/plan/commands.ts";
+import type { Step } from "../../shared/haproxy/plan/plan.ts";
 import { CERTIFICATE_LIST, GENERATION_MAP, mapPath } from "../../shared/haproxy/runtime.ts";
-import { oneLine } from "../../shared/model/findings.ts";
-import { type Command, command, putEntry, putFile, type StoredFile, showFile } from "../../shared/plan/commands.ts";
-import type { Step } from "../../shared/plan/plan.ts";
 import { Session } from "./session.ts";
 import { streamFromWorker } from "./socket.ts";
 

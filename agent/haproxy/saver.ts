@@ -1,6 +1,6 @@
+import type { Work } from "../../shared/base/work.ts";
 import { pathOf } from "../../shared/haproxy/files.ts";
 import type { Item, ItemSet } from "../../shared/haproxy/items.ts";
-import type { Work } from "../../shared/model/work.ts";
 import { extendSnapshot, hasSnapshot, type Summary, writeSnapshot } from "./snapshot.ts";
 import type { StateFolder } from "./state-folder.ts";
 import { writeFiles } from "./write-files.ts";

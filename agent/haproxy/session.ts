@@ -1,5 +1,5 @@
 import { connect, type Socket } from "node:net";
-import type { Command } from "../../shared/plan/commands.ts";
+import type { Command } from "../../shared/haproxy/plan/commands.ts";
 
 const PROMPT = "\n> ";
 const LONGEST_SILENCE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, realpathSync, renameSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { digest } from "../../shared/model/digest.ts";
+import { digest } from "../../shared/base/digest.ts";
 import { StartError } from "./master.ts";
 
 /** A socket's path has 107 bytes, and HAProxy adds a suffix while it binds. */

@@ -1,8 +1,8 @@
 // A journal with one JSON value a line: an item, the id of an item that has gone, or the summary that ends a save.
 import { z } from "zod";
+import type { Work } from "../../shared/base/work.ts";
 import { type Item, type ItemSet, idOf } from "../../shared/haproxy/items.ts";
-import type { Work } from "../../shared/model/work.ts";
-import type { Retired } from "../../shared/plan/running.ts";
+import type { Retired } from "../../shared/haproxy/plan/running.ts";
 import type { StateFolder } from "./state-folder.ts";
 
 const SNAPSHOT_FILE = "running.jsonl";

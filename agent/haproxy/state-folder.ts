@@ -12,11 +12,11 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
-import { adminSocket } from "../../shared/haproxy/features/base/process.ts";
+import { cfg, linesOf } from "../../shared/base/printer.ts";
+import { finish, type Work } from "../../shared/base/work.ts";
+import { adminSocket } from "../../shared/haproxy/features/process/render.ts";
 import { CONFIG_FILE } from "../../shared/haproxy/files.ts";
-import { cfg, linesOf } from "../../shared/haproxy/printer.ts";
 import { binds, type Runtime } from "../../shared/haproxy/runtime.ts";
-import { finish, type Work } from "../../shared/model/work.ts";
 
 /** The folders in which every file is hawser's own. */
 const OWNED_FOLDERS = ["maps", "certificates"];

@@ -1,6 +1,6 @@
+import type { Work } from "../../shared/base/work.ts";
 import { itemsByFile, linesOfFile } from "../../shared/haproxy/files.ts";
 import type { Item } from "../../shared/haproxy/items.ts";
-import type { Work } from "../../shared/model/work.ts";
 import type { StateFolder } from "./state-folder.ts";
 
 interface Options {

@@ -1,19 +1,21 @@
 import { hostname } from "node:os";
 import { isDeepStrictEqual } from "node:util";
 import { Gauge, type Registry } from "prom-client";
+import { KINDS } from "../../shared/api/kinds.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { digest } from "../../shared/base/digest.ts";
+import type { Finding } from "../../shared/base/findings.ts";
+import type { AnyObject, Kind } from "../../shared/base/objects.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { type Item, idOf } from "../../shared/haproxy/items.ts";
-import { pause } from "../../shared/kube/backoff.ts";
-import { type Connection, type ConnectionOptions, connect } from "../../shared/kube/connection.ts";
-import { installationOf } from "../../shared/kube/installation.ts";
-import { Election } from "../../shared/kube/lease.ts";
-import { watchWithin } from "../../shared/kube/reach.ts";
-import { essenceOf } from "../../shared/kube/resources.ts";
-import { named, type Selection } from "../../shared/kube/watch.ts";
-import { digest } from "../../shared/model/digest.ts";
-import type { Finding } from "../../shared/model/findings.ts";
-import { type AnyObject, KINDS, type Kind, keyOf } from "../../shared/model/objects.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import type { Log } from "../../shared/service/log.ts";
+import { pause } from "../../shared/io/kube/backoff.ts";
+import { type Connection, type ConnectionOptions, connect } from "../../shared/io/kube/connection.ts";
+import { installationOf } from "../../shared/io/kube/installation.ts";
+import { Election } from "../../shared/io/kube/lease.ts";
+import { watchWithin } from "../../shared/io/kube/reach.ts";
+import { stripBookkeeping } from "../../shared/io/kube/resources.ts";
+import { named, type Selection } from "../../shared/io/kube/watch.ts";
+import type { Log } from "../../shared/io/log.ts";
 import { AddressStatus } from "../cluster/address-status.ts";
 import { addressesOf, controllerServices, type PublishOptions } from "../cluster/addresses.ts";
 import { Events } from "../cluster/events.ts";
@@ -165,7 +167,7 @@ export class ClusterSource implements Source {
     if (!selection) return;
     const given = new Map<string, AnyObject>();
     await watchWithin(this.#connection, this.parts.cluster.options, selection, (key, stored) => {
-      const object = stored && essenceOf<AnyObject>(stored);
+      const object = stored && stripBookkeeping<AnyObject>(stored);
       if (kind === "Service") {
         this.#balancerStatus.observe(key, stored?.kind === kind && stored.spec?.loadBalancerClass ? stored : undefined);
       }

@@ -1,8 +1,8 @@
-import { backoffMs, pause } from "../../shared/kube/backoff.ts";
-import type { Connection } from "../../shared/kube/connection.ts";
-import { pathOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
-import { errorText } from "../../shared/model/findings.ts";
-import type { AnyObject } from "../../shared/model/objects.ts";
+import { errorText } from "../../shared/base/findings.ts";
+import type { AnyObject } from "../../shared/base/objects.ts";
+import { backoffMs, pause } from "../../shared/io/kube/backoff.ts";
+import type { Connection } from "../../shared/io/kube/connection.ts";
+import { pathOf, placeOf, type Stored } from "../../shared/io/kube/resources.ts";
 
 const AT_ONCE = 16;
 /** After this long a fetch is overdue, and goes on without keeping others from their turn. */

@@ -1,9 +1,9 @@
 import { type FSWatcher, readFileSync, statSync, watch } from "node:fs";
-import { errorText } from "../../shared/model/findings.ts";
-import { decodeText, readManifests } from "../../shared/model/manifests.ts";
-import { type AnyObject, keyOf } from "../../shared/model/objects.ts";
-import type { Log } from "../../shared/service/log.ts";
-import { manifestFiles } from "../../shared/service/manifest-files.ts";
+import { decodeText, readManifests } from "../../shared/api/manifests.ts";
+import { errorText } from "../../shared/base/findings.ts";
+import { type AnyObject, keyOf } from "../../shared/base/objects.ts";
+import type { Log } from "../../shared/io/log.ts";
+import { manifestFiles } from "../../shared/io/manifest-files.ts";
 import type { StateFolder } from "../haproxy/state-folder.ts";
 import type { ObjectSink, Source } from "./source.ts";
 

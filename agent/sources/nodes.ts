@@ -1,11 +1,11 @@
-import type { Cell } from "../../shared/incremental/graph.ts";
-import { pause } from "../../shared/kube/backoff.ts";
-import { hasStatus } from "../../shared/kube/client.ts";
-import type { Connection } from "../../shared/kube/connection.ts";
-import { pathOf } from "../../shared/kube/resources.ts";
-import { watch } from "../../shared/kube/watch.ts";
-import type { Node } from "../../shared/model/objects.ts";
-import { essenceOfNode } from "../../shared/resolve/nodes.ts";
+import type { Cell } from "../../shared/base/incremental/graph.ts";
+import type { Node } from "../../shared/base/objects.ts";
+import { pause } from "../../shared/io/kube/backoff.ts";
+import { hasStatus } from "../../shared/io/kube/client.ts";
+import type { Connection } from "../../shared/io/kube/connection.ts";
+import { pathOf } from "../../shared/io/kube/resources.ts";
+import { watch } from "../../shared/io/kube/watch.ts";
+import { stripNode } from "../../shared/routing/backends/nodes.ts";
 import type { ObjectSink } from "./source.ts";
 
 /** How long the first configuration waits for a list that failed for another reason than a permission. */
@@ -40,7 +40,7 @@ export class NodeWatch {
       if (signal.aborted) return;
       if (node) known.add(key);
       else known.delete(key);
-      sink("Node", key, node && essenceOfNode(node));
+      sink("Node", key, node && stripNode(node));
     });
     // The watch keeps asking, and logs why it fails. Nothing else may wait for a permission.
     const asked = connection.client.send("GET", pathOf("Node"), { query: { limit: 1 } });

@@ -1,6 +1,6 @@
-import { keyOf, type Secret, splitKey } from "../../shared/model/objects.ts";
-import { keyPairOf, secretHolding } from "../../shared/resolve/certificates.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { keyOf, type Secret, splitKey } from "../../shared/base/objects.ts";
+import { keyPairOf, secretHolding } from "../../shared/routing/secrets/certificates.ts";
 
 /** When an Ingress names another Secret for a host, the old certificate stands in while the new cannot be read. */
 export class Predecessors {

@@ -1,9 +1,9 @@
-import type { Connection } from "../../shared/kube/connection.ts";
-import { namespacesFor, watchWithin } from "../../shared/kube/reach.ts";
-import { essenceOf, placeOf, type Stored } from "../../shared/kube/resources.ts";
-import type { Selection } from "../../shared/kube/watch.ts";
-import type { AnyObject } from "../../shared/model/objects.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import type { AnyObject } from "../../shared/base/objects.ts";
+import type { Connection } from "../../shared/io/kube/connection.ts";
+import { namespacesFor, watchWithin } from "../../shared/io/kube/reach.ts";
+import { placeOf, type Stored, stripBookkeeping } from "../../shared/io/kube/resources.ts";
+import type { Selection } from "../../shared/io/kube/watch.ts";
 import { Fetches } from "./fetches.ts";
 import type { ObjectSink } from "./source.ts";
 
@@ -114,7 +114,7 @@ export class Referenced {
   #take(key: string, object: Stored<AnyObject> | undefined): void {
     // An event is no older than the answer to a fetch that is under way.
     this.#fetches.cancel(key);
-    this.#give(key, object && essenceOf<AnyObject>(object));
+    this.#give(key, object && stripBookkeeping<AnyObject>(object));
   }
 
   /** The fetch goes on. Until it is answered, an object that was read before stays as it was. */

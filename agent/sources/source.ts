@@ -1,4 +1,4 @@
-import type { Kind, Objects } from "../../shared/model/objects.ts";
+import type { Kind, Objects } from "../../shared/base/objects.ts";
 import type { LastGoodStore } from "../last-good.ts";
 import type { NoticeListener } from "../notices.ts";
 

@@ -1,5 +1,5 @@
 import { Counter, Histogram, type Registry } from "prom-client";
-import type { Log } from "../../shared/service/log.ts";
+import type { Log } from "../../shared/io/log.ts";
 import type { Inspection } from "./message.ts";
 import type { Outcome, Pool } from "./pool.ts";
 import type { RuleSets } from "./rule-sets.ts";
@@ -14,7 +14,7 @@ function matchOf(line: string): Record<string, string | undefined> {
   return { id: field("id"), message: field("msg"), data: field("data"), severity: field("severity") };
 }
 
-/** The status and, for a redirect, its location, as agent/lua/waf.lua reads them. */
+/** The status and, for a redirect, its location, as shared/haproxy/features/waf/waf.lua reads them. */
 function refusalText({ status, location }: NonNullable<Outcome["refusal"]>): string {
   if (location)
     return `${status >= 300 && status < 400 ? status : 302} ${location.replace(/[^!-~]/g, "").slice(0, 2000)}`;

@@ -1,4 +1,4 @@
-import { errorText, oneLine } from "../../shared/model/findings.ts";
+import { errorText, oneLine } from "../../shared/base/findings.ts";
 
 /** An address in the library's memory. Threads share that memory, so one may pass it to another. */
 export type Pointer = bigint;

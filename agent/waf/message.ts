@@ -1,6 +1,6 @@
 import type { Arguments } from "./spop.ts";
 
-/** In the order in which agent/lua/waf.lua packs them. */
+/** In the order in which shared/haproxy/features/waf/waf.lua packs them. */
 const FIELDS = [
   "rulesId",
   "resource",

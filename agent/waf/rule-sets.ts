@@ -1,5 +1,5 @@
-import { errorText, oneLine } from "../../shared/model/findings.ts";
-import { CORE_RULES, vetRules } from "../../shared/waf/vet.ts";
+import { errorText, oneLine } from "../../shared/base/findings.ts";
+import { CORE_RULES, vetRules } from "../../shared/base/modsecurity/vet.ts";
 import type { Library, Pointer } from "./library.ts";
 
 /** The worker adds this header to a request whose body is cut short, which so cannot be parsed to its end. */

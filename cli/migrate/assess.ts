@@ -1,8 +1,8 @@
-import { byText } from "../../shared/model/digest.ts";
-import { describeObject, type Finding, finding } from "../../shared/model/findings.ts";
-import { type AnyObject, type ConfigMap, type Ingress, keyOf, refOf } from "../../shared/model/objects.ts";
-import { classNamedBy } from "../../shared/resolve/classes.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import { classNamedBy } from "../../shared/annotations/classes.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { byText } from "../../shared/base/digest.ts";
+import { describeObject, type Finding, finding } from "../../shared/base/findings.ts";
+import { type AnyObject, type ConfigMap, type Ingress, keyOf, refOf } from "../../shared/base/objects.ts";
 import { impliedClass } from "../../shared/settings/profiles.ts";
 import type { LocatedFinding } from "../inputs.ts";
 import { judgeOf } from "../verdicts.ts";

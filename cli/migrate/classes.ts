@@ -1,13 +1,13 @@
-import { DECLARATIONS } from "../../shared/dialects/catalog.ts";
-import { append } from "../../shared/model/multimap.ts";
+import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
+import { classNamedBy } from "../../shared/annotations/classes.ts";
+import { append } from "../../shared/base/multimap.ts";
 import {
   type AnyObject,
   type HttpProxy,
   type Ingress,
   isDefaultClass,
   type KubeObject,
-} from "../../shared/model/objects.ts";
-import { classNamedBy } from "../../shared/resolve/classes.ts";
+} from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
 import type { ClassPlan } from "./report.ts";
 

@@ -1,12 +1,12 @@
-import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/dialects/catalog.ts";
-import { parseKey } from "../../shared/dialects/custom/scope.ts";
-import { snippets } from "../../shared/dialects/nginx/snippets/feature.ts";
-import { translateService } from "../../shared/dialects/translate.ts";
-import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../../shared/model/confidential.ts";
-import { type Finding, oneLine, quote } from "../../shared/model/findings.ts";
-import type { AnyObject, Service } from "../../shared/model/objects.ts";
-import { canRefuse } from "../../shared/model/program.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
+import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/annotations/catalog.ts";
+import { parseKey } from "../../shared/annotations/custom/scope.ts";
+import { snippets } from "../../shared/annotations/nginx/snippets/feature.ts";
+import { translateService } from "../../shared/annotations/translate.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../../shared/base/confidential.ts";
+import { type Finding, oneLine, quote } from "../../shared/base/findings.ts";
+import type { AnyObject, Service } from "../../shared/base/objects.ts";
+import { canRefuse } from "../../shared/routing/program.ts";
 import type { Settings } from "../../shared/settings/schema.ts";
 import { type Entry, gravest, type Note, type Verdict } from "./report.ts";
 

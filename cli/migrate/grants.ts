@@ -1,12 +1,12 @@
-import { wildcardOver } from "../../shared/model/addresses.ts";
-import { byText } from "../../shared/model/digest.ts";
-import { type Finding, finding } from "../../shared/model/findings.ts";
-import { append } from "../../shared/model/multimap.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import { byAge, type IngressView } from "../../shared/resolve/ingress.ts";
-import { missingTargetGrants } from "../../shared/resolve/ingress-targets.ts";
-import { areNeighbours, isInvited, mayJoin } from "../../shared/resolve/sharing.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { wildcardOver } from "../../shared/base/addresses.ts";
+import { byText } from "../../shared/base/digest.ts";
+import { type Finding, finding } from "../../shared/base/findings.ts";
+import { append } from "../../shared/base/multimap.ts";
 import type { Settings } from "../../shared/settings/schema.ts";
+import { inSameNamespace, isInvited, mayJoin } from "../../shared/sources/ingress/sharing.ts";
+import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
+import { byAge, type IngressView } from "../../shared/sources/ingress/view.ts";
 
 /* The narrowest grants under which namespaces go on sharing what they share today. */
 
@@ -38,7 +38,7 @@ function hostNeed(cluster: Cluster, name: string): Need[] {
     above &&
     first &&
     above.created < first.created &&
-    !areNeighbours(above, first) &&
+    !inSameNamespace(above, first) &&
     !isInvited(settings, name, first);
   const users = [...new Set([...(isBelowStranger ? [first] : []), ...guests])];
   // The holder's namespace is named too, or it would be locked out once its Ingress is made anew.

@@ -1,4 +1,4 @@
-import { describeObject } from "../../shared/model/findings.ts";
+import { describeObject } from "../../shared/base/findings.ts";
 import { visible } from "../visible.ts";
 import { MEANINGS, type ObjectReport, type Report, VERDICTS } from "./report.ts";
 import { headline, particulars, premises } from "./wording.ts";

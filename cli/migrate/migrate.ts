@@ -1,5 +1,5 @@
-import { describeObject } from "../../shared/model/findings.ts";
-import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/model/objects.ts";
+import { describeObject } from "../../shared/base/findings.ts";
+import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { assembleCluster, baseSettings, configurationOf, controllerMapAmong } from "../assemble.ts";

@@ -1,11 +1,11 @@
-import { quote } from "../../shared/model/findings.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import type { Upstream } from "../../shared/model/policy/backends.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import { servicePortOf } from "../../shared/resolve/endpoints.ts";
-import type { Host } from "../../shared/resolve/hosts.ts";
-import { byAge, type IngressView, type ServiceTarget } from "../../shared/resolve/ingress.ts";
-import { describeHost } from "../../shared/resolve/paths.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { quote } from "../../shared/base/findings.ts";
+import { keyOf } from "../../shared/base/objects.ts";
+import { servicePortOf } from "../../shared/routing/backends/endpoints.ts";
+import type { Upstream } from "../../shared/routing/policy/backends.ts";
+import type { Host } from "../../shared/sources/ingress/hosts.ts";
+import { describeHost } from "../../shared/sources/ingress/paths.ts";
+import { byAge, type IngressView, type ServiceTarget } from "../../shared/sources/ingress/view.ts";
 import { fingerprint } from "./entries.ts";
 import type { Note } from "./report.ts";
 

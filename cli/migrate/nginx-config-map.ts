@@ -1,9 +1,9 @@
 import { Document, stringify } from "yaml";
-import { CONFIG_MAP_KEYS, checkConfigMapKeys } from "../../shared/dialects/config-map.ts";
-import { looksSecret, NOT_SHOWN } from "../../shared/model/confidential.ts";
-import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/model/objects.ts";
-import { boolean, tryParse } from "../../shared/model/parser.ts";
-import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/model/quantities.ts";
+import { CONFIG_MAP_KEYS, checkConfigMapKeys } from "../../shared/annotations/config-map.ts";
+import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
+import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
+import { boolean, tryParse } from "../../shared/base/parser.ts";
+import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/base/quantities.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { DEFAULT_SETTINGS, settingsSchema } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { describeObject } from "../../shared/model/findings.ts";
-import { keyOf } from "../../shared/model/objects.ts";
+import { describeObject } from "../../shared/base/findings.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { counted, visible } from "../visible.ts";
 import { SCRIPT, STYLE } from "./page-assets.ts";
 import {

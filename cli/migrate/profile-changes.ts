@@ -1,10 +1,10 @@
-import type { Ingress } from "../../shared/model/objects.ts";
-import { formatSize } from "../../shared/model/quantities.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import type { Host } from "../../shared/resolve/hosts.ts";
-import { type IngressView, viewIngress } from "../../shared/resolve/ingress.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import type { Ingress } from "../../shared/base/objects.ts";
+import { formatSize } from "../../shared/base/quantities.ts";
 import type { Profile, ProfileName } from "../../shared/settings/profiles.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../shared/settings/schema.ts";
+import type { Host } from "../../shared/sources/ingress/hosts.ts";
+import { type IngressView, viewIngress } from "../../shared/sources/ingress/view.ts";
 import { fingerprint } from "./entries.ts";
 import type { ClassPlan, Note } from "./report.ts";
 

@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../shared/model/objects.ts";
+import type { ObjectRef } from "../../shared/base/objects.ts";
 import type { ProfileName } from "../../shared/settings/profiles.ts";
 
 /** The gravest first. */

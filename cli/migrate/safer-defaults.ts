@@ -1,19 +1,19 @@
-import { CONFIG_MAP_KEYS } from "../../shared/dialects/config-map.ts";
-import { isChallenge } from "../../shared/haproxy/features/routing/challenges.ts";
-import { redirectsForCredentials } from "../../shared/haproxy/features/routing/https-redirect.ts";
-import { wildcardOver } from "../../shared/model/addresses.ts";
-import { quote } from "../../shared/model/findings.ts";
-import { describeGuards } from "../../shared/model/guards.ts";
-import type { Ingress } from "../../shared/model/objects.ts";
-import { boolean, tryParse } from "../../shared/model/parser.ts";
-import { ACME_CHALLENGES } from "../../shared/model/paths.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import { tlsEntryFor } from "../../shared/resolve/hosts.ts";
-import { ANY_HOST, type IngressView } from "../../shared/resolve/ingress.ts";
-import { inheritsTls } from "../../shared/resolve/names.ts";
-import type { Route } from "../../shared/resolve/routes.ts";
-import { areNeighbours } from "../../shared/resolve/sharing.ts";
+import { CONFIG_MAP_KEYS } from "../../shared/annotations/config-map.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { wildcardOver } from "../../shared/base/addresses.ts";
+import { quote } from "../../shared/base/findings.ts";
+import type { Ingress } from "../../shared/base/objects.ts";
+import { boolean, tryParse } from "../../shared/base/parser.ts";
+import { ACME_CHALLENGES } from "../../shared/base/paths.ts";
+import { isChallenge } from "../../shared/haproxy/features/challenges.ts";
+import { redirectsForCredentials } from "../../shared/haproxy/features/https-redirect.ts";
+import { describeGuards } from "../../shared/routing/guards.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../shared/settings/schema.ts";
+import { tlsEntryFor } from "../../shared/sources/ingress/hosts.ts";
+import { inheritsTls } from "../../shared/sources/ingress/names.ts";
+import type { Route } from "../../shared/sources/ingress/routes.ts";
+import { inSameNamespace } from "../../shared/sources/ingress/sharing.ts";
+import { ANY_HOST, type IngressView } from "../../shared/sources/ingress/view.ts";
 import type { ClassPlan, Note } from "./report.ts";
 
 /* Where hawser's defaults are safer than what an Ingress gets today, and no finding says so. */
@@ -65,7 +65,7 @@ function catchAll({ cluster, view, plan, isHawsers }: Subject): string | undefin
   const [name] =
     cluster.hosts.entries().find(([name, { owners, routes }]) => {
       const isCovered = routes.some(({ path, match }) => path === "/" && match !== "exact");
-      return name !== ANY_HOST && !isCovered && owners[0] && !areNeighbours(owners[0], view);
+      return name !== ANY_HOST && !isCovered && owners[0] && !inSameNamespace(owners[0], view);
     }) ?? [];
   return (
     name &&

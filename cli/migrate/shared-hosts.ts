@@ -1,36 +1,36 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, type FindingDetails, finding, type Severity } from "../../shared/model/findings.ts";
-import { setterOf } from "../../shared/policies/fields.ts";
-import { wwwCounterpart } from "../../shared/resolve/claims.ts";
-import type { Cluster } from "../../shared/resolve/cluster.ts";
-import { type Host, tlsEntryFor } from "../../shared/resolve/hosts.ts";
-import { ANY_HOST, type IngressView } from "../../shared/resolve/ingress.ts";
-import { areNeighbours, speakersOf } from "../../shared/resolve/sharing.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
+import { type Finding, type FindingDetails, finding, type Severity } from "../../shared/base/findings.ts";
+import { setterOf } from "../../shared/governance/fields.ts";
+import { wwwCounterpart } from "../../shared/sources/ingress/claims.ts";
+import { type Host, tlsEntryFor } from "../../shared/sources/ingress/hosts.ts";
+import { inOwnerNamespace, inSameNamespace } from "../../shared/sources/ingress/sharing.ts";
+import { ANY_HOST, type IngressView } from "../../shared/sources/ingress/view.ts";
 
 /* What ingress-nginx lets a namespace do to another's host, and hawser does not. */
 
 type Told = [IngressView, Severity, FindingDetails];
 
 function certificateOf({ name, owners }: Host): Told[] {
-  const speakers = speakersOf(owners);
+  const deciders = inOwnerNamespace(owners);
   const supplier = owners.find((owner) => tlsEntryFor(name, owner));
-  if (!supplier || speakers.includes(supplier) || !tlsEntryFor(name, supplier)?.secretName) return [];
-  const heir = speakers.find((speaker) => tlsEntryFor(name, speaker));
+  if (!supplier || deciders.includes(supplier) || !tlsEntryFor(name, supplier)?.secretName) return [];
+  const heir = deciders.find((speaker) => tlsEntryFor(name, speaker));
   const today = `Under ingress-nginx, ${name} has the certificate of this Ingress`;
   if (heir) return [[supplier, "info", { cause: `${today}. hawser serves that of Ingress ${heir.key}` }]];
-  const remedy = `Give Ingress ${speakers[0]?.key} a tls entry, and copy the Secret to its namespace.`;
+  const remedy = `Give Ingress ${deciders[0]?.key} a tls entry, and copy the Secret to its namespace.`;
   return [[supplier, "error", { cause: `${today}. It would lose it under hawser`, remedy }]];
 }
 
 /** Under ingress-nginx, each setting is that of the oldest Ingress that has it, in whichever namespace. */
 function settingsOf({ name, owners, policy }: Host): Told[] {
-  const [speakers, inForce] = [speakersOf(owners), new Map<string, unknown>(Object.entries(policy))];
+  const [deciders, inForce] = [inOwnerNamespace(owners), new Map<string, unknown>(Object.entries(policy))];
   const seen = new Set<string>();
   return owners.flatMap((owner) =>
     Object.entries(owner.policy.host ?? {}).flatMap(([field, value]): Told[] => {
       if (value === undefined || seen.has(field)) return [];
       seen.add(field);
-      if (speakers.includes(owner) || isDeepStrictEqual(value, inForce.get(field))) return [];
+      if (deciders.includes(owner) || isDeepStrictEqual(value, inForce.get(field))) return [];
       const annotation = setterOf(`host.${field}`, owner.annotations);
       const rest = field === "program" && !inForce.has(field) ? ", and under hawser only for this Ingress's paths" : "";
       const cause = `Under ingress-nginx it holds for all of ${name}${rest}`;
@@ -40,11 +40,11 @@ function settingsOf({ name, owners, policy }: Host): Told[] {
 }
 
 function aliasesOf({ name, owners }: Host): Told[] {
-  const speakers = speakersOf(owners);
-  const whole = new Set(speakers.flatMap(({ policy }) => policy.aliases ?? []));
+  const deciders = inOwnerNamespace(owners);
+  const whole = new Set(deciders.flatMap(({ policy }) => policy.aliases ?? []));
   const cause = `Under ingress-nginx an alias serves all paths of ${name}, and under hawser only this namespace's`;
   return owners
-    .filter((owner) => !speakers.includes(owner) && owner.hosts.find((host) => host !== ANY_HOST) === name)
+    .filter((owner) => !deciders.includes(owner) && owner.hosts.find((host) => host !== ANY_HOST) === name)
     .filter(({ policy }) => policy.aliases?.some((alias) => !whole.has(alias)))
     .map((guest) => [guest, "info", { annotation: setterOf("aliases", guest.annotations), cause }]);
 }
@@ -55,7 +55,7 @@ function displacedRule({ name, ruleHost, role, owners }: Host, view: IngressView
   const holder = owners.find(({ policy }) =>
     role === "www" ? policy.host?.wwwRedirect && wwwCounterpart(ruleHost) === name : policy.aliases?.includes(name),
   );
-  if (!holder || areNeighbours(holder, view)) return [];
+  if (!holder || inSameNamespace(holder, view)) return [];
   const annotation = setterOf(field, holder.annotations);
   const cause = `Under ingress-nginx, Ingress ${view.key} serves ${name}. Under hawser the older claim of Ingress ${holder.key} wins`;
   const remedy = `To keep today's behaviour, remove that ${role === "www" ? "www redirect" : "alias"}.`;

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { describeObject, quote } from "../../shared/model/findings.ts";
+import { describeObject, quote } from "../../shared/base/findings.ts";
 import { visible } from "../visible.ts";
 import { type Report, type Tally, VERDICTS, type Verdict } from "./report.ts";
 import { headline, particulars, premises } from "./wording.ts";

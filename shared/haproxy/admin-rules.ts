@@ -1,5 +1,5 @@
-import { SECTION_KEYWORD } from "../template/word-roles.ts";
-import { type Code, cfg, verbatim } from "./printer.ts";
+import { type Code, cfg, verbatim } from "../base/printer.ts";
+import { SECTION_KEYWORD } from "../base/template/word-roles.ts";
 
 /* What the admin's lines need in order to work among hawser's as they would in a frontend of their own. */
 

@@ -1,12 +1,12 @@
-import type { GlobalPolicy } from "../model/policy.ts";
-import type { Cluster } from "../resolve/cluster.ts";
+import type { Cluster } from "../app/cluster.ts";
+import { type Code, cfg, words } from "../base/printer.ts";
+import type { GlobalPolicy } from "../routing/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { BackendBuilder } from "./builders/backend.ts";
 import type { Builder } from "./builders/builder.ts";
 import type { HostBuilder } from "./builders/host.ts";
 import type { RouteBuilder } from "./builders/route.ts";
 import type { MapRole } from "./items.ts";
-import { type Code, cfg, words } from "./printer.ts";
 import { mapFile, type Runtime, STAND_IN_MAP } from "./runtime.ts";
 
 export interface ConfigContext {

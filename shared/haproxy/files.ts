@@ -1,9 +1,9 @@
-import { hostAndPort } from "../model/addresses.ts";
-import { digest } from "../model/digest.ts";
-import { append } from "../model/multimap.ts";
-import { finish, STRIDE, sortedBy, type Work } from "../model/work.ts";
+import { hostAndPort } from "../base/addresses.ts";
+import { digest } from "../base/digest.ts";
+import { append } from "../base/multimap.ts";
+import { type Code, cfg, comment, type Origin, words } from "../base/printer.ts";
+import { finish, STRIDE, sortedBy, type Work } from "../base/work.ts";
 import type { Item, ItemSet, Server } from "./items.ts";
-import { type Code, cfg, comment, type Origin, words } from "./printer.ts";
 import { CERTIFICATE_LIST, DEFAULT_CERTIFICATE, mapPath } from "./runtime.ts";
 
 export const CONFIG_FILE = "haproxy.cfg";

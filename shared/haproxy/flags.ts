@@ -1,7 +1,7 @@
+import { type Code, cfg } from "../base/printer.ts";
 import { wordsOf } from "./admin-rules.ts";
 import type { ConfigContext } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
-import { type Code, cfg } from "./printer.ts";
 
 /** A route's features travel as bits of one integer in its map entry, so that a rule is skipped by one test. */
 const BITS: ReadonlyMap<string, bigint> = new Map(

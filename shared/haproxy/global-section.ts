@@ -1,7 +1,7 @@
-import { tryParse } from "../model/parser.ts";
-import { BUFFER_RESERVE, size } from "../model/quantities.ts";
+import { tryParse } from "../base/parser.ts";
+import { type Code, cfg, comment, verbatim } from "../base/printer.ts";
+import { BUFFER_RESERVE, size } from "../base/quantities.ts";
 import { wordsOf } from "./admin-rules.ts";
-import { type Code, cfg, comment, verbatim } from "./printer.ts";
 
 /* What follows from the lines of `global`, whether the settings or the admin's snippets gave them. */
 

@@ -1,7 +1,7 @@
-import { digest } from "../model/digest.ts";
-import type { Finding } from "../model/findings.ts";
-import type { ObjectRef } from "../model/objects.ts";
-import type { Code, Origin } from "./printer.ts";
+import { digest } from "../base/digest.ts";
+import type { Finding } from "../base/findings.ts";
+import type { ObjectRef } from "../base/objects.ts";
+import type { Code, Origin } from "../base/printer.ts";
 
 /**
  * Entries are added in this order and removed in the reverse, so that no request meets a dangling name.

@@ -1,17 +1,17 @@
-import { byText, digest } from "../model/digest.ts";
-import { errorText, quote } from "../model/findings.ts";
-import { keyOf } from "../model/objects.ts";
-import { Recent } from "../model/recent.ts";
+import { sharedSlots } from "../app/custom-annotations/shared-lines.ts";
+import { byText, digest } from "../base/digest.ts";
+import { errorText, quote } from "../base/findings.ts";
+import { keyOf } from "../base/objects.ts";
+import { type Code, cfg, directivesOf, linesOf } from "../base/printer.ts";
+import { Recent } from "../base/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
-import { profileLines } from "./features/backends/class-defaults.ts";
-import { manyAttempts } from "./features/backends/patience.ts";
-import { poolOptions } from "./features/backends/young-connections.ts";
-import { SERVICE_MAP } from "./features/base/access-log.ts";
-import { sharedSlots } from "./features/custom/shared-lines.ts";
+import { SERVICE_MAP } from "./features/access-log.ts";
+import { profileLines } from "./features/backend-defaults.ts";
+import { poolOptions } from "./features/connections/young-connections.ts";
 import { FEATURES } from "./features/index.ts";
+import { manyAttempts } from "./features/patience.ts";
 import type { Item, Items } from "./items.ts";
-import { type Code, cfg, directivesOf, linesOf } from "./printer.ts";
 
 type Slots = Iterable<readonly [slot: string, Code]>;
 

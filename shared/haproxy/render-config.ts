@@ -1,15 +1,15 @@
-import { translateConfigMap } from "../dialects/config-map.ts";
-import { byText } from "../model/digest.ts";
-import type { ObjectRef } from "../model/objects.ts";
+import { translateConfigMap } from "../annotations/config-map.ts";
+import { byText } from "../base/digest.ts";
+import type { ObjectRef } from "../base/objects.ts";
+import { type Code, cfg, comment, linesOf } from "../base/printer.ts";
 import { inRunningOrder, withImpliedFilters, withNamedDefaults, withScopedAllows } from "./admin-rules.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import type { ConfigContext, SnippetSource } from "./feature.ts";
-import { withHandOver } from "./features/base/hand-over.ts";
 import { FEATURES } from "./features/index.ts";
+import { withHandOver } from "./features/process/hand-over.ts";
 import { flagAcls, maskOf, withEarlyExits } from "./flags.ts";
 import { quietSubrequests, roomForAddedHeaders } from "./global-section.ts";
 import type { Item } from "./items.ts";
-import { type Code, cfg, comment, linesOf } from "./printer.ts";
 import { stockProfiles } from "./render-backend.ts";
 
 /** The object that answers for the settings. */

@@ -1,21 +1,21 @@
-import { wildcardOver } from "../model/addresses.ts";
-import { errorText } from "../model/findings.ts";
-import type { ObjectRef } from "../model/objects.ts";
-import { escapeRegex } from "../model/paths.ts";
-import { challengeHost } from "../resolve/challenges.ts";
-import type { Host } from "../resolve/hosts.ts";
-import { ANY_HOST } from "../resolve/ingress.ts";
-import type { Route } from "../resolve/routes.ts";
+import { wildcardOver } from "../base/addresses.ts";
+import { errorText } from "../base/findings.ts";
+import type { ObjectRef } from "../base/objects.ts";
+import { escapeRegex } from "../base/paths.ts";
+import { challengeHost } from "../sources/ingress/challenges.ts";
+import type { Host } from "../sources/ingress/hosts.ts";
+import type { Route } from "../sources/ingress/routes.ts";
+import { ANY_HOST } from "../sources/ingress/view.ts";
 import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
-import { servedKeyType } from "./features/base/certificates.ts";
-import { LENT_ROUTES_MAP, lendsRoutes, lentFlags } from "./features/base/lent-routes.ts";
-import { catchAllKey, hostGroup, ROUTING_MAPS } from "./features/base/routing.ts";
+import { servedKeyType } from "./features/certificates/render.ts";
 import { FEATURES } from "./features/index.ts";
+import { PATH_MAPS, pathIndexOf } from "./features/routing/path-index.ts";
+import { patternEntry } from "./features/routing/path-patterns.ts";
+import { LENT_ROUTES_MAP, lendsRoutes, lentFlags } from "./features/routing/redirected-backends.ts";
+import { catchAllKey, hostGroup, ROUTING_MAPS } from "./features/routing/render.ts";
 import { maskOf } from "./flags.ts";
-import { PATH_MAPS, pathIndexOf } from "./path-index.ts";
-import { patternEntry } from "./path-patterns.ts";
 import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 
 export function buildRoute(builder: RouteBuilder): void {

@@ -1,18 +1,18 @@
-import { translateConfigMap } from "../dialects/config-map.ts";
-import { keyOf } from "../model/objects.ts";
-import type { Upstream } from "../model/policy/backends.ts";
-import type { ListenerTls } from "../model/policy/services.ts";
-import { keyPairOf } from "../resolve/certificates.ts";
-import type { Listener, OpenPorts } from "../resolve/listeners.ts";
+import { translateConfigMap } from "../annotations/config-map.ts";
+import { keyOf } from "../base/objects.ts";
+import { type Code, cfg, words } from "../base/printer.ts";
+import type { Upstream } from "../routing/policy/backends.ts";
+import type { ListenerTls } from "../routing/policy/services.ts";
+import type { Listener, OpenPorts } from "../routing/ports.ts";
+import { keyPairOf } from "../routing/secrets/certificates.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { useBackend } from "./feature.ts";
-import { LISTENER_MAP } from "./features/backends/listeners.ts";
-import { TCP_LOG_FORMAT } from "./features/base/access-log.ts";
-import { secretPath, secretRef } from "./features/base/certificates.ts";
-import { KEEP_RESERVE, portLimit } from "./features/base/connection-limit.ts";
-import { publicSessionRules } from "./features/guards/client-address.ts";
-import { RANGE_MAP, rangeKeys } from "./features/guards/source-ranges.ts";
-import { type Code, cfg, words } from "./printer.ts";
+import { TCP_LOG_FORMAT } from "./features/access-log.ts";
+import { secretPath, secretRef } from "./features/certificates/render.ts";
+import { publicSessionRules } from "./features/client-address.ts";
+import { LISTENER_MAP } from "./features/port-backends.ts";
+import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
+import { RANGE_MAP, rangeKeys } from "./features/source-ranges.ts";
 import { binds, mapFile, STAND_IN_MAP } from "./runtime.ts";
 
 function certificatePaths(builder: Builder, { secrets }: ListenerTls): string[] {

@@ -1,5 +1,5 @@
-import type { Code } from "./printer.ts";
-import { cfg, words } from "./printer.ts";
+import type { Code } from "../base/printer.ts";
+import { cfg, words } from "../base/printer.ts";
 
 /** The facts about this HAProxy and its pod that the configuration depends on. */
 export interface Runtime {
@@ -32,7 +32,7 @@ export const STAND_IN_MAP = "backend-stand-ins.map";
 /** Holds a token that tells the agent whether HAProxy still has the state that it was given. */
 export const GENERATION_MAP = "generation.map";
 
-/** What agent/lua/worker.lua finds out about its own worker. */
+/** What shared/haproxy/features/process/worker.lua finds out about its own worker. */
 export const WORKER_MAP = "worker.map";
 
 export function mapPath(name: string): string {

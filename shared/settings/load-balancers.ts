@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Service } from "../model/objects.ts";
-import { InvalidValue, type Parser } from "../model/parser.ts";
+import type { Service } from "../base/objects.ts";
+import { InvalidValue, type Parser } from "../base/parser.ts";
 import { globs, namespacedName, parsed, section } from "./values.ts";
 
 const portRange: Parser<{ from: number; to: number }> = {

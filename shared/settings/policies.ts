@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { compileCondition } from "../cel/condition.ts";
-import { errorText } from "../model/findings.ts";
+import { compileCondition } from "../base/cel/condition.ts";
+import { errorText } from "../base/findings.ts";
 import { globs, hostGlobs } from "./values.ts";
 
 export const RULE_VARIABLES = ["object"];
@@ -47,6 +47,5 @@ const policy = z.strictObject({
 
 /** An admin's limits on what tenants may ask for. */
 export type AdminPolicy = z.output<typeof policy>;
-export type LabelSelector = z.output<typeof labelSelector>;
 
 export const policiesSchema = z.preprocess((value) => value ?? [], z.array(policy));

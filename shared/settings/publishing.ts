@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DNS_LABEL } from "../model/objects.ts";
+import { DNS_LABEL } from "../base/objects.ts";
 import { section } from "./values.ts";
 
 const port = z.int().min(1).max(65_535);

@@ -1,8 +1,8 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parse, parseDocument } from "yaml";
 import { z } from "zod";
-import { errorText, type Finding, finding } from "../model/findings.ts";
-import { nearest } from "../model/nearest.ts";
-import type { ObjectRef } from "../model/objects.ts";
+import { errorText, type Finding, finding } from "../base/findings.ts";
+import { nearest } from "../base/nearest.ts";
+import type { ObjectRef } from "../base/objects.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
 import { remedyForSpelling } from "./spellings.ts";
 

@@ -1,5 +1,5 @@
 import manifest from "../../package.json" with { type: "json" };
-import type { KubeObject } from "../model/objects.ts";
+import type { KubeObject } from "../base/objects.ts";
 
 function partsOf(text: string | undefined): number[] | undefined {
   return /(?:^|-)v?(\d+)\.(\d+)\.(\d+)/

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
-import { parseAddress } from "../model/addresses.ts";
+import { parseAddress } from "../base/addresses.ts";
 import { loadBalancersSchema } from "./load-balancers.ts";
 import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { cidr } from "../model/addresses.ts";
+import { cidr } from "../base/addresses.ts";
 import { bytes, parsed, section, time } from "./values.ts";
 
 const RETRY_CONDITION =

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { InvalidValue, NO_NOTES, type Parser } from "../model/parser.ts";
-import { duration, LONGEST_TIMEOUT, size } from "../model/quantities.ts";
+import { InvalidValue, NO_NOTES, type Parser } from "../base/parser.ts";
+import { duration, LONGEST_TIMEOUT, size } from "../base/quantities.ts";
 
 /** A setting that is spelt like the annotation value of the same kind. */
 export function parsed<T>(parser: Parser<T>): z.ZodType<T, string | number> {

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { keyOf } from "../../shared/model/objects.ts";
-import { matchesAny } from "../../shared/policies/match.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { readConfiguration } from "../../shared/settings/controller-map.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { matchesAny } from "../../shared/base/globs.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { isForNewerRelease } from "../../shared/settings/release.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { controllerMap, ingress, NGINX } from "../lab/objects.js";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { keyOf } from "../../shared/model/objects.ts";
-import { currentForms } from "../../shared/policies/current-forms.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
+import { currentForms } from "../../shared/annotations/current-forms.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { ARN, AWS, loadBalancer, RANGES } from "../lab/load-balancers.js";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { compileCondition } from "../../shared/cel/condition.ts";
-import { parseDuration } from "../../shared/cel/duration.ts";
-import { celUint, fromJson } from "../../shared/cel/values.ts";
+import { compileCondition } from "../../shared/base/cel/condition.ts";
+import { parseDuration } from "../../shared/base/cel/duration.ts";
+import { celUint, fromJson } from "../../shared/base/cel/values.ts";
 
 const evaluate = (source, value) => compileCondition(source, ["value"])({ value });
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { translateAnnotations } from "../../shared/dialects/translate.ts";
+import { translateAnnotations } from "../../shared/annotations/translate.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
 import { CONTOUR, contour, delegation, ingress, NGINX, service } from "../lab/objects.js";
 import { verdict } from "./model.js";

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { compileRules } from "../../shared/dialects/custom/compile.ts";
-import { expand } from "../../shared/dialects/custom/expand.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { judge } from "../../shared/resolve/judge.ts";
+import { compileRules } from "../../shared/annotations/custom/compile.ts";
+import { expand } from "../../shared/annotations/custom/expand.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { judge } from "../../shared/app/judge.ts";
 import { custom, MAXCONN, OWNED_TIMEOUTS, REQUEST_ID, TIMEOUT_SERVER, validationRules } from "../e2e/custom/rules.js";
 import { controllerMap, ingress, service } from "../lab/objects.js";
 import { hawser } from "../lab/processes.js";

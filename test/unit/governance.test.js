@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { DECLARATIONS } from "../../shared/dialects/catalog.ts";
-import { fieldsOf } from "../../shared/policies/fields.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { readConfiguration } from "../../shared/settings/controller-map.ts";
+import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { fieldsOf } from "../../shared/governance/fields.ts";
 import { impactOf } from "../../webhook/impact.ts";
 import { mutationOf } from "../../webhook/mutation.ts";
 import { verdictOn } from "../../webhook/verdict.ts";

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { printFiles } from "../../shared/haproxy/files.ts";
 import { isProxyItem } from "../../shared/haproxy/items.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import { planChanges } from "../../shared/plan/plan.ts";
-import { freshlyLoaded, recordEffects } from "../../shared/plan/running.ts";
-import { readConfiguration } from "../../shared/settings/controller-map.ts";
+import { planChanges } from "../../shared/haproxy/plan/plan.ts";
+import { freshlyLoaded, recordEffects } from "../../shared/haproxy/plan/running.ts";
 import { anObject, SETTINGS } from "../lab/arbitraries.js";
 import { runs } from "../lab/seed.js";
 import { ingress, secret, service } from "../lab/suite.js";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { explain } from "../../shared/explain/explain.ts";
-import { parseRequest } from "../../shared/explain/request.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import { readConfiguration } from "../../shared/settings/controller-map.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { explain } from "../../shared/app/explain/explain.ts";
+import { keyOf } from "../../shared/base/objects.ts";
+import { parseRequest } from "../../shared/haproxy/explain/request.ts";
 import { controllerMap, ingress } from "../lab/objects.js";
 import { desiredFor } from "./model.js";
 

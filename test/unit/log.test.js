@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createLog } from "../../shared/service/log.ts";
+import { createLog } from "../../shared/io/log.ts";
 
 function logged(text) {
   const lines = [];

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { decodeText, readManifests } from "../../shared/model/manifests.ts";
+import { decodeText, readManifests } from "../../shared/api/manifests.ts";
 
 const CLEAN = `apiVersion: networking.k8s.io/v1
 kind: Ingress

@@ -2,7 +2,7 @@ import { marked } from "marked";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { preview } from "../../cli/migrate/migrate.ts";
-import { DECLARATIONS } from "../../shared/dialects/catalog.ts";
+import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
 import { configMap, controllerMap, ingress, NGINX, selected, service } from "../lab/objects.js";
 import { useScratch } from "../lab/scratch.js";
 

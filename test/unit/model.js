@@ -1,8 +1,9 @@
 // The pure core, wired as the agent wires it.
-import { Desired } from "../../shared/haproxy/desired.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { judge } from "../../shared/resolve/judge.ts";
+
+import { Cluster } from "../../shared/app/cluster.ts";
+import { Desired } from "../../shared/app/desired.ts";
+import { judge } from "../../shared/app/judge.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { certificate } from "../lab/certificates.js";
 
 const { cert, key } = certificate("fallback");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pauseAfterReload } from "../../shared/plan/pace.ts";
+import { pauseAfterReload } from "../../shared/haproxy/plan/pace.ts";
 
 test.each([
   { minInterval: 1000, oldWorkers: 3, failures: 0, pause: 1000 },

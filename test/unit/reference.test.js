@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { referencePage } from "../../scripts/reference.ts";
-import { DECLARATIONS, FEATURES } from "../../shared/dialects/catalog.ts";
+import { DECLARATIONS, FEATURES } from "../../shared/annotations/catalog.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { CONTOUR, NGINX } from "../lab/objects.js";
 import { ROOT } from "../lab/prerequisites.js";

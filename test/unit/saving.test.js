@@ -6,9 +6,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { Saver } from "../../agent/haproxy/saver.ts";
 import { readItems, readSummary } from "../../agent/haproxy/snapshot.ts";
 import { StateFolder } from "../../agent/haproxy/state-folder.ts";
+import { finish, sortedBy } from "../../shared/base/work.ts";
 import { printFiles } from "../../shared/haproxy/files.ts";
 import { idOf } from "../../shared/haproxy/items.ts";
-import { finish, sortedBy } from "../../shared/model/work.ts";
 import { runs } from "../lab/seed.js";
 
 const entry = (map, key, value = "é") => ({ kind: "entry", map, key, value });

@@ -1,6 +1,6 @@
 // Objects with the same annotations share one translation, where that changes nothing.
 import { expect, test } from "vitest";
-import { translateAnnotations, translateService } from "../../shared/dialects/translate.ts";
+import { translateAnnotations, translateService } from "../../shared/annotations/translate.ts";
 import { PROFILE_NAMES } from "../../shared/settings/profiles.ts";
 import { chance } from "../lab/generated/chance.js";
 import { clusterOf, Tenant } from "../lab/generated/tenants.js";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { judge } from "../../shared/resolve/judge.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { judge } from "../../shared/app/judge.ts";
+import { vetRules } from "../../shared/base/modsecurity/vet.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
-import { vetRules } from "../../shared/waf/vet.ts";
 import { ingress } from "../lab/objects.js";
 
 /** The errors and warnings for an Ingress with these annotations. */

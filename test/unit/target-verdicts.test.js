@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { missingTargetGrants } from "../../shared/resolve/ingress-targets.ts";
-import { judge } from "../../shared/resolve/judge.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { judge } from "../../shared/app/judge.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
+import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
 import { certificate } from "../lab/certificates.js";
 import { ingress, NGINX, service } from "../lab/objects.js";
 import { store } from "./model.js";

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { Desired } from "../../shared/haproxy/desired.ts";
-import { keyOf } from "../../shared/model/objects.ts";
-import { Cluster } from "../../shared/resolve/cluster.ts";
-import { judge } from "../../shared/resolve/judge.ts";
-import { readConfiguration } from "../../shared/settings/controller-map.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { Desired } from "../../shared/app/desired.ts";
+import { judge } from "../../shared/app/judge.ts";
+import { keyOf } from "../../shared/base/objects.ts";
 import { snippets } from "../e2e/snippets/settings.js";
 import { configMap, controllerMap, ingress, secret, service } from "../lab/objects.js";
 import { RUNTIME } from "./model.js";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { printDirectives } from "../../shared/template/directives.ts";
-import { execute } from "../../shared/template/execute.ts";
-import { STANDARD_FUNCTIONS } from "../../shared/template/functions.ts";
-import { parseTemplate } from "../../shared/template/parse.ts";
+import { printDirectives } from "../../shared/base/template/directives.ts";
+import { execute } from "../../shared/base/template/execute.ts";
+import { STANDARD_FUNCTIONS } from "../../shared/base/template/functions.ts";
+import { parseTemplate } from "../../shared/base/template/parse.ts";
 
 const run = (source, dot) =>
   execute(parseTemplate(source, Object.keys(STANDARD_FUNCTIONS)), dot, STANDARD_FUNCTIONS, { steps: 100_000 });

@@ -1,8 +1,8 @@
-import { keyOf, type Service, type ServicePort } from "../../model/objects.ts";
-import type { Policy, ServicePolicy } from "../../model/policy.ts";
-import { type Endpoint, servicePortOf } from "../../resolve/endpoints.ts";
+import { keyOf, type Service, type ServicePort } from "../../base/objects.ts";
+import type { Code } from "../../base/printer.ts";
+import { type Endpoint, servicePortOf } from "../../routing/backends/endpoints.ts";
+import type { Policy, ServicePolicy } from "../../routing/policy.ts";
 import type { Server } from "../items.ts";
-import type { Code } from "../printer.ts";
 import { type BackendRequest, Builder, type RenderInputs } from "./builder.ts";
 
 /** Field by field: after a spread, V8 gives each object a layout of its own, which slows all that read it. */

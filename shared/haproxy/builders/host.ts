@@ -1,5 +1,5 @@
-import type { ObjectRef } from "../../model/objects.ts";
-import type { Host } from "../../resolve/hosts.ts";
+import type { ObjectRef } from "../../base/objects.ts";
+import type { Host } from "../../sources/ingress/hosts.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builder.ts";
 
 export class HostBuilder extends Builder {

@@ -1,11 +1,11 @@
-import { digest } from "../../model/digest.ts";
-import type { FindingDetails } from "../../model/findings.ts";
-import type { ObjectRef } from "../../model/objects.ts";
-import type { Policy } from "../../model/policy.ts";
-import { bindText, type Text } from "../../model/text.ts";
-import type { ServiceTarget } from "../../resolve/ingress.ts";
-import type { Route } from "../../resolve/routes.ts";
-import { fitsMap } from "../printer.ts";
+import { digest } from "../../base/digest.ts";
+import type { FindingDetails } from "../../base/findings.ts";
+import type { ObjectRef } from "../../base/objects.ts";
+import { fitsMap } from "../../base/printer.ts";
+import type { Policy } from "../../routing/policy.ts";
+import { bindText, type Text } from "../../routing/text.ts";
+import type { Route } from "../../sources/ingress/routes.ts";
+import type { ServiceTarget } from "../../sources/ingress/view.ts";
 import { Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
 

@@ -1,22 +1,122 @@
+import { customAnnotations } from "../../app/custom-annotations/render.ts";
 import type { TrafficFeature } from "../feature.ts";
-import { backendFeatures } from "./backends/index.ts";
-import { patience } from "./backends/patience.ts";
-import { lastRetry } from "./backends/retries.ts";
-import { baseFeatures } from "./base/index.ts";
-import { customAnnotations } from "./custom/annotations.ts";
-import { backendDirectives } from "./custom/backend-directives.ts";
-import { guardFeatures } from "./guards/index.ts";
-import { meter } from "./guards/meter.ts";
-import { routingFeatures } from "./routing/index.ts";
-import { subrequestFeatures } from "./subrequests/index.ts";
+import { backendDirectives } from "../snippets/backend-directives.ts";
+import { accessLog } from "./access-log.ts";
+import { externalAuth } from "./auth/render.ts";
+import { classDefaults } from "./backend-defaults.ts";
+import { backendTls } from "./backend-tls/render.ts";
+import { balancing } from "./balancing.ts";
+import { bandwidth } from "./bandwidth.ts";
+import { listeners } from "./binds/render.ts";
+import { blocklists } from "./blocklists.ts";
+import { bodySize } from "./body-size.ts";
+import { certificates } from "./certificates/render.ts";
+import { challenges } from "./challenges.ts";
+import { choice } from "./choice/render.ts";
+import { clientAddress } from "./client-address.ts";
+import { clientCertificates } from "./client-certificates/render.ts";
+import { clientLimits } from "./client-limits.ts";
+import { compression } from "./compression.ts";
+import { connections } from "./connections/render.ts";
+import { cors } from "./cors.ts";
+import { defaultBackend } from "./default-backend.ts";
+import { errorPages } from "./error-pages/render.ts";
+import { exemption } from "./exemption.ts";
+import { fastcgi } from "./fastcgi/render.ts";
+import { forwardedHeaders } from "./forwarded-headers/render.ts";
+import { headers } from "./headers/render.ts";
+import { healthChecks } from "./health-checks.ts";
+import { hostTls } from "./host-tls.ts";
+import { httpsRedirect } from "./https-redirect.ts";
+import { meter } from "./meter/render.ts";
+import { mirror } from "./mirror/render.ts";
+import { observability } from "./observability/render.ts";
+import { ownPages } from "./own-pages.ts";
+import { passthrough } from "./passthrough.ts";
+import { passwords } from "./passwords/render.ts";
+import { patience } from "./patience.ts";
+import { listenerBackends } from "./port-backends.ts";
+import { haproxyProcess } from "./process/render.ts";
+import { programs } from "./programs/render.ts";
+import { protocols } from "./protocols.ts";
+import { redirects } from "./redirects/render.ts";
+import { refusedEndpoints } from "./refused-endpoints.ts";
+import { relay } from "./relay/render.ts";
+import { externalName } from "./remote/external-name.ts";
+import { lookups } from "./remote/lookups.ts";
+import { reach } from "./remote/reach.ts";
+import { secondTry } from "./remote/second-try.ts";
+import { requestBuffering } from "./request-buffering.ts";
+import { responses } from "./response-rewrites/render.ts";
+import { lastRetry, retries } from "./retries.ts";
+import { rewrite } from "./rewrite/render.ts";
+import { routing } from "./routing/render.ts";
+import { satisfy } from "./satisfy.ts";
+import { serviceLimits } from "./service-limits.ts";
+import { sourceRanges } from "./source-ranges.ts";
+import { statusFrontend } from "./status.ts";
+import { timeouts } from "./timeouts.ts";
+import { waf } from "./waf/render.ts";
+import { websockets } from "./websockets.ts";
 
 /** Rules run in the order of their snippets' names, not in this one. */
 export const FEATURES: readonly TrafficFeature[] = [
-  ...baseFeatures,
-  ...backendFeatures,
-  ...guardFeatures,
-  ...routingFeatures,
-  ...subrequestFeatures,
+  haproxyProcess,
+  connections,
+  ownPages,
+  accessLog,
+  statusFrontend,
+  listeners,
+  certificates,
+  routing,
+  requestBuffering,
+  // `choice` and `protocols` add backends to a route, and the next two set servers, which later features read.
+  classDefaults,
+  refusedEndpoints,
+  choice,
+  protocols,
+  externalName,
+  listenerBackends,
+  balancing,
+  timeouts,
+  retries,
+  backendTls,
+  fastcgi,
+  responses,
+  passthrough,
+  defaultBackend,
+  serviceLimits,
+  healthChecks,
+  lookups,
+  reach,
+  secondTry,
+  clientAddress,
+  forwardedHeaders,
+  blocklists,
+  clientCertificates,
+  hostTls,
+  bodySize,
+  clientLimits,
+  sourceRanges,
+  exemption,
+  passwords,
+  satisfy,
+  bandwidth,
+  challenges,
+  httpsRedirect,
+  redirects,
+  rewrite,
+  headers,
+  cors,
+  observability,
+  programs,
+  compression,
+  websockets,
+  relay,
+  externalAuth,
+  mirror,
+  errorPages,
+  waf,
   backendDirectives,
   customAnnotations,
   // Last, since these look at what the others have put into a backend.

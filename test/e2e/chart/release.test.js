@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "node:querystring";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { issueCertificate } from "../../../shared/service/certificates.ts";
+import { issueCertificate } from "../../../shared/io/certificates.ts";
 import { MANIFEST } from "../../lab/access.js";
 import { CHART, Release, render } from "../../lab/chart.js";
 import {

@@ -1,7 +1,7 @@
 // The manifest reader beside the real kubectl, on the same text.
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { documentsIn } from "../../../shared/model/yaml/documents.ts";
+import { documentsIn } from "../../../shared/base/yaml/documents.ts";
 
 const HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 

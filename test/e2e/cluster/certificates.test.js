@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { issueCertificate } from "../../../shared/service/certificates.ts";
+import { issueCertificate } from "../../../shared/io/certificates.ts";
 import { forThisTest, readers, useCluster, Webhook } from "../../lab/cluster-suite.js";
 
 const lab = useCluster();

@@ -1,6 +1,6 @@
 import { createServer } from "node:https";
 import { describe, expect, test } from "vitest";
-import { issueCertificate } from "../../../shared/service/certificates.ts";
+import { issueCertificate } from "../../../shared/io/certificates.ts";
 import {
   answers,
   CUSTOM_ON_INGRESS,

@@ -3,8 +3,8 @@ import { pino } from "pino";
 import { Registry } from "prom-client";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ClusterSource } from "../../../agent/sources/cluster.ts";
+import { Cluster } from "../../../shared/app/cluster.ts";
 import { idOf } from "../../../shared/haproxy/items.ts";
-import { Cluster } from "../../../shared/resolve/cluster.ts";
 import { configMap, ingress, readers, secret, service, useCluster } from "../../lab/cluster-suite.js";
 
 const lab = useCluster();

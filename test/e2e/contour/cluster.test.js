@@ -1,8 +1,8 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, test } from "vitest";
-import { connect } from "../../../shared/kube/connection.ts";
-import { watch } from "../../../shared/kube/watch.ts";
+import { connect } from "../../../shared/io/kube/connection.ts";
+import { watch } from "../../../shared/io/kube/watch.ts";
 import {
   certificate,
   contour,

@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { cfg, formatLiteral } from "../../../shared/haproxy/printer.ts";
-import { tryParse } from "../../../shared/model/parser.ts";
-import { normalisePath } from "../../../shared/model/paths.ts";
-import { pcre } from "../../../shared/model/pcre.ts";
+import { tryParse } from "../../../shared/base/parser.ts";
+import { normalisePath } from "../../../shared/base/paths.ts";
+import { pcre } from "../../../shared/base/pcre.ts";
+import { cfg, formatLiteral } from "../../../shared/base/printer.ts";
 import { runs } from "../../lab/seed.js";
 import { forThisTest, freshAddress, HAPROXIES, ingress, send, start, until, useProxy } from "../../lab/suite.js";
 

@@ -2,9 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { explain } from "../../../shared/explain/explain.ts";
-import { parseRequest } from "../../../shared/explain/request.ts";
-import { readConfiguration } from "../../../shared/settings/controller-map.ts";
+import { readConfiguration } from "../../../shared/app/controller-map.ts";
+import { explain } from "../../../shared/app/explain/explain.ts";
+import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
 import {
   certificate,
   controllerMap,

@@ -1,23 +1,17 @@
 // Whatever the webhook admits, HAProxy loads.
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Desired } from "../../../shared/haproxy/desired.ts";
+import { luaFiles } from "../../../scripts/lua-files.js";
+import { Desired } from "../../../shared/app/desired.ts";
 import { printFiles } from "../../../shared/haproxy/files.ts";
 import { chance } from "../../lab/generated/chance.js";
 import { clusterOf, referenced, Tenant } from "../../lab/generated/tenants.js";
 import { runs } from "../../lab/seed.js";
 import { HAPROXIES } from "../../lab/suite.js";
 import { RUNTIME } from "../../unit/model.js";
-
-const LUA = join(import.meta.dirname, "../../../agent/lua");
-const luaFiles = Object.fromEntries(
-  readdirSync(LUA, { recursive: true })
-    .filter((name) => name.endsWith(".lua"))
-    .map((name) => [name, readFileSync(join(LUA, name), "utf8")]),
-);
 
 function versionOf(haproxy) {
   const [, major, minor] = /version (\d+)\.(\d+)/.exec(spawnSync(haproxy, ["-v"], { encoding: "utf8" }).stdout);
@@ -28,7 +22,7 @@ function versionOf(haproxy) {
 function complaints(haproxy, objects) {
   const stateDir = mkdtempSync(join(tmpdir(), "hawser-"));
   onTestFinished(() => rmSync(stateDir, { recursive: true }));
-  const runtime = { ...RUNTIME, stateDir, luaFiles, version: versionOf(haproxy) };
+  const runtime = { ...RUNTIME, stateDir, luaFiles: luaFiles(), version: versionOf(haproxy) };
   const desired = new Desired(clusterOf(objects), runtime);
   desired.settle();
   for (const [path, content] of printFiles(desired.items)) {

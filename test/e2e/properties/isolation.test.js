@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Desired } from "../../../shared/haproxy/desired.ts";
-import { hostGroup } from "../../../shared/haproxy/features/base/routing.ts";
-import { directivesOf } from "../../../shared/haproxy/printer.ts";
+import { Desired } from "../../../shared/app/desired.ts";
+import { directivesOf } from "../../../shared/base/printer.ts";
+import { hostGroup } from "../../../shared/haproxy/features/routing/render.ts";
 import { chance } from "../../lab/generated/chance.js";
 import { clusterOf, referenced, SETTINGS, TENANT, Tenant } from "../../lab/generated/tenants.js";
 import { INJECTED } from "../../lab/generated/values.js";

@@ -1,11 +1,11 @@
 // A tenant's objects, with annotations drawn from the catalogue of declarations.
-import { DECLARATIONS, FEATURES } from "../../../shared/dialects/catalog.ts";
-import { annotationsOf } from "../../../shared/dialects/declare.ts";
-import { isError } from "../../../shared/model/findings.ts";
-import { refOf } from "../../../shared/model/objects.ts";
-import { Cluster } from "../../../shared/resolve/cluster.ts";
-import { judge } from "../../../shared/resolve/judge.ts";
-import { readConfiguration } from "../../../shared/settings/controller-map.ts";
+import { DECLARATIONS, FEATURES } from "../../../shared/annotations/catalog.ts";
+import { annotationsOf } from "../../../shared/annotations/declare.ts";
+import { Cluster } from "../../../shared/app/cluster.ts";
+import { readConfiguration } from "../../../shared/app/controller-map.ts";
+import { judge } from "../../../shared/app/judge.ts";
+import { isError } from "../../../shared/base/findings.ts";
+import { refOf } from "../../../shared/base/objects.ts";
 import { store } from "../../unit/model.js";
 import { certificate } from "../certificates.js";
 import { loadBalancer } from "../load-balancers.js";

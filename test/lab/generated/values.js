@@ -1,5 +1,5 @@
 // Values for any annotation. Nothing here names one: each declaration's parser picks what it takes.
-import { tryParse } from "../../../shared/model/parser.ts";
+import { tryParse } from "../../../shared/base/parser.ts";
 
 const words = (text) => text.trim().split(/\s+/);
 

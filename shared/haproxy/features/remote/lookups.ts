@@ -1,6 +1,6 @@
-import { nameserverAddress } from "../../../model/addresses.ts";
+import { nameserverAddress } from "../../../base/addresses.ts";
+import { cfg, words } from "../../../base/printer.ts";
 import type { TrafficFeature } from "../../feature.ts";
-import { cfg, words } from "../../printer.ts";
 import type { Runtime } from "../../runtime.ts";
 
 const socketOf = ({ stateDir }: Runtime): string => `unix@${stateDir}/dns.sock`;
@@ -8,7 +8,7 @@ const socketOf = ({ stateDir }: Runtime): string => `unix@${stateDir}/dns.sock`;
 /** HAProxy's resolver gives one address at a time. That of 3.4 gives each in turn. */
 const TURNS = [1, 2, 3, 4, 5, 6, 7, 8];
 
-/** What agent/lua/lib/dns.lua needs. Scripts have no UDP, so for a name server without TCP it asks this frontend. */
+/** What shared/haproxy/features/remote/lib/dns.lua needs. Scripts have no UDP, so for a name server without TCP it asks this frontend. */
 export const lookups: TrafficFeature = {
   snippets: ({ runtime }) => ({
     "frontends-910-dns": cfg`

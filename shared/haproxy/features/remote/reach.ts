@@ -1,15 +1,15 @@
-import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../model/addresses.ts";
-import { keyOf, splitKey } from "../../../model/objects.ts";
-import { WAF_HEALTH_PORT } from "../../../model/ports.ts";
-import { grantsFrom, grantsTo } from "../../../policies/references.ts";
-import { leadsAstray, type OwnedAddress, ownersOf, usualAddress } from "../../../resolve/address-owners.ts";
-import type { Target } from "../../../resolve/targets.ts";
+import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../base/addresses.ts";
+import { keyOf, splitKey } from "../../../base/objects.ts";
+import { WAF_HEALTH_PORT } from "../../../base/ports.ts";
+import { leadsAstray, type OwnedAddress, ownersOf, usualAddress } from "../../../routing/backends/address-owners.ts";
+import type { Target } from "../../../routing/backends/targets.ts";
+import { grantsFrom, grantsTo } from "../../../settings/grants.ts";
 import { Builder, type Fragment, type RenderInputs } from "../../builders/builder.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /*
- * Where a name leads is known only to HAProxy, so agent/lua/lib/remote.lua checks each address. One in the cluster
+ * Where a name leads is known only to HAProxy, so shared/haproxy/features/remote/lib/remote.lua checks each address. One in the cluster
  * has tags: its namespace, the grants that cover it, and ANY_TENANT. A target may reach it if they have a tag in common.
  */
 
@@ -21,7 +21,7 @@ const ANY_TENANT = "*";
 const NOBODY = "!";
 const grantTag = (position: number): string => `@${position}`;
 
-/** A server that is no Service's pod, as agent/lua/lib/remote.lua reads it. */
+/** A server that is no Service's pod, as shared/haproxy/features/remote/lib/remote.lua reads it. */
 export interface Remote {
   name?: string;
   address?: string;

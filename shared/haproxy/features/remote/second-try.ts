@@ -1,8 +1,8 @@
-import { hostAndPort } from "../../../model/addresses.ts";
-import { LONGEST_TIMEOUT } from "../../../model/quantities.ts";
+import { hostAndPort } from "../../../base/addresses.ts";
+import { cfg } from "../../../base/printer.ts";
+import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
-import { cfg } from "../../printer.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /*

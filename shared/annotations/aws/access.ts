@@ -1,0 +1,105 @@
+import { type Cidr, cidr, formatCidr } from "../../base/addresses.ts";
+import { boolean, type Parser } from "../../base/parser.ts";
+import { defineServiceFeature, key, type ServiceContext } from "../declare.ts";
+import { aws, isAwsAnnotation, isHawsers } from "./dialect.ts";
+import { deprecated, overridden } from "./reports.ts";
+import { choice, someOf } from "./values.ts";
+
+const network: Parser<Cidr> = {
+  accepts: "a CIDR",
+  parse(text, notes) {
+    const range = cidr.parse(text, notes);
+    if (!text.includes("/")) notes.lenient(formatCidr(range));
+    return range;
+  },
+};
+
+/** The legacy cloud provider's first way to say true, which old charts still carry. */
+const internalFlag: Parser<boolean> = {
+  accepts: boolean.accepts,
+  parse(text, notes) {
+    if (text !== "0.0.0.0/0") return boolean.parse(text, notes);
+    notes.lenient("true");
+    return true;
+  },
+};
+
+const schemeKey = key(
+  "scheme",
+  choice("internal", "internet-facing"),
+  "`internal`, the default beside any other of these annotations, is refused unless the setting `loadBalancers.internal` is on.",
+  { guard: "route", isLiteral: true },
+);
+
+const keys = {
+  ranges: key(
+    "load-balancer-source-ranges",
+    someOf(network),
+    "The clients that may connect. `spec.loadBalancerSourceRanges` wins. Always enforced.",
+    { prefix: "service.beta.kubernetes.io/", guard: "route" },
+  ),
+  scheme: schemeKey,
+  internal: {
+    ...key("internal", internalFlag, "Deprecated. `scheme` wins.", {
+      guard: "route",
+      isLiteral: true,
+      isPassedOver: (others) => others.peek(schemeKey) !== undefined,
+    }),
+    successor: { name: "scheme", value: (isInternal: boolean) => (isInternal ? "internal" : "internet-facing") },
+  },
+  addressType: key("ip-address-type", choice("ipv4", "dualstack"), "Whether the ports also listen on IPv6.", {
+    reloads: "always",
+    isLiteral: true,
+  }),
+};
+
+export const addressTypeKey = keys.addressType;
+
+/** The scheme that the Service names in either form. */
+export function schemeOf(context: Pick<ServiceContext, "peek">): "internal" | "internet-facing" | undefined {
+  const internal = context.peek(keys.internal);
+  return context.peek(keys.scheme) ?? (internal === undefined ? undefined : internal ? "internal" : "internet-facing");
+}
+
+/** AWS makes a load balancer internal unless it says otherwise, so its author may rely on that. */
+function checkExposure(context: ServiceContext<keyof typeof keys>): void {
+  if (!isHawsers(context) || context.settings.loadBalancers.internal) return;
+  const field = context.peek(keys.scheme) || !context.isWritten("internal") ? "scheme" : "internal";
+  const isLeftToDefault =
+    !context.isWritten(field) && Object.keys(context.service.metadata.annotations ?? {}).some(isAwsAnnotation);
+  if (!isLeftToDefault && schemeOf(context) !== "internal") return;
+  const asked = isLeftToDefault ? "is missing, which on AWS means" : "asks for";
+  context.reject(
+    field,
+    `${asked} an internal load balancer, and this installation's addresses may be public`,
+    `Set ${aws.prefix}scheme to internet-facing, or ask the admin for loadBalancers.internal.`,
+  );
+}
+
+export const access = defineServiceFeature({
+  dialect: aws,
+  title: "Access",
+  keys,
+  translate({ ranges, scheme, internal, addressType }, context) {
+    const { spec } = context.service;
+    if (internal !== undefined) deprecated(context, "internal", `Use ${aws.prefix}scheme.`);
+    if (scheme && internal === (scheme !== "internal")) overridden(context, "internal", "scheme");
+    if (ranges && spec?.loadBalancerSourceRanges?.length) {
+      const cause = "is overridden by spec.loadBalancerSourceRanges";
+      context.report("warning", "NoEffect", "ranges", { cause, remedy: "Keep one of the two." });
+    }
+
+    const hasIpv6 = spec?.ipFamilies?.includes("IPv6") === true;
+    const isIpv4Only = addressType === "ipv4" || !context.isWritten("addressType");
+    const remedy = `Set ${aws.prefix}ip-address-type to dualstack.`;
+    if (hasIpv6 && isIpv4Only && !isHawsers(context)) {
+      context.reject("addressType", "the controller serves a Service with the IPv6 family only as dualstack", remedy);
+    } else if (isIpv4Only && !hasIpv6 && ranges?.some(({ address }) => address.includes(":"))) {
+      context.report("warning", "NoEffect", "ranges", { cause: "lists IPv6 clients, which cannot connect", remedy });
+    }
+
+    checkExposure(context);
+    const listensOnIpv6 = addressType && addressType === "dualstack";
+    return { listeners: { allowedSources: ranges, listensOnIpv6 } };
+  },
+});

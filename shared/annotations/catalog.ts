@@ -1,0 +1,90 @@
+import { byText } from "../base/digest.ts";
+import { type AnyObject, CLASS_ANNOTATION } from "../base/objects.ts";
+import type { Settings } from "../settings/schema.ts";
+import { changeFindings } from "./aws/changes.ts";
+import { awsFeatures } from "./aws/index.ts";
+import { contourFeatures } from "./contour/index.ts";
+import {
+  type AnyFeature,
+  annotationsOf,
+  type Dialect,
+  type Feature,
+  type Key,
+  type ServiceFeature,
+} from "./declare.ts";
+import { hapticFeatures } from "./haptic.ts";
+import { backendFeatures } from "./nginx/backends/index.ts";
+import { guardFeatures } from "./nginx/guards/index.ts";
+import { routingFeatures } from "./nginx/routing/index.ts";
+import { snippets } from "./nginx/snippets/feature.ts";
+import { subrequestFeatures } from "./nginx/subrequests/index.ts";
+
+/** Where two features set one field of the policy, the later wins. */
+export const FEATURES: readonly AnyFeature[] = [
+  ...backendFeatures,
+  ...routingFeatures,
+  ...guardFeatures,
+  ...subrequestFeatures,
+  ...hapticFeatures,
+  // After nginx's, which also speak for the profile and the ConfigMap where nothing is written.
+  ...contourFeatures,
+  ...awsFeatures,
+  // Last, since a snippet's directive beats the annotation for the same thing.
+  snippets,
+];
+
+export const INGRESS_FEATURES = FEATURES.filter((feature): feature is Feature => feature.on !== "Service");
+export const SERVICE_FEATURES = FEATURES.filter((feature): feature is ServiceFeature => feature.on === "Service");
+
+export const DIALECTS: readonly Dialect[] = [...new Set(FEATURES.map(({ dialect }) => dialect))];
+
+/** The first that is present names the class, ahead of `spec.ingressClassName`. */
+export const CLASS_ANNOTATIONS = [...DIALECTS.flatMap((dialect) => dialect.classAnnotation ?? []), CLASS_ANNOTATION];
+
+/** Each compares a Service with its previous version, which only admission has. */
+export const SERVICE_UPDATE_CHECKS = [changeFindings];
+
+/** The prefixes up to their slash. */
+export const DOMAINS = DIALECTS.map(({ prefix }) => prefix.replace(/\/.*/, "/"));
+
+export interface Declaration {
+  annotation: string;
+  feature: AnyFeature;
+  key: Key<unknown>;
+  /** The name under which the key is declared, if this is one of its older names. */
+  aliasOf?: string;
+}
+
+export const DECLARATIONS: ReadonlyMap<string, Declaration> = new Map(
+  FEATURES.flatMap((feature) =>
+    Object.values(feature.keys)
+      .filter((key) => !key.configMapOnly)
+      .flatMap((key) =>
+        annotationsOf(feature, key).map((annotation, position): [string, Declaration] => [
+          annotation,
+          { annotation, feature, key, ...(position > 0 && { aliasOf: key.name }) },
+        ]),
+      ),
+  ).sort(([a], [b]) => byText(a, b)),
+);
+
+/** The kind of object that the annotation belongs on. An unknown one counts as an Ingress's. */
+export function kindFor(annotation: string): "Ingress" | "Service" {
+  return DECLARATIONS.get(annotation)?.feature.on ?? "Ingress";
+}
+
+/** False for one that is undeclared, on the wrong kind of object, or another controller's business. */
+export function isReadOn(object: AnyObject, annotation: string, settings: Settings): boolean {
+  const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
+  if (!dialect || kindFor(annotation) !== object.kind) return false;
+  return object.kind !== "Service" || (dialect.readsService?.(object, settings) ?? true);
+}
+
+export function statusOf({ noEffect, differs }: Key<unknown>): "supported" | "differs" | "no-effect" {
+  if (noEffect) return "no-effect";
+  return differs ? "differs" : "supported";
+}
+
+export function noteOf({ noEffect, differs, description }: Key<unknown>): string {
+  return [description, noEffect?.alternative, differs].filter(Boolean).join(" ");
+}

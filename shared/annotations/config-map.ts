@@ -1,0 +1,137 @@
+import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
+import { nearest } from "../base/nearest.ts";
+import type { ObjectRef } from "../base/objects.ts";
+import { boolean, InvalidValue, LONGEST_VALUE, NO_NOTES, tryParse } from "../base/parser.ts";
+import { type GlobalPolicy, mergePolicies } from "../routing/policy.ts";
+import { INGRESS_FEATURES } from "./catalog.ts";
+import {
+  CLIENT_ADDRESS_SWITCHES,
+  GUARD_KEYS,
+  guardMeantBy,
+  guardsAllTraffic,
+  guardsClientAddress,
+  isGuardingSnippet,
+} from "./config-map-guards.ts";
+import type { Key } from "./declare.ts";
+
+type Data = Readonly<Record<string, string>>;
+
+/** Where the ConfigMap has a key under an older name, the present one is read too, and wins. */
+function namesOf({ name, aliases, configMapDefault }: Key<unknown>): string[] {
+  if (!configMapDefault) return [];
+  return aliases?.includes(configMapDefault) ? [name, configMapDefault] : [configMapDefault];
+}
+
+/** The ingress-nginx keys that the controller ConfigMap may hold. */
+export const CONFIG_MAP_KEYS: ReadonlyMap<string, Key<unknown>> = new Map(
+  INGRESS_FEATURES.flatMap(({ keys }) => Object.values(keys)).flatMap((key) =>
+    namesOf(key).map((name) => [name, key] as const),
+  ),
+);
+
+/** The name under which the ConfigMap sets the key. */
+function writtenName(key: Key<unknown>, data: Data): string | undefined {
+  return namesOf(key).find((name) => (key.keepsEmpty ? data[name] !== undefined : data[name]?.trim()));
+}
+
+export function configMapValue<T>(key: Key<T>, data: Data): T | undefined {
+  const name = key.configMapDefault && writtenName(key, data);
+  return name ? tryParse(key.parser, data[name]?.trim() ?? "") : undefined;
+}
+
+export function translateConfigMap(data: Data): GlobalPolicy {
+  const policies = INGRESS_FEATURES.map((feature) => {
+    const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, data)]);
+    return feature.translateGlobal?.(Object.fromEntries(values)) ?? {};
+  });
+  return mergePolicies(policies);
+}
+
+/** What is wrong with the value of a key that hawser reads. */
+export function faultOf(name: string, value: string): Pick<FindingDetails, "cause" | "remedy"> | undefined {
+  const key = CONFIG_MAP_KEYS.get(name);
+  if (!key || key.noEffect) return undefined;
+  try {
+    if (value.length > LONGEST_VALUE)
+      throw new InvalidValue(`is longer than ${LONGEST_VALUE} characters`, "Shorten it.");
+    if (value.trim() !== "") key.parser.parse(value.trim(), NO_NOTES);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    return { cause: error.message, remedy: error.remedy ?? `Use ${key.parser.accepts}.` };
+  }
+}
+
+/** The guard that an entry asks for and does not get. */
+function guardBrokenBy(name: string, value: string, data: Data): string | undefined {
+  const isKnown = CONFIG_MAP_KEYS.has(name);
+  // Such a snippet has no key of its own here, and reaches as far as a blocklist.
+  if (!isKnown && isGuardingSnippet(name, value)) return "block-cidrs";
+  const guard = isKnown ? name : guardMeantBy(name);
+  const key = CONFIG_MAP_KEYS.get(guard ?? "");
+  if (!guard || !key || !GUARD_KEYS.has(guard) || value.trim() === "") return undefined;
+  const isOn = (other: string): boolean => tryParse(boolean, data[other]?.trim() ?? "") === true;
+  if (guardsClientAddress(guard) && !CLIENT_ADDRESS_SWITCHES.some(isOn)) return undefined;
+  const isBroken = isKnown
+    ? writtenName(key, data) === name && faultOf(name, value) !== undefined
+    : writtenName(key, data) === undefined && tryParse(key.parser, value.trim()) !== false;
+  return isBroken ? key.configMapDefault : undefined;
+}
+
+const knownBreaks = new WeakMap<Data, ReadonlyMap<string, string>>();
+
+/** Each broken guard's `configMapDefault`, to the entry that is at fault. */
+export function brokenGuards(data: Data): ReadonlyMap<string, string> {
+  const known = knownBreaks.get(data);
+  if (known) return known;
+  const broken = new Map<string, string>();
+  for (const [name, value] of Object.entries(data)) {
+    const guard = guardBrokenBy(name, value, data);
+    if (guard) broken.set(guard, name);
+  }
+  knownBreaks.set(data, broken);
+  return broken;
+}
+
+export function closesAllTraffic(data: Data): boolean {
+  return [...brokenGuards(data).keys()].some(guardsAllTraffic);
+}
+
+const CLOSES = "so what it would guard answers 503";
+
+/** A ConfigMap copied from ingress-nginx holds many keys that only tune nginx, so most unknown ones are warnings. */
+function unknownKeyFinding(name: string, value: string, data: Data, object: ObjectRef): Finding {
+  // The value is no part of the fault, and may be a secret.
+  const field = ["data", name];
+  const meant = guardMeantBy(name) ?? nearest(name, [...CONFIG_MAP_KEYS.keys(), "settings.yaml"]);
+  const remedy = meant ? `Did you mean ${meant}?` : "Remove it.";
+  if (!guardBrokenBy(name, value, data)) {
+    return finding("warning", "NoEffect", object, { field, cause: "hawser does not read this key", remedy });
+  }
+  const details = isGuardingSnippet(name, value)
+    ? { cause: `refuses requests and is not translated, ${CLOSES}`, remedy: "Rewrite it under templateSnippets." }
+    : { cause: `is a misspelt guard, ${CLOSES}`, remedy };
+  return finding("error", "InvalidSettings", object, { field, ...details });
+}
+
+export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
+  return Object.entries(data).flatMap(([name, value]) => {
+    const key = CONFIG_MAP_KEYS.get(name);
+    if (!key) return [unknownKeyFinding(name, value, data, object)];
+    const place = { field: ["data", name], value };
+    const warn = (cause: string, remedy: string) => [
+      finding("warning", "NoEffect", object, { ...place, cause, remedy }),
+    ];
+    if (key.noEffect) {
+      const { reason, alternative } = key.noEffect;
+      return value.trim().toLowerCase() === key.alreadySo ? [] : warn(`has no effect. ${reason}`, alternative);
+    }
+    const fault = faultOf(name, value);
+    if (fault) {
+      const cause = guardBrokenBy(name, value, data) ? `${fault.cause}, ${CLOSES}` : fault.cause;
+      return [finding("error", "InvalidSettings", object, { ...place, ...fault, cause })];
+    }
+    const winner = writtenName(key, data) ?? name;
+    return value.trim() && data[winner] !== value ? warn(`is overridden by ${winner}`, "Remove it.") : [];
+  });
+}

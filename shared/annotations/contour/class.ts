@@ -1,0 +1,22 @@
+import { CLASS_ANNOTATION } from "../../base/objects.ts";
+import { singleLine } from "../../base/parser.ts";
+import { defineFeature, key } from "../declare.ts";
+import { contour } from "./dialect.ts";
+
+export const ingressClass = defineFeature({
+  dialect: contour,
+  title: "Class",
+  keys: {
+    name: key("ingress.class", singleLine, `Names the class, ahead of \`${CLASS_ANNOTATION}\` and the spec's field.`),
+  },
+  translate({ name }, context) {
+    const other = name && context.ingress.metadata.annotations?.[CLASS_ANNOTATION];
+    if (other && other !== name) {
+      context.report("warning", "AmbiguousClass", "name", {
+        cause: `overrides ${CLASS_ANNOTATION}, though other controllers may go by that and serve the Ingress too`,
+        remedy: "Remove one.",
+      });
+    }
+    return {};
+  },
+});

@@ -1,0 +1,56 @@
+import { integer } from "../../base/parser.ts";
+import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
+import { defineServiceFeature, key } from "../declare.ts";
+import { contour } from "./dialect.ts";
+
+const ENVOY_DEFAULT = 1024;
+const LARGEST = 2 ** 31 - 1;
+const count = integer(0, 2 ** 32 - 1);
+
+/** Contour reads 0 as absent. */
+function limit(value: number | undefined): number | undefined {
+  return value ? Math.min(value, LARGEST) : undefined;
+}
+
+export const limits = defineServiceFeature({
+  dialect: contour,
+  title: "Connection and request limits",
+  keys: {
+    connections: key("max-connections", count, "Connections in use to a port of the Service; further requests wait.", {
+      differs:
+        "HAProxy limits each pod, so the number is divided among the ready pods, at least one each, and holds for each Ingress. It does not bind HTTP/2 pods.",
+    }),
+    perPod: key("per-host-max-connections", count, "Connections in use to each pod; further requests wait.", {
+      differs: "It holds for each Ingress that names the Service, and does not bind HTTP/2 pods.",
+    }),
+    waiting: key("max-pending-requests", count, "Requests that may wait for a connection; further ones get 503.", {
+      differs:
+        "A request gets 503 once this many more are in flight than the connection limits allow, or when it has waited for the queue timeout. It does not bind HTTP/2 pods.",
+    }),
+    requests: key("max-requests", count, "Requests in flight to a port of the Service; further ones get 503."),
+    retries: key("max-retries", count, "Requests that may be retried at the same time.", {
+      differs:
+        "HAProxy cannot count retries in flight, so this many requests at a time are given the right to one, failing or not. A failed connection is retried regardless.",
+    }),
+  },
+  translate(values, context) {
+    for (const field of Object.keys(values) as (keyof typeof values)[]) {
+      if (!values[field] || !isOwnLoadBalancer(context.service, context.settings)) continue;
+      context.report("warning", "NoEffect", field, {
+        cause: "limits only requests through an Ingress, and not the load balancer's ports",
+        remedy: "Remove it, or give the Ingress a Service of its own.",
+      });
+    }
+    const [connections, perPod, waiting] = [values.connections, values.perPod, values.waiting].map(limit);
+    const [requests, retries] = [values.requests, values.retries].map(limit);
+    const pool =
+      connections || perPod || waiting
+        ? {
+            connections: connections ?? (perPod ? undefined : ENVOY_DEFAULT),
+            perPod,
+            waiting: waiting ?? ENVOY_DEFAULT,
+          }
+        : undefined;
+    return pool || requests || retries ? { limits: { pool, requests, retries } } : {};
+  },
+});

@@ -1,0 +1,99 @@
+import { type Finding, type FindingDetails, finding, type Severity } from "../../base/findings.ts";
+import { nearest } from "../../base/nearest.ts";
+import type { Rule } from "./compile.ts";
+import { expand, type Failure, STAND_IN_VARIABLES, type Variables } from "./expand.ts";
+import type { RuleSet } from "./rule-set.ts";
+import { type Carrier, FRONTENDS, parseKey, type Section, scopeBreach } from "./scope.ts";
+import { unreadGuardsOf } from "./unread-guards.ts";
+
+export interface CheckOptions {
+  customValidationRules?: string;
+  enableCustomAnnotationsOnIngress?: boolean;
+}
+
+/** A custom annotation as one object carries it. */
+export interface Use {
+  carrier: Carrier;
+  annotation: string;
+  section: Section;
+  rule: Rule;
+}
+
+export const GUARD_GONE = "its rule was a guard and is not in force, so the routes that use it answer 503";
+
+/** Its lines, or why it has none. An empty value has none, and hides the value of a wider object. */
+export function outcomeOf({ carrier, annotation, section, rule }: Use, variables: Variables): string[] | Failure {
+  const breach = scopeBreach(rule.scope, section, carrier);
+  if (breach) return { error: `'${rule.name}' is out of scope: ${breach}.`, remedy: "Remove it, or ask the admin." };
+  const value = carrier.annotations[annotation] ?? "";
+  if (value.trim()) return expand(rule, value, variables);
+  return rule.isGuard ? { error: `the guard '${rule.name}' is empty.`, remedy: "Give it a value." } : [];
+}
+
+export function failureFinding({ carrier, annotation, section, rule }: Use, failure: Failure): Finding {
+  const { error, failedPart, remedy = "Use a value that the rule allows." } = failure;
+  const code = scopeBreach(rule.scope, section, carrier) ? "AnnotationOutOfScope" : "InvalidAnnotation";
+  const cause = failedPart ? `${error} Failed part: '${failedPart}'` : error;
+  return finding("error", code, carrier.ref, { annotation, cause, remedy });
+}
+
+function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use): Variables {
+  const { POD_NAME, POD_NAMESPACE, POD_IP } = STAND_IN_VARIABLES;
+  const frontend = FRONTENDS.find((name) => scope.resources.includes(name)) ?? "http";
+  if (section === "frontend") return { POD_NAME, POD_NAMESPACE, POD_IP, FRONTEND: frontend };
+  return {
+    ...STAND_IN_VARIABLES,
+    ...(services[0] && { SERVICE: services[0], NAMESPACE: ref.namespace }),
+    ...(ref.kind === "Ingress" && { INGRESS: ref.name }),
+  };
+}
+
+/** For a key that no rule has: what to say if it looks meant for one. Other keys belong to other tools. */
+function unknownDetails(annotation: string, ruleSet: RuleSet, options: CheckOptions): FindingDetails | undefined {
+  const { section = "backend", id = annotation } = parseKey(annotation) ?? {};
+  const { prefix, rules } = ruleSet;
+  if (prefix === undefined) {
+    if (id === annotation || !options.customValidationRules) return undefined;
+    const cause = `has no effect while ValidationRules ${options.customValidationRules} is not in force`;
+    return { cause, remedy: "Ask the admin to apply the rules." };
+  }
+  const [written = "", name = ""] = id.split("/");
+  const isOurs = id !== annotation && written === prefix;
+  const isNearMiss = rules.has(`${prefix}/${name}`) && nearest(written.replace(/^\w+\.(?=.+\.)/, ""), [prefix]);
+  // A key such as haproxy.org/maxconn, without a section, is another controller's own.
+  if (!isOurs && !(isNearMiss && (id !== annotation || !written.startsWith("haproxy.")))) return undefined;
+  const meant = nearest(
+    name,
+    [...rules.values()].map((rule) => rule.name),
+  );
+  const remedy = meant ? `Did you mean ${section}.${prefix}/${meant}?` : "Remove it, or ask the admin for a rule.";
+  return { cause: "unknown custom annotation, so it has no effect", remedy };
+}
+
+/** The verdict on the custom annotations of a Service, an Ingress or the controller ConfigMap. */
+export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, options: CheckOptions): Finding[] {
+  const unread = unreadGuardsOf(carrier, ruleSet, options.enableCustomAnnotationsOnIngress);
+  return Object.entries(carrier.annotations).flatMap(([annotation, value]): Finding[] => {
+    const broken = unread.find((one) => one.finding.annotation === annotation);
+    if (broken) return [broken.finding];
+    const say = (severity: Severity, code: string, details: FindingDetails): Finding[] => [
+      finding(severity, code, carrier.ref, { annotation, ...details }),
+    ];
+    const { section = "backend", id = "" } = parseKey(annotation) ?? {};
+    const rule = ruleSet.rules.get(id);
+    if (!rule && !Object.hasOwn(ruleSet.guards, id)) {
+      const details = unknownDetails(annotation, ruleSet, options);
+      return details ? say("warning", "UnknownAnnotation", details) : [];
+    }
+    if (carrier.ref.kind === "Ingress" && !options.enableCustomAnnotationsOnIngress) {
+      const remedy = "Put it on the Service, or ask the admin for --enable-custom-annotations-on-ingress.";
+      return say("warning", "NoEffect", { cause: "custom annotations are not read from Ingresses", remedy });
+    }
+    if (!rule) return say("warning", "GuardRuleGone", { cause: GUARD_GONE, remedy: "Restore the rule, or remove it." });
+    const use = { carrier, annotation, section, rule };
+    const outcome = outcomeOf(use, standIns(use));
+    if (!Array.isArray(outcome)) return [failureFinding(use, outcome)];
+    const cause = "is empty, so it sets nothing, and hides a value that an Ingress or the ConfigMap gives";
+    return value.trim() ? [] : say("warning", "NoEffect", { cause, remedy: "Give it a value, or remove it." });
+  });
+}

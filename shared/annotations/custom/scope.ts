@@ -1,0 +1,57 @@
+import type { ObjectRef } from "../../base/objects.ts";
+import type { RuleScope } from "./schema.ts";
+
+export type Section = "backend" | "frontend";
+
+export const FRONTENDS = ["http", "https", "stats"] as const;
+
+/** An object that may carry custom annotations. */
+export interface Carrier {
+  ref: ObjectRef;
+  annotations: Readonly<Record<string, string>>;
+  /** The Service itself, or those that the Ingress names. */
+  services: readonly string[];
+}
+
+/** One backend or frontend, by every name that `resources` may use for it. */
+export interface Place {
+  section: Section;
+  names: readonly string[];
+  namespace?: string;
+  ingress?: string;
+}
+
+export function parseKey(annotation: string): { section: Section; id: string } | undefined {
+  const [, section, id] = /^(backend|frontend)\.(.+\/.+)$/.exec(annotation) ?? [];
+  return id ? { section: section as Section, id } : undefined;
+}
+
+function allows(limit: readonly string[], name: string | undefined): boolean {
+  return limit.length === 0 || (name !== undefined && limit.includes(name));
+}
+
+export function covers(scope: RuleScope, { section, names, namespace, ingress }: Place): boolean {
+  if (scope.section !== "all" && scope.section !== section) return false;
+  if (section === "backend" && !allows(scope.namespaces, namespace)) return false;
+  return allows(scope.ingresses, ingress) && names.some((name) => allows(scope.resources, name));
+}
+
+/** Why the object may not use the rule at all. This needs no other object, so it holds in any order of applying. */
+export function scopeBreach(scope: RuleScope, section: Section, { ref, services }: Carrier): string | undefined {
+  const { namespaces, resources, ingresses } = scope;
+  const only = (kind: string, names: readonly string[]): string => `its rule is limited to ${kind} ${names.join(", ")}`;
+  if (scope.section !== "all" && scope.section !== section) return `its rule is for ${scope.section}s only`;
+  if (section === "frontend") {
+    if (ref.kind !== "ConfigMap") return "frontend annotations are read only from the controller ConfigMap";
+    if (ingresses.length > 0) return only("the Ingresses", ingresses);
+    return FRONTENDS.some((name) => allows(resources, name)) ? undefined : only("the resources", resources);
+  }
+  if (ref.kind === "ConfigMap") return undefined;
+  if (!allows(namespaces, ref.namespace)) return only("the namespaces", namespaces);
+  if (ref.kind === "Ingress" && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
+  const isOwn = (resource: string): boolean =>
+    services.some(
+      (name) => resource === name || (resource.startsWith(`${ref.namespace}_`) && resource.includes(`_svc_${name}_`)),
+    );
+  return resources.length === 0 || resources.some(isOwn) ? undefined : only("the resources", resources);
+}

@@ -1,0 +1,101 @@
+import { boolean, InvalidValue, integer, oneOf, type Parser } from "../../../base/parser.ts";
+import type { Balance } from "../../../routing/policy/backends.ts";
+import { literalOf, type Text } from "../../../routing/text.ts";
+import { defineFeature, key, type TranslationContext } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { translateVariables } from "../variables.ts";
+
+const ALGORITHMS: Record<string, Balance> = {
+  round_robin: "round-robin",
+  ewma: "least-connections",
+  least_conn: "least-connections",
+  ip_hash: "client-address",
+  random: "random",
+};
+
+/** ingress-nginx lets the names of its inner balancers pass. Other annotations choose those. */
+const INNER_NAMES = /^(chash(subset)?|sticky_(balanced|persistent))$/;
+
+const knownAlgorithm = oneOf(...Object.keys(ALGORITHMS));
+const algorithm: Parser<string> = {
+  accepts: knownAlgorithm.accepts,
+  parse: (text, notes) => (INNER_NAMES.test(text) ? text : knownAlgorithm.parse(text, notes)),
+};
+
+/** HAProxy's fetches, as the variables that mean the same. */
+const FETCHES = new Map<string, Text>(
+  Object.entries({
+    src: "$remote_addr",
+    src_port: "$remote_port",
+    url: "$request_uri",
+    pathq: "$request_uri",
+    path: "$uri",
+    query: "$args",
+    base: "$host$uri",
+    method: "$request_method",
+    ssl_fc_sni: "$ssl_server_name",
+  }).map(([fetch, variables]) => [fetch, translateVariables(variables)]),
+);
+
+function fetchAsText(source: string): Text | undefined {
+  const [, fetch, name] = /^(?:req\.)?(f?hdr|cook|url_param|urlp)\(([\w.~-]+)\)$/.exec(source) ?? [];
+  if (!fetch || !name) return FETCHES.get(source);
+  if (fetch.endsWith("hdr")) return [{ value: "header", name: name.toLowerCase() }];
+  return [{ value: fetch === "cook" ? "cookie" : "argument", name }];
+}
+
+const hashKey: Parser<Text> = {
+  accepts: "any mix of variables and text, or an HAProxy fetch such as src or req.hdr(X-User)",
+  parse(source) {
+    const text = fetchAsText(source) ?? translateVariables(source);
+    if (text.some((part) => typeof part === "string" && /["';\\{}#()]/.test(part))) {
+      throw new InvalidValue("is neither text with variables nor a known fetch");
+    }
+    return text;
+  },
+};
+
+function reportOnAlgorithm(name: string | undefined, context: TranslationContext<"algorithm">): void {
+  if (!name || !context.isWritten("algorithm")) return;
+  if (name === "ewma") {
+    const cause = "picks the pod with the fewest open requests, which also steers away from slow ones";
+    context.report("info", "BehaviourDiffers", "algorithm", { cause });
+  } else if (INNER_NAMES.test(name)) {
+    const details = { cause: "has no effect", remedy: "Use upstream-hash-by or affinity." };
+    context.report("warning", "NoEffect", "algorithm", details);
+  }
+}
+
+export const balancing = defineFeature({
+  dialect: nginx,
+  title: "Load balancing",
+  keys: {
+    algorithm: key("load-balance", algorithm, "How a pod is picked; `ewma` means the fewest open requests.", {
+      configMapDefault: "load-balance",
+    }),
+    hashBy: key("upstream-hash-by", hashKey, "A consistent hash of this key picks the pod. Overrides load-balance.", {
+      configMapDefault: "upstream-hash-by",
+    }),
+    inGroups: key("upstream-hash-by-subset", boolean, "The hash picks a group of pods, and chance picks one of them."),
+    groupSize: key("upstream-hash-by-subset-size", integer(0), "Pods in each group; 3 if absent or 0."),
+    viaClusterIp: key("service-upstream", boolean, "Sends to the Service's cluster IP. Headless Services keep pods.", {
+      configMapDefault: "service-upstream",
+    }),
+  },
+  translate({ algorithm: name, hashBy, inGroups, groupSize, viaClusterIp }, context) {
+    reportOnAlgorithm(name, context);
+    if (!hashBy && !context.isWritten("hashBy")) context.needs(["inGroups", "groupSize"], "upstream-hash-by");
+    else if (!context.isWritten("inGroups")) context.needs(["groupSize"], "upstream-hash-by-subset");
+    if (hashBy && literalOf(hashBy) !== undefined && context.isWritten("hashBy")) {
+      context.report("warning", "ConstantHashKey", "hashBy", {
+        cause: "holds no variable, so every request goes to the same pod",
+        remedy: "Use a variable such as $remote_addr.",
+      });
+    }
+    return {
+      balance: name ? ALGORITHMS[name] : undefined,
+      hashing: hashBy && { key: hashBy, ...(inGroups && { groupSize: groupSize || 3 }) },
+      viaClusterIp,
+    };
+  },
+});

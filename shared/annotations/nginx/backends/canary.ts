@@ -1,0 +1,117 @@
+import { boolean, headerName, integer, inUsualCase, oneOf, onOff, singleLine, tryParse } from "../../../base/parser.ts";
+import { pcre } from "../../../base/pcre.ts";
+import type { Canary } from "../../../routing/policy/backends.ts";
+import { contour } from "../../contour/dialect.ts";
+import { defineFeature, key, type TranslationContext } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { cookieName } from "./affinity.ts";
+
+type Field = Canary["own"][number];
+
+/** Every canary balances its own pods. */
+const BALANCING: Field[] = ["balance", "hashing", "viaClusterIp"];
+const ALWAYS_USABLE = /^(canary|affinity-canary-behavior$|load-balance$|upstream-hash-by|service-upstream$)/;
+
+/** These hold on top of the main's. */
+const OWN_GUARDS =
+  /^(limit-(rps|rpm|connections|burst-multiplier|allowlist|whitelist)|(allow|white|deny)list-source-range)$/;
+
+/** Under `standard`, these annotations on a canary override the main's. */
+const OVERRIDES: readonly (readonly [RegExp, Field])[] = [
+  [/^backend-protocol$/, "protocol"],
+  [/^(backend-protocol$|fastcgi-)/, "fastcgi"],
+  [/^proxy-ssl-/, "backendTls"],
+  [/^use-proxy-protocol$/, "sendsProxyProtocol"],
+  [/^proxy-http-version$/, "closesConnections"],
+  [/^(affinity(-mode)?$|session-cookie-)/, "affinity"],
+  [/^proxy-(connect|read|send)-timeout$/, "timeouts"],
+  [/^proxy-next-upstream/, "retries"],
+];
+
+const options = {
+  header: key(
+    "canary-by-header",
+    headerName,
+    "This header picks the canary with `always` (under `standard`, with any value) and the main with `never`.",
+  ),
+  value: key("canary-by-header-value", singleLine, "The one header value that picks the canary."),
+  pattern: key("canary-by-header-pattern", pcre, "Header values that contain a match pick the canary."),
+  cookie: key("canary-by-cookie", cookieName, "This cookie picks the canary with `always` and the main with `never`."),
+  weight: key("canary-weight", integer(0), "The canary's share of the requests that no header or cookie decides."),
+  total: key("canary-weight-total", integer(0), "What canary-weight is a share of; 100 at least."),
+  stickiness: key(
+    "affinity-canary-behavior",
+    inUsualCase(oneOf("sticky", "legacy")),
+    "With `sticky`, the default, the main's affinity also keeps sessions on the canary.",
+  ),
+};
+
+type Context = TranslationContext<keyof typeof options>;
+
+function shareOf(weight: number, total: number, context: Context): Pick<Canary, "weight" | "weightTotal"> {
+  const weightTotal = Math.max(total, 100);
+  if (total < 100) context.report("warning", "NoEffect", "total", { cause: "is below 100, so it counts as 100" });
+  if (weight <= weightTotal) return { weight, weightTotal };
+  const [cause, remedy] = [`is more than the total of ${weightTotal}`, "Lower it, or raise canary-weight-total."];
+  if (context.profile.conventions === "standard") {
+    context.reject("weight", cause, remedy);
+    return { weight: 0, weightTotal };
+  }
+  context.report("warning", "NonstandardValue", "weight", { cause: `${cause}, so the canary gets it all`, remedy });
+  return { weight: weightTotal, weightTotal };
+}
+
+function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "unusable"> {
+  // Verifying its pods is a guard, so that holds under every profile.
+  const verifies = tryParse(onOff, ingress.metadata.annotations?.[`${nginx.prefix}proxy-ssl-verify`]?.trim() ?? "");
+  const overrides = OVERRIDES.filter(
+    ([, field]) => profile.conventions === "standard" || (verifies && field === "backendTls"),
+  );
+  const usable = [ALWAYS_USABLE, OWN_GUARDS, ...overrides.map(([pattern]) => pattern)];
+  const names = Object.keys(ingress.metadata.annotations ?? {})
+    .filter((annotation) => annotation.startsWith(nginx.prefix))
+    .map((annotation) => annotation.slice(nginx.prefix.length));
+  const written = overrides.filter(([pattern]) => names.some((name) => pattern.test(name)));
+  const foreign = Object.keys(ingress.metadata.annotations ?? {}).filter(
+    (annotation) => annotation.startsWith(contour.prefix) && annotation !== contour.classAnnotation,
+  );
+  return {
+    own: [...BALANCING, ...written.map(([, field]) => field)],
+    unusable: names
+      .filter((name) => !usable.some((pattern) => pattern.test(name)))
+      .map((name) => nginx.prefix + name)
+      .concat(foreign),
+  };
+}
+
+export const canary = defineFeature({
+  dialect: nginx,
+  title: "Canaries",
+  keys: {
+    isOn: key("canary", boolean, "Takes a share of the requests for another Ingress's equal host and path."),
+    ...options,
+  },
+  translate({ isOn, header, value, pattern, cookie, weight = 0, total = 100, stickiness }, context) {
+    if (!context.isWritten("isOn")) context.needs(Object.keys(options) as (keyof typeof options)[], 'canary: "true"');
+    if (!isOn) return isOn === false ? { isIdleCanary: true } : {};
+    if (!context.isWritten("header")) context.needs(["value", "pattern"], "canary-by-header");
+    else if (value && pattern) {
+      const details = { cause: "is overridden by canary-by-header-value", remedy: "Remove one." };
+      context.report("warning", "NoEffect", "pattern", details);
+    }
+    const isNginx = context.profile.conventions === "ingress-nginx";
+    // Without its broken condition, the header would match more requests than were meant.
+    const isBroken = (context.isWritten("value") && !value) || (!value && context.isWritten("pattern") && !pattern);
+    return {
+      canary: {
+        ...shareOf(weight, total, context),
+        header: header && !isBroken ? { name: header.toLowerCase(), value, pattern, anyValue: !isNginx } : undefined,
+        cookie,
+        isSticky: stickiness !== "legacy",
+        needsMain: isNginx,
+        reach: isNginx ? "same-service" : "overlapping-paths",
+        ...ownership(context),
+      },
+    };
+  },
+});

@@ -1,0 +1,83 @@
+import { boolean, InvalidValue, matching, oneOf, type Parser } from "../../../base/parser.ts";
+import type { Protocol } from "../../../routing/policy/backends.ts";
+import type { Text } from "../../../routing/text.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx, reference } from "../dialect.ts";
+import { translateVariables } from "../variables.ts";
+
+const PROTOCOLS: Record<string, Protocol> = {
+  HTTP: "http",
+  HTTPS: "https",
+  AUTO_HTTP: "as-client",
+  GRPC: "h2c",
+  GRPCS: "h2",
+  FCGI: "fastcgi",
+};
+
+const protocolName = oneOf(...Object.keys(PROTOCOLS));
+const protocol: Parser<Protocol | undefined> = {
+  accepts: protocolName.accepts,
+  parse(text, notes) {
+    if (/^ajp$/i.test(text)) {
+      throw new InvalidValue("HAProxy does not speak AJP", "Point the Ingress at the application's HTTP connector.");
+    }
+    return PROTOCOLS[protocolName.parse(text, notes)];
+  },
+};
+
+/** shared/haproxy/features/fastcgi/fastcgi.lua gives these their values. */
+const FASTCGI_VARIABLES = new Set(["fastcgi_script_name", "fastcgi_path_info", "document_root", "request_filename"]);
+
+/** One entry of a ConfigMap of FastCGI parameters. */
+export function fastCgiParameter(name: string, value: string): Text {
+  if (!/^[\w.-]{1,128}$/.test(name)) throw new InvalidValue("is not the name of a parameter");
+  return translateVariables(value.trim(), FASTCGI_VARIABLES);
+}
+
+export const protocolKey = key("backend-protocol", protocol, "What the pods speak; AUTO_HTTP follows the client.", {
+  reloads: "for each FCGI backend",
+});
+
+export const protocols = defineFeature({
+  dialect: nginx,
+  title: "Backend protocols",
+  keys: {
+    protocol: protocolKey,
+    index: key(
+      "fastcgi-index",
+      matching(/^[\w.-]{1,255}$/, "a file name"),
+      "Appended to script paths that end in `/`.",
+    ),
+    parameters: key(
+      "fastcgi-params-configmap",
+      reference("ConfigMap"),
+      "Each entry is a FastCGI parameter; variables expand.",
+      { guard: "route", reloads: "when the names of the parameters change" },
+    ),
+    sendsProxyProtocol: key("use-proxy-protocol", boolean, "Begins each connection to a pod with PROXY protocol v2.", {
+      extension: true,
+    }),
+    version: key("proxy-http-version", oneOf("1.0", "1.1"), "With 1.0, each request gets a connection of its own.", {
+      configMapDefault: "proxy-http-version",
+      isSame: (version) => version === "1.1",
+      differs: "With 1.0 the request line still keeps the client's version.",
+      reloads: "for the first 1.0",
+    }),
+  },
+  translate({ protocol: spoken, index, parameters, sendsProxyProtocol, version }, context) {
+    if (spoken !== "fastcgi") context.needs(["index", "parameters"], "backend-protocol: FCGI");
+    if (sendsProxyProtocol && context.profile.conventions === "ingress-nginx") {
+      context.report("warning", "NonstandardValue", "sendsProxyProtocol", {
+        cause: "makes hawser send PROXY protocol to the pods, though ingress-nginx ignores this annotation",
+        remedy: "Remove it unless the pods expect that. For a load balancer in front, use the ConfigMap key.",
+      });
+    }
+    const isFastCgi = spoken === "fastcgi";
+    return {
+      protocol: spoken,
+      fastcgi: isFastCgi ? { index, parameters: parameters && context.resolve("parameters", parameters) } : undefined,
+      sendsProxyProtocol: sendsProxyProtocol ? "v2" : undefined,
+      closesConnections: version && version === "1.0",
+    };
+  },
+});

@@ -1,0 +1,75 @@
+import { InvalidValue, type ParseNotes, type Parser } from "../../../base/parser.ts";
+import { pcre } from "../../../base/pcre.ts";
+import type { Replacement } from "../../../routing/policy/backends.ts";
+import { literalOf, type Text } from "../../../routing/text.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { withVariables } from "../variables.ts";
+
+type Source = { from: Text } | { pattern: string };
+
+const word = withVariables("text without spaces");
+/** Quoting the new path is the usual way to add attributes, as in `/ "/; Secure"`. */
+const wordWithAttributes = withVariables("text", /["'\\{}]/);
+
+export const replacedText: Parser<Source> = {
+  accepts: "text without spaces, or `~` and a regular expression",
+  parse(text, notes) {
+    const [, ignoresCase, pattern] = /^~(\*?)(.+)$/s.exec(text) ?? [];
+    if (!pattern) return { from: word.parse(text, notes) };
+    return { pattern: (ignoresCase ? "(?i)" : "") + pcre.parse(pattern, notes) };
+  },
+};
+
+function parsePair(text: string, notes: ParseNotes): Replacement | "off" {
+  if (text === "off") return text;
+  const [, from, quoted, plain] = /^(\S+)[ \t]+(?:"([^"]+)"|(\S+))$/.exec(text) ?? [];
+  if (!from) throw new InvalidValue("is not two words");
+  const to = quoted ? wordWithAttributes.parse(quoted, notes) : word.parse(plain ?? "", notes);
+  return { ...replacedText.parse(from, notes), to };
+}
+
+const pair: Parser<Replacement | "off"> = { accepts: "off, or two words: the old and the new", parse: parsePair };
+
+export const responseRewrites = defineFeature({
+  dialect: nginx,
+  title: "Rewriting cookies and redirects",
+  keys: {
+    domain: key("proxy-cookie-domain", pair, "Replaces a matching Domain in the backend's cookies.", {
+      configMapDefault: "proxy-cookie-domain",
+    }),
+    path: key("proxy-cookie-path", pair, "Replaces a matching start of Path in the backend's cookies.", {
+      configMapDefault: "proxy-cookie-path",
+    }),
+    from: key(
+      "proxy-redirect-from",
+      replacedText,
+      "The start to replace in the backend's Location and Refresh, or `off`.",
+      {
+        configMapDefault: "proxy-redirect-from",
+      },
+    ),
+    to: key("proxy-redirect-to", word, "The replacement for proxy-redirect-from.", {
+      configMapDefault: "proxy-redirect-to",
+    }),
+  },
+  translate({ domain, path, from, to }, context) {
+    const keyword = from && "from" in from ? literalOf(from.from) : undefined;
+    const hasFrom = from && keyword !== "off" && keyword !== "default";
+    const hasTo = to && literalOf(to) !== "off";
+    if (keyword === "default" && context.isWritten("from")) {
+      context.report("warning", "NoEffect", "from", {
+        cause: "has no effect, as it stands for an upstream name that pods never see",
+        remedy: "Write the URL that the backend redirects to, and set proxy-redirect-to.",
+      });
+    }
+    if (hasFrom && !to && !context.isWritten("to")) context.needs(["from"], "proxy-redirect-to");
+    if (hasTo && !from && !context.isWritten("from")) context.needs(["to"], "proxy-redirect-from");
+    const rewrites = {
+      cookieDomain: domain === "off" ? undefined : domain,
+      cookiePath: path === "off" ? undefined : path,
+      redirect: hasFrom && hasTo ? { ...from, to } : undefined,
+    };
+    return Object.values(rewrites).some(Boolean) ? { responseRewrites: rewrites } : {};
+  },
+});

@@ -1,0 +1,67 @@
+import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
+import { duration } from "../../../base/quantities.ts";
+import { MOST_RETRIES, type RetryCondition } from "../../../routing/policy/backends.ts";
+import { configMapKey, defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+
+const STATUSES = [401, 403, 404, 408, 425, 429, 500, 501, 502, 503, 504];
+/** What "unlimited" comes to: a bound keeps a broken Service from multiplying its own load without end. */
+const RETRIES_FOR_UNLIMITED = 10;
+
+const condition = oneOf(
+  "error",
+  "timeout",
+  "invalid_header",
+  ...STATUSES.map((status) => `http_${status}`),
+  "non_idempotent",
+  "off",
+);
+
+function conditionsFor(word: string, isNginx: boolean): RetryCondition[] {
+  if (word === "error") return isNginx ? ["conn-failure", "empty-response"] : ["conn-failure"];
+  if (word === "timeout") return isNginx ? ["conn-failure", "response-timeout"] : ["response-timeout"];
+  if (word === "invalid_header") return isNginx ? ["empty-response", "junk-response"] : ["junk-response"];
+  return word.startsWith("http_") ? [Number(word.slice("http_".length))] : [];
+}
+
+function countFor(tries: number | undefined, isNginx: boolean): number | undefined {
+  if (tries === 0) return isNginx ? RETRIES_FOR_UNLIMITED : undefined;
+  return tries && Math.min(isNginx ? tries - 1 : tries, MOST_RETRIES);
+}
+
+const reloads = "for a new combination of retry values";
+
+export const retries = defineFeature({
+  dialect: nginx,
+  title: "Retries",
+  keys: {
+    when: key("proxy-next-upstream", listOf(condition, " "), "When a request is tried again on another pod.", {
+      configMapDefault: "proxy-next-upstream",
+      reloads,
+    }),
+    tries: key(
+      "proxy-next-upstream-tries",
+      integer(0),
+      "Attempts in all under `ingress-nginx`, where 0 means 11; retries under `standard`, where 0 means the default.",
+      { configMapDefault: "proxy-next-upstream-tries", reloads },
+    ),
+    window: key("proxy-next-upstream-timeout", duration("s"), "No retry starts after this long; 0 is unlimited.", {
+      configMapDefault: "proxy-next-upstream-timeout",
+      isSame: (window) => window === 0,
+      differs: "It limits retries after read timeouts, and does not count the time that other failures took.",
+      reloads,
+    }),
+    anyMethod: configMapKey("retry-non-idempotent", boolean, "Also repeats POST and PATCH requests already sent."),
+  },
+  translate({ when = [], tries, window, anyMethod }, { profile }) {
+    const isNginx = profile.conventions === "ingress-nginx";
+    const on = when.flatMap((word) => conditionsFor(word, isNginx));
+    const wanted = {
+      count: when.includes("off") ? 0 : countFor(tries, isNginx),
+      on: on.length > 0 ? on : undefined,
+      anyMethod: anyMethod || when.includes("non_idempotent") || undefined,
+      window: window || undefined,
+    };
+    return Object.values(wanted).some((value) => value !== undefined) ? { retries: wanted } : {};
+  },
+});

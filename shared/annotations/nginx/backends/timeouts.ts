@@ -1,0 +1,58 @@
+import { InvalidValue, type Parser } from "../../../base/parser.ts";
+import { duration, LONGEST_TIMEOUT, type Milliseconds } from "../../../base/quantities.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+
+const seconds = duration("s");
+
+const timeout: Parser<Milliseconds> = {
+  accepts: seconds.accepts,
+  parse(text, notes) {
+    const value = seconds.parse(text, notes);
+    if (value === 0) throw new InvalidValue("a timeout of zero would fail every request", "Use 1 or more.");
+    // People write a year to mean "never".
+    return Math.min(value, LONGEST_TIMEOUT);
+  },
+};
+
+export const readTimeoutKey = key(
+  "proxy-read-timeout",
+  timeout,
+  "Longest silence from the backend, on WebSockets too; gives 504.",
+  {
+    configMapDefault: "proxy-read-timeout",
+  },
+);
+
+export const sendTimeoutKey = key(
+  "proxy-send-timeout",
+  timeout,
+  "Longest stall while sending; the longer of read and send covers both.",
+  {
+    configMapDefault: "proxy-send-timeout",
+  },
+);
+
+export const timeouts = defineFeature({
+  dialect: nginx,
+  title: "Timeouts",
+  keys: {
+    connect: key("proxy-connect-timeout", timeout, "Longest wait for a connection to a pod, per attempt.", {
+      configMapDefault: "proxy-connect-timeout",
+    }),
+    read: readTimeoutKey,
+    send: sendTimeoutKey,
+  },
+  translate({ connect, read, send }, context) {
+    if (read && send && read !== send && context.isWritten("send")) {
+      context.report("info", "BehaviourDiffers", "send", {
+        cause: "HAProxy has one timeout for both directions, so the longer of read and send applies",
+        remedy: "Set both alike.",
+      });
+    }
+    // A short send timeout alone must not shorten the time that reading already has.
+    const usualRead = context.profile.serverTimeout ?? 0;
+    const server = read || send ? Math.max(read ?? usualRead, send ?? 0) : undefined;
+    return connect || server ? { timeouts: { connect, server, tunnel: server } } : {};
+  },
+});

@@ -1,0 +1,90 @@
+import { onOff } from "../../../base/parser.ts";
+import type { Text } from "../../../routing/text.ts";
+import { mayRefer } from "../../../settings/grants.ts";
+import { defineFeature, inertKey, key } from "../../declare.ts";
+import { nginx, reference } from "../dialect.ts";
+import { cipherList, tlsVersions } from "../tls-values.ts";
+import { withVariables } from "../variables.ts";
+import { protocolKey } from "./protocols.ts";
+
+const SERVICE_NAME: Text = [{ route: "serviceName" }, ".", { route: "namespace" }, ".svc"];
+
+export const tlsName = withVariables("a host name", /[^\w.-]/);
+
+const options = {
+  secret: key(
+    "proxy-ssl-secret",
+    reference("Secret"),
+    "Its tls.crt and tls.key are presented to the pods, and its ca.crt verifies them.",
+    { guard: "route" },
+  ),
+  verifies: key(
+    "proxy-ssl-verify",
+    onOff,
+    "Verifies the pod's chain and name; a failure gives 503, or 502 under `ingress-nginx`.",
+    {
+      guard: "route",
+    },
+  ),
+  name: key("proxy-ssl-name", tlsName, "The name to verify and to send as SNI. One with variables is always sent.", {
+    guard: "route",
+  }),
+  sendsName: key(
+    "proxy-ssl-server-name",
+    onOff,
+    "Sends proxy-ssl-name, or else the Host, as SNI. Under `standard`, a name turns this on.",
+  ),
+  ciphers: key("proxy-ssl-ciphers", cipherList, "The ciphers offered to the pods, up to TLS 1.2."),
+  versions: key(
+    "proxy-ssl-protocols",
+    tlsVersions,
+    "TLS versions offered to the pods: from the lowest to the highest.",
+  ),
+};
+
+export const backendTls = defineFeature({
+  dialect: nginx,
+  title: "TLS to the backend",
+  keys: {
+    ...options,
+    depth: inertKey(
+      "proxy-ssl-verify-depth",
+      "HAProxy accepts a chain of any length that ends at a trusted authority.",
+      "Issue the authority with a path length constraint.",
+    ),
+  },
+  translate({ secret, verifies, name, sendsName, ciphers, versions: span }, context) {
+    const fields = Object.keys(options) as (keyof typeof options)[];
+    if (!fields.some((field) => context.isWritten(field))) return {};
+    if (!["https", "h2", "as-client"].includes(context.peek(protocolKey) ?? "http")) {
+      context.needs(fields, "backend-protocol: HTTPS, GRPCS or AUTO_HTTP, or a Service port that speaks TLS");
+      if (!verifies) return {};
+      // The Service alone can turn TLS on. Only then is a missing authority a fault, which the backend reports.
+      const own = context.ingress.metadata.namespace ?? "";
+      const source = secret && { name: secret.name, namespace: secret.namespace ?? own };
+      if (!source || !mayRefer(context.settings, own, source, nginx.prefix + options.secret.name))
+        return { backendTls: { verifies } };
+    }
+    if (verifies && !context.isWritten("secret")) {
+      context.reject("verifies", "has no authority to verify against", "Set proxy-ssl-secret to a Secret with ca.crt.");
+    }
+    if (verifies && !name && !sendsName) {
+      const cause =
+        "the certificate must be for <service>.<namespace>.svc, where ingress-nginx asks for upstream_balancer";
+      const remedy = "If it is for another name, write that in proxy-ssl-name.";
+      context.report("info", "BehaviourDiffers", "verifies", { cause, remedy });
+    }
+    const isNginx = context.profile.conventions === "ingress-nginx";
+    return {
+      backendTls: {
+        secret: secret && context.resolve("secret", secret),
+        verifies,
+        // Left out, the name of the Service is verified too, or its ExternalName.
+        name: name ?? (isNginx && verifies && !sendsName ? SERVICE_NAME : undefined),
+        sendsName: sendsName ?? (!isNginx && name !== undefined),
+        ciphers,
+        versions: span,
+      },
+    };
+  },
+});

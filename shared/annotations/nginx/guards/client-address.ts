@@ -1,0 +1,55 @@
+import { boolean, matching } from "../../../base/parser.ts";
+import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { ranges } from "./source-ranges.ts";
+
+const reloads = "always";
+const toggle = (name: string, description: string) => configMapKey(name, boolean, description, { reloads });
+
+export const clientAddress = defineFeature({
+  dialect: nginx,
+  title: "Client address and forwarded headers",
+  keys: {
+    forwarded: toggle("use-forwarded-headers", "Believes a trusted proxy's X-Forwarded-For, -Proto, -Host and -Port."),
+    realIp: toggle("enable-real-ip", "Believes a trusted proxy's X-Forwarded-For, and no other header."),
+    proxyProtocol: toggle("use-proxy-protocol", "Every connection must begin with a PROXY protocol header."),
+    header: configMapKey(
+      "forwarded-for-header",
+      matching(/^[\w-]{1,256}$/, "a header name"),
+      "The header that holds the client's address. Default: X-Forwarded-For.",
+      { reloads },
+    ),
+    trusted: configMapKey("proxy-real-ip-cidr", ranges, "The trusted proxies. Default: any peer, for one hop.", {
+      reloads: "when the key or 0.0.0.0/0 is added or removed",
+    }),
+    fullChain: toggle("compute-full-forwarded-for", "With use-forwarded-headers, X-Forwarded-For is added to."),
+    requestId: toggle("generate-request-id", "A request without X-Request-ID gets one. Default: true."),
+    underscores: toggle("enable-underscores-in-headers", "Passes on request headers whose names hold an underscore."),
+    headerBuffers: inertKey(
+      "large-client-header-buffers",
+      "HAProxy holds all of a request's headers in one buffer.",
+      "Raise the tune.bufsize setting.",
+      { configMapOnly: true, configMapDefault: "large-client-header-buffers" },
+    ),
+  },
+  translate: (_, { profile }) => ({ replacesForwardedHeaders: profile.forwardedHeaders === "replace" || undefined }),
+  translateGlobal({ forwarded = false, realIp, proxyProtocol = false, header = "X-Forwarded-For", ...values }) {
+    // Where no proxy is named, the PROXY header is the one hop, and the address in it may be any client's.
+    const readsHeader = proxyProtocol ? forwarded && values.trusted !== undefined : forwarded || realIp;
+    const source = {
+      trusted: values.trusted,
+      proxyProtocol,
+      header: readsHeader ? header : undefined,
+      trustsForwardedHeaders: forwarded,
+    };
+    return {
+      clientAddress: readsHeader || proxyProtocol ? source : undefined,
+      forwarding: {
+        addressHeader: header,
+        keepsChain: forwarded && values.fullChain === true,
+        generatesRequestId: values.requestId ?? true,
+        keepsUnderscores: values.underscores ?? false,
+      },
+    };
+  },
+});

@@ -1,0 +1,61 @@
+import { inUsualCase, matching, oneOf } from "../../../base/parser.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { isLeftEmpty, nginx, reference } from "../dialect.ts";
+
+export const passwords = defineFeature({
+  dialect: nginx,
+  title: "Passwords",
+  keys: {
+    scheme: key(
+      "auth-type",
+      inUsualCase(oneOf("basic", "digest")),
+      "Asks for a password from auth-secret. The backend does not get the Authorization header.",
+      { guard: "route", loosens: (scheme) => !scheme },
+    ),
+    secret: key("auth-secret", reference("Secret"), "The users. While it is missing, requests get 503.", {
+      guard: "route",
+      reloads: "when the bcrypt or crypt(3) hashes in use change; never for $apr1$, $1$, {SHA}, {SSHA} and {PLAIN}",
+    }),
+    layout: key(
+      "auth-secret-type",
+      inUsualCase(oneOf("auth-file", "auth-map")),
+      "auth-file: an htpasswd file under the key `auth`. auth-map: one key for each user, holding the hash.",
+      { guard: "route" },
+    ),
+    realm: key(
+      "auth-realm",
+      matching(/^[^\p{Cc}]{1,256}$/u, "up to 256 characters on one line"),
+      "The realm in the challenge. Default: the profile's.",
+      { loosens: (realm) => realm === "off" },
+    ),
+  },
+  translate({ scheme, secret: written, layout, realm }, context) {
+    if (!context.isWritten("scheme")) {
+      if (context.isWritten("secret") && !isLeftEmpty(context, "auth-type")) {
+        const remedy = "Add auth-type: basic, or remove this.";
+        context.reject("secret", "has no auth-type beside it, so nobody would be asked for a password", remedy);
+      } else context.needs(["secret", "layout", "realm"], "auth-type");
+    }
+    if (!scheme) return {};
+    if (!context.isWritten("secret")) {
+      context.reject("scheme", "has no auth-secret beside it, so nobody could sign in", "Name a Secret there.");
+    }
+    const secret = written && context.resolve("secret", written);
+    if (!secret) return {};
+    if (realm === "off" && context.profile.conventions === "ingress-nginx") {
+      context.report("warning", "NoEffect", "scheme", {
+        cause: 'asks for no password, because auth-realm is "off"',
+        remedy: "Choose another realm, or remove these annotations.",
+      });
+      return {};
+    }
+    return {
+      password: {
+        scheme,
+        secret,
+        layout: layout === "auth-map" ? "map" : "file",
+        realm: realm ?? context.profile.authRealm,
+      },
+    };
+  },
+});

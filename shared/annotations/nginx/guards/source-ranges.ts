@@ -1,0 +1,37 @@
+import { type Cidr, cidr } from "../../../base/addresses.ts";
+import { InvalidValue, listOf, type Parser } from "../../../base/parser.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+
+const cidrs = listOf(cidr);
+
+export const ranges: Parser<Cidr[]> = {
+  accepts: cidrs.accepts,
+  parse(text, notes) {
+    const list = cidrs.parse(text, notes);
+    if (list.length === 0) throw new InvalidValue("names no address");
+    return list;
+  },
+};
+
+export const sourceRanges = defineFeature({
+  dialect: nginx,
+  title: "Address lists",
+  keys: {
+    allowed: key(
+      "allowlist-source-range",
+      ranges,
+      "Clients outside these networks get 403. The ConfigMap takes both names.",
+      {
+        guard: "route",
+        aliases: ["whitelist-source-range"],
+        configMapDefault: "whitelist-source-range",
+      },
+    ),
+    denied: key("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted.", {
+      guard: "route",
+      configMapDefault: "denylist-source-range",
+    }),
+  },
+  translate: ({ allowed, denied }) => ({ allowedSources: allowed, deniedSources: denied }),
+});

@@ -1,0 +1,43 @@
+import { boolean } from "../../../base/parser.ts";
+import { configMapKey, defineFeature, inertKey, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { cipherList, tlsVersions } from "../tls-values.ts";
+
+const reloads = "always";
+
+export const tls = defineFeature({
+  dialect: nginx,
+  title: "TLS towards clients",
+  keys: {
+    ciphers: key("ssl-ciphers", cipherList, "The ciphers that the host offers, up to TLS 1.2."),
+    serverOrder: inertKey(
+      "ssl-prefer-server-ciphers",
+      "HAProxy chooses between the server's and the client's order for a whole listener, and takes the server's.",
+      "Put the ciphers that clients should get first in ssl-ciphers.",
+    ),
+    defaultCiphers: configMapKey("ssl-ciphers", cipherList, "The ciphers for hosts that name none.", { reloads }),
+    versions: configMapKey(
+      "ssl-protocols",
+      tlsVersions,
+      "The TLS versions offered: from the lowest to the highest. Default: TLSv1.2 TLSv1.3.",
+      { reloads },
+    ),
+    rejectsUnknown: configMapKey(
+      "ssl-reject-handshake",
+      boolean,
+      "Fails a handshake that names no host of an Ingress.",
+      { reloads },
+    ),
+    http2: configMapKey("use-http2", boolean, "Offers HTTP/2 over TLS. Default: true.", { reloads }),
+  },
+  translate: ({ ciphers, rejectsUnknown }) => ({
+    host: ciphers ? { ciphers } : undefined,
+    needsServerName: rejectsUnknown || undefined,
+  }),
+  translateGlobal: ({ defaultCiphers, versions, rejectsUnknown, http2 }) => ({
+    ciphers: defaultCiphers,
+    tlsVersions: versions,
+    rejectsUnknownServerNames: rejectsUnknown,
+    http2,
+  }),
+});

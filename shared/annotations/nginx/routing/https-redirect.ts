@@ -1,0 +1,49 @@
+import { boolean, listOf, matching, oneOf } from "../../../base/parser.ts";
+import { ACME_CHALLENGES } from "../../../base/paths.ts";
+import { configMapKey, defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+
+export const redirectCode = configMapKey(
+  "http-redirect-code",
+  oneOf("301", "302", "303", "307", "308"),
+  "The status of the redirects to HTTPS and between www names.",
+);
+
+export const httpsRedirect = defineFeature({
+  dialect: nginx,
+  title: "Redirect to HTTPS",
+  keys: {
+    withTls: key("ssl-redirect", boolean, "Redirects HTTP to HTTPS on hosts that have TLS.", {
+      configMapDefault: "ssl-redirect",
+    }),
+    always: key("force-ssl-redirect", boolean, "Redirects HTTP to HTTPS, with or without TLS on the host.", {
+      configMapDefault: "force-ssl-redirect",
+    }),
+    keepSlash: key("preserve-trailing-slash", boolean, "Keeps the path's final slash in the redirect to HTTPS.", {
+      configMapDefault: "preserve-trailing-slash",
+    }),
+    status: redirectCode,
+    exemptPaths: configMapKey(
+      "no-tls-redirect-locations",
+      listOf(matching(/^\/\S*$/, "a path")),
+      "Ingress paths that begin with one of these never redirect; by default /.well-known/acme-challenge.",
+      { keepsEmpty: true },
+    ),
+  },
+  translate({ withTls, always, keepSlash, exemptPaths = [ACME_CHALLENGES] }, context) {
+    const { profile } = context;
+    // Where nothing redirects unasked, asking is meant to work with the default certificate too.
+    const isAsked = withTls === true && !profile.httpsRedirect && context.isWritten("withTls");
+    const keepTrailingSlash = keepSlash ?? profile.keepTrailingSlash;
+    return {
+      httpsRedirect: {
+        withTls: withTls ?? profile.httpsRedirect,
+        beforeCredentials: withTls === undefined || undefined,
+        always: isAsked || always,
+        keepTrailingSlash,
+        exemptPaths,
+      },
+    };
+  },
+  translateGlobal: ({ status }) => ({ httpsRedirectStatus: status && Number(status) }),
+});

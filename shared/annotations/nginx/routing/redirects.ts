@@ -1,0 +1,83 @@
+import { boolean, InvalidValue, integer, type Parser } from "../../../base/parser.ts";
+import { literalOf, type Text } from "../../../routing/text.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { withVariables } from "../variables.ts";
+import { redirectCode } from "./https-redirect.ts";
+
+function location(accepts: string, start: RegExp): Parser<Text> {
+  const text = withVariables(accepts, /[\s"\\{};]/);
+  return {
+    accepts: text.accepts,
+    parse(source, notes) {
+      const parsed = text.parse(source, notes);
+      if (!start.test(source)) throw new InvalidValue(`not ${accepts}`);
+      return parsed;
+    },
+  };
+}
+
+const target = location("a URL or a path", /^([a-z][a-z0-9+.-]*:\/\/.|\/|\$)/i);
+
+export const redirects = defineFeature({
+  dialect: nginx,
+  title: "Redirects",
+  keys: {
+    permanent: key("permanent-redirect", target, "Redirects to exactly this target, before access checks."),
+    permanentCode: key("permanent-redirect-code", integer(100, 999), "Its status, from 300 to 308; 301 by default."),
+    temporal: key("temporal-redirect", target, "Like permanent-redirect, and wins over it."),
+    temporalCode: key("temporal-redirect-code", integer(100, 999), "Its status, from 300 to 308; 302 by default."),
+    root: key("app-root", location("a path", /^\//), "A request for / on the host gets 302 to this path."),
+    www: key("from-to-www-redirect", boolean, "Redirects between each host and its counterpart with or without www."),
+    relative: key("relative-redirects", boolean, "A redirect to a path keeps a relative Location.", {
+      configMapDefault: "relative-redirects",
+    }),
+    usePort: key("use-port-in-redirects", boolean, "Puts the port that HAProxy listens on into its redirects.", {
+      configMapDefault: "use-port-in-redirects",
+    }),
+  },
+  translate(values, context) {
+    const { profile, settings } = context;
+    const redirectOf = (field: "permanent" | "temporal", usual: number) => {
+      const [to, status = usual] = [values[field], values[`${field}Code`]];
+      if (!context.isWritten(field)) context.needs([`${field}Code`], `${field}-redirect`);
+      if (status >= 300 && status <= 308) return to && { status, location: to };
+      const details = { cause: `is not a redirect's status, so ${usual} is used`, remedy: "Use 300 to 308." };
+      context.report("warning", "NoEffect", `${field}Code`, details);
+      return to && { status: usual, location: to };
+    };
+    const [permanent, temporal] = [redirectOf("permanent", 301), redirectOf("temporal", 302)];
+    if (permanent && temporal) {
+      context.report("warning", "NoEffect", "permanent", {
+        cause: "is overridden by temporal-redirect",
+        remedy: "Keep one.",
+      });
+    }
+    const isLoop = values.root !== undefined && literalOf(values.root) === "/";
+    if (isLoop)
+      context.report("warning", "NoEffect", "root", { cause: "would redirect / to itself", remedy: "Remove it." });
+
+    const redirect = temporal ?? permanent;
+    const isToRuleHost = profile.wwwRedirect === "to-rule-host";
+    const wwwStatus = isToRuleHost ? Number(context.peek(redirectCode) ?? settings.nginx.httpRedirectCode) : 301;
+    const namesPort = values.usePort === true;
+    return {
+      redirect,
+      redirectStyle: {
+        isAbsolute: !(values.relative ?? (profile.conventions === "standard" && !namesPort)),
+        namesPort,
+      },
+      host: {
+        redirect: profile.redirectScope === "hosts" ? redirect : undefined,
+        rootRedirect: isLoop ? undefined : values.root,
+        wwwRedirect: values.www
+          ? {
+              towards: isToRuleHost ? "rule-host" : "counterpart",
+              status: wwwStatus,
+              keepTrailingSlash: profile.keepTrailingSlash,
+            }
+          : undefined,
+      },
+    };
+  },
+});

@@ -1,0 +1,197 @@
+import { changeableHeader } from "../../../base/headers.ts";
+import { boolean, integer, listOf, matching, type Parser } from "../../../base/parser.ts";
+import type { ExternalAuth, TargetUrl } from "../../../routing/policy/subrequests.ts";
+import { isOwnHost } from "../../../routing/target-url.ts";
+import { literalOf, type Text } from "../../../routing/text.ts";
+import {
+  configMapKey,
+  defineFeature,
+  inertKey,
+  type Key,
+  type KeyOptions,
+  key,
+  LOOSENS,
+  type TranslationContext,
+  type Values,
+} from "../../declare.ts";
+import { nginx, reference } from "../dialect.ts";
+import { translateVariables, withVariables } from "../variables.ts";
+import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cache.ts";
+import { authMethod, authSnippet } from "./auth-snippet.ts";
+import { isAllowedTarget, targetUrl } from "./target-url.ts";
+
+const GUARD = { guard: "route" } as const;
+const location: Parser<Text> = withVariables("a URL or a path", /[\s"'\\{};<>]/);
+
+/** The annotations that the controller ConfigMap also has, as `global-<name>`. */
+const COMMON = {
+  url: key("auth-url", targetUrl, "Asked about each request, which passes only on a 2xx answer.", {
+    ...GUARD,
+    loosens: (url) => !url,
+  }),
+  method: key("auth-method", authMethod, "The method of that subrequest, which has no body. Default: GET.", {
+    ...GUARD,
+    ...LOOSENS,
+  }),
+  signIn: key("auth-signin", location, "A refused client is redirected here, with its URL in a parameter."),
+  returnParameter: key(
+    "auth-signin-redirect-param",
+    matching(/^[\w.~:/,[\]-]+$/, "the name of a query parameter"),
+    "The parameter that carries the client's URL to auth-signin. Default: rd.",
+  ),
+  identityHeaders: key(
+    "auth-response-headers",
+    listOf(changeableHeader),
+    "Copied from the answer to the request for the backend. The client's own copies are always removed.",
+    GUARD,
+  ),
+  requestRedirect: key(
+    "auth-request-redirect",
+    location,
+    "The subrequest's X-Auth-Request-Redirect. Default: the request's URI.",
+  ),
+  snippet: key(
+    "auth-snippet",
+    authSnippet,
+    "Changes the subrequest with proxy_set_header and proxy_method, or settles a request with if and return.",
+    { ...GUARD, ...LOOSENS },
+  ),
+  cacheKey: key(
+    "auth-cache-key",
+    withVariables("text", /["'\\{};]/),
+    "Answers are cached by route, host, the client's credentials and this key.",
+    {
+      ...LOOSENS,
+      isSame: namesAllCredentials,
+      differs:
+        "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one. Where it names no credential, the client's address, query and unusual headers count too. So the service may be asked more often.",
+    },
+  ),
+  lifetimes: key("auth-cache-duration", cacheLifetimes, "How long answers are cached. Default: 200 202 401 5m."),
+  cookiesOnErrors: key("auth-always-set-cookie", boolean, "The answer's cookies reach the client with errors too."),
+};
+
+type Common = typeof COMMON;
+
+/** An Ingress's own URL is judged once its variables and ExternalName are known. */
+const GLOBAL_URL: KeyOptions = {
+  isSame: (url: TargetUrl) => url.scheme === "http" || isOwnHost(url) || /\.svc(\.|$)/.test(literalOf(url.host) ?? ""),
+  differs: "The certificate of a server outside the cluster is verified. Add a private authority to tls.caBundle.",
+};
+
+const GLOBAL = Object.fromEntries(
+  Object.entries<Key<unknown>>(COMMON).map(([field, { name, parser, differs, isSame }]) => [
+    field,
+    configMapKey(
+      `global-${name}`,
+      parser,
+      `As ${name}, for every Ingress that has no auth-url of its own.`,
+      field === "url" ? GLOBAL_URL : { differs, isSame },
+    ),
+  ]),
+) as Common;
+
+const keys = {
+  ...COMMON,
+  headerMap: key(
+    "auth-proxy-set-headers",
+    reference("ConfigMap"),
+    "Each entry is a header of the subrequest; variables expand.",
+    { ...GUARD, ...LOOSENS },
+  ),
+  keepAlive: key("auth-keepalive", integer(-1), "With 0, each subrequest has a connection of its own.", {
+    isSame: (count) => count === 0,
+    differs: "Connections to the service are reused unless this is 0, and their number follows the load.",
+  }),
+  requestsPerConnection: key(
+    "auth-keepalive-requests",
+    integer(-1),
+    "A connection to the service is closed after this many subrequests, on average.",
+  ),
+  idleTime: inertKey(
+    "auth-keepalive-timeout",
+    "HAProxy closes half of its unused connections every five seconds.",
+    "Set auth-keepalive to 0 for a service that cannot keep connections.",
+  ),
+  sharesVariables: inertKey(
+    "auth-keepalive-share-vars",
+    "The subrequest always has the variables of the client's request.",
+    "Remove it.",
+  ),
+  usesGlobal: key("enable-global-auth", boolean, "With false, global-auth-url does not apply to this Ingress."),
+};
+
+type Field = keyof typeof keys;
+
+const NEED_URL = (Object.keys(keys) as Field[]).filter((field) => field !== "usesGlobal" && !keys[field].noEffect);
+
+/** A URL that already has the parameter is left alone. */
+function withReturnAddress(signIn: Text, parameter: string): Text {
+  const shape = signIn.map((part) => (typeof part === "string" ? part : "x")).join("");
+  if (shape.split(/[?&]/).some((pair, at) => at > 0 && pair.startsWith(`${parameter}=`))) return signIn;
+  const separator = shape.includes("?") ? (/[?&]$/.test(shape) ? "" : "&") : "?";
+  return [...signIn, `${separator}${parameter}=`, ...translateVariables("$scheme://$http_host$escaped_request_uri")];
+}
+
+function externalAuthOf(url: TargetUrl, values: Values<Common>, isAdmins: boolean): ExternalAuth {
+  const { signIn, returnParameter = "rd", requestRedirect, snippet, cacheKey, lifetimes = USUAL_LIFETIMES } = values;
+  return {
+    url,
+    isAdmins,
+    method: snippet?.method ?? values.method,
+    signIn: signIn && withReturnAddress(signIn, returnParameter),
+    requestHeaders: [
+      ...(requestRedirect ? [{ name: "x-auth-request-redirect", value: requestRedirect }] : []),
+      ...(snippet?.headers ?? []),
+    ],
+    shortcuts: snippet?.shortcuts ?? [],
+    identityHeaders: (values.identityHeaders ?? []).map((name) => name.toLowerCase()),
+    cookiesOnErrors: values.cookiesOnErrors === true,
+    cache: cacheKey && { key: cacheKey, lifetimes },
+  };
+}
+
+function globalAuthOf(context: TranslationContext<Field>): ExternalAuth | undefined {
+  const url = context.peek(GLOBAL.url);
+  if (!url) return undefined;
+  const values = Object.entries<Key<unknown>>(GLOBAL).map(([field, other]) => [field, context.peek(other)]);
+  return externalAuthOf(url, Object.fromEntries(values), true);
+}
+
+function checkSnippet({ snippet }: Values<typeof keys>, context: TranslationContext<Field>): void {
+  if (snippet && context.settings.nginx.snippets === "off") {
+    context.reject("snippet", "snippets are turned off", "Use auth-proxy-set-headers, or ask for nginx.snippets.");
+  }
+  for (const { name, line } of snippet?.ignored ?? []) {
+    context.report("warning", "NoEffect", "snippet", { cause: `${name} only tunes nginx`, remedy: "Remove it.", line });
+  }
+}
+
+export const externalAuth = defineFeature({
+  dialect: nginx,
+  title: "External authentication",
+  keys,
+  translate(values, context) {
+    const { url, headerMap, keepAlive = 1, requestsPerConnection } = values;
+    checkSnippet(values, context);
+    if (!context.isWritten("url")) {
+      context.needs(NEED_URL, "auth-url");
+      return values.usesGlobal === false ? {} : { externalAuth: globalAuthOf(context) };
+    }
+    if (!context.isWritten("signIn")) context.needs(["returnParameter"], "auth-signin");
+    if (!context.isWritten("cacheKey")) context.needs(["lifetimes"], "auth-cache-key");
+    const requestHeaderMap = headerMap && context.resolve("headerMap", headerMap);
+    if (!url || !isAllowedTarget(url, "url", context)) return {};
+    // The default could keep an answer for longer than the broken value meant to.
+    const cacheKey = context.isWritten("lifetimes") && !values.lifetimes ? undefined : values.cacheKey;
+    return {
+      externalAuth: {
+        ...externalAuthOf(url, { ...values, cacheKey }, false),
+        requestHeaderMap,
+        requestsPerConnection: Math.min(keepAlive, requestsPerConnection ?? 1) <= 0 ? 1 : requestsPerConnection,
+      },
+    };
+  },
+});
+
+export const globalAuth = defineFeature({ dialect: nginx, title: "Global external authentication", keys: GLOBAL });

@@ -1,0 +1,30 @@
+import { boolean, integer, listOf } from "../../../base/parser.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+
+export const errorPages = defineFeature({
+  dialect: nginx,
+  title: "Error pages",
+  keys: {
+    statuses: key(
+      "custom-http-errors",
+      listOf(integer(400, 599)),
+      "Responses with these statuses are replaced by a page from the default backend.",
+      {
+        configMapDefault: "custom-http-errors",
+        differs:
+          "A page must fit in HAProxy's buffer, it makes no success of a denial or a failed write, and listing 502 or 504 adds a hop inside HAProxy.",
+      },
+    ),
+    sparesBackend: key(
+      "disable-proxy-intercept-errors",
+      boolean,
+      "custom-http-errors then covers only the proxy's own errors, and the backend's pass unchanged.",
+    ),
+  },
+  translate({ statuses = [], sparesBackend }, context) {
+    if (statuses.length > 0) return { errorPages: { statuses: [...new Set(statuses)], coversBackend: !sparesBackend } };
+    if (!context.isWritten("statuses")) context.needs(["sparesBackend"], "custom-http-errors");
+    return {};
+  },
+});

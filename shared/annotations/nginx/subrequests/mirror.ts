@@ -1,0 +1,28 @@
+import { onOff } from "../../../base/parser.ts";
+import { defineFeature, key } from "../../declare.ts";
+import { nginx } from "../dialect.ts";
+import { withVariables } from "../variables.ts";
+import { isAllowedTarget, targetUrl } from "./target-url.ts";
+
+export const mirror = defineFeature({
+  dialect: nginx,
+  title: "Mirroring",
+  keys: {
+    url: key(
+      "mirror-target",
+      targetUrl,
+      "Gets a copy of each admitted request, and its answer is dropped. Without a path, the request's URI is kept.",
+      { differs: "A request whose body does not fit in HAProxy's buffer is counted, and not copied." },
+    ),
+    hostHeader: key(
+      "mirror-host",
+      withVariables("a host name", /[^\w.:[\]-]/),
+      "The Host header of the copy. Default: the target's host.",
+    ),
+    withBody: key("mirror-request-body", onOff, "With off, the copy has no body."),
+  },
+  translate({ url, hostHeader, withBody = true }, context) {
+    if (!context.isWritten("url")) context.needs(["hostHeader", "withBody"], "mirror-target");
+    return url && isAllowedTarget(url, "url", context) ? { mirror: { url, hostHeader, withBody } } : {};
+  },
+});

@@ -1,0 +1,247 @@
+import { errorText, type Finding, type FindingDetails, finding, quote, type Severity } from "../base/findings.ts";
+import {
+  type Ingress,
+  type KubeObject,
+  type NamespacedName,
+  type ObjectRef,
+  refOf,
+  type Service,
+} from "../base/objects.ts";
+import { InvalidValue, LONGEST_VALUE, tryParse } from "../base/parser.ts";
+import { mergePolicies, type Policy } from "../routing/policy.ts";
+import { mayRefer } from "../settings/grants.ts";
+import type { Profile } from "../settings/profiles.ts";
+import type { Settings } from "../settings/schema.ts";
+import { brokenGuards, configMapValue } from "./config-map.ts";
+import { GUARD_KEYS } from "./config-map-guards.ts";
+import {
+  type AnyFeature,
+  annotationsOf,
+  isLeftToOriginal,
+  type Key,
+  type Keys,
+  type ReadingContext,
+  type Reference,
+  type Values,
+} from "./declare.ts";
+import type { Spellings, Written } from "./spellings.ts";
+
+function isSet({ value }: Written, key: Key<unknown>): boolean {
+  return key.keepsEmpty === true || value.trim() !== "";
+}
+
+export interface ReadingInput {
+  object: KubeObject;
+  settings: Settings;
+  configMap: Readonly<Record<string, string>>;
+  spellings: Spellings;
+}
+
+/** Of one severity, on one annotation. A list could have one for each of 100,000 entries. */
+const MOST_FINDINGS = 100;
+
+/** One feature's reading of one object. */
+export class FeatureReading implements ReadingContext {
+  readonly settings: Settings;
+  readonly configMap: Readonly<Record<string, string>>;
+  readonly findings: Finding[] = [];
+  /** The keys of other features that it has read. */
+  readonly peeked: Key<unknown>[] = [];
+  /** Whether it has read more of the object than its annotations' values. */
+  isParticular = false;
+  readonly #object: ObjectRef;
+  readonly #feature: AnyFeature;
+  readonly #spellings: Spellings;
+  readonly #isOriginals: boolean;
+  readonly #counts = new Map<string, number>();
+  #closed: Policy | undefined;
+
+  constructor({ object, settings, configMap, spellings }: ReadingInput, feature: AnyFeature) {
+    this.settings = settings;
+    this.configMap = configMap;
+    this.#object = refOf(object);
+    this.#feature = feature;
+    this.#spellings = spellings;
+    this.#isOriginals = isLeftToOriginal(feature.dialect, object, settings);
+  }
+
+  translate<P extends { closed?: true }>(toPolicy: (values: Values<Keys>) => P | undefined): P {
+    try {
+      const values: Values<Keys> = {};
+      for (const [field, key] of Object.entries(this.#feature.keys)) values[field] = this.#read(field, key);
+      const policy = toPolicy(values) ?? {};
+      this.#closeForBrokenDefaults(policy);
+      return (this.#closed ? mergePolicies([policy, this.#closed]) : policy) as P;
+    } catch (error) {
+      // Even a fault of hawser's own stays with the one object.
+      const cause = `hawser could not read the annotations for "${this.#feature.title}": ${errorText(error)}`;
+      this.#add("error", "RenderFailed", { cause, remedy: "Simplify their values, and report this." });
+      return { closed: true } as P;
+    }
+  }
+
+  isWritten(field: string): boolean {
+    return this.#written(this.#feature.keys[field]) !== undefined;
+  }
+
+  peek<T>(other: Key<T>): T | undefined {
+    this.peeked.push(other);
+    const written = this.#written(other);
+    return written ? tryParse(other.parser, written.value.trim()) : configMapValue(other, this.configMap);
+  }
+
+  reject(field: string, cause: string, remedy?: string, line?: number): void {
+    this.report("error", "InvalidAnnotation", field, { cause, remedy, line });
+  }
+
+  report(severity: Severity, code: string, field: string, details: Omit<FindingDetails, "annotation">): void {
+    const key = this.#feature.keys[field];
+    const subject = this.#written(key) ?? { annotation: key && annotationsOf(this.#feature, key)[0] };
+    this.#add(severity, code, { ...subject, ...details });
+    if (severity !== "error" || !key?.guard) return;
+    this.#closed = { ...this.#closed, ...(key.guard === "host" ? { host: { closed: true } } : { closed: true }) };
+  }
+
+  needs(fields: readonly string[], needed: string): void {
+    for (const field of fields.filter((candidate) => this.isWritten(candidate))) {
+      this.report("warning", "NoEffect", field, {
+        cause: `has no effect without ${needed}`,
+        remedy: "Add that, or remove this annotation.",
+      });
+    }
+  }
+
+  resolve(field: string, reference: Reference): NamespacedName | undefined {
+    this.isParticular = true;
+    const own = this.#object.namespace;
+    const namespace = reference.namespace ?? own;
+    const target = { namespace, name: reference.name };
+    const key = this.#feature.keys[field];
+    const [annotation = ""] = key ? annotationsOf(this.#feature, key) : [];
+    if (mayRefer(this.settings, own, target, annotation)) return target;
+    this.report("error", "CrossNamespaceReference", field, {
+      cause: `refers to namespace ${namespace}, outside the ${this.#object.kind}'s own`,
+      remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.`,
+    });
+    return undefined;
+  }
+
+  /** The fault is the admin's, so the object only gets a warning, and admission lets it pass. */
+  #closeForBrokenDefaults(policy: Policy): void {
+    const broken = brokenGuards(this.configMap);
+    if (broken.size === 0) return;
+    for (const key of new Set([...Object.values(this.#feature.keys), ...this.peeked])) {
+      const name = key.configMapDefault ?? "";
+      if (!broken.has(name) || this.#written(key)) continue;
+      if (!GUARD_KEYS.get(name)?.(policy, this.peeked.includes(key))) continue;
+      this.#closed = { ...this.#closed, closed: true };
+      const cause = `its routes answer 503, as the guard ${broken.get(name)} in the controller ConfigMap is broken`;
+      this.#add("warning", "GlobalGuardBroken", { cause, remedy: "Ask the admin to correct it." });
+    }
+  }
+
+  #written(key: Key<unknown> | undefined): Written | undefined {
+    return key && this.#spellings.get(key)?.find((written) => isSet(written, key));
+  }
+
+  #add(severity: Severity, code: string, details: FindingDetails): void {
+    const kind = `${severity} ${details.annotation}`;
+    const count = (this.#counts.get(kind) ?? 0) + 1;
+    this.#counts.set(kind, count);
+    if (count > MOST_FINDINGS + 1) return;
+    const rest = {
+      annotation: details.annotation,
+      cause: `has more than ${MOST_FINDINGS} findings; the rest are left out`,
+    };
+    this.findings.push(finding(severity, code, this.#object, count > MOST_FINDINGS ? rest : details));
+  }
+
+  #read(field: string, key: Key<unknown>): unknown {
+    const written = this.#written(key);
+    if (this.#isOriginals && key.isLiteral && !this.#isTakenLiterally(field, key)) return undefined;
+    for (const other of this.#spellings.get(key) ?? []) {
+      if (other.value === written?.value) continue;
+      // An empty guard is most often a template variable that nobody filled in.
+      if (written || key.guard) {
+        const cause = written ? `is overridden by ${written.annotation}` : "is empty, so it guards nothing";
+        this.#add("warning", "NoEffect", { ...other, cause, remedy: "Remove it." });
+      }
+    }
+    if (!written) return configMapValue(key, this.configMap);
+    if (key.noEffect) {
+      if (written.value.trim().toLowerCase() === key.alreadySo) return undefined;
+      const { reason, alternative } = key.noEffect;
+      const details = { cause: `has no effect. ${reason}`, remedy: alternative };
+      if (!this.#isOriginals) this.report("warning", "NoEffect", field, details);
+      if (!key.noEffect.isChecked) return undefined;
+    }
+    try {
+      if (written.value.length > LONGEST_VALUE)
+        throw new InvalidValue(`is longer than ${LONGEST_VALUE} characters`, "Shorten it.");
+      const value = key.parser.parse(key.parser.countsLines ? written.value : written.value.trim(), {
+        lenient: (usual) => this.#warnLenient(field, usual),
+      });
+      if (key.differs && !this.#isOriginals && !key.isSame?.(value))
+        this.report("info", "BehaviourDiffers", field, { cause: key.differs });
+      return value;
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      this.reject(field, error.message, error.remedy ?? `Use ${key.parser.accepts}.`, error.line);
+      return configMapValue(key, this.configMap);
+    }
+  }
+
+  #isTakenLiterally(field: string, key: Key<unknown>): boolean {
+    const [own] = this.#spellings.get(key) ?? [];
+    const text = own?.value.trim();
+    if (!own || (text && text === own.value) || key.isPassedOver?.(this)) return true;
+    const cause = `${this.#feature.dialect.original} refuses ${text ? "white space around this" : "an empty"} value`;
+    const remedy = text ? `Write ${quote(text)}.` : "Give it a value, or remove it.";
+    this.report("error", "InvalidAnnotation", field, { ...own, cause, remedy });
+    return false;
+  }
+
+  #warnLenient(field: string, usual: string): void {
+    const cause = `${this.#feature.dialect.original} ignores or refuses this spelling`;
+    const remedy = `Write ${quote(usual)}`;
+    if (!this.#isOriginals) {
+      const details = { cause: `takes effect here, though ${cause}`, remedy: `${remedy} to get the same from both.` };
+      this.report("warning", "NonstandardValue", field, details);
+    } else if (this.#feature.keys[field]?.isPassedOver?.(this)) {
+      this.report("warning", "NonstandardValue", field, { cause, remedy: `${remedy}.` });
+    } else this.reject(field, cause, `${remedy}.`);
+  }
+}
+
+export class IngressReading extends FeatureReading {
+  readonly #ingress: Ingress;
+
+  constructor(
+    input: ReadingInput,
+    feature: AnyFeature,
+    ingress: Ingress,
+    readonly profile: Profile,
+  ) {
+    super(input, feature);
+    this.#ingress = ingress;
+  }
+
+  get ingress(): Ingress {
+    this.isParticular = true;
+    return this.#ingress;
+  }
+}
+
+export class ServiceReading extends FeatureReading {
+  readonly #service: Service;
+
+  constructor(input: ReadingInput, feature: AnyFeature, service: Service) {
+    super(input, feature);
+    this.#service = service;
+  }
+
+  get service(): Service {
+    this.isParticular = true;
+    return this.#service;
+  }
+}

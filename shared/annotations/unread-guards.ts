@@ -1,0 +1,101 @@
+import { distance } from "fastest-levenshtein";
+import { cidr } from "../base/addresses.ts";
+import { type Finding, finding } from "../base/findings.ts";
+import { type Ingress, refOf } from "../base/objects.ts";
+import { listOf, tryParse } from "../base/parser.ts";
+import { admitsEveryone } from "../routing/guards.ts";
+import type { Settings } from "../settings/schema.ts";
+import { DECLARATIONS } from "./catalog.ts";
+import { parseKey } from "./custom/scope.ts";
+import { annotationsOf } from "./declare.ts";
+import { nginx } from "./nginx/dialect.ts";
+import { meantBy } from "./unknown-annotations.ts";
+
+/* An annotation that hawser does not read, and that was clearly meant to keep someone out, is a broken guard. */
+
+const ALLOWLIST = "allowlist-source-range";
+const SIGN_IN = ["auth-url", "auth-type"];
+const REFUSES = /\bdeny\s|\breturn\s+4\d\d|\binternal\s*;|\bauth_(basic|request)\s/;
+
+/** In a list of names. Traefik's begin with a namespace, which says nothing in `authentik-redirect-https@kubernetescrd`. */
+const GUARDING_PLUGIN =
+  /(?!(?<=(^|,)\s*[a-z\d]*)[a-z\d]*-(redirect|compress|strip|headers|cors)[^,@]*@kubernetescrd)(auth|jwt|oidc|ip-restriction|(allow|white)-?list)/i;
+
+/** The prefixes of ingress controllers. Other tools have keys such as `auth-type` too. */
+const CONTROLLER_PREFIX = /^$|^kubernetes\.io$|ingress|nginx|haproxy|traefik|apisix|contour|higress|konghq/;
+
+/** Other controllers' names for guards, the annotations that do their work here, and the values that make one a guard. */
+const OTHER_NAMES: readonly (readonly [name: RegExp, here: readonly string[], value?: RegExp])[] = [
+  [/^(ip-)?(white|allow)-?list(-(source|range|ip|cidr)s?)*$|^inbound-cidrs$/, [ALLOWLIST]],
+  [/^(ip-)?(black|deny|block)-?list(-(source|range|ip|cidr)s?)*$|^block-cidrs$/, ["denylist-source-range"]],
+  [/^((global-)?auth-url|oauth|jwt-key|auth-uri|forward-auth-uri)$/, ["auth-url"]],
+  [/^auth-type$/, SIGN_IN],
+  [/^(basic-)?auth-secret$/, ["auth-secret"]],
+  [/^(auth-tls-(secret|verify-client)|client-ca)$/, ["auth-tls-secret"]],
+  [/^(router\.middlewares|plugins)$/, [...SIGN_IN, ALLOWLIST], GUARDING_PLUGIN],
+  [/^(location|configuration)-snippets?$/, ["configuration-snippet"], REFUSES],
+  [/^server-snippets?$/, ["server-snippet"], REFUSES],
+];
+
+/** The annotations that turn a guard on. The others of their features only tune it. */
+const SWITCHES = new Set([
+  ...OTHER_NAMES.flatMap(([, here]) => here),
+  "enable-modsecurity",
+  "limit-rps",
+  "limit-rpm",
+  "limit-connections",
+]);
+
+function isOff(value: string): boolean {
+  return /^(|off|false|none)$/i.test(value) || admitsEveryone(tryParse(listOf(cidr), value) ?? []);
+}
+
+function isSet({ metadata }: Ingress, name: string): boolean {
+  const { feature, key } = DECLARATIONS.get(nginx.prefix + name) ?? {};
+  const names = feature && key ? annotationsOf(feature, key) : [];
+  return names.some((annotation) => metadata.annotations?.[annotation]?.trim());
+}
+
+/** The guard that a slip of the keyboard was meant for. */
+function misspeltGuard(ingress: Ingress, annotation: string, value: string): string[] {
+  const { feature, key } = DECLARATIONS.get(meantBy(annotation, ingress) ?? "") ?? {};
+  if (!key || feature?.dialect !== nginx) return [];
+  if (/^(configuration|server)-snippet$/.test(key.name)) return REFUSES.test(value) ? [key.name] : [];
+  // A name that is further off, with a value of another kind, was meant for something else.
+  const isClose = distance(annotation.slice(annotation.indexOf("/") + 1), key.name) <= 1;
+  if (!isClose && tryParse(key.parser, value.trim()) === undefined) return [];
+  const isInUse = ({ name }: { name: string }): boolean =>
+    SWITCHES.has(name) && (name === key.name || isSet(ingress, name));
+  return key.guard && Object.values(feature.keys).some(isInUse) ? [key.name] : [];
+}
+
+/** The annotations of which one should stand in this one's place. None if it is no guard. */
+function guardsMeantBy(ingress: Ingress, written: string, value: string): readonly string[] {
+  const annotation = written.includes("/") ? written : written.replace(/(?<=kubernetes\.io)[-._]/, "/");
+  const slash = annotation.indexOf("/");
+  const name = annotation
+    .slice(slash + 1)
+    .toLowerCase()
+    .replaceAll("_", "-");
+  const isControllers = CONTROLLER_PREFIX.test(annotation.slice(0, Math.max(slash, 0)));
+  const [, here] =
+    OTHER_NAMES.find(([pattern, , guards]) => isControllers && pattern.test(name) && (guards?.test(value) ?? true)) ??
+    [];
+  return here ?? misspeltGuard(ingress, annotation, value);
+}
+
+/** An error for each guard that would not be read. */
+export function unreadGuards(ingress: Ingress, settings: Settings): Finding[] {
+  const findings: Finding[] = [];
+  for (const [annotation, value] of Object.entries(ingress.metadata.annotations ?? {})) {
+    if (DECLARATIONS.has(annotation) || parseKey(annotation)) continue;
+    const meant = guardsMeantBy(ingress, annotation, value);
+    if (meant.length === 0 || isOff(value.trim()) || meant.some((name) => isSet(ingress, name))) continue;
+    // The admin may have taught hawser this annotation.
+    if (Object.values(settings.templateSnippets).some(({ template }) => template.includes(annotation))) continue;
+    const cause = "looks like a guard, but hawser does not read it, so the routes answer 503";
+    const remedy = `Did you mean ${meant.map((name) => nginx.prefix + name).join(" or ")}?`;
+    findings.push(finding("error", "InvalidAnnotation", refOf(ingress), { annotation, cause, remedy }));
+  }
+  return findings;
+}

@@ -1,0 +1,30 @@
+import type { Kind } from "../base/objects.ts";
+
+interface KindDescriptor {
+  apiVersion: string;
+  plural: string;
+  isClusterScoped?: true;
+}
+
+/** The kinds that hawser reads. */
+export const API_RESOURCES: Record<Kind, KindDescriptor> = {
+  Ingress: { apiVersion: "networking.k8s.io/v1", plural: "ingresses" },
+  IngressClass: { apiVersion: "networking.k8s.io/v1", plural: "ingressclasses", isClusterScoped: true },
+  Service: { apiVersion: "v1", plural: "services" },
+  EndpointSlice: { apiVersion: "discovery.k8s.io/v1", plural: "endpointslices" },
+  Secret: { apiVersion: "v1", plural: "secrets" },
+  ConfigMap: { apiVersion: "v1", plural: "configmaps" },
+  Namespace: { apiVersion: "v1", plural: "namespaces", isClusterScoped: true },
+  Node: { apiVersion: "v1", plural: "nodes", isClusterScoped: true },
+  ValidationRules: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "validationrules" },
+  TLSCertificateDelegation: { apiVersion: "projectcontour.io/v1", plural: "tlscertificatedelegations" },
+  HTTPProxy: { apiVersion: "projectcontour.io/v1", plural: "httpproxies" },
+};
+
+export const KINDS = Object.keys(API_RESOURCES) as Kind[];
+export const CLUSTER_SCOPED = KINDS.filter((kind) => API_RESOURCES[kind].isClusterScoped);
+
+/** Empty for the core group. */
+export function apiGroupOf(apiVersion: string): string {
+  return /^(.*)\//.exec(apiVersion)?.[1] ?? "";
+}

@@ -1,0 +1,181 @@
+import { looksSecret } from "../base/confidential.ts";
+import { nearest } from "../base/nearest.ts";
+import type { AnyObject, ObjectRef } from "../base/objects.ts";
+import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
+import { isInText, offsetOf, type Path, type Position, placeAt, positionsIn } from "../base/yaml/places.ts";
+import { explainSyntax, FALSE_SPACE, findSlip, UNRENDERED } from "../base/yaml/slips.ts";
+import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS } from "./kinds.ts";
+import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
+import { shapeFaults } from "./shapes.ts";
+
+export type { Path, Position };
+
+export interface Manifest {
+  object: AnyObject;
+  /** Where a field's key stands, or the nearest one above it. With `line`, that line of a block of text. */
+  locate(path: Path, line?: number): Position;
+}
+
+export interface ManifestFault extends Position {
+  message: string;
+  /** The object, if it could be named. Its last good version stays in force. */
+  object?: ObjectRef;
+  annotation?: string;
+}
+
+export interface Manifests {
+  manifests: Manifest[];
+  faults: ManifestFault[];
+  warnings: (ManifestFault & { code: string })[];
+}
+
+export interface ManifestOptions {
+  /** An object that only lacks quotes around annotations is given too, so that all its faults can be told at once. */
+  mendsQuotes?: boolean;
+  /** Of the objects that name none. */
+  namespace?: string;
+}
+
+type Fields = Record<string, unknown>;
+
+/** The API server reads a null field as an absent one, and a null annotation as an empty one. */
+function withoutNulls(value: unknown, field?: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item));
+  if (typeof value !== "object" || value === null) return value;
+  const fields: [string, unknown][] = [];
+  for (const [name, inner] of Object.entries(value)) {
+    if (inner !== null) fields.push([name, withoutNulls(inner, name)]);
+    else if (field === "annotations") fields.push([name, ""]);
+  }
+  return Object.fromEntries(fields);
+}
+
+function objectsIn(value: unknown, place: Place, inherited?: Fields): [Fields, Place][] {
+  if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, placeAt(place, [index]), inherited));
+  if (typeof value !== "object" || value === null) return [];
+  const record: Fields = { ...inherited, ...value };
+  const { apiVersion, kind, items } = record;
+  if (typeof kind !== "string" || !kind.endsWith("List") || !Array.isArray(items)) return [[record, place]];
+  // The API server's own lists name the kind once, for all their items.
+  return objectsIn(
+    items,
+    placeAt(place, ["items"]),
+    kind === "List" ? undefined : { apiVersion, kind: kind.slice(0, -4) },
+  );
+}
+
+/** Other projects have kinds of the same names. An Ingress in no such project's group is Kubernetes' own, mistyped. */
+function isWatched({ kind, apiVersion }: Fields): boolean {
+  const known = KINDS.find((one) => one === kind);
+  if (!known) return false;
+  const group = apiGroupOf(String(apiVersion));
+  if (kind === "Ingress" && /^[^.]*$|k8s\.io$/.test(group)) return true;
+  return apiVersion === undefined || group === apiGroupOf(API_RESOURCES[known].apiVersion);
+}
+
+/** Passing over what was meant as an Ingress would report it as clean. */
+function kindFault({ kind, apiVersion }: Fields): string | undefined {
+  if (apiVersion !== "networking.k8s.io/v1") return undefined;
+  if (kind === undefined) return "the object has no kind. Add kind: Ingress.";
+  return nearest(String(kind).normalize("NFKC"), ["Ingress"]) && "kind: no such kind. Did you mean Ingress?";
+}
+
+/** Text as editors save it: UTF-8 or, from PowerShell, UTF-16, with or without a byte order mark. */
+export function decodeText(bytes: Buffer): string {
+  const mark = bytes.subarray(0, 2).toString("hex");
+  return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(bytes);
+}
+
+class ManifestReader {
+  readonly result: Manifests = { manifests: [], faults: [], warnings: [] };
+  readonly #positionOf: (offset: number) => Position;
+
+  constructor(
+    input: string,
+    readonly options: ManifestOptions,
+  ) {
+    this.#positionOf = positionsIn(input);
+  }
+
+  read(document: YamlDocument): void {
+    const { text } = document;
+    if ("fault" in document) {
+      const { fault, at, isLimit } = document;
+      this.#fault(
+        document,
+        isLimit ? { at, message: `the document is refused: ${fault}.` } : explainSyntax(text, fault, at),
+      );
+      return;
+    }
+    const { value, place } = document;
+    if (typeof value === "string") {
+      const message =
+        "this is plain text, where an object should stand. Begin a comment with #, or give kubectl -o yaml.";
+      this.#fault(document, findSlip(text, place.start) ?? { at: place.start, message });
+    }
+    this.#warn(document, missingSeparator(place));
+    for (const [record, own] of objectsIn(value, place)) {
+      const message = isWatched(record) ? undefined : kindFault(record);
+      if (message)
+        this.#fault(document, this.#slipIn(document, own) ?? { at: placeAt(own, ["kind"]).keyStart, message });
+      else if (isWatched(record)) this.#take(document, withoutNulls(record) as Fields, own);
+    }
+  }
+
+  #take(document: YamlDocument, record: Fields, place: Place): void {
+    const { offset, text } = document;
+    const metadata: Fields = Object(record.metadata);
+    if (CLUSTER_SCOPED.some((kind) => kind === record.kind)) delete metadata.namespace;
+    else metadata.namespace ||= this.options.namespace ?? "default";
+    if (typeof metadata.generateName === "string")
+      metadata.name ??= `${metadata.generateName}${this.result.manifests.length}`;
+    const textOf = (field: unknown): string => (typeof field === "object" ? "" : String(field ?? ""));
+    const object = { kind: String(record.kind), namespace: textOf(metadata.namespace), name: textOf(metadata.name) };
+
+    const found = shapeFaults(record);
+    const oddities = odditiesOf(object.kind, place, placeAt(place, ["metadata", "annotations"]), text);
+    const slip = found.length + oddities.length > 0 ? this.#slipIn(document, place) : undefined;
+    if (slip && found.length > 0) {
+      this.#fault(document, slip, object);
+      return;
+    }
+    this.#warn(document, slip ? [{ ...slip, code: "UnknownField" }] : oddities, object);
+    let isSound = true;
+    for (const { path, message, annotation, needsQuotes } of found) {
+      const { keyStart: at, start, end } = placeAt(place, path);
+      const isSecret = object.kind === "Secret" || (path[0] === "data" && looksSecret(String(path[1])));
+      const written = needsQuotes && !isSecret ? text.slice(start, end).trim() : "";
+      const advice = /^[\w.+-]+$/.test(written) ? ` Write "${written}".` : "";
+      this.#fault(document, { at, message: message + advice, ...(annotation && { annotation }) }, object);
+      if (annotation && advice && this.options.mendsQuotes) Object(metadata.annotations)[annotation] = written;
+      else isSound = false;
+    }
+    const locate = (path: Path, line?: number): Position =>
+      this.#positionOf(offset + offsetOf(placeAt(place, path), text, line));
+    if (isSound) this.result.manifests.push({ object: record as unknown as AnyObject, locate });
+  }
+
+  /** A slip that is valid YAML, and explains why the object is not what it looks like. */
+  #slipIn({ text }: YamlDocument, place: Place): { at: number; message: string } | undefined {
+    const { start, end } = place;
+    const slip = findSlip(text.slice(start, end), end - start, [UNRENDERED, FALSE_SPACE]);
+    return slip && !isInText(place, text, start + slip.at) ? { ...slip, at: start + slip.at } : undefined;
+  }
+
+  #fault({ offset }: YamlDocument, { at, ...fault }: Omit<Oddity, "code">, object?: ObjectRef): void {
+    this.result.faults.push({ ...this.#positionOf(offset + at), ...fault, ...(object && { object }) });
+  }
+
+  #warn({ offset }: YamlDocument, oddities: readonly Oddity[], object?: ObjectRef): void {
+    for (const { at, ...oddity } of oddities) {
+      this.result.warnings.push({ ...this.#positionOf(offset + at), ...oddity, ...(object && { object }) });
+    }
+  }
+}
+
+/** The objects of hawser's kinds in YAML or JSON text, read as kubectl reads them. Other kinds are passed over. */
+export function readManifests(text: string, options: ManifestOptions = {}): Manifests {
+  const reader = new ManifestReader(text, options);
+  for (const document of documentsIn(text)) reader.read(document);
+  return reader.result;
+}

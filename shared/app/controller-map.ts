@@ -1,0 +1,45 @@
+import { checkConfigMapKeys } from "../annotations/config-map.ts";
+import { isSlipOf } from "../annotations/config-map-guards.ts";
+import { type Finding, finding } from "../base/findings.ts";
+import type { ObjectRef } from "../base/objects.ts";
+import { checkDefaults } from "../governance/annotations.ts";
+import { checkPolicyEntries } from "../governance/idle-entries.ts";
+import { checkExtraContext, checkSnippets } from "../haproxy/snippets/check.ts";
+import { type ReadOptions, readSettings, SETTINGS_KEY } from "../settings/read.ts";
+import type { Settings } from "../settings/schema.ts";
+
+/** What the data of the controller ConfigMap comes to, once it has passed its checks. */
+export interface Configuration {
+  settings: Settings;
+  /** The ingress-nginx keys, as written. */
+  configMap: Readonly<Record<string, string>>;
+  /** There are no usable settings, so nothing is served. */
+  isUnconfigured?: true;
+}
+
+export const BASIC_CHECKS = [checkSnippets, checkExtraContext, checkDefaults];
+
+/** The configuration, or none if the settings are bad. A bad ingress-nginx key costs only itself. */
+export function readConfiguration(
+  data: Readonly<Record<string, string>>,
+  object: ObjectRef,
+  options: ReadOptions = {},
+): { configuration?: Configuration; findings: Finding[] } {
+  const { [SETTINGS_KEY]: text = "", ...configMap } = data;
+  const { settings, findings: settingsFindings } = readSettings(text, object, {
+    checks: [...BASIC_CHECKS, checkPolicyEntries],
+    ...options,
+  });
+  // Under a misspelt key, the settings and their policies would be passed over.
+  const stray = text ? undefined : Object.keys(configMap).find((name) => isSlipOf(name, SETTINGS_KEY));
+  if (stray) {
+    const details = {
+      field: ["data", stray],
+      cause: "hawser does not read this key",
+      remedy: `Name it ${SETTINGS_KEY}.`,
+    };
+    return { findings: [finding("error", "InvalidSettings", object, details)] };
+  }
+  const findings = [...settingsFindings, ...checkConfigMapKeys(configMap, object)];
+  return settings ? { configuration: { settings, configMap }, findings } : { findings };
+}

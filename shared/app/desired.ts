@@ -1,0 +1,94 @@
+import type { Cell, Table } from "../base/incremental/graph.ts";
+import type { Fragment, RenderInputs } from "../haproxy/builders/builder.ts";
+import { damageFindings } from "../haproxy/features/certificates/render.ts";
+import { exceptHiddenHosts, rivalLines } from "../haproxy/features/certificates/wildcards.ts";
+import { renderClusterAddresses } from "../haproxy/features/remote/reach.ts";
+import { aliasPatternMap, aliasPatternsOf } from "../haproxy/features/routing/alias-patterns.ts";
+import { type Item, idOf, isKind } from "../haproxy/items.ts";
+import { renderBackend } from "../haproxy/render-backend.ts";
+import { renderConfig, renderGlobal } from "../haproxy/render-config.ts";
+import { renderHost } from "../haproxy/render-host.ts";
+import { renderListeners } from "../haproxy/render-listeners.ts";
+import type { Runtime } from "../haproxy/runtime.ts";
+import { LiveSnippets } from "../haproxy/snippets/live.ts";
+import type { Cluster } from "./cluster.ts";
+import { customReports, fragmentOf } from "./custom-annotations/reports.ts";
+
+/** An array that was pushed to keeps room for more, and a copy does not. */
+function compact(fragment: Fragment): Fragment {
+  fragment.items = fragment.items.slice();
+  fragment.backends = fragment.backends.slice();
+  return fragment;
+}
+
+function isAdmins(item: Item): boolean {
+  return item.isAdmins === true;
+}
+
+/** What HAProxy should hold, kept up to date from a Cluster, item by item. */
+export class Desired implements RenderInputs {
+  readonly runtime: Cell<Runtime>;
+  readonly setAside: Table<string>;
+  readonly adminSnippets: LiveSnippets;
+  /** As of the last `settle`. */
+  readonly items: ReadonlyMap<string, Item>;
+  #changed = new Set<string>();
+
+  constructor(
+    readonly cluster: Cluster,
+    runtime: Runtime,
+  ) {
+    const { graph } = cluster;
+    this.runtime = graph.cell(runtime);
+    this.setAside = graph.table();
+    const { httpPort, httpsPort, statusPort, healthPort = statusPort } = runtime;
+    cluster.agentPorts.set([httpPort, httpsPort, statusPort, healthPort]);
+    this.adminSnippets = new LiveSnippets(this);
+
+    const ingresses = graph.derive(cluster.ingresses, ({ key, findings }): Fragment => {
+      const reports = findings.map((finding): Item => ({ kind: "finding", finding }));
+      return { items: [{ kind: "served", key }, ...reports], backends: [] };
+    });
+    const hosts = graph.derive(cluster.hosts, (host) => compact(renderHost(this, host)));
+    // Of two items with one id the earlier fragment's wins, so these lines replace the hosts' own.
+    const wildcardLines = graph.derive(graph.group([hosts], rivalLines), exceptHiddenHosts);
+    const aliasPatterns = graph.derive(graph.group([hosts], aliasPatternsOf), aliasPatternMap);
+    const fragments = [wildcardLines, aliasPatterns, ingresses, hosts];
+    fragments.push(graph.single(() => renderGlobal(this)));
+    fragments.push(...cluster.listeners.open.map((table) => graph.derive(table, (one) => renderListeners(this, one))));
+    fragments.push(...customReports(cluster), ...this.adminSnippets.fragments);
+    fragments.push(graph.derive(cluster.enforcedServices, ({ findings }) => fragmentOf(findings)));
+    fragments.push(graph.derive(cluster.services, ({ findings }) => fragmentOf(findings)));
+    fragments.push(graph.derive(cluster.objects.Secret, (secret) => fragmentOf(damageFindings(secret))));
+    fragments.push(graph.derive(cluster.serviceAddresses, (owned, key) => renderClusterAddresses(this, key, owned)));
+    const requests = graph.group(fragments, ({ backends }) => backends.map((request) => [request.name, request]));
+    requests.subscribe((name, request) => request || this.adminSnippets.forgetBackend(name));
+    fragments.push(graph.derive(requests, ([request]) => request && compact(renderBackend(this, request))));
+
+    const snippets = graph.firstByRank<Fragment, Item<"snippet">>(
+      fragments,
+      ({ items }) => items.filter((item) => isKind(item, "snippet")).map((item) => [item.name, item]),
+      isAdmins,
+    );
+    fragments.push(
+      graph.single(() =>
+        renderConfig(
+          this,
+          snippets.entries().map(([, snippet]) => snippet),
+        ),
+      ),
+    );
+
+    const winners = graph.firstByRank(fragments, ({ items }) => items.map((item) => [idOf(item), item]), isAdmins);
+    winners.subscribe((id) => this.#changed.add(id));
+    this.items = winners.untracked;
+  }
+
+  /** Brings the items up to date, and returns the ids that may have changed since the last call. */
+  settle(): Set<string> {
+    this.cluster.graph.settle();
+    const changed = this.#changed;
+    this.#changed = new Set();
+    return changed;
+  }
+}

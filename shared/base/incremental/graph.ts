@@ -1,0 +1,96 @@
+import { Dependencies } from "./dependencies.ts";
+import { Derivation } from "./derivation.ts";
+import { FirstByRank } from "./first-by-rank.ts";
+import { Groups } from "./groups.ts";
+import { Table } from "./table.ts";
+
+export type { Table };
+
+/** A single value that is always there. */
+export interface Cell<V> {
+  get(): V;
+  set(value: V): void;
+}
+
+type Members<S, M> = (value: S) => Iterable<readonly [string, M]>;
+
+/**
+ * Tables computed from tables, key by key, so that one change costs work only where it is read.
+ * They settle in the order of their declaration: a computation may read only tables declared before its own.
+ */
+export class Graph {
+  /** How many keys have been computed so far. */
+  computations = 0;
+  readonly #steps: (() => void)[] = [];
+  readonly #dependencies = new Dependencies();
+  #tables = 0;
+
+  table<V>(isWidelyRead = false): Table<V> {
+    this.#tables += 1;
+    return new Table<V>(this.#dependencies, this.#tables, isWidelyRead);
+  }
+
+  /** A change computes every key of the tables that have read it. */
+  cell<V>(initial: V): Cell<V> {
+    const table = this.table<V>(true);
+    table.set("", initial);
+    return { get: () => table.get("") ?? initial, set: (value) => table.set("", value) };
+  }
+
+  /** One value for each key of the source. */
+  derive<S, V>(
+    source: Table<S>,
+    compute: (value: S, key: string) => V | undefined,
+    result = this.table<V>(),
+  ): Table<V> {
+    const derivation = new Derivation(this.#dependencies, source, result, compute);
+    this.#steps.push(() => {
+      this.computations += derivation.run();
+    });
+    return result;
+  }
+
+  /** A table of one value, under the empty key. Its readers depend on it as on a cell. */
+  single<V>(compute: () => V): Table<V> {
+    const source = this.table<true>();
+    source.set("", true);
+    return this.derive(source, compute, this.table<V>(true));
+  }
+
+  /** Regroups the sources' values under the keys that `membersOf` names, in the order of their own keys. */
+  group<S, M>(sources: Table<S>[], membersOf: Members<S, M>): Table<M[]> {
+    const groups = new Groups(this.table<M[]>());
+    sources.forEach((source, position) => {
+      source.subscribe((key, value, previous) => {
+        const owner = sources.length > 1 ? `${position} ${key}` : key;
+        for (const [name] of previous === undefined ? [] : membersOf(previous)) groups.remove(name, owner);
+        for (const [name, member] of value === undefined ? [] : membersOf(value)) groups.add(name, owner, member);
+      });
+    });
+    this.#steps.push(() => groups.collect());
+    return groups.result;
+  }
+
+  /** Like `group`, but keeps only each group's first member, a preferred one before any other. */
+  firstByRank<S, M>(sources: Table<S>[], membersOf: Members<S, M>, isPreferred: (member: M) => boolean): Table<M> {
+    const ranked = new FirstByRank(this.table<M>());
+    sources.forEach((source, position) => {
+      const [preferred, usual] = [`0 ${position} `, `1 ${position} `];
+      source.subscribe((key, value, previous) => {
+        const ranks = [preferred + key, usual + key] as const;
+        for (const [name, member] of previous === undefined ? [] : membersOf(previous)) {
+          ranked.withdraw(name, ranks[isPreferred(member) ? 0 : 1]);
+        }
+        for (const [name, member] of value === undefined ? [] : membersOf(value)) {
+          ranked.offer(name, ranks[isPreferred(member) ? 0 : 1], member);
+        }
+      });
+    });
+    this.#steps.push(() => ranked.count());
+    return ranked.result;
+  }
+
+  settle(): void {
+    for (const step of this.#steps) step();
+  }
+}

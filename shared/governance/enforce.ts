@@ -1,0 +1,156 @@
+import { DECLARATIONS, isReadOn } from "../annotations/catalog.ts";
+import { parseKey } from "../annotations/custom/scope.ts";
+import { COULD_GUARD, snippets } from "../annotations/nginx/snippets/feature.ts";
+import type { Cluster } from "../app/cluster.ts";
+import { type Condition, compileCondition } from "../base/cel/condition.ts";
+import { fromJson } from "../base/cel/values.ts";
+import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
+import {
+  type Ingress,
+  type KubeObject,
+  NAMESPACE_NAME_LABEL,
+  type ObjectRef,
+  refOf,
+  type Service,
+} from "../base/objects.ts";
+import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
+import { allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
+import type { Annotations } from "./fields.ts";
+import { appliesTo, shapesKind } from "./match.ts";
+import { liftedGuard } from "./pinned-guards.ts";
+import { hasNeedlessNodePort, isInternal, isSolver, isSolverService, withoutForeignAnnotations } from "./solvers.ts";
+
+/** An object as the admin's policies let it be served. */
+export interface Enforced<T> {
+  /** With the defaults, and without the denied annotations. */
+  object: T;
+  findings: Finding[];
+  /** It breaks a rule, or has lost a guard, so its traffic gets 503. */
+  isClosed: boolean;
+  /** The lost guard was for whole hosts, so the other Ingresses there relied on it too. */
+  closesHosts?: boolean;
+  /** It was spared the policies as a solver, so nothing but a challenge may reach it. */
+  isForChallengesOnly?: boolean;
+}
+
+/** The policies that choose the object, as the admin wrote them. */
+export function policiesChoosing(cluster: Cluster, object: KubeObject): AdminPolicy[] {
+  const { namespace = "" } = object.metadata;
+  const labels = () => ({
+    ...cluster.objects.Namespace.get(namespace)?.metadata.labels,
+    [NAMESPACE_NAME_LABEL]: namespace,
+  });
+  return cluster.configuration.get().settings.policies.filter((policy) => appliesTo(policy, object, labels));
+}
+
+/** Whether a policy objects to what the solver asks of other tools, such as a DNS record. */
+function asksTooMuchOfOthers(solver: Ingress | Service, policy: AdminPolicy): boolean {
+  const bare = withoutForeignAnnotations(solver);
+  const foreign = Object.keys(solver.metadata.annotations ?? {}).filter(
+    (annotation) => !Object.hasOwn(bare.metadata.annotations ?? {}, annotation),
+  );
+  if (foreign.some((annotation) => forbids(policy, annotation))) return true;
+  return foreign.length > 0 && brokenRules(policy, solver).length > brokenRules(policy, bare).length;
+}
+
+function isExempt(object: Ingress | Service, policies: readonly AdminPolicy[]): boolean {
+  const isPlain =
+    object.kind === "Ingress" ? isSolver(object, policies) : isSolverService(object, policies) && isInternal(object);
+  return isPlain && !policies.some((policy) => asksTooMuchOfOthers(object, policy));
+}
+
+/** The policies that shape the object. A solver is held to their hosts alone, which shared/sources/ingress/admin-policies.ts does. */
+export function policiesFor(cluster: Cluster, object: Ingress | Service): AdminPolicy[] {
+  const policies = policiesChoosing(cluster, object);
+  return policies.length > 0 && isExempt(object, policies) ? [] : policies;
+}
+
+export function violation(policy: AdminPolicy, object: ObjectRef, details: FindingDetails): Finding {
+  return finding(policy.action === "deny" ? "error" : "warning", "PolicyViolation", object, details);
+}
+
+const conditions = new WeakMap<object, Condition>();
+
+export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Finding[] {
+  if (policy.rules.length === 0 || !shapesKind(policy, object.kind)) return [];
+  // Only what a file, a review and a stored object have in common, so that a rule says the same of all three.
+  const { kind, metadata, spec = {} } = object;
+  const { name, namespace, labels = {}, annotations = {} } = metadata;
+  const variables = { object: fromJson({ kind, metadata: { name, namespace, labels, annotations }, spec }) };
+  return policy.rules.flatMap((rule) => {
+    const condition = conditions.get(rule) ?? compileCondition(rule.rule, RULE_VARIABLES);
+    conditions.set(rule, condition);
+    const { passed, failedPart = rule.rule, error } = condition(variables);
+    if (passed) return [];
+    const reason = rule.message ?? `${failedPart} does not hold`;
+    const isExposedSolver = object.kind === "Service" && isSolverService(object, [policy]);
+    const remedy = isExposedSolver
+      ? "Set serviceType: ClusterIP in the Issuer's solver."
+      : error && `The rule could not be evaluated: ${error}`;
+    return [violation(policy, refOf(object), { cause: `policy ${policy.name}: ${reason}`, remedy })];
+  });
+}
+
+/** What skipping the annotation could open. */
+function guardOf(cluster: Cluster, annotation: string, value: string): "route" | "host" | undefined {
+  const id = parseKey(annotation)?.id;
+  if (id) return cluster.customRules.get().guards[id] && "route";
+  const { feature, key } = DECLARATIONS.get(annotation) ?? {};
+  if (feature !== snippets || !COULD_GUARD.test(value)) return key?.guard;
+  return key === snippets.keys.server ? "host" : "route";
+}
+
+function denial(cluster: Cluster, policy: AdminPolicy, object: Ingress | Service, annotation: string): Finding[] {
+  const { annotations = {} } = object.metadata;
+  const refuse = (cause: string): Finding[] => {
+    const remedy = "Remove it, or ask the cluster's admin.";
+    return [violation(policy, refOf(object), { annotation, value: annotations[annotation], cause, remedy })];
+  };
+  if (forbids(policy, annotation)) return refuse(`policy ${policy.name} does not allow this annotation`);
+  // One that is not read is no way round anything.
+  if (!isReadOn(object, annotation, cluster.configuration.get().settings)) return [];
+  const guard = liftedGuard(policy, policiesFor(cluster, object), annotation, annotations);
+  if (guard) return refuse(`would let requests around ${guard}, which policy ${policy.name} fixes`);
+  // What AWS does for a Service is not what hawser does for an Ingress.
+  const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
+  const isOthers =
+    object.kind === "Service" && dialect?.leavesToOriginal?.(object, cluster.configuration.get().settings);
+  const denied = deniedEquivalent(policy, annotation, annotations, isOthers === true);
+  return denied ? refuse(`does the work of ${denied}, which policy ${policy.name} does not allow`) : [];
+}
+
+export function enforce<T extends Ingress | Service>(cluster: Cluster, written: T): Enforced<T> {
+  const policies = policiesFor(cluster, written);
+  if (policies.length === 0) {
+    const isForChallengesOnly = policiesChoosing(cluster, written).length > 0;
+    return { object: written, findings: [], isClosed: false, ...(isForChallengesOnly && { isForChallengesOnly }) };
+  }
+  const withDefaults = (annotations: Annotations): T => {
+    const added = missingDefaults(policies, written.kind, annotations);
+    return { ...written, metadata: { ...written.metadata, annotations: { ...annotations, ...added } } };
+  };
+  const own = Object.entries(written.metadata.annotations ?? {});
+  // The mutating webhook may have put a default there, which is no request of the tenant's.
+  const isDefault = (annotation: string, value: string): boolean =>
+    policies.some(({ defaults }) => allNamesOf(annotation).some((name) => defaults[name] === value));
+  const asked = own.filter(([annotation, value]) => !isDefault(annotation, value));
+  const denials = policies.flatMap((policy) => asked.flatMap(([name]) => denial(cluster, policy, written, name)));
+  const denied = denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
+  const lostGuards = own.flatMap(([name, value]) => (denied.includes(name) && guardOf(cluster, name, value)) || []);
+  const broken = policies.flatMap((policy) => brokenRules(policy, withDefaults(Object.fromEntries(own))));
+  const isClosed = broken.some(({ severity }) => severity === "error") || lostGuards.length > 0;
+  // Once it is stored, its port on the nodes is open either way.
+  const isForChallengesOnly = isClosed && written.kind === "Service" && hasNeedlessNodePort(written, policies);
+  return {
+    object: withDefaults(Object.fromEntries(own.filter(([annotation]) => !denied.includes(annotation)))),
+    findings: [...denials, ...broken],
+    isClosed: isClosed && !isForChallengesOnly,
+    ...(isForChallengesOnly && { isForChallengesOnly }),
+    closesHosts: lostGuards.includes("host"),
+  };
+}
+
+/** A closed Service has no ports, so every route to it answers 503. */
+export function servedService({ object, isClosed }: Enforced<Service>): Service {
+  return isClosed ? { ...object, spec: {} } : object;
+}

@@ -1,0 +1,126 @@
+import { translateVariables } from "../../../annotations/nginx/variables.ts";
+import { digest } from "../../../base/digest.ts";
+import { quote } from "../../../base/findings.ts";
+import { keyOf, type NamespacedName } from "../../../base/objects.ts";
+import { headerName, InvalidValue, NO_NOTES } from "../../../base/parser.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
+import type { ExternalAuth } from "../../../routing/policy/subrequests.ts";
+import type { Text } from "../../../routing/text.ts";
+import { authUse } from "../../../sources/ingress/targets.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
+import { deny, type TrafficFeature } from "../../feature.ts";
+import { isExemptFromAuthentication } from "../exemption.ts";
+import { urlDestination } from "../relay/destination.ts";
+import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, RECALL_VERSION, recallRules } from "./recall.ts";
+
+/** As many as shared/haproxy/features/auth/auth.lua passes on. */
+const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${position + 1}`);
+
+/** The statuses with which nginx's add_header sends the cookies. */
+const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
+
+const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
+
+/** Only the verdict `pass` lets a request through, so a script that fails refuses it. */
+const rules = cfg`
+  http-request lua.authenticate if route_auth !{ var(txn.auth_verdict) -m found }
+  http-request set-var(txn.denied_by) str(external_auth) if route_auth ${verdictIs("sign-in")}
+  http-request redirect code 302 location %[var(txn.auth_location)] if route_auth ${verdictIs("sign-in")}
+  ${deny(401, "external_auth", cfg`route_auth ${verdictIs("unauthorized")}`)}
+  ${deny(403, "external_auth", cfg`route_auth ${verdictIs("forbidden")}`)}
+  ${deny(500, "external_auth_failed", cfg`route_auth !${verdictIs("pass")}`)}
+  http-after-response set-header www-authenticate %[var(txn.auth_challenge)] if route_auth { var(txn.auth_challenge) -m found }
+  http-after-response set-var(txn.auth_sends_cookies) bool(true) if route_auth { var(txn.auth_cookie_1) -m found } { status ${SUCCESSES} }
+  ${COOKIES.map(
+    (cookie) =>
+      cfg`http-after-response add-header set-cookie %[var(${cookie})] if route_auth { var(${cookie}) -m found } { var(txn.auth_sends_cookies) -m found }`,
+  )}`;
+
+function headersFrom(route: RouteBuilder, source: NamespacedName): ExternalAuth["requestHeaders"] {
+  const configMap = route.cluster.objects.ConfigMap.get(keyOf(source));
+  const close = (code: string, fault: string): [] => {
+    route.close(code, { cause: `ConfigMap ${keyOf(source)}, for the authentication request's headers, ${fault}` });
+    return [];
+  };
+  if (!configMap) return close("ConfigMapNotFound", "does not exist");
+  return Object.entries(configMap.data ?? {}).flatMap(([name, value]) => {
+    try {
+      return [{ name: headerName.parse(name, NO_NOTES).toLowerCase(), value: translateVariables(value.trim()) }];
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      return close("InvalidConfigMap", `has a bad entry ${quote(name)} (${error.message})`);
+    }
+  });
+}
+
+/** The service must judge by the host that was routed on, never by a forwarded one that the client may have chosen. */
+function forService(route: RouteBuilder, text: Text): Text {
+  const isHost = (part: Text[number]): boolean =>
+    typeof part !== "string" && "value" in part && part.value === "hostHeader";
+  return route.bind(text).map((part) => (isHost(part) ? { value: "header", name: "host" } : part));
+}
+
+function checkOf(route: RouteBuilder, auth: ExternalAuth) {
+  const { timeout, appendPath, cacheEntries } = route.settings.externalAuth;
+  const { authRefusal, forwardedHeaders } = route.route.ingress.profile;
+  const destination = urlDestination(route, auth.url, { timeout, use: authUse(route.object.namespace, auth) });
+  if ("cause" in destination) {
+    route.close("ForbiddenTarget", {
+      ...destination,
+      cause: `the authentication URL is refused: ${destination.cause}`,
+    });
+    return undefined;
+  }
+  const headers = [...(auth.requestHeaderMap ? headersFrom(route, auth.requestHeaderMap) : []), ...auth.requestHeaders];
+  const check = {
+    destination,
+    path: forService(route, auth.url.path),
+    appendPath,
+    method: auth.method,
+    headers: headers.map(({ name, value }) => ({ name, value: forService(route, value) })),
+    hasForwardedFor: forwardedHeaders === "replace",
+    shortcuts: auth.shortcuts.map(({ when, status }) => ({
+      status,
+      when: when && { ...when, subject: forService(route, when.subject) },
+    })),
+    signIn: auth.signIn && route.bind(auth.signIn),
+    passesRefusals: authRefusal === "as-answered",
+    cookiesOnErrors: auth.cookiesOnErrors,
+    requestsPerConnection: auth.requestsPerConnection,
+    cache: auth.cache && {
+      variables: route.bind(auth.cache.key).filter((part) => typeof part !== "string"),
+      lifetimes: auth.cache.lifetimes,
+      slots: cacheEntries,
+    },
+  };
+  return { ...check, id: digest([route.key, check, auth]) };
+}
+
+export const externalAuth: TrafficFeature = {
+  flags: ["route_auth", "route_auth_recall"],
+  shortcut: {
+    flag: "route_auth",
+    rules: (context, isFirst) => cfg`
+      ${recallRules(context, isFirst)}
+      http-request lua.authenticate if route_auth !{ var(txn.auth_verdict) -m found } ${isFirst}`,
+    isSettled: cfg`${verdictIs("pass")} !{ var(txn.auth_cookie_1) -m found }`,
+  },
+  maps: { "auth-cache.map": "scratch", [RECALL_MAP]: "scratch", [RECALL_IDS_MAP]: "values" },
+  snippets: () => ({ "frontend-filters-340-external-auth": rules }),
+  route(route) {
+    const { externalAuth: auth, authVariables, satisfyAny } = route.policy;
+    if (!auth) return;
+    // An exempt route asks nobody, but its backend still must not believe the client's identity headers.
+    const check = isExemptFromAuthentication(route) ? undefined : checkOf(route, auth);
+    route.flag("route_auth");
+    const variables = authVariables?.map(({ name, value }) => ({ name, value: route.bind(value) }));
+    route.data("auth", { check, identityHeaders: auth.identityHeaders, variables, satisfyAny });
+
+    const needsScript =
+      !check?.cache || check.appendPath || check.shortcuts.length > 0 || variables?.length || satisfyAny;
+    if (needsScript || route.runtime.version < RECALL_VERSION || !followsFromCredentials(check.cache?.variables ?? []))
+      return;
+    route.flag("route_auth_recall");
+    route.value(RECALL_IDS_MAP, check.id);
+  },
+};

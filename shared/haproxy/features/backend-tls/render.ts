@@ -1,0 +1,113 @@
+import { isHostname } from "../../../base/addresses.ts";
+import { digest } from "../../../base/digest.ts";
+import { keyOf, type NamespacedName, secretText } from "../../../base/objects.ts";
+import { cfg } from "../../../base/printer.ts";
+import type { BackendTls, Upstream } from "../../../routing/policy/backends.ts";
+import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secrets/certificates.ts";
+import { bindText, literalOf } from "../../../routing/text.ts";
+import type { BackendBuilder } from "../../builders/backend.ts";
+import type { BackendRequest } from "../../builders/builder.ts";
+import { backendData, servingBackends } from "../../builders/serving.ts";
+import { script, type TrafficFeature } from "../../feature.ts";
+import { secretPath, secretRef } from "../certificates/render.ts";
+
+/** From this version on, HAProxy sends the Host as SNI unasked, and verifies that in place of `verifyhost`. */
+const AUTOMATIC_SNI = 303;
+
+function speaksTls({ protocol }: Upstream): boolean {
+  return protocol === "https" || protocol === "h2";
+}
+
+/** The name, unless it depends on the route or the request. */
+function fixedName({ policy, object, target }: BackendRequest): string | undefined {
+  const { name = [] } = policy.backendTls ?? {};
+  const isPerRoute = name.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
+  const values = {
+    namespace: object.namespace,
+    ingressName: object.name,
+    serviceName: target.name,
+    servicePort: String(target.port ?? ""),
+    routePath: "",
+    routeHost: "",
+  };
+  return isPerRoute ? undefined : literalOf(bindText(name, values));
+}
+
+/** A chain alone proves nothing where one authority signs for many. */
+function usualName({ cluster, request: { target } }: BackendBuilder): string {
+  const alias = cluster.externalNames.get(keyOf(target))?.replace(/\.$/, "");
+  return alias && isHostname(alias) ? alias : `${target.name}.${target.namespace}.svc`;
+}
+
+function nameOptions(backend: BackendBuilder, { name, sendsName, verifies }: BackendTls): string[] {
+  const { request, runtime } = backend;
+  const fixed = verifies && !name && !sendsName ? usualName(backend) : fixedName(request);
+  // HAProxy verifies the SNI where there is one, so this name counts only when a request has no name to send.
+  const verified = verifies ? ["verifyhost", fixed || "unnamed.invalid"] : [];
+  if (fixed === undefined) return [...verified, "sni", "var(txn.tls_name)"];
+  if (sendsName) return [...verified, "sni", fixed ? `str(${fixed})` : "req.hdr(host),host_only"];
+  return runtime.version >= AUTOMATIC_SNI ? [...verified, "no-sni-auto"] : verified;
+}
+
+/** A running server does not notice new content, so the path changes with it and the servers are replaced. */
+function store(backend: BackendBuilder, source: NamespacedName, type: "ca" | "certificate", content: string): string {
+  const path = secretPath(source, `${digest(content).slice(0, 12)}.${type === "ca" ? "ca" : "pem"}`);
+  if (!backend.file({ path, type, content }, secretRef(source))) backend.isClosed = true;
+  return path;
+}
+
+function secretOptions(backend: BackendBuilder, source: NamespacedName, verifies = false): Parsed<string[]> {
+  const secret = backend.cluster.objects.Secret.get(keyOf(source));
+  if (!secret) return { fault: "does not exist" };
+  const pair = secretText(secret, "tls.crt") && secretText(secret, "tls.key") ? keyPairOf(secret) : undefined;
+  if (pair && "fault" in pair) return pair;
+  const authorities = verifies ? parseCertificates(secretText(secret, "ca.crt") ?? "") : [];
+  if ("fault" in authorities) return { fault: `${authorities.fault} under ca.crt` };
+  return [
+    ...(pair ? ["crt", store(backend, source, "certificate", pair.pem)] : []),
+    ...(verifies ? ["ca-file", store(backend, source, "ca", authorities.join(""))] : []),
+  ];
+}
+
+export const backendTls: TrafficFeature = {
+  flags: ["route_tls_name"],
+  snippets: () => ({ "frontend-filters-720-tls-name": script("name_backend", cfg`route_tls_name`) }),
+  route(route) {
+    for (const backend of servingBackends(route).filter(({ policy }) => speaksTls(policy))) {
+      const name = backend.policy.backendTls?.name;
+      if (!name || fixedName(backend) !== undefined) continue;
+      route.flag("route_tls_name");
+      backendData(route, backend, "tls-name", route.bind(name));
+    }
+  },
+  backend(backend) {
+    if (!speaksTls(backend.policy)) return;
+    const { backendTls: tls = {} } = backend.policy;
+    const { secret, verifies, ciphers, versions } = tls;
+    if (verifies && !secret) {
+      if (!backend.isClosed) {
+        backend.report("error", "InvalidCertificate", {
+          cause: `proxy-ssl-verify has no authority to verify against, so requests for ${keyOf(backend.request.target)} get 503`,
+          remedy: "Set proxy-ssl-secret to a Secret with ca.crt, in this namespace or under a reference grant.",
+        });
+      }
+      backend.isClosed = true;
+      return;
+    }
+    const files = secret ? secretOptions(backend, secret, verifies) : [];
+    if ("fault" in files) {
+      backend.report("error", "InvalidCertificate", {
+        cause: `Secret ${secret && keyOf(secret)} ${files.fault}, so requests for ${keyOf(backend.request.target)} get 503`,
+        remedy: "Give it ca.crt to verify the backend, and tls.crt with tls.key for a client certificate.",
+      });
+      backend.isClosed = true;
+      return;
+    }
+    backend.serverOptions.push(
+      ...["ssl", "verify", verifies ? "required" : "none", ...files, ...nameOptions(backend, tls)],
+      ...(tls.alpn ? ["alpn", tls.alpn] : []),
+      ...(ciphers ? ["ciphers", ciphers] : []),
+      ...(versions ? ["ssl-min-ver", versions.min, "ssl-max-ver", versions.max] : []),
+    );
+  },
+};

@@ -1,0 +1,23 @@
+import { type Code, cfg, words } from "../../../base/printer.ts";
+import type { ConfigContext } from "../../feature.ts";
+import { CERTIFICATE_LIST } from "../../runtime.ts";
+
+export type BindContext = Pick<ConfigContext, "settings" | "global" | "runtime">;
+
+/** For every bind that clients reach: HTTP, HTTPS and the passthrough frontend. */
+export function publicBindOptions({ global }: BindContext): Code {
+  return words(global.clientAddress?.proxyProtocol === true && "accept-proxy");
+}
+
+/** For the bind that ends TLS, which is an inner one while a host uses passthrough. */
+export function tlsBindOptions({ global }: BindContext): Code {
+  const { http2, tlsVersions: versions, ciphers, rejectsUnknownServerNames } = global;
+  return words(
+    cfg`ssl crt-list ${CERTIFICATE_LIST} alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`,
+    // A bad client certificate gets an HTTP answer: client-certificates.ts judges it, and the handshake does not.
+    cfg`ca-ignore-err all crt-ignore-err all`,
+    versions && cfg`ssl-min-ver ${versions.min} ssl-max-ver ${versions.max}`,
+    ciphers !== undefined && cfg`ciphers ${ciphers}`,
+    rejectsUnknownServerNames === true && "strict-sni",
+  );
+}

@@ -1,0 +1,69 @@
+import { type Cidr, formatCidr } from "../../base/addresses.ts";
+import { type Code, cfg } from "../../base/printer.ts";
+import { admitsEveryone } from "../../routing/guards.ts";
+import type { ClientAddressPolicy } from "../../routing/policy/guards.ts";
+import type { ConfigContext, TrafficFeature } from "../feature.ts";
+import { mapFile } from "../runtime.ts";
+
+const TRUSTED_MAP = "trusted-proxies.map";
+
+/** HAProxy counts no further back through a header's values. */
+const LONGEST_CHAIN = 10;
+
+function isTrusted(address: string): Code {
+  return cfg`{ ${address},map_ip(${mapFile(TRUSTED_MAP)}) -m found }`;
+}
+
+/** 0.0.0.0/0 must not shut out a load balancer that connects over IPv6. */
+function trustsEveryPeer(trusted: readonly Cidr[] | undefined): boolean {
+  return !trusted || admitsEveryone(trusted);
+}
+
+/** For each frontend that has `publicBindOptions`: only a trusted peer's PROXY header counts. */
+export function publicSessionRules({ global: { clientAddress } }: Pick<ConfigContext, "global">): Code {
+  if (!clientAddress?.proxyProtocol || trustsEveryPeer(clientAddress.trusted)) return cfg``;
+  const isStranger = cfg`{ fc_src -m found } !${isTrusted("fc_src")}`;
+  return cfg`
+    tcp-request session set-src fc_src if ${isStranger}
+    tcp-request session set-dst-port fc_dst_port if ${isStranger}`;
+}
+
+/** Walks back through the header for as long as the address in hand is a trusted proxy's. */
+function addressRules(header: string, hops: number): Code[] {
+  return Array.from({ length: hops }, (_, hop) => {
+    const mayGoOn = hop === 0 ? cfg`from_trusted_peer` : cfg`{ var(req.hop${hop}) -m found } ${isTrusted("src")}`;
+    return cfg`http-request set-src req.hdr_ip(${header},-${hop + 1}),set-var(req.hop${hop + 1}) if ${mayGoOn}`;
+  });
+}
+
+/** These values enter redirects and headers, so only well-formed ones are taken. */
+const forwardedRules = cfg`
+  http-request set-var(txn.scheme) str(https) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str https wss }
+  http-request set-var(txn.scheme) str(http) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str http ws }
+  http-request set-var(txn.forwarded_host) req.hdr(x-forwarded-host,1) if from_trusted_peer { req.hdr(x-forwarded-host,1) -m reg ${"^[][\\w.:-]{1,260}$"} }
+  http-request set-var(txn.forwarded_port) req.hdr(x-forwarded-port,1) if from_trusted_peer { req.hdr(x-forwarded-port,1) -m reg ${"^\\d{1,5}$"} }`;
+
+function proxyRules({ trusted, proxyProtocol, header, trustsForwardedHeaders }: ClientAddressPolicy): Code {
+  const peer = trustsEveryPeer(trusted)
+    ? cfg`always_true`
+    : cfg`var(txn.peer),map_ip(${mapFile(TRUSTED_MAP)}) -m found`;
+  return cfg`
+    acl from_trusted_peer ${peer}
+    http-request set-var(txn.peer) src
+    ${proxyProtocol && cfg`http-request set-var(txn.scheme) str(https) if { dst_port 443 }`}
+    ${header !== undefined && addressRules(header, trusted ? LONGEST_CHAIN : 1)}
+    ${trustsForwardedHeaders && forwardedRules}`;
+}
+
+export const clientAddress: TrafficFeature = {
+  maps: { [TRUSTED_MAP]: "values" },
+  snippets(context) {
+    const { clientAddress: policy } = context.global;
+    for (const range of policy?.trusted ?? []) context.builder.entry(TRUSTED_MAP, formatCidr(range), 1);
+    return {
+      "frontend-extra-000-proxy-protocol": publicSessionRules(context),
+      "frontend-client-100-scheme": cfg`http-request set-var(txn.scheme) ssl_fc,iif(https,http)`,
+      "frontend-client-200-address": policy && proxyRules(policy),
+    };
+  },
+};

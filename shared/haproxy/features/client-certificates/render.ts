@@ -1,0 +1,124 @@
+import { isDeepStrictEqual } from "node:util";
+import { keyOf } from "../../../base/objects.ts";
+import { cfg } from "../../../base/printer.ts";
+import type { ClientCertificateCheck } from "../../../routing/policy/guards.ts";
+import { authorityOf } from "../../../routing/secrets/authorities.ts";
+import type { HostBuilder } from "../../builders/host.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
+import { deny, script, type TrafficFeature } from "../../feature.ts";
+import { secretPath, secretRef, servedKeyType } from "../certificates/render.ts";
+import { isExemptFromAuthentication } from "../exemption.ts";
+
+/** What HAProxy's `ssl_f_key_alg` calls each kind of key. */
+const KEY_ALGORITHMS: Record<string, string> = { rsa: "rsaEncryption", ec: "id-ecPublicKey", ed25519: "ED25519" };
+
+const MODES_BY_STRICTNESS = ["required", "optional", "any-issuer"] as const;
+
+function closeHost(host: HostBuilder, code: string, cause: string, remedy: string): void {
+  const owner = host.host.owners.find(({ policy }) => policy.host?.clientCertificate);
+  host.isClosed = true;
+  host.report("error", code, { cause: `${cause}, so ${host.host.name} answers 503`, remedy }, owner?.ref);
+}
+
+/** False if the host had to close. */
+function trustAuthority(host: HostBuilder, { authority: secret }: ClientCertificateCheck): boolean {
+  const fail = (fault: string): false => {
+    const remedy = "Put the CA certificates under ca.crt, and any revocation lists under ca.crl, both as PEM.";
+    closeHost(host, "InvalidClientAuthority", `Secret ${keyOf(secret)} ${fault}`, remedy);
+    return false;
+  };
+  const authority = authorityOf(host.cluster.objects.Secret.get(keyOf(secret)));
+  if ("fault" in authority) return fail(authority.fault);
+  for (const [type, content] of [
+    ["ca", authority.certificates],
+    ["crl", authority.revocations],
+  ] as const) {
+    if (!content) continue;
+    const path = secretPath(secret, `client-${type}.pem`);
+    if (!host.file({ path, type, content }, secretRef(secret))) return fail("holds something that HAProxy refused");
+    host.tlsOptions.push(`${type}-file`, path);
+  }
+  return true;
+}
+
+function addSharedSnippets(host: HostBuilder): void {
+  host.snippet(
+    "log-fields-300-client-certificates",
+    cfg`%(mtls_verify)[var(txn.mtls_verify)] %(mtls_cn)[ssl_c_s_dn(CN)]`,
+  );
+  // Older releases resume one host's session under another host's name, with the first host's verdict.
+  host.snippet(
+    "global-settings-410-client-certificates",
+    cfg`
+      .if !version_atleast(3.4.7)
+      tune.ssl.cachesize 0
+      ssl-default-bind-options no-tls-tickets
+      .endif`,
+  );
+}
+
+function askForCertificates(host: HostBuilder, check: ClientCertificateCheck): void {
+  const { name, owners, policy, closedFor } = host.host;
+  for (const { ref, policy: own } of owners.filter(({ key }) => !closedFor.includes(key))) {
+    if (!own.host?.clientCertificate || isDeepStrictEqual(own.host.clientCertificate, check)) continue;
+    const cause = `an older Ingress decides how ${name} checks client certificates, with Secret ${keyOf(check.authority)}`;
+    host.report("warning", "ClientCertificateConflict", { cause, remedy: "Give both the same annotations." }, ref);
+  }
+  if (policy.passthrough) {
+    const cause = "another Ingress passes TLS through, where no client certificate can be checked";
+    closeHost(host, "ClientCertificateConflict", cause, "Remove the passthrough or the certificate check.");
+    return;
+  }
+  if (!trustAuthority(host, check)) return;
+  host.tlsOptions.push("verify", check.refusesInHandshake ? "required" : "optional");
+  addSharedSnippets(host);
+  // A pattern has no line in the certificate list, and so verifies nothing.
+  if (name.startsWith("~")) return;
+  // The name and the kind of key together tell which line of the certificate list verified a handshake.
+  const keyType = servedKeyType(host);
+  host.luaValue(`${name.replace(/^\*/, "")}|${KEY_ALGORITHMS[keyType]}|client-authority`, keyOf(check.authority));
+}
+
+/** The host's check, tightened by whatever more the route's own Ingress asks for. */
+function checkOf({ policy }: RouteBuilder, hosts: ClientCertificateCheck) {
+  const checks = [hosts, policy.host?.clientCertificate ?? policy.clientCertificateDemand ?? hosts];
+  return {
+    authority: keyOf(hosts.authority),
+    mode: MODES_BY_STRICTNESS.find((mode) => checks.some((check) => check.mode === mode)),
+    subjects: [...new Set(checks.flatMap(({ subject }) => subject ?? []))],
+    errorPage: hosts.errorPage,
+    forwardsCertificate: hosts.forwardsCertificate,
+  };
+}
+
+const HEADERS = { verify: "txn.mtls_verify", "subject-dn": "req.subject", "issuer-dn": "req.issuer", cert: "req.pem" };
+
+export const clientCertificates: TrafficFeature = {
+  flags: ["route_client_certificate"],
+  snippets: () => ({
+    "frontend-filters-200-client-certificates": cfg`
+      ${script("check_client_certificate", cfg`route_client_certificate`)}
+      http-request del-header ^ssl[-_]client[-_] -m reg if route_client_certificate
+      ${Object.entries(HEADERS).map(
+        ([name, variable]) =>
+          cfg`http-request set-header ssl-client-${name} %[var(${variable})] if route_client_certificate { var(${variable}) -m found }`,
+      )}`,
+    // After the HTTPS redirect, which is the better answer where the route has one.
+    "frontend-filters-284-client-certificates": deny(
+      403,
+      "client_certificate",
+      cfg`route_client_certificate { var(req.needs_tls) -m found }`,
+    ),
+  }),
+  host(host) {
+    const { clientCertificate: check } = host.host.policy;
+    if (check) askForCertificates(host, check);
+  },
+  route(route) {
+    const { clientCertificate: check } = route.host.host.policy;
+    if (!check) return;
+    route.flag("route_client_certificate");
+    // An ACME server sends its challenge over plain HTTP, and has no certificate to show.
+    route.data("client-certificate", { ...checkOf(route, check), allowsPlain: isExemptFromAuthentication(route) });
+  },
+};

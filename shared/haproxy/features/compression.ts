@@ -1,0 +1,14 @@
+import { cfg, words } from "../../base/printer.ts";
+import type { TrafficFeature } from "../feature.ts";
+
+export const compression: TrafficFeature = {
+  snippets: ({ global: { compression: wanted }, runtime: { version } }) => ({
+    "frontend-extra-100-compression":
+      wanted &&
+      cfg`
+        filter ${version >= 304 ? "comp-res" : "compression"}
+        compression algo gzip
+        ${wanted.types.length > 0 && cfg`compression type ${words(...wanted.types)}`}
+        ${version >= 302 && cfg`compression minsize-res ${wanted.minimumSize}`}`,
+  }),
+};

@@ -1,0 +1,39 @@
+import { cfg, words } from "../../../base/printer.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import { answerDropped } from "./dropped-requests.ts";
+import { choosePool } from "./young-connections.ts";
+
+export const DEFAULT_RETRIES = 3;
+
+const IS_UNREPEATABLE = cfg`!{ method GET HEAD PUT DELETE OPTIONS TRACE } !route_retries_any_method`;
+
+export const connections: TrafficFeature = {
+  flags: ["route_retries_any_method", "route_never_resends"],
+  snippets: ({ settings: { timeouts, retryOn, retryNonIdempotent }, global, runtime }) => ({
+    // Kept apart, so that a replacement for the timeouts that names only some leaves none of them infinite.
+    "defaults-settings-000-mode": cfg`
+      mode http
+      timeout connect ${timeouts.connect}
+      timeout client ${timeouts.client}
+      timeout server ${timeouts.server}
+      timeout queue ${timeouts.queue}`,
+    "defaults-settings-100-options": cfg`
+      option dontlognull
+      option log-health-checks
+      option redispatch 1
+      retries ${DEFAULT_RETRIES}
+      retry-on ${words(...retryOn.split(" "))}`,
+    // Each request is copied in case it must be sent again, and HAProxy would otherwise copy a whole buffer.
+    "global-settings-210-retry-copies": runtime.version >= 304 && cfg`tune.bufsize.small 4096`,
+    "defaults-settings-110-retry-copies": runtime.version >= 304 && cfg`option use-small-buffers l7-retries`,
+    "defaults-settings-200-balance": cfg`balance roundrobin`,
+    "defaults-settings-300-timeouts": cfg`
+      timeout tunnel ${timeouts.tunnel}
+      timeout http-request ${timeouts.httpRequest}
+      timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
+    "backend-defaults-100-replay": !retryNonIdempotent && cfg`http-request disable-l7-retry if ${IS_UNREPEATABLE}`,
+    "backend-defaults-105-dropped": answerDropped(!retryNonIdempotent && IS_UNREPEATABLE, runtime),
+    // HAProxy resends no body that is larger than its buffer, whatever the method.
+    "backend-defaults-106-pool": choosePool(cfg`!{ method GET HEAD }`),
+  }),
+};

@@ -1,0 +1,23 @@
+import { type Code, cfg } from "../../../base/printer.ts";
+import type { BackendBuilder } from "../../builders/backend.ts";
+
+/*
+ * A request is lost if its pod is just closing the idle connection that it takes, and it cannot be sent again.
+ * HAProxy has no age limit for connections, but it has named pools. So such a request takes one from the pool of the
+ * present second, and no pod gives up on a connection that soon.
+ */
+
+/** NTLM signs in a connection, in several requests. */
+export function choosePool(cannotBeResent: Code): Code {
+  return cfg`http-request set-var(txn.pool) date if ${cannotBeResent} !{ req.fhdr(authorization) -i -m beg ntlm negotiate }`;
+}
+
+/** Words for the backend's servers, once the features have added theirs. HTTP/2 announces a close, and needs none. */
+export function poolOptions({ policy, request, serverOptions, body }: BackendBuilder): string[] {
+  if (request.mode === "tcp" || policy.subrequestScheme || serverOptions.includes("proto")) return [];
+  // The name replaces the SNI as what keeps connections apart, so it must hold that, and the admin's is unknown.
+  if (body.some(({ code }) => /\bdefault-server\b/.test(code))) return [];
+  const sni = serverOptions.includes("sni") ? serverOptions[serverOptions.indexOf("sni") + 1] : undefined;
+  // Half of the unused connections go in each such period, which clears the past seconds' pools.
+  return ["pool-conn-name", sni ? `${sni},concat(|,txn.pool)` : "var(txn.pool)", "pool-purge-delay", "1s"];
+}

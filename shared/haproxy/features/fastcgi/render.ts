@@ -1,0 +1,89 @@
+import { fastCgiParameter } from "../../../annotations/nginx/backends/protocols.ts";
+import { digest } from "../../../base/digest.ts";
+import { quote } from "../../../base/findings.ts";
+import { keyOf } from "../../../base/objects.ts";
+import { InvalidValue } from "../../../base/parser.ts";
+import { cfg, comment, linesOf } from "../../../base/printer.ts";
+import type { FastCgi } from "../../../routing/policy/backends.ts";
+import type { Parsed } from "../../../routing/secrets/certificates.ts";
+import type { Text } from "../../../routing/text.ts";
+import type { Builder } from "../../builders/builder.ts";
+import { backendData, servingBackends } from "../../builders/serving.ts";
+import { script, type TrafficFeature } from "../../feature.ts";
+import type { Server } from "../../items.ts";
+import { awaitBody } from "../request-body.ts";
+
+/** HAProxy would take the script's name from the raw path, dot segments and all, so these replace its own. */
+const USUAL_PARAMETERS = {
+  DOCUMENT_ROOT: "/usr/local/nginx/html",
+  DOCUMENT_URI: "$uri",
+  HTTPS: "$https",
+  REDIRECT_STATUS: "200",
+  REQUEST_SCHEME: "$scheme",
+  REQUEST_URI: "$request_uri",
+  SCRIPT_FILENAME: "$document_root$fastcgi_script_name",
+  SCRIPT_NAME: "$fastcgi_script_name",
+};
+
+/** HAProxy refuses a FastCGI backend without a server. This one takes no request. */
+const NO_POD: Server = { name: "no_pod", address: "0.0.0.0", port: 9000, ready: false, options: [] };
+
+/** A script reads only as much as CONTENT_LENGTH says, so such a body is measured, or refused if it does not fit. */
+const LACKS_LENGTH = cfg`!{ req.hdr(content-length) -m found }`;
+
+function parametersOf({ cluster }: Builder, { parameters: source }: FastCgi = {}): Parsed<[string, Text][]> {
+  const map = source && cluster.objects.ConfigMap.get(keyOf(source));
+  if (source && !map) return { fault: `ConfigMap ${keyOf(source)} does not exist` };
+  const parameters: [string, Text][] = [];
+  for (const [name, value] of Object.entries({ ...USUAL_PARAMETERS, ...map?.data })) {
+    try {
+      parameters.push([name, fastCgiParameter(name, value)]);
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      return { fault: `in ConfigMap ${source && keyOf(source)}, entry ${quote(name)}: ${error.message}` };
+    }
+  }
+  return parameters;
+}
+
+export const fastcgi: TrafficFeature = {
+  flags: ["route_fastcgi"],
+  snippets: () => ({ "frontend-filters-720-fastcgi": script("fastcgi_parameters", cfg`route_fastcgi`) }),
+  route(route) {
+    for (const backend of servingBackends(route).filter(({ policy }) => policy.protocol === "fastcgi")) {
+      const parameters = parametersOf(route, backend.policy.fastcgi);
+      if ("fault" in parameters) return route.close("InvalidFastCgiParameters", { cause: parameters.fault });
+      route.flag("route_fastcgi");
+      backendData(route, backend, "fastcgi", {
+        index: backend.policy.fastcgi?.index,
+        values: parameters.map(([, value]) => route.bind(value)),
+      });
+    }
+  },
+  backend(backend) {
+    if (backend.policy.protocol !== "fastcgi") return;
+    const parameters = parametersOf(backend, backend.policy.fastcgi);
+    const names = "fault" in parameters ? [] : parameters.map(([name]) => name);
+    const app = `fastcgi-${digest(names)}`;
+    const samples = names.map((_, position) => `var(txn.fastcgi_${position + 1})`);
+    // A kept connection would hold one of the server's few workers.
+    const section = cfg`
+      fcgi-app ${app}
+      docroot ${USUAL_PARAMETERS.DOCUMENT_ROOT}
+      no option keep-conn
+      pass-header Authorization
+      set-param CONTENT_LENGTH %[req.body_len] if ${LACKS_LENGTH} { req.body_len gt 0 }
+      ${names.map((name, position) => cfg`set-param ${name} %[${samples[position]}] if { ${samples[position]} -m found }`)}`;
+    backend.add({ kind: "snippet", name: `backends-500-${app}`, lines: linesOf([section]) });
+    // A request of unknown length takes along only the variables that its backend's section names.
+    backend.body.push(comment(`reads ${samples.join(" ")}`));
+    // The Proxy header would become HTTP_PROXY, which programs take for their own setting.
+    backend.body.push(cfg`use-fcgi-app ${app}`, cfg`http-request del-header Proxy`);
+    backend.body.push(
+      awaitBody(backend.settings, LACKS_LENGTH),
+      cfg`http-request return status 411 if ${LACKS_LENGTH} !{ internal.htx.has_eom }`,
+    );
+    backend.serverOptions.push("proto", "fcgi");
+    if (backend.servers.length === 0) backend.servers = [NO_POD];
+  },
+};

@@ -1,0 +1,134 @@
+import { quote } from "../../../base/findings.ts";
+import { changeableHeader } from "../../../base/headers.ts";
+import { keyOf } from "../../../base/objects.ts";
+import { InvalidValue, NO_NOTES } from "../../../base/parser.ts";
+import { cfg, queryEscape } from "../../../base/printer.ts";
+import type { HeaderSource } from "../../../routing/policy/routing.ts";
+import { blocksOf, type HeaderChange } from "../../../routing/program.ts";
+import { literalOf, type Text } from "../../../routing/text.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
+import { backendValue, routeValue, script, type TrafficFeature } from "../../feature.ts";
+import { mapFile } from "../../runtime.ts";
+import { programsOf } from "../programs/render.ts";
+
+/** Headers that have a map of their own, keyed by backend, so that a fixed value needs no script. */
+const UPSTREAM_HEADERS = {
+  host: { name: "Host", map: "reqhdr-host.map", flag: "route_set_host" },
+  prefix: { name: "X-Forwarded-Prefix", map: "reqhdr-xfwd-prefix.map", flag: "route_set_prefix" },
+  connection: { name: "Connection", map: "reqhdr-connection.map", flag: "route_set_connection" },
+} as const;
+
+type UpstreamHeader = (typeof UPSTREAM_HEADERS)[keyof typeof UPSTREAM_HEADERS];
+
+const HSTS_MAP = "hsts.map";
+/** Every route under the ingress-nginx profile has this, so it takes no map entry. */
+const USUAL_HSTS = "max-age=31536000; includeSubDomains";
+const HIDING_MAP = "hiding-routes.map";
+
+function setFromMap({ name, map, flag }: UpstreamHeader) {
+  return cfg`http-request set-header ${name} %[${backendValue(map)},url_dec(1)] if ${flag}`;
+}
+
+/** Stores a value that is the same for the whole backend; any other is returned for the script. */
+function upstreamHeader(
+  route: RouteBuilder,
+  { name, map, flag }: UpstreamHeader,
+  value: Text | undefined,
+): HeaderChange[] {
+  if (!value) return [];
+  const variesByRoute = value.some(
+    (part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"),
+  );
+  const literal = variesByRoute || !route.route.target ? undefined : literalOf(route.bind(value));
+  if (!literal || !route.backendValue(map, queryEscape(literal))) return [{ action: "set", name, value }];
+  route.flag(flag);
+  return [];
+}
+
+function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] {
+  const { configMap, annotation, allowedNames } = source;
+  // The admin's own ConfigMap is reported once, not on every Ingress.
+  const object = annotation ? route.object : { kind: "ConfigMap", ...configMap };
+  const warn = (code: string, cause: string, remedy?: string): void =>
+    route.report("warning", code, { annotation, cause: `ConfigMap ${keyOf(configMap)} ${cause}`, remedy }, object);
+  const stored = route.cluster.objects.ConfigMap.get(keyOf(configMap));
+  if (!stored) warn("ConfigMapNotFound", "does not exist, so its headers are not set");
+  return Object.entries(stored?.data ?? {}).flatMap(([name, text]): HeaderChange[] => {
+    try {
+      if (allowedNames && !allowedNames.includes(name.toLowerCase())) {
+        throw new InvalidValue(
+          "not an allowed response header",
+          "Ask the admin to add it to nginx.allowedResponseHeaders.",
+        );
+      }
+      return [{ action: "set", name: changeableHeader.parse(name, NO_NOTES), value: source.parseValue(text.trim()) }];
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      warn("InvalidHeader", `has the entry ${quote(name)}, which is skipped: ${error.message}`, error.remedy);
+      return [];
+    }
+  });
+}
+
+export const headers: TrafficFeature = {
+  flags: [
+    ...Object.values(UPSTREAM_HEADERS).map(({ flag }) => flag),
+    "route_request_headers",
+    "route_response_headers",
+    "route_hides_server",
+    "route_hsts",
+  ],
+  maps: {
+    ...Object.fromEntries(Object.values(UPSTREAM_HEADERS).map(({ map }) => [map, "values"])),
+    [HSTS_MAP]: "values",
+    [HIDING_MAP]: "values",
+  },
+  snippets: () => ({
+    "frontend-filters-260-request-set-host": setFromMap(UPSTREAM_HEADERS.host),
+    "frontend-filters-261-request-set-xfwd-prefix": setFromMap(UPSTREAM_HEADERS.prefix),
+    "frontend-filters-262-request-set-connection": cfg`${setFromMap(UPSTREAM_HEADERS.connection)} !{ req.hdr(upgrade) -m found }`,
+    "frontend-filters-500-request-headers": script("change_request_headers", cfg`route_request_headers`),
+    "frontend-filters-780-server-header": cfg`http-after-response del-header Server if route_hides_server`,
+    "frontend-filters-781-hsts": cfg`
+      http-after-response set-header Strict-Transport-Security ${`%[var(txn.route),map(${mapFile(HSTS_MAP).code},'${USUAL_HSTS}')]`} if route_hsts { ssl_fc }`,
+    "frontend-filters-795-hidden-headers": cfg`http-response lua.hide_response_headers if route_response_headers { ${routeValue(HIDING_MAP)} -m found }`,
+    "frontend-filters-850-response-headers": cfg`http-after-response lua.change_response_headers if route_response_headers !{ var(txn.script_answered) -m found }`,
+  }),
+  route(route) {
+    const { policy } = route;
+    const sourced = (direction: HeaderSource["direction"]): HeaderChange[] =>
+      (policy.headerSources ?? []).flatMap((source) =>
+        source.direction === direction ? changesFrom(route, source) : [],
+      );
+    const changes = {
+      request: [
+        ...upstreamHeader(route, UPSTREAM_HEADERS.host, policy.upstreamHost),
+        ...upstreamHeader(route, UPSTREAM_HEADERS.prefix, policy.forwardedPrefix),
+        ...upstreamHeader(
+          route,
+          UPSTREAM_HEADERS.connection,
+          policy.connectionHeader ? [policy.connectionHeader] : undefined,
+        ),
+        ...sourced("request"),
+        ...(policy.requestHeaders ?? []),
+      ],
+      response: [...(policy.responseHeaders ?? []), ...sourced("response")],
+    };
+    for (const [direction, list] of Object.entries(changes)) {
+      if (list.length === 0) continue;
+      route.flag(`route_${direction}_headers`);
+      route.data(
+        `${direction}-headers`,
+        list.map((change) => ({ ...change, value: change.value && route.bind(change.value) })),
+      );
+    }
+    const ofSnippets = programsOf(route)
+      .flatMap(blocksOf)
+      .flatMap((block) => block.responseHeaders);
+    if ([...changes.response, ...ofSnippets].some(({ action }) => action === "hide")) route.value(HIDING_MAP, 1);
+    if (policy.hidesServerHeader) route.flag("route_hides_server");
+    if (!policy.hsts) return;
+    route.flag("route_hsts");
+    if (policy.hsts !== USUAL_HSTS) route.value(HSTS_MAP, policy.hsts);
+  },
+};

@@ -1,0 +1,50 @@
+import { type Code, cfg, words } from "../../base/printer.ts";
+import { servicePortOf } from "../../routing/backends/endpoints.ts";
+import type { HealthCheck } from "../../routing/policy/backends.ts";
+import type { BackendBuilder } from "../builders/backend.ts";
+import type { TrafficFeature } from "../feature.ts";
+
+/** The port to check on each server, by the server's name. Undefined stands for the one that takes the traffic. */
+function portsOf(backend: BackendBuilder, { port }: HealthCheck): (server: string) => number | undefined {
+  if (typeof port !== "string") return () => port;
+  if (backend.policy.viaNodes) return () => backend.service && servicePortOf(backend.service, port)?.nodePort;
+  const endpoints = backend.cluster.endpoints({ ...backend.request.target, port });
+  const ports = new Map(endpoints.map((one) => [one.name, one.port]));
+  return (server) => ports.get(server);
+}
+
+/** An explicit `connect` takes neither TLS nor PROXY protocol from the server, whichever port it is on. */
+function checkLines({ http, timeout }: HealthCheck, sendsProxyProtocol: boolean): Code {
+  const connect = words("connect", sendsProxyProtocol && "send-proxy", http?.isTls && "ssl");
+  if (!http) {
+    return cfg`
+      option tcp-check
+      tcp-check ${connect}
+      timeout check ${timeout}`;
+  }
+  return cfg`
+    option httpchk
+    http-check ${connect}
+    http-check send meth GET uri ${http.path} ver HTTP/1.1 hdr host %[bc_dst]:%[bc_dst_port]
+    http-check expect status ${http.statuses.join()}
+    timeout check ${timeout}`;
+}
+
+export const healthChecks: TrafficFeature = {
+  // A reload forgets which servers are down, so their first checks must not be spread over a whole interval.
+  snippets: () => ({ "global-settings-260-health-checks": cfg`max-spread-checks 500ms` }),
+  backend(backend) {
+    const { healthCheck: check, sendsProxyProtocol, protocol } = backend.policy;
+    if (!check) return;
+    backend.profile.set("health-check", checkLines(check, sendsProxyProtocol !== undefined));
+    backend.serverOptions.push("check", "inter", `${check.interval}`, "rise", `${check.rise}`, "fall", `${check.fall}`);
+    // A new target then takes no traffic before it has passed a check, unless no other has either.
+    if (check.failsOpen && backend.runtime.version >= 301) backend.serverOptions.push("init-state", "down");
+    if (check.http?.isTls && protocol !== "https") backend.serverOptions.push("check-ssl", "verify", "none");
+    const portOf = portsOf(backend, check);
+    for (const server of backend.servers) {
+      const port = portOf(server.name);
+      if (port) server.options.push("port", String(port));
+    }
+  },
+};

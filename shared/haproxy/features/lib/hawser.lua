@@ -1,0 +1,158 @@
+-- What all of hawser's scripts share. Tenant values reach them only as data, through the maps read here.
+local hawser = {}
+
+-- Nearly all that a script makes dies with its request, which suits this collector. Lua 5.3 does not have it.
+pcall(collectgarbage, "generational")
+
+local index = Map.new("maps/data-index.map", Map._str)
+local chunks = Map.new("maps/data.map", Map._str)
+
+-- Remembers the results of `compute`. Two generations bound the memory: what is in use survives the turnover.
+function hawser.cached(size, compute)
+  local recent, older, count = {}, {}, 0
+  return function(key)
+    local value = recent[key]
+    if value ~= nil then return value end
+    value = older[key] or compute(key)
+    if count >= size then recent, older, count = {}, recent, 0 end
+    recent[key], count = value, count + 1
+    return value
+  end
+end
+
+-- HAProxy gives a boolean sample as a number or as a boolean, depending on its version.
+function hawser.holds(sample) return sample == true or sample == 1 end
+
+-- Stands still while a script runs.
+function hawser.now_ms()
+  local now = core.now()
+  return now.sec * 1000 + now.usec // 1000
+end
+
+local function byte_of(hex) return string.char(tonumber(hex, 16)) end
+local function percent(byte) return string.format("%%%02X", byte:byte()) end
+
+function hawser.unescape(text)
+  return (text:gsub("%%(%x%x)", byte_of))
+end
+
+-- Percent-encodes the bytes of a Lua character class; by default all but the unreserved.
+function hawser.escape(text, class)
+  return (text:gsub(class or "[^%w._~-]", percent))
+end
+
+-- A decoded path as it may stand in a request line.
+function hawser.escape_path(path)
+  return hawser.escape(path, "[%z\1-\32\127-\255%%?#]")
+end
+
+-- Reads what `luaData` in shared/base/printer.ts writes.
+local function decode(token, next_token)
+  local tag = token:sub(1, 1)
+  if tag == "s" then return hawser.unescape((token:sub(2):gsub("%+", " "))) end
+  if tag == "n" then return tonumber(token:sub(2)) end
+  if tag == "t" or tag == "f" then return tag == "t" end
+  local result = {}
+  for member in next_token do
+    if member == "]" then break end
+    local value = decode(member, next_token)
+    if tag == "[" then result[#result + 1] = value else result[value] = decode(next_token(), next_token) end
+  end
+  return result
+end
+
+-- An id names its content, so a cached value is never stale.
+local value_of = hawser.cached(4096, function(id)
+  local parts = {}
+  for position = 1, tonumber(id:match("%d+$")) do
+    parts[position] = chunks:lookup(id .. "." .. position)
+    if not parts[position] then return nil end
+  end
+  local next_token = table.concat(parts):gmatch("[^,]+")
+  return decode(next_token(), next_token)
+end)
+
+-- The value that the agent stored under a key. It is shared between requests: do not change it.
+function hawser.lookup(key)
+  -- The second turn is for a value that was replaced between the two reads.
+  for _ = 1, 2 do
+    local id = index:lookup(key)
+    local value = id and value_of(id)
+    if value ~= nil or not id then return value end
+  end
+  error("no data for " .. key)
+end
+
+function hawser.data(txn, name)
+  return hawser.lookup(txn:get_var("txn.route") .. "|" .. name)
+end
+
+-- A table that lives as long as the request and its response.
+function hawser.state(txn)
+  local state = txn:get_priv()
+  if not state then
+    state = {}
+    txn:set_priv(state)
+  end
+  return state
+end
+
+local compiled = hawser.cached(4096, function(pattern)
+  local ok, regex = Regex.new(pattern, true)
+  if not ok then error(regex) end
+  return regex
+end)
+
+-- HAProxy reports a match that PCRE gave up on, for lack of stack or time, as no match, which would open guards.
+-- So only a match of the opposite pattern counts as a miss. Where neither matches, the script fails.
+local opposite = hawser.cached(4096, function(pattern) return compiled("\\A(?![\\s\\S]*?(?:" .. pattern .. "))") end)
+local opposite_at_start = hawser.cached(4096, function(pattern) return compiled("\\A(?!" .. pattern .. ")") end)
+
+local function give_up() error("a pattern is too costly to match against this request", 0) end
+
+-- The groups of a PCRE match, with the whole match first; nil if there is none.
+function hawser.match(pattern, subject)
+  local matched, groups = compiled(pattern):match(subject)
+  if matched then return groups end
+  if not opposite(pattern):exec(subject) then give_up() end
+end
+
+function hawser.test(pattern, subject)
+  return compiled(pattern):exec(subject) or (not opposite(pattern):exec(subject) and give_up())
+end
+
+-- For the patterns of paths. They match only at the start, and most of them miss, so the miss is tried first.
+function hawser.test_start(pattern, subject)
+  return not opposite_at_start(pattern):exec(subject) and (compiled(pattern):exec(subject) or give_up())
+end
+
+-- Registers a request action for `script` in shared/haproxy/feature.ts, which refuses the request unless it finishes.
+function hawser.request_action(name, action)
+  core.register_action(name, { "http-req" }, function(txn)
+    action(txn)
+    txn:set_var("txn.script_done", name)
+  end)
+end
+
+-- Answers the request, and does not return. Headers map names to a value or a list of values.
+-- HAProxy cannot start a script from within this one, so an http-after-response rule that runs one must skip
+-- requests that have txn.script_answered. The route's header changes are made here instead, by `hawser.edit_reply`.
+function hawser.respond(txn, status, headers, body)
+  local lists = {}
+  for name, values in pairs(headers or {}) do
+    lists[name:lower()] = type(values) == "table" and { table.unpack(values) } or { values }
+  end
+  hawser.edit_reply(txn, status, lists)
+  txn:set_var("txn.script_answered", true)
+  local reply = txn:reply({ status = status, body = body })
+  for name, values in pairs(lists) do
+    for _, value in ipairs(values) do reply:add_header(name, value) end
+  end
+  txn:done(reply)
+end
+
+function hawser.redirect(txn, status, location)
+  hawser.respond(txn, status, { location = hawser.escape(location, "[%z\1-\32\127-\255]") })
+end
+
+return hawser

@@ -1,0 +1,158 @@
+-- Expands text with variables: the `Text` of shared/routing/text.ts.
+local certificate = require("certificate")
+local hawser = require("hawser")
+
+local text = {}
+
+-- The request's headers as the client sent them: lower-case names to lists of values.
+function text.sent_headers(txn)
+  local state = hawser.state(txn)
+  if not state.sent_headers then
+    local headers = {}
+    for name, value in (txn:get_var("txn.sent_headers") or ""):gmatch("([^:\r\n]+): ?([^\r\n]*)") do
+      headers[name] = headers[name] or {}
+      table.insert(headers[name], value)
+    end
+    state.sent_headers = headers
+  end
+  return state.sent_headers
+end
+
+-- Plain searches, since taking all the headers apart costs more than the rest of a cached authentication.
+local function header(txn, name)
+  local sent, label, joined = "\n" .. (txn:get_var("txn.sent_headers") or ""), "\n" .. name .. ": ", nil
+  local _, before = sent:find(label, 1, true)
+  while before do
+    local ending = sent:find("\r", before, true)
+    local value = sent:sub(before + 1, ending - 1)
+    joined = joined and joined .. (name == "cookie" and "; " or ", ") .. value or value
+    _, before = sent:find(label, ending, true)
+  end
+  return joined
+end
+
+local function pair_value(list, separators, name)
+  for key, value in (list or ""):gmatch("([^=" .. separators .. "]+)=([^" .. separators .. "]*)") do
+    if key:match("^%s*(.*)"):lower() == name:lower() then return value end
+  end
+end
+
+local function request_uri(txn) return txn:get_var("txn.request_uri") end
+local function query(txn) return hawser.state(txn).query or request_uri(txn):match("%?(.*)") or "" end
+local function variable(name) return function(txn) return txn:get_var(name) end end
+local function fetch(name) return function(txn) return txn.sf[name](txn.sf) end end
+local function protocol(txn) return txn:get_var("txn.protocol") end
+
+-- The groups of the last pattern that matched, which at first is the route's own path.
+local function capture(txn, number)
+  local captures = hawser.state(txn).captures
+  local pattern = not captures and hawser.data(txn, "pattern")
+  if pattern then captures = hawser.match(pattern, hawser.unescape(txn:get_var("txn.path"))) end
+  return captures and captures[tonumber(number) + 1]
+end
+
+local function assigned(txn, name) return (hawser.state(txn).locals or {})[name] end
+
+local function response_header(txn, name)
+  local value = txn.sf:res_fhdr(name)
+  return value ~= "" and value or (hawser.state(txn).hidden or {})[name]
+end
+
+local function server_port(txn)
+  local port = txn.sf:dst_port()
+  return txn:get_var("txn.forwarded_port") or hawser.lookup("public-ports")[port] or port
+end
+
+local function seconds(milliseconds)
+  return milliseconds and milliseconds >= 0 and string.format("%.3f", milliseconds / 1000)
+end
+
+local function date(format) return function() return os.date(format, core.now().sec) end end
+
+local readers = {
+  host = variable("txn.host"),
+  hostHeader = function(txn) return txn:get_var("txn.forwarded_host") or header(txn, "host") end,
+  scheme = variable("txn.scheme"),
+  https = function(txn) return hawser.holds(txn.f:ssl_fc()) and "on" end,
+  method = fetch("method"),
+  protocol = protocol,
+  requestLine = function(txn) return table.concat({ txn.sf:method(), request_uri(txn), protocol(txn) }, " ") end,
+  requestUri = request_uri,
+  escapedRequestUri = function(txn) return hawser.escape(request_uri(txn)) end,
+  path = function(txn) return hawser.state(txn).path or hawser.unescape(txn:get_var("txn.path")) end,
+  query = query,
+  queryMark = function(txn) return query(txn) ~= "" and "?" end,
+  clientAddress = fetch("src"),
+  clientPort = fetch("src_port"),
+  peerAddress = function(txn) return txn:get_var("txn.peer") or txn.sf:src() end,
+  forwardedFor = function(txn)
+    local earlier = header(txn, "x-forwarded-for")
+    return (earlier and earlier .. ", " or "") .. (txn:get_var("txn.peer") or txn.sf:src())
+  end,
+  serverAddress = fetch("dst"),
+  serverPort = server_port,
+  requestId = variable("txn.request_id"),
+  user = function(txn)
+    local encoded = (header(txn, "authorization") or ""):match("^[Bb]asic +(%S+)")
+    return encoded and txn.sc:b64dec(encoded) and (txn.c:b64dec(encoded) or ""):match("^[^:]*")
+  end,
+  status = function(txn) return hawser.state(txn).status or txn.sf:status() end,
+  time = function()
+    local now = core.now()
+    return string.format("%d.%03d", now.sec, now.usec // 1000)
+  end,
+  isoTime = date("!%Y-%m-%dT%H:%M:%S+00:00"),
+  logTime = date("!%d/%b/%Y:%H:%M:%S +0000"),
+  httpTime = date("!%A, %d-%b-%Y %H:%M:%S GMT"),
+  elapsed = function(txn) return seconds(math.max(0, hawser.now_ms() - txn.f:request_date("ms"))) end,
+  podElapsed = function(txn) return seconds(txn.f:res_timer_hdr()) end,
+  podAddress = function(txn) return txn.f:bc_dst_port() and txn.sf:bc_dst() .. ":" .. txn.sf:bc_dst_port() end,
+  proxyName = fetch("hostname"),
+  tlsProtocol = fetch("ssl_fc_protocol"),
+  tlsCipher = fetch("ssl_fc_cipher"),
+  tlsServerName = fetch("ssl_fc_sni"),
+  certificateSubject = certificate.subject,
+  certificateIssuer = certificate.issuer,
+  certificateSerial = certificate.serial,
+  certificateFingerprint = certificate.fingerprint,
+  certificateVerdict = certificate.verdict,
+  -- nginx folds the header over lines, which a server reads as spaces.
+  certificateText = function(txn) return (hawser.unescape(certificate.escaped_pem(txn) or ""):gsub("\n$", ""):gsub("\n", " ")) end,
+  certificatePem = certificate.escaped_pem,
+
+  header = header,
+  responseHeader = response_header,
+  cookie = function(txn, name) return pair_value(header(txn, "cookie"), ";", name) end,
+  argument = function(txn, name) return pair_value(query(txn), "&", name) end,
+  capture = capture,
+  ["local"] = assigned,
+  group = assigned,
+}
+
+-- Values that come from the decoded path, and so need escaping again wherever they enter a URL.
+local decoded = { path = true, capture = true, group = true }
+
+function text.value(txn, variable)
+  return tostring(readers[variable.value](txn, variable.name) or "")
+end
+
+-- `escape`, if given, is applied to the decoded values. A variable without a value is empty.
+function text.expand(txn, parts, escape)
+  local pieces = {}
+  for position, part in ipairs(parts) do
+    if type(part) == "string" then
+      pieces[position] = part
+    else
+      local value = text.value(txn, part)
+      pieces[position] = escape and decoded[part.value] and escape(value) or value
+    end
+  end
+  return table.concat(pieces)
+end
+
+-- For a header: a decoded path can hold line breaks.
+function text.header_value(txn, parts)
+  return hawser.escape(text.expand(txn, parts), "[%z\1-\8\10-\31\127]")
+end
+
+return text

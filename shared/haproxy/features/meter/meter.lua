@@ -1,0 +1,81 @@
+-- The filter of the backend `meter`, and the carriage of variables past it: see shared/haproxy/features/meter/render.ts.
+local hawser = require("hawser")
+
+local FIRST_FIELD, LAST_FIELD, FIELD_BYTES = 0xE0, 0xE7, 1000
+local PACING_MS, NEVER_MS = 20, 1 << 30
+
+core.register_action("pack_variables", { "http-req" }, function(txn, shared)
+  local packed = {}
+  for name in (shared .. "," .. (txn:get_var("req.own_variables") or "")):gmatch("[^,]+") do
+    local value = txn:get_var(name)
+    if type(value) == "boolean" then value = value and 1 or 0 end
+    if value then
+      local text = type(value) == "string" and "s" .. hawser.escape(value, "[%z\1-\32\127-\255%%]") or "n" .. value
+      packed[#packed + 1] = name .. "=" .. text
+    end
+  end
+  local rest = table.concat(packed, " ")
+  for field = FIRST_FIELD, LAST_FIELD do
+    txn:set_var("txn.field_" .. field, rest:sub(1, FIELD_BYTES))
+    rest = rest:sub(FIELD_BYTES + 1)
+  end
+  if rest == "" then txn:set_var("txn.packed", true) end
+end, 1)
+
+core.register_action("unpack_variables", { "http-req" }, function(txn)
+  local fields = {}
+  for field = FIRST_FIELD, LAST_FIELD do
+    fields[#fields + 1] = txn.sf:fc_pp_tlv(tostring(field))
+  end
+  for name, kind, text in table.concat(fields):gmatch("([%w._]+)=(%a)(%S*)") do
+    txn:set_var(name, kind == "n" and math.tointeger(tonumber(text)) or hawser.unescape(text))
+  end
+end)
+
+local Meter = { id = "meter", flags = filter.FLT_CFG_FL_HTX }
+Meter.__index = Meter
+
+function Meter:new()
+  return setmetatable({ received = 0, sent = 0 }, Meter)
+end
+
+-- Both directions, always: with only one filtered, HAProxy holds back the other's data in a two-way stream.
+function Meter:http_headers(txn, message)
+  if message:is_resp() then
+    self.head_start, self.rate, self.started = txn:get_var("txn.head_start"), txn:get_var("txn.rate"), hawser.now_ms()
+  else
+    self.body_limit = tonumber(txn:get_var("txn.body_limit") or "")
+  end
+  filter.register_data_filter(self, message.channel)
+  return filter.CONTINUE
+end
+
+-- The piece that passes the limit is never forwarded, so the backend sees a request that breaks off.
+function Meter:count(txn, message)
+  if self.received > self.body_limit then return 0 end
+  self.received = self.received + #(message:body() or "")
+  if self.received <= self.body_limit then return message:input() end
+  txn:set_var("txn.denied_by", "body_size")
+  -- Once the response has begun, only an error ends the stream cleanly.
+  if self.started then error("a request body passed its limit", 0) end
+  -- `respond` leaves by an error of its own kind, after which HAProxy would forward the piece.
+  pcall(hawser.respond, txn, 413, { ["content-type"] = "text/plain", connection = "close" }, "413 Payload Too Large\n")
+  return 0
+end
+
+function Meter:pace(message)
+  local waiting = message:input()
+  local due = self.head_start + self.rate * (hawser.now_ms() - self.started) // 1000
+  local allowed = math.max(0, math.min(waiting, due - self.sent))
+  self.sent = self.sent + allowed
+  -- The timer can be moved but not cleared, and HAProxy loops on one that stays expired.
+  filter.wake_time(allowed < waiting and PACING_MS or NEVER_MS)
+  return allowed
+end
+
+function Meter:http_payload(txn, message)
+  if message:is_resp() then return self.head_start and self:pace(message) or message:input() end
+  return self.body_limit and self:count(txn, message) or message:input()
+end
+
+core.register_filter("meter", Meter, function(meter) return meter end)

@@ -1,0 +1,75 @@
+import { type Code, cfg, words } from "../../../base/printer.ts";
+import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
+import { type ConfigContext, deny, type TrafficFeature, useBackend } from "../../feature.ts";
+import { mapFile } from "../../runtime.ts";
+
+/*
+ * Only a Lua filter can count the bytes of a body, and a filter slows every request on its proxy. So the few requests
+ * that need one go to the backend `meter`, which has it, and from there through a socket to their own backend.
+ */
+
+const VARIABLES_MAP = "backend-variables.map";
+const SERVER_HEADER = "x-hawser-server";
+
+/** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
+const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
+
+export function meterIf(condition: Code): Code {
+  return cfg`http-request set-var(txn.metered) bool(true) if ${condition}`;
+}
+
+/** The request's variables that these lines read or set. */
+function variablesIn(lines: readonly (Code | string)[]): string[] {
+  const names = lines.flatMap(
+    (line) => (typeof line === "string" ? line : line.code).match(/\b(txn|req)\.\w+(?=[,)])/g) ?? [],
+  );
+  return [...new Set(names)].sort();
+}
+
+function sections({ runtime, point }: ConfigContext): Code {
+  const socket = `unix@${runtime.stateDir}/meter.sock`;
+  const shared = variablesIn([cfg`var(txn.backend_name) var(txn.flags)`, ...point("backend-defaults-")]);
+  const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
+  // The timeouts and retries that count are those of the public frontend and of the route's own backend.
+  // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
+  return cfg`
+    backend meter from hawser
+    filter lua.meter
+    timeout connect 5s
+    timeout server ${LONGEST_TIMEOUT}
+    retry-on conn-failure
+    http-reuse never
+    option http-no-delay
+    http-request del-header upgrade
+    http-request del-header connection
+    http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
+    http-request lua.pack_variables ${shared.join()}
+    ${deny(500, "script_error", cfg`!{ var(txn.packed) -m found }`)}
+    http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
+    http-response del-header ${SERVER_HEADER}
+    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
+
+    frontend metered from hawser
+    bind ${socket} mode 600 proto h2 accept-proxy
+    no log
+    timeout client ${LONGEST_TIMEOUT}
+    http-request lua.unpack_variables
+    http-after-response set-header ${SERVER_HEADER} %[srv_name]
+    ${useBackend("txn.backend_name")}`;
+}
+
+export const meter: TrafficFeature = {
+  maps: { [VARIABLES_MAP]: "values" },
+  snippets: (context) => ({
+    "frontend-dispatch-800-meter": cfg`use_backend meter if { var(txn.metered) -m found }`,
+    "log-fields-310-meter": cfg`%(metered_server)[var(txn.metered_server)]`,
+    "backends-800-meter": () => [sections(context)],
+  }),
+  backend(backend) {
+    const { profile, body, serverOptions, servers, request, fragment } = backend;
+    const ownSections = fragment.items.flatMap((item) => (item.kind === "snippet" ? item.lines : []));
+    const options = [...serverOptions, ...(servers[0]?.options ?? [])];
+    const names = variablesIn([...profile.values(), ...body, ...ownSections, ...options]);
+    if (names.length > 0) backend.entry(VARIABLES_MAP, request.name, names.join());
+  },
+};

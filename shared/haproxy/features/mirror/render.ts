@@ -1,0 +1,43 @@
+import { cfg } from "../../../base/printer.ts";
+import { mirrorUse } from "../../../sources/ingress/targets.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import { urlDestination } from "../relay/destination.ts";
+import { awaitBody, IS_STREAM } from "../request-body.ts";
+
+export const mirror: TrafficFeature = {
+  flags: ["route_mirror", "route_mirror_body"],
+  snippets: ({ settings }) => ({
+    // A body that is declared too long is not waited for, since it would not be copied anyway.
+    "frontend-filters-360-mirror": cfg`
+      ${awaitBody(settings, cfg`route_mirror_body !${IS_STREAM} !{ req.hdr_val(content-length) gt ${settings.tune.bufsize} }`)}
+      http-request set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no) if route_mirror
+      http-request lua.mirror if route_mirror`,
+  }),
+  route(route) {
+    const { mirror: wanted, externalAuth, requestBuffering } = route.policy;
+    if (!wanted) return;
+    const { url, withBody } = wanted;
+    const { timeout, maxInFlight } = route.settings.mirror;
+    const destination = urlDestination(route, url, { timeout, use: mirrorUse(route.object.namespace) });
+    if ("cause" in destination) {
+      const cause = `nothing is mirrored, as the target is refused: ${destination.cause}`;
+      route.report("error", "ForbiddenTarget", { ...destination, cause });
+      return;
+    }
+    const keepsPort = route.route.ingress.profile.conventions === "standard" && url.port && destination.host;
+    route.flag("route_mirror");
+    if (withBody && requestBuffering !== false) route.flag("route_mirror_body");
+    route.data("mirror", {
+      destination,
+      path: url.path.length > 0 ? route.bind(url.path) : [{ value: "requestUri" }],
+      host: wanted.hostHeader
+        ? route.bind(wanted.hostHeader)
+        : keepsPort
+          ? [`${destination.host}:${url.port}`]
+          : undefined,
+      withBody,
+      maxInFlight,
+      identityHeaders: externalAuth?.identityHeaders ?? [],
+    });
+  },
+};

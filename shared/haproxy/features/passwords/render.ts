@@ -1,0 +1,71 @@
+import { digest } from "../../../base/digest.ts";
+import { keyOf } from "../../../base/objects.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
+import type { PasswordCheck } from "../../../routing/policy/guards.ts";
+import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
+import { denialPage, script, type TrafficFeature } from "../../feature.ts";
+import { secretRef } from "../certificates/render.ts";
+import { isExemptFromAuthentication } from "../exemption.ts";
+
+/** Answers 401 with the challenge that the script left. */
+export function challenge(condition: Code): Code {
+  return cfg`
+    http-request set-var(txn.denied_by) str(basic_auth) if ${condition}
+    ${denialPage(401, condition)}
+    http-request deny status 401 content-type text/plain string "401 Unauthorized\n" hdr www-authenticate %[var(req.challenge)] if ${condition}`;
+}
+
+/** A userlist is HAProxy's only way to crypt(3), and cannot change at runtime. Undefined if HAProxy refused it. */
+function addUserlist(route: RouteBuilder, users: readonly User[], { secret }: PasswordCheck): string | undefined {
+  const name = `users-${digest(users)}`;
+  const section = cfg`
+    userlist ${name}
+    ${users.map((user) => cfg`user ${user.name} password ${user.hash}`)}`;
+  return route.snippet(`global-top-500-${name}`, section, secretRef(secret)) ? name : undefined;
+}
+
+function addUsers(route: RouteBuilder, check: PasswordCheck): void {
+  const where = `Secret ${keyOf(check.secret)}`;
+  const parsed = usersOf(route.cluster.objects.Secret.get(keyOf(check.secret)), check);
+  if ("fault" in parsed) {
+    const remedy = "Give it an htpasswd file under the key auth, or set auth-secret-type to auth-map.";
+    route.close("InvalidAuthSecret", { cause: `${where} ${parsed.fault}`, remedy });
+    return;
+  }
+  const { users, faults } = parsed;
+  if (faults.length > 0 || users.length === 0) {
+    const more = faults.length > 1 ? `, and ${faults.length - 1} more entries are faulty` : "";
+    const outcome = users.length > 0 ? "those users cannot sign in" : "nobody can sign in";
+    const cause = `in ${where}, ${faults[0] ?? "there is no user"}${more}, so ${outcome}`;
+    const tool = check.scheme === "basic" ? "htpasswd -B" : "htdigest";
+    route.report("warning", "UnusablePassword", { cause, remedy: `Write the entries with ${tool}.` });
+  }
+  const slow = users.filter(({ cryptTime }) => cryptTime);
+  const userlist = slow.length > 0 ? addUserlist(route, slow, check) : undefined;
+  if (slow.length > 0 && !userlist) route.close("InvalidAuthSecret", { cause: `HAProxy refused a hash in ${where}` });
+  route.flag("route_password");
+  route.data("password", {
+    scheme: check.scheme,
+    realm: `"${check.realm.replace(/["\\]/g, "\\$&")}"`,
+    hashes: Object.fromEntries(users.map(({ name, hash, cryptTime }) => [name, cryptTime ?? hash])),
+    userlist,
+    // Every replica derives the same key, so a nonce from one holds on all.
+    nonceKey: check.scheme === "digest" ? digest(users) : undefined,
+  });
+}
+
+export const passwords: TrafficFeature = {
+  flags: ["route_password"],
+  snippets: () => ({
+    "frontend-filters-330-passwords": cfg`
+      ${script("check_password", cfg`route_password !{ var(txn.satisfied) -m found }`)}
+      http-request set-var(txn.satisfied) bool(true) if route_password route_satisfy_any { var(txn.user) -m found }
+      ${challenge(cfg`route_password !route_satisfy_any !{ var(txn.user) -m found }`)}`,
+    // After external authentication, which gets the header.
+    "frontend-filters-346-passwords": cfg`http-request del-header authorization if route_password`,
+  }),
+  route(route) {
+    if (route.policy.password && !isExemptFromAuthentication(route)) addUsers(route, route.policy.password);
+  },
+};

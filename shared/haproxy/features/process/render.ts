@@ -1,0 +1,64 @@
+import { nameserverAddress } from "../../../base/addresses.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
+import { DATA_INDEX_MAP, DATA_MAP } from "../../builders/builder.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import { GENERATION_MAP, type Runtime, WORKER_MAP } from "../../runtime.ts";
+import { fileLimit } from "./connection-limit.ts";
+
+export const ADMIN_SOCKET = "admin.sock";
+
+/** Each thread's cache of freed memory. HAProxy's half megabyte holds so few buffers that each request calls malloc. */
+const HOT_BYTES = 4 * 2 ** 20;
+
+/** HAProxy's resolver does not read TTLs, so it keeps an answer only for as long as a short one. */
+const SHORT_TTL_MS = 1000;
+
+export function adminSocket({ stateDir }: Pick<Runtime, "stateDir">): Code {
+  return cfg`stats socket ${`${stateDir}/${ADMIN_SOCKET}`} mode 660 level admin`;
+}
+
+function nameserverLine(address: string, position: number): Code {
+  return cfg`nameserver ns${position} ${nameserverAddress(address)}`;
+}
+
+export const haproxyProcess: TrafficFeature = {
+  flags: ["route_scripted"],
+  maps: { [DATA_MAP]: "data", [DATA_INDEX_MAP]: "values", [GENERATION_MAP]: "scratch", [WORKER_MAP]: "scratch" },
+  snippets({ settings, runtime, builder }) {
+    const { tune, shmStats, reload, dns } = settings;
+    builder.luaValue("state-folder", runtime.stateDir);
+    const scripts = Object.entries(runtime.luaFiles).map(([name, content]) => ({ path: `lua/${name}`, content }));
+    for (const file of scripts) builder.add({ kind: "file", type: "plain", ...file });
+    const loaded = scripts.filter(({ path }) => !path.startsWith("lua/lib/"));
+    return {
+      // What the agent cannot work without stands apart from the snippets that admins replace.
+      "global-settings-000-agent": cfg`
+        default-path origin ${runtime.stateDir}
+        ${adminSocket(runtime)}`,
+      "global-settings-200-process": cfg`
+        hard-stop-after ${reload.hardStopAfter}
+        tune.bufsize ${tune.bufsize}
+        tune.memory.hot-size ${HOT_BYTES}
+        ${tune.threads !== undefined && cfg`nbthread ${tune.threads}`}
+        ${fileLimit(settings)}`,
+      "global-settings-250-shm-stats":
+        shmStats.enabled &&
+        runtime.version >= 303 &&
+        cfg`
+          ${runtime.version === 303 && cfg`expose-experimental-directives`}
+          shm-stats-file ${shmStats.path}
+          shm-stats-file-max-objects ${shmStats.maxObjects}`,
+      "global-settings-300-paths": cfg`default-path origin ${runtime.stateDir}`,
+      // Absolute paths, since all threads but the first load their scripts after `default-path` has ended.
+      "global-settings-950-lua": cfg`
+        ${runtime.version >= 301 && cfg`tune.lua.bool-sample-conversion normal`}
+        lua-prepend-path ${`${runtime.stateDir}/lua/lib/?.lua`}
+        ${loaded.map(({ path }) => cfg`lua-load-per-thread ${`${runtime.stateDir}/${path}`}`)}`,
+      "global-top-100-resolvers": cfg`
+        resolvers dns
+        ${dns.nameservers.length > 0 ? dns.nameservers.map(nameserverLine) : cfg`parse-resolv-conf`}
+        accepted_payload_size 8192
+        hold valid ${Math.min(dns.cacheTime, SHORT_TTL_MS)}`,
+    };
+  },
+};

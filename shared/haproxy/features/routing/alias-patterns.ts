@@ -1,0 +1,28 @@
+import { byText } from "../../../base/digest.ts";
+import type { Origin } from "../../../base/printer.ts";
+import type { Fragment } from "../../builders/builder.ts";
+import { ROUTING_MAPS } from "./render.ts";
+
+/** An alias that is matched as a regular expression, with the age of the host that it stands for. */
+export interface AliasPattern {
+  pattern: string;
+  group: string;
+  created: string;
+  origin: Origin;
+}
+
+export function aliasPatternsOf({ aliasPattern }: Fragment): [string, AliasPattern][] {
+  return aliasPattern ? [["", aliasPattern]] : [];
+}
+
+/** The first match wins, so the oldest host's come first, and a newcomer's `~.*` takes nothing from them. */
+function byPrecedence(a: AliasPattern, b: AliasPattern): number {
+  return byText(a.created, b.created) || b.pattern.length - a.pattern.length || byText(a.pattern, b.pattern);
+}
+
+export function aliasPatternMap(patterns: readonly AliasPattern[]): Fragment {
+  const ordered = patterns
+    .toSorted(byPrecedence)
+    .map(({ pattern, group, origin }) => [pattern, group, origin] as const);
+  return { items: [{ kind: "map", name: ROUTING_MAPS.aliasPatterns, role: "hosts", ordered }], backends: [] };
+}

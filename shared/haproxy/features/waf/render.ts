@@ -1,0 +1,92 @@
+import { digest } from "../../../base/digest.ts";
+import { WAF_SOCKET } from "../../../base/modsecurity/socket.ts";
+import { type Code, cfg, linesOf } from "../../../base/printer.ts";
+import { type ConfigContext, deny, type TrafficFeature } from "../../feature.ts";
+import type { Runtime } from "../../runtime.ts";
+import { awaitBody, IS_STREAM } from "../request-body.ts";
+
+const SPOE_FILE = "general/waf-spoe.conf";
+
+const inspectorSocket = ({ stateDir }: Runtime): string => `unix@${stateDir}/inspect.sock`;
+const verdictIs = (verdict: string): Code => cfg`{ var(txn.waf_verdict) -m str ${verdict} }`;
+
+function spoeFile({ settings, runtime }: ConfigContext): string {
+  const text = cfg`
+    [waf]
+    spoe-agent waf
+    groups inspect
+    option var-prefix waf
+    timeout processing ${settings.waf.timeout}
+    ${runtime.version < 301 && [cfg`timeout hello ${settings.waf.timeout}`, cfg`timeout idle 1m`]}
+    use-backend hawser-waf
+    spoe-message part
+    args message=req.fhdr(x-message) part=req.fhdr(x-part) data=req.body
+    spoe-group inspect
+    messages part`;
+  return linesOf([text])
+    .map(({ code }) => `${code}\n`)
+    .join("");
+}
+
+/** A filter costs every request of its frontend, even while idle. So it has a frontend of its own, which Lua asks. */
+function inspector({ runtime, settings }: ConfigContext): Code {
+  return cfg`
+    frontend hawser-inspect from hawser
+    bind ${inspectorSocket(runtime)} mode 600
+    no log
+    filter spoe engine waf config ${`${runtime.stateDir}/${SPOE_FILE}`}
+    http-request wait-for-body time ${settings.waf.timeout}
+    http-request send-spoe-group waf inspect if { internal.htx.has_eom }
+    http-request return status 200 hdr x-hawser-outcome whole hdr x-verdict %[var(txn.waf.verdict,failed)]`;
+}
+
+function sidecar({ runtime }: ConfigContext): Code {
+  return cfg`
+    backend hawser-waf from hawser
+    mode ${runtime.version < 301 ? "tcp" : "spop"}
+    no log
+    retries 0
+    retry-on conn-failure
+    timeout connect 1s
+    timeout server 3m
+    server waf ${`unix@${runtime.stateDir}/${WAF_SOCKET}`}`;
+}
+
+export const waf: TrafficFeature = {
+  flags: ["route_waf", "route_waf_body", "route_waf_blocks"],
+  snippets(context) {
+    context.builder.add({ kind: "file", type: "plain", path: SPOE_FILE, content: spoeFile(context) });
+    return {
+      // Where the rules block, a content type must not get a body past them.
+      "frontend-filters-350-waf": cfg`
+        ${awaitBody(context.settings, cfg`route_waf_body route_waf_blocks`)}
+        ${awaitBody(context.settings, cfg`route_waf_body !route_waf_blocks !${IS_STREAM}`)}
+        http-request set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no) if route_waf
+        http-request lua.inspect if route_waf
+        ${deny(403, "waf", cfg`route_waf_blocks ${verdictIs("forbidden")}`)}
+        ${deny(413, "waf_body_size", cfg`route_waf_blocks ${verdictIs("oversized")}`)}
+        ${deny(503, "waf_unavailable", cfg`route_waf_blocks !${verdictIs("pass")}`)}`,
+      "frontends-910-waf": inspector(context),
+      "backends-910-waf": sidecar(context),
+    };
+  },
+  route(route) {
+    if (!route.policy.waf) return;
+    const { rules, blocks, readsBody, oversizedBody, transactionId } = route.policy.waf;
+    const { waf: settings, tune } = route.settings;
+    route.flag("route_waf");
+    if (readsBody && (blocks || route.policy.requestBuffering !== false)) route.flag("route_waf_body");
+    if (blocks) route.flag("route_waf_blocks");
+    route.data("waf_rules", rules);
+    route.data("waf", {
+      rulesId: digest(rules),
+      blocks,
+      readsBody,
+      rejectsOversized: blocks && (oversizedBody ?? settings.oversizedBody) === "reject",
+      transactionId: route.bind(transactionId ?? [{ value: "requestId" }]),
+      socket: inspectorSocket(route.runtime),
+      timeout: settings.timeout,
+      partSize: tune.bufsize - 2048,
+    });
+  },
+};

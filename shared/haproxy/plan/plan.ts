@@ -1,0 +1,161 @@
+import { isDeepStrictEqual } from "node:util";
+import { directivesOf } from "../../base/printer.ts";
+import { sniLine } from "../files.ts";
+import { findItem, type Item, type ItemSet, isKind, MAP_ROLES, type MapRole } from "../items.ts";
+import { DYNAMIC_BACKENDS } from "../runtime.ts";
+import { planBackend } from "./backends.ts";
+import {
+  addSni,
+  type Command,
+  isStored,
+  putEntry,
+  putFile,
+  removeEntry,
+  removeFile,
+  type StoredFile,
+} from "./commands.ts";
+import type { Effects, Running } from "./running.ts";
+
+/** One step finishes, and is checked, before the next begins. All but the first need an answer from HAProxy midway. */
+export type Step =
+  | { commands: Command[] }
+  | { replaceMap: string; entries: readonly (readonly [string, string])[] }
+  | { loadFiles: StoredFile[] }
+  | { removeSni: Item<"sni">[] };
+
+export interface Plan {
+  /** Why the change takes a reload. The steps are then meaningless. */
+  reload?: string;
+  /** The kind of the first item that takes one. */
+  reloadFor?: Item["kind"];
+  steps: Step[];
+  effects: Effects;
+}
+
+/** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
+class Planner {
+  readonly effects: Effects = { items: new Map(), twins: new Map(), standIns: new Map(), retired: new Map() };
+  readonly reasons: string[] = [];
+  readonly #files: Command[] = [];
+  readonly #namedFiles = new Set<string>();
+  readonly #backends: Command[] = [];
+  readonly #switchOver: Command[] = [];
+  readonly #newSni: Command[] = [];
+  readonly #staleSni: Item<"sni">[] = [];
+  readonly #cleanUp: Command[] = [];
+  readonly #puts = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
+  readonly #removals = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
+  readonly #replacements = new Map<MapRole, Step[]>(MAP_ROLES.map((role) => [role, []]));
+
+  constructor(
+    readonly running: Running,
+    readonly version: number,
+  ) {}
+
+  change(id: string, after: Item | undefined): void {
+    const before = this.running.items.get(id);
+    if (before === after) return;
+    if (isDeepStrictEqual(before, after)) return void this.effects.twins.set(id, after);
+    this.effects.items.set(id, after);
+    const of = <K extends Item["kind"]>(kind: K) =>
+      [isKind(before, kind) ? before : undefined, isKind(after, kind) ? after : undefined] as const;
+    const kind = (after ?? before)?.kind;
+    if (kind === "config") this.#config(...of("config"));
+    else if (kind === "map") this.#map(...of("map"));
+    else if (kind === "entry") this.#entry(...of("entry"));
+    else if (kind === "file") this.#file(...of("file"));
+    else if (kind === "sni") this.#sni(...of("sni"));
+    else if (kind === "backend") this.#backend(...of("backend"));
+    // A profile matters only once a backend needs it, which that backend's plan notices.
+    else if (kind !== "profile") this.reasons.push(`${id} changed`);
+  }
+
+  steps(): Step[] {
+    const batch = (commands: Command[] = []): Step[] => (commands.length > 0 ? [{ commands }] : []);
+    const loadFiles = [...this.#namedFiles].map((path) => findItem(this.running.items, "file", path)).filter(isStored);
+    return [
+      ...batch(this.#files),
+      ...(loadFiles.length > 0 ? [{ loadFiles }] : []),
+      ...batch([...this.#backends, ...this.#newSni]),
+      ...(this.#staleSni.length > 0 ? [{ removeSni: this.#staleSni }] : []),
+      ...batch(this.#switchOver),
+      ...MAP_ROLES.flatMap((role) => [...batch(this.#puts.get(role)), ...(this.#replacements.get(role) ?? [])]),
+      ...batch([...MAP_ROLES.toReversed().flatMap((role) => this.#removals.get(role) ?? []), ...this.#cleanUp]),
+    ];
+  }
+
+  #config(before?: Item<"config">, after?: Item<"config">): void {
+    const [old, next] = [before, after].map((item) =>
+      directivesOf([...(item?.lines ?? []), ...(item?.backendLines ?? [])]),
+    );
+    if (isDeepStrictEqual(old, next)) return;
+    // Only the keyword is named: the rest of a line can hold a password hash.
+    const line = next?.find((code, position) => code !== old?.[position]) ?? old?.at(-1) ?? "";
+    this.reasons.push(`the shared configuration changed at "${line.split(" ", 2).join(" ")}"`);
+  }
+
+  #map(before?: Item<"map">, after?: Item<"map">): void {
+    if (after && !before) this.reasons.push(`map ${after.name} is new`);
+    else if (after && after.role !== before?.role) this.reasons.push(`map ${after.name} is of a new kind`);
+    else if (after && !isDeepStrictEqual(before?.ordered ?? [], after.ordered ?? [])) {
+      this.#replacements
+        .get(after.role)
+        ?.push({ replaceMap: after.name, entries: (after.ordered ?? []).map(([key, value]) => [key, value]) });
+    }
+  }
+
+  #entry(before?: Item<"entry">, after?: Item<"entry">): void {
+    const role = findItem(this.running.items, "map", (after ?? before)?.map)?.role ?? "values";
+    if (after?.value === before?.value) return;
+    if (after) this.#puts.get(role)?.push(putEntry(after.map, after.key, after.value, before !== undefined));
+    else if (before) this.#removals.get(role)?.push(removeEntry(before.map, before.key));
+  }
+
+  #file(before?: Item<"file">, after?: Item<"file">): void {
+    const largestPayload = this.version >= DYNAMIC_BACKENDS ? 120_000 : 15_000;
+    if (!after) this.#cleanUp.push(...(isStored(before) ? [removeFile(before)] : []));
+    else if (after.content === before?.content) return;
+    else if (!isStored(after)) this.reasons.push(`${after.path} changed`);
+    else if (after.content.length > largestPayload) this.reasons.push(`${after.path} is too large for the Runtime API`);
+    else this.#files.push(...putFile(after));
+  }
+
+  /** Of two lines for one name the older applies, so the old line goes only after the new one is in. */
+  #sni(before?: Item<"sni">, after?: Item<"sni">): void {
+    if (before && after && sniLine(before) === sniLine(after)) return;
+    if (after) this.#newSni.push(addSni(after));
+    if (before) this.#staleSni.push(before);
+  }
+
+  #backend(before?: Item<"backend">, after?: Item<"backend">): void {
+    const { reload, create, switchOver, cleanUp } = planBackend(
+      this.running,
+      before,
+      after,
+      this.version,
+      this.effects,
+    );
+    if (reload) this.reasons.push(reload);
+    // A reload loads only the files that a server names, so a backend's first server may find its own missing.
+    const held = new Set(before?.servers.flatMap(({ options }) => options));
+    for (const word of after?.servers.flatMap(({ options }) => options) ?? []) {
+      if (word.startsWith("certificates/") && !held.has(word)) this.#namedFiles.add(word);
+    }
+    this.#backends.push(...create);
+    this.#switchOver.push(...switchOver);
+    this.#cleanUp.push(...cleanUp);
+  }
+}
+
+/** How to take HAProxy from its running state to the desired one, looking only at the items that may differ. */
+export function planChanges(running: Running, desired: ItemSet, changed: Iterable<string>, version: number): Plan {
+  const planner = new Planner(running, version);
+  let reloadFor: Item["kind"] | undefined;
+  for (const id of changed) {
+    planner.change(id, desired.get(id));
+    if (planner.reasons.length > 0) reloadFor ??= (desired.get(id) ?? running.items.get(id))?.kind;
+  }
+  const [first, ...more] = planner.reasons;
+  const reload = first && (more.length > 0 ? `${first}, and ${more.length} more` : first);
+  return { ...(reload && { reload, reloadFor }), steps: planner.steps(), effects: planner.effects };
+}

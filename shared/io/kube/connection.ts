@@ -1,0 +1,67 @@
+import { setMaxListeners } from "node:events";
+import { Counter, Gauge, type Registry } from "prom-client";
+import type { Log } from "../log.ts";
+import { KubeClient } from "./client.ts";
+
+export interface ConnectionOptions {
+  kubeconfig?: string;
+  /** How long the API server keeps one watch open, in milliseconds. */
+  watchTimeout: number;
+}
+
+/** What all that talks to one API server shares. */
+export type Connection = ReturnType<typeof connect>;
+
+/** A kind may have several watches, one for each namespace, and is up only while all of them are. */
+function watchHealth(registry: Registry) {
+  const down = new Set<{ kind: string }>();
+  const gauge = new Gauge({
+    name: "hawser_watch_up",
+    help: "0 while the objects of a kind cannot be listed or watched.",
+    labelNames: ["kind"],
+    registers: [registry],
+  });
+  return {
+    set(selection: { kind: string }, isUp: boolean): void {
+      const { kind } = selection;
+      if (isUp) down.delete(selection);
+      else down.add(selection);
+      gauge.set({ kind }, [...down].some((other) => other.kind === kind) ? 0 : 1);
+    },
+    /** For a kind that is no longer watched. */
+    remove({ kind }: { kind: string }): void {
+      for (const selection of down) if (selection.kind === kind) down.delete(selection);
+      gauge.remove({ kind });
+    },
+  };
+}
+
+export function connect({ kubeconfig, watchTimeout }: ConnectionOptions, log: Log, registry: Registry) {
+  const watchSeconds = Math.ceil(watchTimeout / 1000);
+  const registers = [registry];
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  return {
+    // The API server ends each watch on time, so one that stays silent for longer is dead.
+    client: new KubeClient(kubeconfig, watchSeconds * 1200 + 2000),
+    watchSeconds,
+    log,
+    signal: stopping.signal,
+    close: () => stopping.abort(),
+    metrics: {
+      watchUp: watchHealth(registry),
+      lists: new Counter({
+        name: "hawser_watch_lists_total",
+        help: "Full lists of a kind: one at the start, and one for each watch that could not be resumed.",
+        labelNames: ["kind"],
+        registers,
+      }),
+      writeFailures: new Counter({
+        name: "hawser_write_failures_total",
+        help: "Writes to the API server that failed, by what was written.",
+        labelNames: ["writer"],
+        registers,
+      }),
+    },
+  };
+}

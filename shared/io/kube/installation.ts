@@ -1,0 +1,36 @@
+import type { ClusterOptions } from "../../app/cluster.ts";
+import { type LastGood, lastGoodSchema } from "../../app/last-good.ts";
+import type { ConfigMap, NamespacedName } from "../../base/objects.ts";
+import type { KubeClient } from "./client.ts";
+import { placeOf } from "./resources.ts";
+
+export const LAST_GOOD_KEY = "last-good.json";
+
+/** The names that the replicas of one hawser share. They follow from its ConfigMap's, so two installations differ. */
+export interface Installation {
+  namespace: string;
+  lease: NamespacedName;
+  /** The ConfigMap that holds the last good configuration. */
+  lastGood: NamespacedName;
+  fieldManager: string;
+}
+
+export function installationOf(options: ClusterOptions, client: KubeClient): Installation {
+  const own = placeOf(options.configMap ?? options.customValidationRules ?? "hawser");
+  const choices = [own.namespace, process.env.POD_NAMESPACE, client.credentials.namespace, options.watchNamespace?.[0]];
+  const namespace = choices.find(Boolean) ?? "default";
+  return {
+    namespace,
+    lease: { namespace, name: `${own.name}-leader` },
+    lastGood: { namespace, name: `${own.name}-last-good` },
+    fieldManager: `hawser:${namespace}/${own.name}`.slice(0, 120),
+  };
+}
+
+export function storedLastGood(configMap: ConfigMap | undefined): LastGood | undefined {
+  try {
+    return lastGoodSchema.parse(JSON.parse(configMap?.data?.[LAST_GOOD_KEY] ?? ""));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,79 @@
+import { API_RESOURCES } from "../../api/kinds.ts";
+import type { KubeObject, Metadata } from "../../base/objects.ts";
+
+export interface Resource {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+}
+
+const TABLE = {
+  ...API_RESOURCES,
+  Event: { apiVersion: "v1", plural: "events" },
+  Lease: { apiVersion: "coordination.k8s.io/v1", plural: "leases" },
+  ValidatingWebhookConfiguration: {
+    apiVersion: "admissionregistration.k8s.io/v1",
+    plural: "validatingwebhookconfigurations",
+  },
+  MutatingWebhookConfiguration: {
+    apiVersion: "admissionregistration.k8s.io/v1",
+    plural: "mutatingwebhookconfigurations",
+  },
+} as const;
+
+export type ResourceKind = keyof typeof TABLE;
+
+export function resourceOf(kind: ResourceKind): Resource {
+  const { apiVersion, plural } = TABLE[kind];
+  return { apiVersion, kind, plural };
+}
+
+export function groupPath(apiVersion: string): string {
+  return `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion.split("/").map(encodeURIComponent).join("/")}`;
+}
+
+export type Place = Partial<Pick<Metadata, "namespace" | "name">>;
+
+/** The path of one object, or of a collection where there is no name. */
+export function pathOf(what: ResourceKind | Resource, { namespace, name }: Place = {}): string {
+  const { apiVersion, plural } = typeof what === "string" ? resourceOf(what) : what;
+  const parts = [...(namespace ? ["namespaces", namespace] : []), plural, ...(name ? [name] : [])];
+  return [groupPath(apiVersion), ...parts.map(encodeURIComponent)].join("/");
+}
+
+/** What every body that is written begins with. */
+export function headOf<M extends Place>(kind: ResourceKind, metadata: M) {
+  return { apiVersion: resourceOf(kind).apiVersion, kind, metadata };
+}
+
+/** Unlike `splitKey`, it also reads the key of a cluster-scoped object. */
+export function placeOf(key: string): { namespace?: string; name: string } {
+  const [name = "", namespace] = key.split("/").reverse();
+  return { namespace, name };
+}
+
+export interface ManagedFields {
+  manager: string;
+  fieldsV1?: Record<string, Record<string, object | undefined> | undefined>;
+}
+
+/** An object with the API server's bookkeeping still on it. */
+export type Stored<T extends KubeObject = KubeObject> = T & { metadata: { managedFields?: ManagedFields[] } };
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+/** Built field by field: after a `delete` or a rest pattern, V8 gives each object a layout of its own. */
+function without<T extends object>(object: T, names: readonly string[]): T {
+  const copy: Partial<T> = {};
+  for (const name in object) if (!names.includes(name)) copy[name] = object[name];
+  return copy as T;
+}
+
+/** Without what routing never reads, so that a change to it is no change: bookkeeping, and an Ingress's status. */
+export function stripBookkeeping<T extends KubeObject>(object: Stored<T>): T {
+  const stripped = without<T>(object, object.kind === "Ingress" ? ["status"] : []);
+  const metadata = without(object.metadata, ["managedFields", "resourceVersion"]);
+  if (metadata.annotations?.[LAST_APPLIED]) metadata.annotations = without(metadata.annotations, [LAST_APPLIED]);
+  stripped.metadata = metadata;
+  return stripped;
+}

@@ -1,0 +1,182 @@
+import { errorText } from "../../base/findings.ts";
+import { type KubeObject, keyOf } from "../../base/objects.ts";
+import { backoffMs, pause } from "./backoff.ts";
+import { ApiError, type Call, hasStatus, type KubeClient, parseAnswer } from "./client.ts";
+import type { Connection } from "./connection.ts";
+import { pathOf, placeOf, type ResourceKind, resourceOf, type Stored } from "./resources.ts";
+
+const PAGE_SIZE = 500;
+const LONGEST_BACKOFF_MS = 5000;
+const CUSTOM_KINDS = new Set(["ValidationRules", "TLSCertificateDelegation"]);
+/** How often a kind whose CRD is absent is asked for again. */
+const ABSENT_POLL_MS = 2000;
+/** A watch that ends sooner than this is not reopened at once. */
+const SHORTEST_WATCH_MS = 500;
+
+export interface Selection {
+  kind: ResourceKind;
+  namespace?: string;
+  fieldSelector?: string;
+  /** With this, only changes are told and nothing is listed. It is called whenever some may have been missed. */
+  onGap?(): void;
+}
+
+/** One object by its key, in the form that lets RBAC grant it by name. */
+export function named(kind: ResourceKind, key: string): Selection {
+  const { namespace, name } = placeOf(key);
+  return { kind, namespace, fieldSelector: `metadata.name=${name}` };
+}
+
+interface Page<T> {
+  metadata: { resourceVersion: string; continue?: string };
+  items: T[] | null;
+}
+
+/** Gives each object of a consistent list to `visit`, and returns the version from which to watch. */
+export async function list<T>(client: KubeClient, selection: Selection, visit: (item: T) => void): Promise<string> {
+  const { kind, namespace, fieldSelector } = selection;
+  const query: Call["query"] = { fieldSelector, limit: PAGE_SIZE };
+  for (;;) {
+    const { items, metadata } = await client.send<Page<T>>("GET", pathOf(kind, { namespace }), { query });
+    for (const item of items ?? []) visit(item);
+    if (!metadata.continue) return metadata.resourceVersion;
+    query.continue = metadata.continue;
+  }
+}
+
+type WatchEvent<T> =
+  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
+  | { type: "ERROR"; object: { code: number; message: string } };
+
+export type WatchSink<T extends KubeObject> = (key: string, object: Stored<T> | undefined) => void;
+
+class Watcher<T extends KubeObject> {
+  /** The version of each object that the sink has. */
+  #known = new Map<string, string | undefined>();
+  /** Where to resume. Undefined when only a list will do. */
+  #version: string | undefined;
+  #failures = 0;
+  #wasForbidden = false;
+
+  constructor(
+    readonly connection: Connection,
+    readonly selection: Selection,
+    readonly sink: WatchSink<T>,
+  ) {}
+
+  async run(onListed: () => void): Promise<void> {
+    const { signal, log, metrics } = this.connection;
+    const { kind } = this.selection;
+    while (!signal.aborted) {
+      try {
+        const version = this.#version ?? (await (this.selection.onGap ? this.#skipToNow() : this.#list()));
+        onListed();
+        const restAfter = pause(version ? SHORTEST_WATCH_MS : ABSENT_POLL_MS, signal);
+        if (version) await this.#watch(version);
+        await restAfter;
+      } catch (error) {
+        if (signal.aborted) return;
+        this.#failures += 1;
+        // The version is too old, its CRD is gone, or etcd was restored to an earlier one.
+        if (hasStatus(error, 410, 404, 504)) this.#version = undefined;
+        if (!hasStatus(error, 410, 404)) {
+          metrics.watchUp.set(this.selection, false);
+          const isNews = Number.isInteger(Math.log2(this.#failures));
+          log[isNews ? "warn" : "debug"]({ kind, reason: errorText(error) }, "cannot watch; trying again");
+        }
+        await pause(backoffMs(this.#failures, LONGEST_BACKOFF_MS), signal);
+      }
+    }
+  }
+
+  async #skipToNow(): Promise<string> {
+    const { client, metrics } = this.connection;
+    const { kind, namespace, onGap } = this.selection;
+    const { metadata } = await client.send<Page<T>>("GET", pathOf(kind, { namespace }), { query: { limit: 1 } });
+    this.#version = metadata.resourceVersion;
+    metrics.lists.inc({ kind });
+    onGap?.();
+    return this.#version;
+  }
+
+  /** After the first list, tells the sink all differences at once. Returns no version if the kind does not exist. */
+  async #list(): Promise<string | undefined> {
+    const { client, metrics } = this.connection;
+    const { apiVersion, kind } = resourceOf(this.selection.kind);
+    const present = new Map<string, string | undefined>();
+    const changed = new Map<string, Stored<T>>();
+    const isFirst = this.#known.size === 0;
+    try {
+      this.#version = await list<Stored<T>>(client, this.selection, (item) => {
+        const [key, version] = [keyOf(item.metadata), item.metadata.resourceVersion];
+        present.set(key, version);
+        if (this.#known.get(key) === version) return;
+        Object.assign(item, { apiVersion, kind });
+        if (!isFirst) return void changed.set(key, item);
+        // Held until the end, a whole cluster's bookkeeping would double the peak of memory.
+        this.#known.set(key, version);
+        this.sink(key, item);
+      });
+      metrics.lists.inc({ kind });
+    } catch (error) {
+      if (!this.#countsAsAbsent(error)) throw error;
+    }
+    for (const key of this.#known.keys()) if (!present.has(key)) this.sink(key, undefined);
+    for (const [key, object] of changed) this.sink(key, object);
+    this.#known = present;
+    metrics.watchUp.set(this.selection, true);
+    return this.#version;
+  }
+
+  /** An installation that uses no delegations need not grant them, and must start all the same. */
+  #countsAsAbsent(error: unknown): boolean {
+    const { kind } = this.selection;
+    if (hasStatus(error, 404)) return CUSTOM_KINDS.has(kind);
+    if (kind !== "TLSCertificateDelegation" || !hasStatus(error, 403) || this.#known.size > 0) return false;
+    if (!this.#wasForbidden) this.connection.log.warn({ kind }, "may not list this kind, so none is honoured");
+    this.#wasForbidden = true;
+    return true;
+  }
+
+  async #watch(resourceVersion: string): Promise<void> {
+    const { client, watchSeconds, signal, metrics } = this.connection;
+    const { kind, namespace, fieldSelector } = this.selection;
+    const query = {
+      watch: true,
+      allowWatchBookmarks: true,
+      timeoutSeconds: watchSeconds,
+      resourceVersion,
+      fieldSelector,
+    };
+    const response = await client.open("GET", pathOf(kind, { namespace }), { query, signal });
+    metrics.watchUp.set(this.selection, true);
+    let rest = "";
+    for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
+      const [first, ...others] = chunk.split("\n");
+      const lines = [rest + first, ...others];
+      rest = lines.pop() ?? "";
+      for (const line of lines) if (line) this.#take(parseAnswer(line));
+    }
+    this.#failures = 0;
+  }
+
+  #take({ type, object }: WatchEvent<Stored<T>>): void {
+    if (type === "ERROR") throw new ApiError(object.code, object.message);
+    this.#failures = 0;
+    this.#version = object.metadata.resourceVersion;
+    if (type === "BOOKMARK") return;
+    const key = keyOf(object.metadata);
+    if (type === "DELETED") this.#known.delete(key);
+    else if (!this.selection.onGap) this.#known.set(key, this.#version);
+    this.sink(key, type === "DELETED" ? undefined : object);
+  }
+}
+
+/** Keeps the sink up to date until the connection is closed. Resolves once it has everything that exists. */
+export function watch<T extends KubeObject>(
+  connection: Connection,
+  selection: Selection,
+  sink: WatchSink<T>,
+): Promise<void> {
+  return new Promise((resolve) => void new Watcher(connection, selection, sink).run(resolve));
+}

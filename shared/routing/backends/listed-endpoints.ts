@@ -1,0 +1,50 @@
+import type { Cluster } from "../../app/cluster.ts";
+import { isLocalTarget } from "../../base/addresses.ts";
+import { type EndpointSlice, splitKey } from "../../base/objects.ts";
+import { isKeptByKubernetes, provenOwnersOf, usualAddresses } from "./address-owners.ts";
+import { FOR_LOCAL, forbidden, type Obstacle, obstacleTo, type Use } from "./targets.ts";
+
+/*
+ * Whoever may write an EndpointSlice can list any address in it, and so have the proxy connect where they cannot
+ * (CVE-2021-25740). So the slices that Kubernetes does not keep follow the rules for an ExternalName.
+ */
+
+/** Stands for the annotation in a grant for such endpoints. */
+const ENDPOINTS = "endpoints";
+
+/** By address, in its usual spelling. */
+export type RefusedEndpoints = ReadonlyMap<string, Obstacle>;
+
+/** The API server takes no loopback endpoint, so one comes from the admin's folder of manifests. */
+const LOOPBACK = /^(127\.|::1$)/;
+/** Spares the usual addresses of pods the parsing. */
+const MAYBE_LOCAL = /^(0\.|169\.254\.)|:/;
+
+function obstacleAt(cluster: Cluster, address: string, use: Use): Obstacle | undefined {
+  if (MAYBE_LOCAL.test(address) && !LOOPBACK.test(address) && isLocalTarget(address)) {
+    const { allowLocalTargets } = cluster.configuration.get().settings.security;
+    return allowLocalTargets ? undefined : forbidden("leads to a local address of the proxy", FOR_LOCAL);
+  }
+  // Two tenants may list the same outside server, and neither may take it from the other.
+  const owners = provenOwnersOf(cluster, address);
+  const obstacles = owners.map(([, service]) => obstacleTo(cluster, splitKey(service), use));
+  return obstacles.every(Boolean) ? obstacles[0] : undefined;
+}
+
+/** The addresses in a Service's slices that it may not use, or undefined if there are none. */
+export function refusedEndpointsOf(
+  cluster: Cluster,
+  key: string,
+  slices: readonly EndpointSlice[],
+): RefusedEndpoints | undefined {
+  const use: Use = { from: splitKey(key).namespace, annotation: ENDPOINTS, needs: "grant" };
+  if (use.from === cluster.ownNamespace) return undefined;
+  const service = cluster.objects.Service.get(key);
+  const listed = slices.flatMap((slice) => (isKeptByKubernetes(slice, service) ? [] : (slice.endpoints ?? [])));
+  const refused = new Map<string, Obstacle>();
+  for (const address of usualAddresses(listed.flatMap(({ addresses }) => addresses ?? []))) {
+    const obstacle = obstacleAt(cluster, address, use);
+    if (obstacle) refused.set(address, obstacle);
+  }
+  return refused.size > 0 ? refused : undefined;
+}

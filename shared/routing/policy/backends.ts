@@ -1,0 +1,180 @@
+import type { NamespacedName } from "../../base/objects.ts";
+import type { Bytes, Milliseconds } from "../../base/quantities.ts";
+import type { Text } from "../text.ts";
+
+export interface Timeouts {
+  connect?: Milliseconds;
+  /** The longest silence from the server. */
+  server?: Milliseconds;
+  /** The longest silence on an upgraded connection. */
+  tunnel?: Milliseconds;
+  /** The longest silence from a client whose request has not ended, where that is more than the setting allows. */
+  client?: Milliseconds;
+}
+
+const RETRY_FAULTS = ["conn-failure", "empty-response", "junk-response", "response-timeout"] as const;
+
+/** A fault, or a status of the backend's answer. */
+export type RetryCondition = (typeof RETRY_FAULTS)[number] | number;
+
+export const MOST_RETRIES = 100;
+
+export interface Retries {
+  /** Attempts after the first. */
+  count?: number;
+  on?: RetryCondition[];
+  /** Also repeats requests that are not idempotent. */
+  anyMethod?: boolean;
+  /** Attempts that time out are not repeated once this much time has passed. */
+  window?: Milliseconds;
+  /** Takes the place of the server timeout. */
+  attemptTimeout?: Milliseconds;
+}
+
+export type Balance = "round-robin" | "least-connections" | "random" | "client-address";
+
+export interface Hashing {
+  key: Text;
+  /** The key picks a group of this many pods, and chance picks one of them. */
+  groupSize?: number;
+}
+
+export interface AffinityCookie {
+  name: string;
+  /** Left out, the route's path. */
+  path?: string;
+  domain?: string;
+  secure: "always" | "on-https" | "never";
+  sameSite?: "None" | "Lax" | "Strict";
+  /** Leaves `SameSite=None` out for browsers that mishandle it. */
+  sparesOldBrowsers?: boolean;
+  maxAgeSeconds?: number;
+  expiresSeconds?: number;
+}
+
+export interface Affinity {
+  cookie: AffinityCookie;
+  /** The cookie names a pod. Otherwise it is hashed, so that new pods take over their share of the sessions. */
+  isPinned: boolean;
+  /** A failed attempt is repeated on the session's own pod. */
+  staysOnFailure: boolean;
+}
+
+/** `h2c` is HTTP/2 without TLS; `as-client` is HTTP or HTTPS, whichever the client used. */
+export type Protocol = "http" | "https" | "h2c" | "h2" | "fastcgi" | "as-client";
+
+export const TLS_VERSIONS = ["TLSv1.0", "TLSv1.1", "TLSv1.2", "TLSv1.3"] as const;
+export type TlsVersion = (typeof TLS_VERSIONS)[number];
+
+export interface BackendTls {
+  /** Holds the client certificate, the authority, or both. */
+  secret?: NamespacedName;
+  verifies?: boolean;
+  /** What the backend's certificate must be for. Left out, any name passes. */
+  name?: Text;
+  /** Sends the name as SNI; without a name, the request's Host. */
+  sendsName?: boolean;
+  ciphers?: string;
+  versions?: { min: TlsVersion; max: TlsVersion };
+  /** The protocol to ask for, where HAProxy only relays it. */
+  alpn?: string;
+}
+
+export interface FastCgi {
+  index?: string;
+  /** A ConfigMap whose values may hold variables. */
+  parameters?: NamespacedName;
+}
+
+/** Replaces text in a response header: a literal, or all of a value that matches a pattern. */
+export type Replacement = ({ from: Text } | { pattern: string }) & { to: Text };
+
+/** Changes the cookies whose name matches. False removes an attribute. */
+export interface CookieFlags {
+  pattern: string;
+  attributes: { Secure?: boolean; HttpOnly?: boolean; SameSite?: AffinityCookie["sameSite"] | false };
+}
+
+export interface ResponseRewrites {
+  /** The first that matches applies. */
+  cookieFlags?: CookieFlags[];
+  cookieDomain?: Replacement;
+  cookiePath?: Replacement;
+  redirect?: Replacement;
+}
+
+/** How the Ingress takes a share of another Ingress's routes. */
+export interface Canary {
+  weight: number;
+  weightTotal: number;
+  /** Without a value or a pattern, `never` picks the main, and `always` or, with `anyValue`, all else the canary. */
+  header?: { name: string; value?: string; pattern?: string; anyValue?: boolean };
+  cookie?: string;
+  /** Whether the main's affinity also keeps sessions on the canary. */
+  isSticky: boolean;
+  /** Whether it goes without traffic while the main has no endpoints. */
+  needsMain: boolean;
+  /** Beyond equal paths: the routes to the same Service port, or those that overlap a path without an equal. */
+  reach: "same-service" | "overlapping-paths";
+  /** The fields of its own policy that apply. All others are the main's. */
+  own: readonly (keyof BackendPolicy)[];
+  /** Its annotations that do nothing on a canary. */
+  unusable: string[];
+}
+
+export interface HealthCheck {
+  /** A number, or the name of one of the Service's ports. Left out, the port that takes the traffic. */
+  port?: number | string;
+  /** Left out, it is enough that a connection opens. Each status is a number or a range, such as `200-399`. */
+  http?: { isTls: boolean; path: string; statuses: string[] };
+  interval: Milliseconds;
+  timeout: Milliseconds;
+  rise: number;
+  fall: number;
+  /** While no target is healthy, a listener sends to all of them. */
+  failsOpen?: true;
+}
+
+/** How to pick one of a Service's pods and talk to it. */
+export interface Upstream {
+  protocol?: Protocol;
+  backendTls?: BackendTls;
+  fastcgi?: FastCgi;
+  sendsProxyProtocol?: "v1" | "v2";
+  /** One request for each connection. */
+  closesConnections?: boolean;
+  /** Sends to the Service's cluster IP. */
+  viaClusterIp?: boolean;
+  /** Sends to the Service's node port, on the Nodes that have these labels. */
+  viaNodes?: { labels: Record<string, string> };
+  healthCheck?: HealthCheck;
+  /** How long a pod that is gone or not ready keeps its connections, in place of the setting. */
+  drainTimeout?: Milliseconds;
+  balance?: Balance;
+  /** Overrides `balance`. */
+  hashing?: Hashing;
+  /** Overrides `hashing`. */
+  affinity?: Affinity;
+}
+
+export interface BackendPolicy extends Upstream {
+  timeouts?: Timeouts;
+  retries?: Retries;
+  /** Overrides the `requestBuffering.enabled` setting. */
+  requestBuffering?: boolean;
+  /** Larger response headers give 502. */
+  responseHeaderLimit?: Bytes;
+  responseRewrites?: ResponseRewrites;
+  canary?: Canary;
+  /** A canary that is switched off. It is no fault that it repeats its main's paths. */
+  isIdleCanary?: boolean;
+  /** A Service for the paths of the Ingress's hosts that no rule matches. */
+  unmatchedPathsService?: NamespacedName;
+  /** Answers in place of a Service that has no ready endpoints. */
+  fallbackService?: NamespacedName;
+}
+
+export interface BackendHostPolicy {
+  /** TLS goes to the endpoints untouched. */
+  passthrough?: boolean;
+}

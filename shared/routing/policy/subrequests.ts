@@ -1,0 +1,80 @@
+import type { NamespacedName } from "../../base/objects.ts";
+import type { Milliseconds } from "../../base/quantities.ts";
+import type { Text } from "../text.ts";
+
+/** Where the proxy sends a request of its own. */
+export interface TargetUrl {
+  /** Left out, the scheme of the client's request. */
+  scheme?: "http" | "https";
+  /** Its only request variable is `host`. */
+  host: Text;
+  port?: number;
+  /** With the query. It may be empty. */
+  path: Text;
+}
+
+/** Settles a request without asking the authentication service. */
+export interface AuthShortcut {
+  /** Left out, it always applies. */
+  when?: { subject: Text; pattern: string; negated: boolean };
+  status: number;
+}
+
+export interface AuthCache {
+  key: Text;
+  /** By status, or under `any`. */
+  lifetimes: Record<string, Milliseconds>;
+}
+
+export interface ExternalAuth {
+  url: TargetUrl;
+  /** The admin chose the URL, so it may be a local one. */
+  isAdmins: boolean;
+  method?: string;
+  signIn?: Text;
+  /** Later ones replace earlier ones, and one that comes out empty is not sent. */
+  requestHeaders: { name: string; value: Text }[];
+  /** A ConfigMap of further request headers. */
+  requestHeaderMap?: NamespacedName;
+  shortcuts: AuthShortcut[];
+  /** Copied from the answer to the request for the backend. */
+  identityHeaders: string[];
+  cookiesOnErrors: boolean;
+  cache?: AuthCache;
+  /** Left out, there is no limit. */
+  requestsPerConnection?: number;
+}
+
+export interface Mirror {
+  url: TargetUrl;
+  hostHeader?: Text;
+  withBody: boolean;
+}
+
+export interface ErrorPages {
+  statuses: number[];
+  /** Whether the backend's errors are replaced too, and not only the proxy's own. */
+  coversBackend: boolean;
+}
+
+export interface Waf {
+  /** ModSecurity text that has passed `vetRules`. */
+  rules: string;
+  /** The rules can refuse a request, so none may pass uninspected. */
+  blocks: boolean;
+  readsBody: boolean;
+  /** Overrides the setting of this name. */
+  oversizedBody?: "reject" | "inspect-start";
+  transactionId?: Text;
+}
+
+export interface SubrequestPolicy {
+  externalAuth?: ExternalAuth;
+  /** Local variables that are set once the service has admitted a request. They read its answer's headers. */
+  authVariables?: { name: string; value: Text }[];
+  mirror?: Mirror;
+  errorPages?: ErrorPages;
+  waf?: Waf;
+  /** The backend serves the proxy's own requests, with or without TLS. */
+  subrequestScheme?: "http" | "https";
+}

@@ -1,0 +1,68 @@
+/** Values that HAProxy knows only once a request is there. shared/haproxy/features/lib/text.lua has a reader for each. */
+export type RequestValue =
+  | "host"
+  | "hostHeader"
+  | "scheme"
+  | "https"
+  | "method"
+  | "protocol"
+  | "requestLine"
+  | "requestUri"
+  | "escapedRequestUri"
+  | "path"
+  | "query"
+  | "queryMark"
+  | "clientAddress"
+  | "clientPort"
+  | "peerAddress"
+  | "forwardedFor"
+  | "serverAddress"
+  | "serverPort"
+  | "requestId"
+  | "user"
+  | "status"
+  | "time"
+  | "isoTime"
+  | "logTime"
+  | "httpTime"
+  | "elapsed"
+  | "podElapsed"
+  | "podAddress"
+  | "proxyName"
+  | "tlsProtocol"
+  | "tlsCipher"
+  | "tlsServerName"
+  | "certificateSubject"
+  | "certificateIssuer"
+  | "certificateSerial"
+  | "certificateFingerprint"
+  | "certificateVerdict"
+  | "certificateText"
+  | "certificatePem";
+
+/** Request values that take a name: of a header, a cookie, a query argument, a regex group by number or name, or a variable. */
+export type NamedValue = "header" | "responseHeader" | "cookie" | "argument" | "capture" | "group" | "local";
+
+/** Values that are known when the route is rendered. */
+export type RouteValue = "namespace" | "ingressName" | "serviceName" | "servicePort" | "routePath" | "routeHost";
+
+export type Variable = { value: RequestValue } | { value: NamedValue; name: string } | { route: RouteValue };
+
+/** Literal text mixed with variables. */
+export type Text = readonly (string | Variable)[];
+
+export function bindText(text: Text, values: Record<RouteValue, string>): Text {
+  const bound: (string | Variable)[] = [];
+  for (const part of text) {
+    const next = typeof part !== "string" && "route" in part ? values[part.route] : part;
+    const last = bound.at(-1);
+    if (typeof next === "string" && typeof last === "string") bound[bound.length - 1] = last + next;
+    else bound.push(next);
+  }
+  return bound;
+}
+
+/** The text itself, if it has no variable. */
+export function literalOf(text: Text): string | undefined {
+  return text.every((part) => typeof part === "string") ? text.join("") : undefined;
+}

@@ -1,0 +1,145 @@
+import { isDeepStrictEqual } from "node:util";
+import { coversHost } from "../../base/addresses.ts";
+import { type Finding, finding } from "../../base/findings.ts";
+import { setterOf } from "../../governance/fields.ts";
+import type { HostPolicy } from "../../routing/policy.ts";
+import { canRefuse } from "../../routing/program.ts";
+import type { Profile } from "../../settings/profiles.ts";
+import type { Settings } from "../../settings/schema.ts";
+import type { Claim } from "./claims.ts";
+import { closuresOn } from "./host-guards.ts";
+import { describeHost, pathsOn } from "./paths.ts";
+import { type Route, resolveRoutes } from "./routes.ts";
+import { inOwnerNamespace, mayJoin } from "./sharing.ts";
+import { ANY_HOST, byAge, type IngressView } from "./view.ts";
+
+/** The routing table of one name. */
+export interface Host {
+  /** A name, a wildcard, ANY_HOST, or `~` and a regular expression. */
+  name: string;
+  /** The host of the rules that serve this name: itself, unless it is an alias or a www counterpart. */
+  ruleHost: string;
+  role: Exclude<Claim["kind"], "challenge">;
+  /** The profile of the oldest Ingress. */
+  profile: Profile;
+  /** The Ingresses that may serve it, oldest first. */
+  owners: IngressView[];
+  policy: HostPolicy;
+  /** The Ingresses whose routes answer 503, because a guard could not hold otherwise. */
+  closedFor: string[];
+  /** The most specific first. */
+  routes: Route[];
+  /** For this very name, whichever host serves the rest of it. */
+  challenges?: Route[];
+  findings: Finding[];
+}
+
+/** Only the oldest Ingress's namespace speaks for the whole host, and within it the oldest that sets a field. */
+export function hostPolicyOf(owners: IngressView[]): HostPolicy {
+  const fields = inOwnerNamespace(owners)
+    .toReversed()
+    .flatMap(({ policy }) => Object.entries(policy.host ?? {}));
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
+}
+
+/** Tells each Ingress whose host-wide settings are not in force. */
+function overruled(name: string, owners: IngressView[], policy: HostPolicy): Finding[] {
+  const inForce = new Map<string, unknown>(Object.entries(policy));
+  const deciders = `Ingress ${owners[0]?.key} and the older ones of its namespace decide it for all of ${describeHost(name)}`;
+  return owners.slice(1).flatMap(({ ref, annotations, policy: own }) =>
+    Object.entries(own.host ?? {})
+      .filter(([field, value]) => value !== undefined && !isDeepStrictEqual(value, inForce.get(field)))
+      // A snippet still holds for the Ingress's own routes where the host has none.
+      .filter(([field]) => field !== "program" || inForce.has(field))
+      .map(([field]) => {
+        const annotation = setterOf(`host.${field}`, annotations);
+        const refuses = field === "program" && own.host?.program && canRefuse(own.host.program);
+        const fate = refuses ? "is ignored but for its refusals" : "is ignored";
+        const cause = `${annotation ? "" : `a setting (${field}) `}${fate}, as ${deciders}`;
+        const remedy = "Set it there, or use a host of your own.";
+        return finding("warning", "HostSettingIgnored", ref, { annotation, cause, remedy });
+      }),
+  );
+}
+
+function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, policy: HostPolicy): Route[] {
+  const targetOf = (ingress: IngressView) => ingress.defaultBackend ?? ingress.policy.unmatchedPathsService;
+  const ingress = (name === ANY_HOST ? owners : inOwnerNamespace(owners)).find(targetOf) ?? owners[0];
+  if (!ingress) return [];
+  const target = targetOf(ingress);
+  // Without a route of its own, an unmatched path goes to the cluster's default backend, past the host's policy.
+  const isNeeded =
+    target || Object.keys(policy).length > 0 || (profile.unmatchedPaths === "oldest-ingress" && name !== ANY_HOST);
+  return isNeeded ? [{ ingress, path: "/", match: "unmatched", target }] : [];
+}
+
+export function tlsEntryFor(name: string, { tls }: IngressView): IngressView["tls"][number] | undefined {
+  return tls.find(({ hosts }) => hosts.length === 0 || hosts.some((pattern) => coversHost(pattern, name)));
+}
+
+/** Tells guests that the host's certificate and its unmatched paths are not theirs to choose. */
+function overruledGuests(name: string, owners: IngressView[]): Finding[] {
+  if (name === ANY_HOST) return [];
+  const deciders = inOwnerNamespace(owners);
+  const hasTls = (ingress: IngressView): boolean => tlsEntryFor(name, ingress) !== undefined;
+  const isSecured = deciders.some(hasTls);
+  const ignored = (field: string, what: string, { ref }: IngressView): Finding =>
+    finding("warning", "HostSettingIgnored", ref, {
+      field: ["spec", field],
+      cause: `${what} of ${name} is chosen by Ingress ${owners[0]?.key} and the others of its namespace`,
+      remedy: "Set it there, or use a host of your own.",
+    });
+  return owners
+    .filter(({ ref }) => ref.namespace !== owners[0]?.ref.namespace)
+    .flatMap((guest) => [
+      ...(hasTls(guest) && !isSecured ? [ignored("tls", "the certificate", guest)] : []),
+      ...(guest.defaultBackend ? [ignored("defaultBackend", "the default backend", guest)] : []),
+    ]);
+}
+
+export function hostConflict(name: string, ingress: IngressView, holder: IngressView, through = ""): Finding {
+  const cause = `host ${name} belongs to namespace ${holder.ref.namespace}, through ${through}Ingress ${holder.key}`;
+  const remedy = "Choose another host, move this Ingress to that namespace, or ask the admin for security.sharedHosts.";
+  const field = pathsOn(name, ingress)[0]?.field.slice(0, 3).concat("host") ?? ["spec", "rules"];
+  return finding("error", "HostConflict", ingress.ref, { field, cause, remedy });
+}
+
+/** The table of a name from the rules that name it, if there are any. */
+export function resolveRuleHost(name: string, claims: Claim[], settings: Settings): Host | undefined {
+  const ingresses = claims.flatMap(({ kind, ingress }) => (kind === "rule" ? [ingress] : [])).sort(byAge);
+  const oldest = ingresses.find(({ policy }) => !policy.canary) ?? ingresses[0];
+  if (!oldest) return undefined;
+  const { profile } = oldest;
+  const mayServe = (ingress: IngressView): boolean => mayJoin(settings, name, oldest, ingress);
+  const owners = ingresses.filter((ingress) => mayServe(ingress) && !ingress.policy.canary);
+  const canaries = ingresses.filter((ingress) => mayServe(ingress) && ingress.policy.canary);
+
+  const policy = hostPolicyOf(owners);
+  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy);
+  findings.push(...ingresses.filter((ingress) => !mayServe(ingress)).map((one) => hostConflict(name, one, oldest)));
+  const [catchAll, ...others] = owners.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
+  for (const { ref } of others) {
+    const cause = `the default backend for unknown hosts is already that of Ingress ${catchAll?.key}`;
+    findings.push(finding("warning", "DefaultBackendIgnored", ref, { field: ["spec", "defaultBackend"], cause }));
+  }
+  // Rules without a host also take what other hosts leave.
+  const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
+  const unmatched = unmatchedRoute(name, owners, profile, policy).filter(({ target }) => target || !isCovered);
+  const { closedFor, findings: closures } = closuresOn(name, owners, policy);
+  const ignored = overruled(
+    name,
+    owners.filter(({ key }, at) => at === 0 || !closedFor.includes(key)),
+    policy,
+  );
+  return {
+    name,
+    ruleHost: name,
+    role: "rule",
+    profile,
+    owners: owners.slice(),
+    policy,
+    closedFor,
+    routes: routes.concat(unmatched),
+    findings: [...findings, ...closures, ...ignored, ...overruledGuests(name, owners)],
+  };
+}

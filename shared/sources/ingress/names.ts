@@ -1,0 +1,175 @@
+import { wildcardOver } from "../../base/addresses.ts";
+import { type Finding, finding } from "../../base/findings.ts";
+import { setterOf } from "../../governance/fields.ts";
+import type { Profile } from "../../settings/profiles.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { resolveChallenges } from "./challenges.ts";
+import type { Claim } from "./claims.ts";
+import { type Host, hostConflict, hostPolicyOf, tlsEntryFor } from "./hosts.ts";
+import { inSameNamespace, isInvited } from "./sharing.ts";
+import { ANY_HOST, byAge, type IngressView } from "./view.ts";
+
+/** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
+export interface Names {
+  settings: Settings;
+  claims(name: string): Claim[];
+  ruleHost(name: string): Host | undefined;
+}
+
+type OtherName = Extract<Claim, { of: string }>;
+
+function annotationFor({ ingress, kind }: OtherName): string | undefined {
+  return setterOf(kind === "www" ? "host.wwwRedirect" : "aliases", ingress.annotations);
+}
+
+function otherNameConflict(name: string, claim: OtherName, holder: IngressView): Finding {
+  const { ingress, kind, of } = claim;
+  return finding("error", "HostConflict", ingress.ref, {
+    annotation: annotationFor(claim),
+    cause:
+      `${name}, ${kind === "www" ? "the www counterpart" : "an alias"} of ${of}, ` +
+      `belongs to namespace ${holder.ref.namespace}, through Ingress ${holder.key}`,
+    remedy: "Leave that name out.",
+  });
+}
+
+/** A guest's alias must not publish the routes of the namespace that it visits. */
+function underOtherName(name: string, claim: OtherName, served: Host, claims: OtherName[]): Host {
+  const askers = claims.filter(({ of }) => of === claim.of).map(({ ingress }) => ingress.ref.namespace);
+  const whole = { ...served, name, role: claim.kind };
+  if (askers.includes(served.owners[0]?.ref.namespace ?? "")) return whole;
+  const asked = ({ ref }: IngressView): boolean => askers.includes(ref.namespace);
+  return { ...whole, owners: served.owners.filter(asked), routes: served.routes.filter((one) => asked(one.ingress)) };
+}
+
+function certificateHost(name: string, names: Names, wildcard: Host | undefined): Host | undefined {
+  const askers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "certificate" ? [ingress] : []));
+  const [holder = askers.sort(byAge)[0]] = wildcard?.owners ?? [];
+  if (!holder || askers.length === 0) return undefined;
+  const owners = askers.filter((ingress) => inSameNamespace(ingress, holder)).sort(byAge);
+  // Rules without a host are open to all, as a shared wildcard is, so there a second entry takes nothing.
+  const isWelcome = (ingress: IngressView): boolean =>
+    !wildcard || wildcard.owners.some((owner) => inSameNamespace(owner, ingress));
+  const findings = askers
+    .filter((ingress) => !owners.includes(ingress))
+    .map((ingress) =>
+      finding(
+        isWelcome(ingress) ? "warning" : "error",
+        isWelcome(ingress) ? "HostSettingIgnored" : "HostConflict",
+        ingress.ref,
+        {
+          field: ["spec", "tls"],
+          cause: `the certificate of ${name} is chosen by namespace ${holder.ref.namespace}, through Ingress ${holder.key}`,
+          remedy: "Leave that name out.",
+        },
+      ),
+    );
+  const { profile } = owners[0] ?? holder;
+  const policy = hostPolicyOf(owners);
+  return { name, ruleHost: name, role: "certificate", profile, owners, policy, closedFor: [], routes: [], findings };
+}
+
+/** The host that would serve this name if nobody claimed it. */
+function wildcardHost(name: string, names: Names): Host | undefined {
+  const wildcard = wildcardOver(name);
+  if (name.startsWith("~") || wildcard === name || wildcard === ANY_HOST) return undefined;
+  const host = resolveHost(wildcard, names);
+  return host?.owners.length && host.role !== "certificate" ? host : undefined;
+}
+
+function unservedHost(name: string, profile: Profile, findings: Finding[]): Host {
+  return { name, ruleHost: name, role: "rule", profile, owners: [], policy: {}, closedFor: [], routes: [], findings };
+}
+
+/** A rule that gives way, with each of its Ingresses told who holds the name. */
+function displaced(own: Host, holder: IngressView, through: string): Finding[] {
+  return own.owners.map((ingress) => hostConflict(own.name, ingress, holder, through));
+}
+
+/**
+ * Who serves a name. Between namespaces the oldest claim holds it. Within one, the name's own rules come first,
+ * then the oldest alias or www redirect, then a certificate alone.
+ */
+function servingHost(name: string, names: Names): Host | undefined {
+  const { settings } = names;
+  const own = names.ruleHost(name);
+  const findings = [...(own?.findings ?? [])];
+  const wildcard = wildcardHost(name, names);
+  const [above] = wildcard?.owners ?? [];
+  const isUnderStranger = (ingress: IngressView): boolean =>
+    above !== undefined &&
+    above.created < ingress.created &&
+    !inSameNamespace(above, ingress) &&
+    !isInvited(settings, name, ingress);
+
+  const others = names
+    .claims(name)
+    .filter((claim): claim is OtherName => "of" in claim)
+    .filter(({ of, ingress }) => names.ruleHost(of)?.owners.some(({ key }) => key === ingress.key))
+    .sort((a, b) => byAge(a.ingress, b.ingress));
+  const first = others.find(({ ingress }) => !isUnderStranger(ingress));
+  const [oldest] = own?.owners ?? [];
+  let host = oldest && own;
+  if (own && oldest && first && first.ingress.created < oldest.created && !inSameNamespace(first.ingress, oldest)) {
+    findings.push(...displaced(own, first.ingress, first.kind === "www" ? "a www redirect of " : "an alias of "));
+    host = undefined;
+  } else if (own && oldest && wildcard && above && isUnderStranger(oldest)) {
+    if (settings.security.exclusiveWildcards) {
+      findings.push(...displaced(own, above, `${wildcard.name} in `));
+      host = undefined;
+    } else {
+      const cause = `${name} would otherwise be served by Ingress ${above.key}, through ${wildcard.name}`;
+      findings.push(finding("info", "WildcardOverridden", oldest.ref, { field: ["spec", "rules"], cause }));
+    }
+  }
+  const served = first && names.ruleHost(first.of);
+  if (!host && served) host = underOtherName(name, first, served, others);
+
+  for (const claim of others) {
+    const { ingress, of } = claim;
+    if (host && (host.ruleHost === of || host.owners.some(({ key }) => key === ingress.key))) continue;
+    const holder = host?.owners[0] ?? above;
+    if (!holder) continue;
+    if (host?.owners.some((owner) => inSameNamespace(owner, ingress))) {
+      const cause = `${name} is already served by Ingress ${holder.key}, so it is skipped as another name for ${of}`;
+      findings.push(finding("warning", "AliasIgnored", ingress.ref, { annotation: annotationFor(claim), cause }));
+    } else findings.push(otherNameConflict(name, claim, holder));
+  }
+  if (host) return host === own && findings.length === own.findings.length ? own : { ...host, findings };
+
+  // Nobody serves the name itself. What is left of it carries findings, and perhaps a certificate.
+  const rest = certificateHost(name, names, wildcard);
+  if (rest) return { ...rest, findings: [...findings, ...rest.findings] };
+  const profile = (own ?? wildcard)?.profile;
+  return profile && unservedHost(name, profile, findings);
+}
+
+export function resolveHost(name: string, names: Names): Host | undefined {
+  const host = servingHost(name, names);
+  const solvers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "challenge" ? [ingress] : []));
+  const [first] = solvers.sort(byAge);
+  if (!first) return host;
+  const holder = host?.owners.length && host.role !== "certificate" ? host : (wildcardHost(name, names) ?? host);
+  const { challenges, findings } = resolveChallenges(name, solvers, holder, names.settings);
+  const own = host ?? unservedHost(name, first.profile, []);
+  return { ...own, challenges, findings: [...own.findings, ...findings] };
+}
+
+/** Whether the TLS line of the wildcard over this host is another namespace's, and must not apply to it. */
+export function needsOwnTls(
+  { name, owners: [oldest], profile }: Host,
+  wildcard: Host | undefined,
+  settings: Settings,
+): boolean {
+  const [above] = wildcard?.owners ?? [];
+  if (!oldest || !wildcard || !above || inSameNamespace(above, oldest)) return false;
+  // Only the admin can lend the certificate of a platform's wildcard.
+  const isLent = profile.hostOwnership === "shared" || isInvited(settings, name, oldest);
+  return !(isLent && above.created < oldest.created && Object.keys(wildcard.policy).length === 0);
+}
+
+/** Whether the certificate of the wildcard over this host is served for it, should it have none. */
+export function inheritsTls(host: Host, wildcard: Host | undefined, settings: Settings): boolean {
+  const hasTls = wildcard?.owners.some((owner) => tlsEntryFor(wildcard.name, owner));
+  return Boolean(hasTls) && !needsOwnTls(host, wildcard, settings);
+}

@@ -1,0 +1,21 @@
+import { type Finding, finding } from "../../base/findings.ts";
+import { hasRegexSyntax, normalisePath } from "../../base/paths.ts";
+import { ANY_HOST, type IngressPath, type IngressView } from "./view.ts";
+
+export function describeHost(host: string): string {
+  return host === ANY_HOST ? "any host" : host;
+}
+
+export function pathsOn(host: string, { paths }: IngressView): IngressPath[] {
+  return paths.filter((path) => path.host === host);
+}
+
+/** Equal for two paths that would take the same requests. */
+export function identityOf({ path, type }: IngressPath): string {
+  return `${type} ${hasRegexSyntax(path) ? path : normalisePath(path)}`;
+}
+
+export function routeConflict(ingress: IngressView, entry: IngressPath, holder: IngressView, remedy: string): Finding {
+  const cause = `this path on ${describeHost(entry.host)} belongs to Ingress ${holder.key}`;
+  return finding("error", "RouteConflict", ingress.ref, { field: entry.field, value: entry.path, cause, remedy });
+}

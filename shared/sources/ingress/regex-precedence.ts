@@ -1,0 +1,134 @@
+import { type Finding, finding } from "../../base/findings.ts";
+import { normalisePath } from "../../base/paths.ts";
+import { routeConflict } from "./paths.ts";
+import type { PathMatch, Route } from "./routes.ts";
+import { inSameNamespace } from "./sharing.ts";
+import { byAge, type IngressPath, type IngressView } from "./view.ts";
+
+/*
+ * On a shared host, a long pattern would beat every shorter path of another namespace. So between namespaces a route
+ * ranks by its leads, the plain text that its requests begin with, and the longest lead wins as the longest prefix does.
+ */
+
+const MOST_PREFIXES = 32;
+const LITERAL = String.raw`(?:[^\\^$*+?()[\]{}|]|\\[^A-Za-z0-9])`;
+const PIECE = new RegExp(String.raw`^(?:(${LITERAL})|\((?:\?:)?(${LITERAL}*(?:\|${LITERAL}*)*)\))(?![*?{])`);
+
+function branchesOf(pattern: string): string[] {
+  const branches = [""];
+  let depth = 0;
+  for (const [token] of pattern.matchAll(/\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|./gs)) {
+    depth += Number(token === "(") - Number(token === ")");
+    if (token === "|" && depth === 0) branches.push("");
+    else branches[branches.length - 1] += token;
+  }
+  return branches;
+}
+
+function splitBranch(branch: string): { leads: string[]; rest: string } {
+  let [leads, rest] = [[""], branch.replace(/^\^/, "")];
+  for (let piece = PIECE.exec(rest); piece; piece = PIECE.exec(rest)) {
+    const choices = branchesOf(piece[1] ?? piece[2] ?? "").map((choice) => choice.replace(/\\(.)/g, "$1"));
+    if (leads.length * choices.length > MOST_PREFIXES || (piece[1] === "." && rest[1] === "+")) break;
+    leads = leads.flatMap((lead) => choices.map((choice) => lead + choice));
+    rest = rest.slice(piece[0].length);
+  }
+  return { leads, rest };
+}
+
+function tidy(lead: string): string {
+  return lead.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "");
+}
+
+/** The leads after which a pattern asks for nothing more, as `/admin(/|$)(.*)` does. */
+export function openEndedPrefixesOf(pattern: string): string[] {
+  const isOpen = (rest: string): boolean => /^([()/|$?:]|\.[*+])*$/.test(rest) && !/^[^.]*\$$/.test(rest);
+  return branchesOf(pattern)
+    .map(splitBranch)
+    .flatMap(({ leads, rest }) => (isOpen(rest) ? leads.map(tidy) : []));
+}
+
+/** Lower case, without a final slash, and none the beginning of another. A lone dot counts as a dot. */
+export function literalPrefixesOf({ path, match }: PathMatch): string[] {
+  const written = match === "regex" ? branchesOf(path).flatMap((branch) => splitBranch(branch).leads) : [path];
+  const leads = [...new Set(written.map(tidy))];
+  return leads.filter((lead) => !leads.some((other) => other !== lead && lead.startsWith(other)));
+}
+
+/** Where a route's requests must begin, and the routes of other namespaces that come before it there. */
+export interface Territory {
+  leads: string[];
+  yieldsTo: (PathMatch & { lead: string })[];
+}
+
+/** Gives a territory to each pattern of a host that several namespaces share. */
+export function withRegexPrecedence(routes: Route[]): Route[] {
+  const [first] = routes;
+  const isShared = routes.some(({ ingress }) => first && !inSameNamespace(ingress, first.ingress));
+  if (!isShared || !routes.some(({ match }) => match === "regex")) return routes;
+  const ranked = routes.flatMap((route) =>
+    route.match === "exact" ? [] : literalPrefixesOf(route).map((lead) => ({ route, lead })),
+  );
+  return routes.map((route) => {
+    if (route.match === "exact") return route;
+    const leads = literalPrefixesOf(route);
+    const yieldsTo = ranked
+      .filter(({ route: other }) => !inSameNamespace(other.ingress, route.ingress))
+      .filter(({ route: other }) => other.match === "regex" || route.match === "regex")
+      .filter(({ route: other, lead }) =>
+        leads.some((own) => (own === lead ? byAge(other.ingress, route.ingress) < 0 : lead.startsWith(own))),
+      )
+      .map(({ route: { path, match, reading }, lead }) => ({ path, match, reading, lead }));
+    return route.match === "regex" || yieldsTo.length > 0 ? { ...route, territory: { leads, yieldsTo } } : route;
+  });
+}
+
+/** The places that a host's routes hold against other namespaces, in the order in which they were given out. */
+export class Places {
+  readonly #holders = new Map<string, Route[]>();
+
+  add(route: Route): void {
+    for (const place of this.#placesOf(route)) {
+      const holders = this.#holders.get(place) ?? [];
+      this.#holders.set(place, holders);
+      holders.push(route);
+    }
+  }
+
+  /** What a new route is told if it spells another namespace's path in another way. An error refuses it. */
+  check(route: Route, entry: IngressPath): Finding | undefined {
+    const rivals = this.#placesOf(route)
+      .flatMap((place) => this.#holders.get(place) ?? [])
+      .filter(({ ingress }) => !inSameNamespace(ingress, route.ingress));
+    const same = rivals.find((rival) => takesPlaceOf(route, rival));
+    if (same)
+      return routeConflict(route.ingress, entry, same.ingress, "Choose another path, or remove it there first.");
+    const rival = rivals.find(({ match }) => match !== "exact" && [match, route.match].includes("regex"));
+    return rival && route.match !== "exact" ? shadowed(route.ingress, entry, rival) : undefined;
+  }
+
+  #placesOf(route: Route): string[] {
+    return literalPrefixesOf(route.match === "regex" ? route : { ...route, path: normalisePath(route.path) });
+  }
+}
+
+function takesPlaceOf(route: Route, rival: Route): boolean {
+  if (rival.match === "regex" || route.match === "regex") {
+    // Nothing is left for a pattern that begins where an older prefix does, unless it goes on within that segment.
+    const bare = rival.path.replace(/\/$/, "");
+    const isWithin = [`${bare}/`, `${bare}(/|$)`].some((start) => route.path.startsWith(start));
+    return rival.match === "prefix" && isWithin && literalPrefixesOf(route).length === 1;
+  }
+  const [own, other] = [route, rival].map(({ path }) => normalisePath(path));
+  if (rival.match === "exact") return route.match === "exact" && own === other;
+  return own?.replace(/\/$/, "") === other?.replace(/\/$/, "");
+}
+
+function shadowed({ ref }: IngressView, { field, path }: IngressPath, rival: Route): Finding {
+  return finding("warning", "RouteShadowed", ref, {
+    field,
+    value: path,
+    cause: `gets none of the requests that ${rival.path} of Ingress ${rival.ingress.key} matches`,
+    remedy: "Begin the path with plain text of your own.",
+  });
+}

@@ -1,0 +1,101 @@
+import { byText } from "../../base/digest.ts";
+import { type Finding, finding } from "../../base/findings.ts";
+import { tryParse } from "../../base/parser.ts";
+import { hasRegexSyntax } from "../../base/paths.ts";
+import { pcre } from "../../base/pcre.ts";
+import type { Guard } from "../../routing/guards.ts";
+import type { HostPolicy } from "../../routing/policy.ts";
+import type { Profile } from "../../settings/profiles.ts";
+import { pairCanaries } from "./canaries.ts";
+import { guardCanaries } from "./canary-guards.ts";
+import { spareGuardedPaths } from "./guarded-paths.ts";
+import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
+import { Places, type Territory, withRegexPrecedence } from "./regex-precedence.ts";
+import { inOwnerNamespace } from "./sharing.ts";
+import type { IngressPath, IngressView, PathReading, ServiceTarget } from "./view.ts";
+
+export interface Route {
+  ingress: IngressView;
+  /** As written. */
+  path: string;
+  /** An `unmatched` route takes what no other route of its host does. */
+  match: "exact" | "prefix" | "regex" | "unmatched";
+  reading?: PathReading;
+  target?: ServiceTarget;
+  /** `guards` are those of its own that a request must pass too. */
+  canary?: { ingress: IngressView; target: ServiceTarget; guards?: Guard[] };
+  /** Only where patterns and namespaces meet on one host. */
+  territory?: Territory;
+  /** For a pattern: the longer, guarded paths whose requests it must leave to them. */
+  spares?: PathMatch[];
+}
+
+export type PathMatch = Pick<Route, "path" | "match" | "reading">;
+
+function matchOf({ path, type, reading }: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
+  if (reading === "whole-regex") return "regex";
+  if (profile.regexScope === "ingress") return ingress.policy.regexPaths && hasRegexSyntax(path) ? "regex" : type;
+  const isOn = sharers.some((other) => other.policy.regexPaths && other.ref.namespace === ingress.ref.namespace);
+  return isOn && tryParse(pcre, path) !== undefined ? "regex" : type;
+}
+
+/** The longest path first, and equal lengths in reverse alphabetical order, as ingress-nginx tries them. */
+function bySpecificity(a: Route, b: Route): number {
+  const byKind = byText(a.match, b.match) || byText(a.reading ?? "", b.reading ?? "");
+  return b.path.length - a.path.length || byText(b.path, a.path) || byKind;
+}
+
+/** Gives each path of a host to the oldest Ingress that names it, and pairs canaries with them. */
+export function resolveRoutes(
+  host: string,
+  owners: IngressView[],
+  canaries: IngressView[],
+  profile: Profile,
+  hostPolicy: HostPolicy,
+): { routes: Route[]; findings: Finding[] } {
+  const routes = new Map<string, Route>();
+  const findings: Finding[] = [];
+  const isShared = inOwnerNamespace(owners).length < owners.length;
+  const places = new Places();
+  const regexUsers = owners.filter(({ policy }) => policy.regexPaths);
+  const idleness = ({ policy }: IngressView): number => (policy.isIdleCanary ? 1 : 0);
+
+  // Rollout tools create a main and its idle canary within the same second.
+  for (const ingress of owners.toSorted((a, b) => byText(a.created, b.created) || idleness(a) - idleness(b))) {
+    for (const entry of pathsOn(host, ingress)) {
+      const { path, reading, target, field } = entry;
+      const place = { field, value: path };
+      const equal = routes.get(identityOf(entry));
+      // One Ingress may have a path both as a Prefix and as a string prefix.
+      const isTwin = equal?.ingress === ingress && equal.reading !== reading;
+      const identity = identityOf(entry) + (isTwin ? "\ntwin" : "");
+      const holder = routes.get(identity)?.ingress;
+      if (holder === ingress) {
+        const cause = `stands twice on ${describeHost(host)}, and the first applies`;
+        findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
+      } else if (holder && ingress.policy.isIdleCanary && holder.ref.namespace === ingress.ref.namespace) {
+        const cause = `is served by Ingress ${holder.key} alone while this canary is switched off`;
+        findings.push(finding("info", "CanaryIgnored", ingress.ref, { ...place, cause }));
+      } else if (holder) {
+        findings.push(routeConflict(ingress, entry, holder, "Choose another path, or remove it there first."));
+      } else {
+        const match = matchOf(entry, ingress, regexUsers, profile);
+        const route: Route = { ingress, path, match, reading, target };
+        const rivalry = isShared ? places.check(route, entry) : undefined;
+        if (rivalry) findings.push(rivalry);
+        if (rivalry?.severity === "error") continue;
+        routes.set(identity, route);
+        if (isShared) places.add(route);
+        if (match === "regex" || !/[*|^]|\$$/.test(path)) continue;
+        const cause = "looks like a pattern, but is matched letter by letter";
+        const remedy = "Set nginx.ingress.kubernetes.io/use-regex, or use a plain prefix.";
+        findings.push(finding("warning", "LiteralPath", ingress.ref, { ...place, cause, remedy }));
+      }
+    }
+  }
+
+  findings.push(...pairCanaries(host, routes, canaries), ...guardCanaries(routes.values(), hostPolicy));
+  const ordered = [...routes.values()].sort(bySpecificity);
+  findings.push(...spareGuardedPaths(ordered, hostPolicy));
+  return { routes: withRegexPrecedence(ordered), findings };
+}

@@ -1,0 +1,29 @@
+import { matchesAny } from "../../base/globs.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { ANY_HOST, type IngressView } from "./view.ts";
+
+export function inSameNamespace(a: IngressView, b: IngressView): boolean {
+  return a.ref.namespace === b.ref.namespace;
+}
+
+/** Whether the admin has opened this name to the Ingress's namespace. */
+export function isInvited({ security }: Settings, name: string, { ref }: IngressView): boolean {
+  return security.sharedHosts.some(
+    ({ hosts, namespaces }) => matchesAny(hosts, name) && matchesAny(namespaces, ref.namespace),
+  );
+}
+
+/** Whether an Ingress may have paths on a name whose oldest Ingress is `holder`. */
+export function mayJoin(settings: Settings, name: string, holder: IngressView, ingress: IngressView): boolean {
+  return (
+    name === ANY_HOST ||
+    inSameNamespace(holder, ingress) ||
+    holder.profile.hostOwnership === "shared" ||
+    isInvited(settings, name, ingress)
+  );
+}
+
+/** Of a host's Ingresses, oldest first, those that speak for all of it. The others are guests. */
+export function inOwnerNamespace(owners: readonly IngressView[]): IngressView[] {
+  return owners.filter(({ ref }) => ref.namespace === owners[0]?.ref.namespace);
+}

@@ -1,0 +1,145 @@
+import { translateAnnotations } from "../../annotations/translate.ts";
+import type { Configuration } from "../../app/controller-map.ts";
+import { isHostPattern } from "../../base/addresses.ts";
+import { byText } from "../../base/digest.ts";
+import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
+import { type Ingress, type IngressBackend, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
+import { InvalidValue } from "../../base/parser.ts";
+import { checkPcre } from "../../base/pcre.ts";
+import type { Policy } from "../../routing/policy.ts";
+import type { Profile } from "../../settings/profiles.ts";
+
+/** The name under which rules without a host are kept. */
+export const ANY_HOST = "*";
+
+const LONGEST_PATH = 2000;
+
+export interface ServiceTarget {
+  namespace: string;
+  name: string;
+  /** A port's number or name. Left out, the Service's first port. */
+  port?: number | string;
+}
+
+/** A `string-prefix` need not end with a segment. A `whole-regex` heeds case, and must match all of the path. */
+export type PathReading = "string-prefix" | "whole-regex";
+
+export interface IngressPath {
+  host: string;
+  path: string;
+  type: "exact" | "prefix";
+  /** How the profile reads an ImplementationSpecific path, where that is not as a Prefix. */
+  reading?: PathReading;
+  /** Left out for a backend that is not a Service. */
+  target?: ServiceTarget;
+  field: readonly (string | number)[];
+}
+
+/** An Ingress as hawser serves it: checked, with its annotations turned into policy. */
+export interface IngressView {
+  key: string;
+  ref: ObjectRef;
+  created: string;
+  annotations: Readonly<Record<string, string>>;
+  profile: Profile;
+  policy: Policy;
+  /** The hosts of its rules, in their order; ANY_HOST alone for an Ingress without rules. */
+  hosts: string[];
+  paths: IngressPath[];
+  /** The paths of an ACME solver, which are not among `paths`. */
+  challenges?: IngressPath[];
+  /** The admin's rules on hosts that a solver breaks. They count only where its namespace does not serve the host. */
+  challengeDoubts?: Finding[];
+  defaultBackend?: ServiceTarget;
+  /** A Secret is in the Ingress's namespace, unless one is given. */
+  tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];
+  findings: Finding[];
+}
+
+/** Later than any timestamp: an object that is not stored yet is the youngest. */
+export const NOT_CREATED_YET = "~";
+
+/** Oldest first. Equal ages go to the greater name under ingress-nginx's conventions, as they do there. */
+export function byAge(a: IngressView, b: IngressView): number {
+  const rank = ({ profile }: IngressView): number => (profile.conventions === "ingress-nginx" ? 1 : 0);
+  return byText(a.created, b.created) || rank(a) - rank(b) || byText(a.key, b.key) * (rank(a) ? -1 : 1);
+}
+
+function pathFault(path: string, isRegex: boolean): Pick<FindingDetails, "cause" | "remedy"> | undefined {
+  if (/\p{Cc}/u.test(path)) return { cause: "holds a control character", remedy: "Remove it." };
+  if (Buffer.byteLength(path) > LONGEST_PATH) return { cause: `is longer than ${LONGEST_PATH} bytes` };
+  if (!path.startsWith("/")) return { cause: "does not start with /", remedy: "Add the slash." };
+  try {
+    if (isRegex) checkPcre(path);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    return { cause: `is not a valid regular expression: ${error.message}`, remedy: error.remedy };
+  }
+}
+
+function readingOf(
+  path: string,
+  { implementationSpecific: meaning }: Profile,
+  policy: Policy,
+): PathReading | undefined {
+  if (meaning === "prefix" || path === "/") return undefined;
+  // These are the characters by which Contour tells a pattern.
+  const isPattern = meaning === "string-prefix-or-regex" && /[\^+*[\]%]/.test(path) && !policy.regexPaths;
+  return isPattern ? "whole-regex" : "string-prefix";
+}
+
+export function viewIngress(ingress: Ingress, profile: Profile, configuration: Configuration): IngressView {
+  const ref = refOf(ingress);
+  const { policy, findings } = translateAnnotations({ ingress, profile, ...configuration });
+  const { rules = [], tls = [], defaultBackend } = ingress.spec ?? {};
+
+  const targetOf = (backend: IngressBackend | undefined, field: IngressPath["field"]): ServiceTarget | undefined => {
+    const { name, port } = backend?.service ?? {};
+    if (name) return { namespace: ref.namespace, name, port: port?.name || port?.number };
+    const details = { field, cause: "is not a Service, so its requests get 503", remedy: "Name a Service." };
+    findings.push(finding("warning", "UnsupportedBackend", ref, details));
+    return undefined;
+  };
+  const isValidHost = (host: string, field: IngressPath["field"]): boolean => {
+    if (isHostPattern(host)) return true;
+    const details = { field, value: host, cause: "is not a host name", remedy: "Use a lower-case DNS name." };
+    findings.push(finding("error", "InvalidHost", ref, details));
+    return false;
+  };
+
+  const hosts = new Set(rules.length === 0 && defaultBackend ? [ANY_HOST] : []);
+  const paths: IngressPath[] = [];
+  rules.forEach((rule, ruleIndex) => {
+    if (rule.host && !isValidHost(rule.host, ["spec", "rules", ruleIndex, "host"])) return;
+    const host = rule.host || ANY_HOST;
+    hosts.add(host);
+    rule.http?.paths?.forEach((entry, pathIndex) => {
+      const place = ["spec", "rules", ruleIndex, "http", "paths", pathIndex];
+      const [path, field] = [entry.path || "/", place.concat("path")];
+      const isTyped = entry.pathType === "Exact" || entry.pathType === "Prefix";
+      const reading = isTyped ? undefined : readingOf(path, profile, policy);
+      const fault = pathFault(path, policy.regexPaths === true || reading === "whole-regex");
+      const type = entry.pathType === "Exact" ? "exact" : "prefix";
+      if (fault) findings.push(finding("error", "InvalidPath", ref, { field, value: path, ...fault }));
+      else paths.push({ host, path, type, reading, field, target: targetOf(entry.backend, [...place, "backend"]) });
+    });
+  });
+
+  return {
+    key: keyOf(ref),
+    ref,
+    created: ingress.metadata.creationTimestamp ?? NOT_CREATED_YET,
+    annotations: ingress.metadata.annotations ?? {},
+    profile,
+    policy,
+    hosts: [...hosts],
+    paths: paths.slice(),
+    defaultBackend: defaultBackend && targetOf(defaultBackend, ["spec", "defaultBackend"]),
+    tls: tls.map(({ hosts: names = [], secretName }, index) => ({
+      hosts: names.filter((host, position) => isValidHost(host, ["spec", "tls", index, "hosts", position])),
+      secretName: secretName || undefined,
+    })),
+    findings,
+  };
+}

@@ -1,0 +1,175 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { restoreRules } from "../shared/annotations/custom/rule-set.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
+import { asInForce, type InForce, readInForce } from "../shared/app/in-force.ts";
+import type { LastGood } from "../shared/app/last-good.ts";
+import { errorText, type Finding, finding } from "../shared/base/findings.ts";
+import { type AnyObject, type Ingress, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
+import type { Connection } from "../shared/io/kube/connection.ts";
+import { type Installation, storedLastGood } from "../shared/io/kube/installation.ts";
+import { namespacesFor, watchWithin } from "../shared/io/kube/reach.ts";
+import { stripBookkeeping } from "../shared/io/kube/resources.ts";
+import { list, named, type Selection } from "../shared/io/kube/watch.ts";
+import { isForNewerRelease } from "../shared/settings/release.ts";
+import { namesOf } from "../shared/sources/ingress/claims.ts";
+import { governs, impactOf } from "./impact.ts";
+import { type Mutation, mutationOf } from "./mutation.ts";
+import { PendingWrites } from "./pending-writes.ts";
+import type { Submission } from "./review.ts";
+import { TcpServicesWatch } from "./tcp-services-watch.ts";
+import { verdictOn } from "./verdict.ts";
+
+const LONGEST_LIST_MS = 3000;
+
+/** As much of the cluster as a verdict depends on. It holds no Secret, and no ConfigMap but hawser's own. */
+export class ClusterCache {
+  /** Counts what the watches have brought. */
+  changes = 0;
+  readonly pendingWrites = new PendingWrites(
+    (namespace) => this.#knows(namespace),
+    (ingress) => this.#namesOf(ingress),
+  );
+  /** As stored, by kind and key. */
+  readonly #objects = new Map<string, AnyObject>();
+  #connection: Connection | undefined;
+  #tcpServices: TcpServicesWatch | undefined;
+  #isConfigured = false;
+  /** The last good settings that this replica has seen, for when no agent has stored any. */
+  #ownLastGood: InForce["data"] | undefined;
+  /** Also true until the lists are complete, as nothing is worked out before then. */
+  #isSettleDue = true;
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly installation: Installation,
+    /** The text of `--settings`. */
+    readonly base: string,
+  ) {}
+
+  /** Resolves once every list is complete. */
+  async start(connection: Connection): Promise<void> {
+    this.#connection = connection;
+    const { configMap, customValidationRules } = this.cluster.options;
+    const follow = (kind: Kind, selection: Selection = { kind }) =>
+      watchWithin(connection, this.cluster.options, selection, (key, object) =>
+        this.#take(kind, key, object && stripBookkeeping(object)),
+      );
+    const followOne = (kind: Kind, key: string | undefined) => key && follow(kind, named(kind, key));
+    const balancers = new Set<string>();
+    await Promise.all([
+      follow("Ingress"),
+      follow("IngressClass"),
+      follow("Namespace"),
+      follow("TLSCertificateDelegation"),
+      // Only a load balancer can hold a port.
+      watchWithin(connection, this.cluster.options, { kind: "Service" }, (key, object) => {
+        if (object?.kind === "Service" && object.spec?.loadBalancerClass) {
+          balancers.add(key);
+          this.#take("Service", key, stripBookkeeping(object));
+        } else if (balancers.delete(key)) this.#take("Service", key, undefined);
+      }),
+      followOne("ConfigMap", configMap),
+      followOne("ConfigMap", (configMap ?? customValidationRules) && keyOf(this.installation.lastGood)),
+      followOne("ValidationRules", customValidationRules),
+    ]);
+    const lastGood = this.#lastGood();
+    if (lastGood) this.cluster.customRules.set(restoreRules(lastGood.rules));
+    this.#tcpServices = new TcpServicesWatch(connection, (key, map) =>
+      this.#take("ConfigMap", key, map && stripBookkeeping(map)),
+    );
+    this.#settle();
+    await this.#tcpServices.listed;
+  }
+
+  verdictOn(object: AnyObject, previous: AnyObject | undefined): Finding[] {
+    this.#settle();
+    return verdictOn(this.cluster, this.base, object, previous);
+  }
+
+  get isWarnOnly(): boolean {
+    return this.cluster.configuration.get().settings.admission.mode === "warn";
+  }
+
+  mutationOf(submission: Submission): Mutation {
+    this.#settle();
+    return mutationOf(this.cluster, submission);
+  }
+
+  /** What the object, if it is the settings or the rules, would do to the others. It never refuses. */
+  async impactOf(change: AnyObject): Promise<Finding[]> {
+    if (!governs(this.cluster, change)) return [];
+    const stored = [...this.#objects.values()].filter(({ kind }) => kind !== "Service");
+    const gaps: Finding[] = [];
+    const slowness = sleep(LONGEST_LIST_MS, "the list took too long", { ref: false });
+    const fault = await Promise.race([this.#listServices(stored).catch(errorText), slowness]);
+    if (fault) {
+      const cause = `its effect on Services could not be checked: ${fault}`;
+      gaps.push(finding("warning", "AffectsStoredObjects", refOf(change), { cause }));
+    }
+    return [...gaps, ...(await impactOf(this.cluster, this.base, change, [...stored]))];
+  }
+
+  /** Settings change seldom, so Services are listed when they do. Only load balancers are kept. */
+  async #listServices(into: AnyObject[]): Promise<undefined> {
+    const connection = this.#connection;
+    if (!connection) return;
+    for (const namespace of namespacesFor(connection, this.cluster.options, "Service")) {
+      await list<Service>(connection.client, { kind: "Service", namespace }, (one) =>
+        into.push(stripBookkeeping({ ...one, kind: "Service" })),
+      );
+    }
+  }
+
+  #namesOf(ingress: Ingress): string[] {
+    const view = this.cluster.view(ingress);
+    return view ? namesOf(view) : [];
+  }
+
+  #take(kind: Kind, key: string, object: AnyObject | undefined): void {
+    this.cluster.set(kind, key, object);
+    if (object) this.#objects.set(`${kind} ${key}`, object);
+    else this.#objects.delete(`${kind} ${key}`);
+    this.changes += 1;
+    this.pendingWrites.arrived(kind, key);
+    if (kind === "ConfigMap" || kind === "ValidationRules") this.#isConfigured = false;
+    if (this.#isSettleDue) return;
+    this.#isSettleDue = true;
+    setImmediate(() => this.#settle());
+  }
+
+  #settle(): void {
+    this.#isSettleDue = false;
+    if (!this.#isConfigured) this.#configure();
+    this.#isConfigured = true;
+    const { tcpServicesKey, options } = this.cluster;
+    this.#tcpServices?.follow(tcpServicesKey === options.configMap ? undefined : tcpServicesKey);
+    this.cluster.graph.settle();
+  }
+
+  /** Puts in force what the agents serve: the stored settings and rules, or the last good ones while those are bad or gone. */
+  #configure(): void {
+    const { cluster, base } = this;
+    const stored = cluster.objects.ConfigMap.get(cluster.options.configMap ?? "");
+    const object = refOf(stored ?? { kind: "ConfigMap", metadata: { name: "settings" } });
+    const lastGood = cluster.options.configMap ? (this.#lastGood()?.configMap ?? this.#ownLastGood) : undefined;
+    const options = { base, tolerateUnknownKeys: isForNewerRelease(stored) };
+    // With nothing usable the agents serve nothing, and it is better to judge by the defaults than to block everyone.
+    const inForce =
+      (stored
+        ? readInForce(stored.data ?? {}, lastGood, object, options).inForce
+        : lastGood && asInForce(lastGood, object, base)) ?? asInForce({}, object, base);
+    if (inForce) cluster.configuration.set(inForce.configuration);
+    this.#ownLastGood = inForce?.data;
+    adoptRules(cluster);
+  }
+
+  #knows(namespace: string): boolean {
+    const { options, objects } = this.cluster;
+    return options.watchNamespace !== undefined || objects.Namespace.get(namespace) !== undefined;
+  }
+
+  #lastGood(): LastGood | undefined {
+    return storedLastGood(this.cluster.objects.ConfigMap.get(keyOf(this.installation.lastGood)));
+  }
+}

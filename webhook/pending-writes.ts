@@ -1,0 +1,52 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { wildcardOver } from "../shared/base/addresses.ts";
+import { type AnyObject, type Ingress, keyOf } from "../shared/base/objects.ts";
+
+/** An admitted object may never be stored: a later admission step can still refuse it. */
+const LONGEST_WAIT_MS = 500;
+const POLL_MS = 5;
+
+/** The admitted objects that the watches have yet to bring. The next object of the same apply may depend on them. */
+export class PendingWrites {
+  /** The hosts that each bears on. Settings and rules have none, and bear on everything. */
+  readonly #awaited = new Map<string, { hosts?: Set<string> }>();
+
+  /** A Namespace's labels choose the shard and the policies, and it may have been created just now. */
+  constructor(
+    readonly knowsNamespace: (name: string) => boolean,
+    readonly namesOf: (ingress: Ingress) => string[],
+  ) {}
+
+  expect(object: AnyObject): void {
+    if (object.kind === "Service" && !object.spec?.loadBalancerClass) return;
+    const id = `${object.kind} ${keyOf(object.metadata)}`;
+    const claims = this.#claimsOf(object);
+    const entry = { hosts: claims && new Set(claims) };
+    this.#awaited.set(id, entry);
+    setTimeout(() => this.#awaited.get(id) === entry && this.#awaited.delete(id), LONGEST_WAIT_MS).unref();
+  }
+
+  arrived(kind: string, key: string): void {
+    this.#awaited.delete(`${kind} ${key}`);
+  }
+
+  /** Runs `decide` as soon as nothing that bears on the object is under way, with no other review in between. */
+  async whenCurrent<T>(object: AnyObject, decide: () => T): Promise<T> {
+    const { namespace } = object.metadata;
+    const isEarly = () => namespace !== undefined && !this.knowsNamespace(namespace);
+    // Naming the object's hosts takes a translation of its own.
+    if (this.#awaited.size === 0 && !isEarly()) return decide();
+    const names = this.#claimsOf(object) ?? [];
+    const [own, deadline] = [[...names, ...names.map(wildcardOver)], performance.now() + LONGEST_WAIT_MS];
+    const isBehind = () => [...this.#awaited.values()].some(({ hosts }) => !hosts || own.some((one) => hosts.has(one)));
+    while ((isBehind() || isEarly()) && performance.now() < deadline) await sleep(POLL_MS);
+    return decide();
+  }
+
+  /** A load balancer's ports count as hosts. */
+  #claimsOf(object: AnyObject): string[] | undefined {
+    if (object.kind === "Ingress") return this.namesOf(object);
+    if (object.kind !== "Service") return undefined;
+    return object.spec?.loadBalancerClass ? (object.spec.ports ?? []).map(({ port }) => `:${port}`) : [];
+  }
+}
