@@ -1,10 +1,11 @@
-import { Cluster, type ClusterOptions } from "../shared/app/cluster.ts";
+import { Cluster } from "../shared/app/cluster.ts";
 import { Desired } from "../shared/app/desired.ts";
 import { controllerRef } from "../shared/haproxy/render-config.ts";
 import { serveHealth } from "../shared/io/health.ts";
 import { createLog } from "../shared/io/log.ts";
 import { onShutdown } from "../shared/io/shutdown.ts";
 import { compileQuickly } from "../shared/io/v8.ts";
+import type { ClusterOptions } from "../shared/routing/cluster-reader.ts";
 import { ConfigurationKeeper } from "./configuration.ts";
 import { reportExpiries } from "./expiries.ts";
 import { Master } from "./haproxy/master.ts";

@@ -76,7 +76,7 @@ export class Recollection {
     };
     cluster.objects.Secret.subscribe(saveSoon);
     cluster.objects.ConfigMap.subscribe((key, map) => (!map || isInUse(key)) && saveSoon());
-    cluster.ingresses.subscribe(
+    cluster.ingresses.views.subscribe(
       (_, view, previous) => (view?.policy.password ?? previous?.policy.password) && saveSoon(),
     );
   }
@@ -88,7 +88,7 @@ function entryOf([key, { data, metadata }]: [string, ConfigMap]): [string, Saved
 
 function passwordsIn({ ingresses, objects }: Cluster): Saved["passwords"] {
   const passwords: Saved["passwords"] = {};
-  for (const { policy } of ingresses.untracked.values()) {
+  for (const { policy } of ingresses.views.untracked.values()) {
     const check = policy.password;
     const secret = check && objects.Secret.untracked.get(keyOf(check.secret));
     const parsed = check && usersOf(secret, check);

@@ -24,7 +24,7 @@ function inFull(declaration: Declaration): string {
   const { status, note } = rowOf(declaration);
   const facts = {
     Status: status,
-    On: feature.on ?? "Ingress",
+    On: feature.on.join(", "),
     Effect: note,
     Values: !key.noEffect && key.parser.accepts,
     "If invalid": key.guard && `closes ${key.guard === "host" ? "every route of its hosts" : "its routes"} with 503`,

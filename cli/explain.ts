@@ -2,7 +2,7 @@ import { describeRuntime, type ListenOptions } from "../agent/runtime.ts";
 import { KINDS } from "../shared/api/kinds.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { Desired } from "../shared/app/desired.ts";
-import { explain as explainRequest } from "../shared/app/explain/explain.ts";
+import { explain as explainRequest } from "../shared/app/explain.ts";
 import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/base/confidential.ts";
 import { parseRequest } from "../shared/haproxy/explain/request.ts";
 import { DYNAMIC_BACKENDS } from "../shared/haproxy/runtime.ts";

@@ -1,19 +1,17 @@
-import type { Backend } from "../shared/app/explain/backend.ts";
-import type { Explanation, Outcome } from "../shared/app/explain/explain.ts";
-import type { Step } from "../shared/app/explain/guards.ts";
-import type { Source } from "../shared/app/explain/sources.ts";
+import type { BackendSummary, Explanation } from "../shared/app/explain.ts";
 import { describeObject, oneLine, quote } from "../shared/base/findings.ts";
+import type { Outcome, Provenance, TraceStep } from "../shared/haproxy/explain/trace.ts";
 
 const LABEL_WIDTH = 10;
 
-function entry(label: string, text: string, sources: readonly Source[] = []): string[] {
+function entry(label: string, text: string, sources: readonly Provenance[] = []): string[] {
   const origins = sources.map(({ from, key, value }) =>
     oneLine(`from ${from}${key ? `: ${key}` : ""}${value === undefined ? "" : ` = ${quote(value)}`}`),
   );
   return [label.padEnd(LABEL_WIDTH) + oneLine(text), ...origins.map((line) => " ".repeat(LABEL_WIDTH + 2) + line)];
 }
 
-function steps(label: string, all: readonly Step[]): string[] {
+function steps(label: string, all: readonly TraceStep[]): string[] {
   return all.flatMap(({ name, detail, sources }) => entry(label, `${name}: ${detail}`, sources));
 }
 
@@ -22,7 +20,7 @@ function hostText({ name, role, ruleHost }: NonNullable<Explanation["host"]>): s
   return role === "rule" ? name : `${name}, ${role === "www" ? "the www counterpart" : "an alias"} of ${ruleHost}`;
 }
 
-function backendText({ service, port, name, readyEndpoints }: Backend): string {
+function backendText({ service, port, name, readyEndpoints }: BackendSummary): string {
   const pods = readyEndpoints === 1 ? "1 ready endpoint" : `${readyEndpoints || "no"} ready endpoints`;
   return `Service ${service}${port === undefined ? "" : ` port ${port}`}, with ${pods} (${name})`;
 }

@@ -1,6 +1,7 @@
-import { BASIC_CHECKS, type Configuration, readConfiguration } from "../shared/app/controller-map.ts";
+import { BASIC_CHECKS, readConfiguration } from "../shared/app/controller-map.ts";
 import { type Finding, isError } from "../shared/base/findings.ts";
 import { type ReadOptions, SETTINGS_KEY } from "../shared/settings/read.ts";
+import type { Configuration } from "../shared/settings/schema.ts";
 
 function read(
   text: string,

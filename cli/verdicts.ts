@@ -1,5 +1,5 @@
 import type { Cluster } from "../shared/app/cluster.ts";
-import { ingressFindings, judge } from "../shared/app/judge.ts";
+import { extensionFindings, judge } from "../shared/app/judge.ts";
 import type { Finding } from "../shared/base/findings.ts";
 import { append } from "../shared/base/multimap.ts";
 import { type AnyObject, keyOf } from "../shared/base/objects.ts";
@@ -16,7 +16,7 @@ export function judgeOf(
 ): (object: AnyObject) => Finding[] {
   const stored = new Map(objects.filter(({ kind }) => kind === "Ingress").map((one) => [keyOf(one.metadata), one]));
   const onHosts = new Map<string, Finding[]>();
-  for (const [name, { findings }] of cluster.hosts.entries()) {
+  for (const [name, { findings }] of cluster.ingresses.hosts.entries()) {
     for (const finding of findings) {
       const id = `${name} ${keyOf(finding.object)}`;
       append(onHosts, id, finding);
@@ -25,13 +25,9 @@ export function judgeOf(
   return (object) => {
     const key = keyOf(object.metadata);
     if (object.kind !== "Ingress" || stored.get(key) !== object) return judge(cluster, object, { base });
-    const view = cluster.ingresses.get(key);
+    const view = cluster.ingresses.views.get(key);
     if (!view) return [];
-    return ingressFindings(
-      cluster,
-      object,
-      view,
-      namesOf(view).flatMap((name) => onHosts.get(`${name} ${key}`) ?? []),
-    );
+    const ofHosts = namesOf(view).flatMap((name) => onHosts.get(`${name} ${key}`) ?? []);
+    return [...view.findings, ...ofHosts, ...extensionFindings(cluster, cluster.objects.Ingress.get(key) ?? object)];
   };
 }

@@ -1,5 +1,6 @@
 import { DECLARATIONS, DIALECTS, FEATURES, noteOf, statusOf } from "../shared/annotations/catalog.ts";
-import type { AnyFeature, Key } from "../shared/annotations/declare.ts";
+import type { Feature, Key } from "../shared/annotations/declare.ts";
+import { DIFFERENCES } from "../shared/app/differences/index.ts";
 
 function row(...cells: string[]): string {
   return `| ${cells.map((cell) => cell.replace(/[|*<]/g, "\\$&").replace(/\$(?=\w)/g, "\\$")).join(" | ")} |`;
@@ -18,14 +19,14 @@ function annotationRow(key: Key<unknown>): string {
   return row([names, ...marks].join(" "), statusOf(key), values, reloads, noteOf(key));
 }
 
-function section({ title, keys, on }: AnyFeature): string[] {
+function section({ title, keys, on }: Feature): string[] {
   const rows = Object.values(keys)
     .filter((key) => !key.configMapOnly)
     .map(annotationRow);
   return rows.length === 0
     ? []
     : [
-        `### ${title}${on === "Service" ? " (on a Service)" : ""}`,
+        `### ${title}${on.join() === "Service" ? " (on a Service)" : ""}`,
         "",
         ...table(["Annotation", "Status", "Values", "Reloads", "Effect"], rows),
       ];
@@ -70,5 +71,28 @@ export function referencePage(): string {
       ["Key", "Status", "Values", "Effect"],
       FEATURES.flatMap(({ keys }) => Object.values(keys).flatMap(configMapRow)).sort(),
     ),
+  ].join("\n");
+}
+
+/** The text of docs/differences.md. */
+export function differencesPage(): string {
+  const sections = [...new Set(DIFFERENCES.map(({ original }) => original))].flatMap((original) => [
+    `## From ${original ?? "any controller"}`,
+    "",
+    ...table(
+      ["Topic", "In hawser", "Code"],
+      DIFFERENCES.filter((one) => one.original === original).map(({ topic, summary, code }) =>
+        row(topic, summary, `\`${code}\``),
+      ),
+    ),
+  ]);
+  return [
+    "# Known differences",
+    "",
+    "<!-- Generated from the list in shared/app/differences by `npm run docs`. -->",
+    "",
+    "Where hawser does not do what the original controller did. [`hawser migrate`](migrating.md) tests your objects for each of these, and names the affected ones under the code. The [annotation reference](annotations.md) has the annotations without effect.",
+    "",
+    ...sections,
   ].join("\n");
 }

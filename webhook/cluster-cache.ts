@@ -13,6 +13,7 @@ import { stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { list, named, type Selection } from "../shared/io/kube/watch.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import { namesOf } from "../shared/sources/ingress/claims.ts";
+import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
 import { type Mutation, mutationOf } from "./mutation.ts";
 import { PendingWrites } from "./pending-writes.ts";
@@ -122,7 +123,7 @@ export class ClusterCache {
   }
 
   #namesOf(ingress: Ingress): string[] {
-    const view = this.cluster.view(ingress);
+    const view = this.cluster.ingresses.view(ingress);
     return view ? namesOf(view) : [];
   }
 
@@ -142,8 +143,8 @@ export class ClusterCache {
     this.#isSettleDue = false;
     if (!this.#isConfigured) this.#configure();
     this.#isConfigured = true;
-    const { tcpServicesKey, options } = this.cluster;
-    this.#tcpServices?.follow(tcpServicesKey === options.configMap ? undefined : tcpServicesKey);
+    const key = tcpServicesKey(this.cluster);
+    this.#tcpServices?.follow(key === this.cluster.options.configMap ? undefined : key);
     this.cluster.graph.settle();
   }
 

@@ -1,5 +1,5 @@
 // The CEL by which the API server decides whether to ask the webhook.
-import { CLASS_ANNOTATIONS, DIALECTS, kindFor } from "../shared/annotations/catalog.ts";
+import { CLASS_ANNOTATIONS, DIALECTS, goesOn } from "../shared/annotations/catalog.ts";
 import { SUCCESSORS } from "../shared/annotations/current-forms.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import type { Kind } from "../shared/base/objects.ts";
@@ -57,7 +57,7 @@ export function servicesOfInterest({ policies, templateSnippets }: Settings): st
 
 /** Copies that were made earlier are kept current, also once the admin has opted out. */
 export function hasDeprecated(kind: Kind, { admission }: Settings): string {
-  const pairs = [...SUCCESSORS].filter(([old]) => kindFor(old) === kind);
+  const pairs = [...SUCCESSORS].filter(([old]) => goesOn(old, kind));
   const carries = (object: string, annotation: string): string =>
     `${object} != null && ${object}.metadata.?annotations[?${literal(annotation)}].hasValue()`;
   const tests = pairs.flatMap(([old, current]) => [

@@ -2,6 +2,7 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { type Kind, NAMESPACE_NAME_LABEL } from "../shared/base/objects.ts";
 import { shapesKind } from "../shared/governance/match.ts";
 import { placeOf, resourceOf } from "../shared/io/kube/resources.ts";
+import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import {
   allOf,
   hasDeprecated,
@@ -85,7 +86,10 @@ export function hooksFor(cluster: Cluster, namespace: string): Record<Stage, Hoo
       },
       { ...hook("Service", "Ignore", `!(${isNotOwn(namespace)})`, namespace), name: "own-services.hawser.dev" },
       ...ownObjectHook("ConfigMap", configMap),
-      ...ownObjectHook("ConfigMap", cluster.tcpServicesKey).map((one) => ({ ...one, name: "tcp-services.hawser.dev" })),
+      ...ownObjectHook("ConfigMap", tcpServicesKey(cluster)).map((one) => ({
+        ...one,
+        name: "tcp-services.hawser.dev",
+      })),
       ...ownObjectHook("ValidationRules", customValidationRules),
     ],
     // The agent applies the defaults too, so nothing is lost when these fail open.

@@ -3,9 +3,9 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { judge as judgeIn } from "../shared/app/judge.ts";
 import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/base/findings.ts";
 import type { AnyObject } from "../shared/base/objects.ts";
+import { NOT_CREATED_YET } from "../shared/base/objects.ts";
 import { harmDoneBy, hostsTakenBy } from "../shared/sources/ingress/dry-run.ts";
 import { describeHost } from "../shared/sources/ingress/paths.ts";
-import { NOT_CREATED_YET } from "../shared/sources/ingress/view.ts";
 
 type Judge = (object: AnyObject) => Finding[];
 
@@ -45,15 +45,15 @@ function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undef
 
 /** The oldest Ingress sets a host's terms, so it can displace others in ways that a new one could not. */
 function displacements(cluster: Cluster, object: AnyObject): Finding[] {
-  const view = object.kind === "Ingress" ? cluster.view(object) : undefined;
+  const view = object.kind === "Ingress" ? cluster.ingresses.view(object) : undefined;
   if (!view) return [];
-  const displaced = harmDoneBy(cluster, view).map(({ code, object: rival, message }) =>
+  const displaced = harmDoneBy(cluster.ingresses, view).map(({ code, object: rival, message }) =>
     finding("error", code, view.ref, {
       cause: `this would displace ${describeObject(rival)}, which would be told: ${message}`,
       remedy: "Change that Ingress first.",
     }),
   );
-  const taken = hostsTakenBy(cluster, view).map(({ name, owners: [holder] }) =>
+  const taken = hostsTakenBy(cluster.ingresses, view).map(({ name, owners: [holder] }) =>
     finding("error", "HostConflict", view.ref, {
       cause: `being older than Ingress ${holder?.key}, this would take over the certificate and host-wide settings of ${describeHost(name)}`,
       remedy: "Put that host into a new Ingress, which can share it.",

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Cluster, type ClusterOptions } from "../shared/app/cluster.ts";
+import { Cluster } from "../shared/app/cluster.ts";
 import { serveHealth } from "../shared/io/health.ts";
 import { type ConnectionOptions, connect } from "../shared/io/kube/connection.ts";
 import { installationOf } from "../shared/io/kube/installation.ts";
@@ -7,6 +7,7 @@ import { createLog } from "../shared/io/log.ts";
 import { hasIpv6 } from "../shared/io/network.ts";
 import { onShutdown } from "../shared/io/shutdown.ts";
 import { tightenHeap } from "../shared/io/v8.ts";
+import type { ClusterOptions } from "../shared/routing/cluster-reader.ts";
 import { followFolder } from "./cert-folder.ts";
 import { keepInSecret } from "./cert-secret.ts";
 import { ClusterCache } from "./cluster-cache.ts";

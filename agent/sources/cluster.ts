@@ -119,7 +119,7 @@ export class ClusterSource implements Source {
     const { cluster, recollection } = this.parts;
     const nodes = new NodeWatch(this.#connection, sink, cluster.areNodesPending);
     this.#nodes = nodes;
-    cluster.listeners.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
+    cluster.ports.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
     const predecessors = new Predecessors(cluster);
     const secretSink: ObjectSink = (kind, key, object) => {
       predecessors.forget(key);

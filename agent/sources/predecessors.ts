@@ -8,7 +8,7 @@ export class Predecessors {
   readonly #pems = new Map<string, string>();
 
   constructor({ ingresses, objects }: Cluster) {
-    ingresses.subscribe((_, view, previous) => {
+    ingresses.views.subscribe((_, view, previous) => {
       if (!view || !previous) return;
       const keyFor = (name: string): string => keyOf({ namespace: view.ref.namespace, name });
       // A stand-in serves everyone who names it, so no key may cross a namespace this way.

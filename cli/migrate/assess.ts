@@ -1,19 +1,18 @@
 import { classNamedBy } from "../../shared/annotations/classes.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
+import type { Moved } from "../../shared/app/differences/difference.ts";
+import { differencesOn, differencesOnKey } from "../../shared/app/differences/index.ts";
 import { byText } from "../../shared/base/digest.ts";
 import { describeObject, type Finding, finding } from "../../shared/base/findings.ts";
-import { type AnyObject, type ConfigMap, type Ingress, keyOf, refOf } from "../../shared/base/objects.ts";
+import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { impliedClass } from "../../shared/settings/profiles.ts";
+import type { IngressView } from "../../shared/sources/ingress/view.ts";
 import type { LocatedFinding } from "../inputs.ts";
 import { judgeOf } from "../verdicts.ts";
 import type { Classes } from "./classes.ts";
 import { assessAnnotations, noteOf } from "./entries.ts";
-import { neighbourNotes } from "./neighbours.ts";
 import type { Conversion } from "./nginx-config-map.ts";
-import { profileNotes } from "./profile-changes.ts";
 import { gravest, type Note, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
-import { saferDefaultNotes, saferKeyMessage } from "./safer-defaults.ts";
-import { sharedHostFindings } from "./shared-hosts.ts";
 
 export interface Migration {
   /** As it would be after the move. */
@@ -38,30 +37,30 @@ type Draft = Omit<ObjectReport, "verdict">;
 
 const EMPTY = { hosts: [], annotations: [], notes: [], otherAnnotations: [] };
 
-function ingressNotes({ cluster, classes }: Migration, ingress: Ingress, findings: readonly Finding[]): Note[] {
-  const [view, plan] = [cluster.ingresses.get(keyOf(ingress.metadata)), classes.planOf(ingress)];
-  if (!view || !plan) return [];
-  const notes = profileNotes(cluster, ingress, view, plan);
-  if (view.policy.closed || view.policy.host?.closed) {
-    const scope = view.policy.closed ? "its routes" : "all routes of its hosts";
-    const cause = findings.some(({ annotation }) => annotation) ? "A guard is broken" : "It is refused";
-    notes.push({ verdict: "blocking", code: "RoutesClosed", message: `${cause}, so ${scope} would answer 503.` });
-  }
-  notes.push(...saferDefaultNotes({ cluster, ingress, view, plan, isHawsers: classes.hawsers.has(plan.name) }));
-  if (!classNamedBy(ingress) && !classes.defaultClass && impliedClass(classes.setting) !== plan.name) {
-    const message =
-      "It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. Set spec.ingressClassName.";
-    notes.push({ verdict: "differs", code: "NoClass", message });
-  }
-  return notes;
+function closureNotes({ policy }: IngressView, findings: readonly Finding[]): Note[] {
+  if (!policy.closed && !policy.host?.closed) return [];
+  const scope = policy.closed ? "its routes" : "all routes of its hosts";
+  const cause = findings.some(({ annotation }) => annotation) ? "A guard is broken" : "It is refused";
+  return [{ verdict: "blocking", code: "RoutesClosed", message: `${cause}, so ${scope} would answer 503.` }];
 }
 
-function saferKeyFindings(own: ConfigMap): Finding[] {
-  const { data = {} } = own;
-  return Object.keys(data).flatMap((key) => {
-    const cause = saferKeyMessage(key, data, true);
-    return cause ? [finding("info", "SaferDefault", refOf(own), { field: ["data", key], cause })] : [];
+function movedIn({ cluster, classes }: Migration): Moved[] {
+  return cluster.objects.Ingress.entries().flatMap(([key, ingress]) => {
+    const [view, plan] = [cluster.ingresses.views.get(key), classes.planOf(ingress)];
+    if (!view || !plan) return [];
+    const isClassCertain =
+      !!classNamedBy(ingress) || !!classes.defaultClass || impliedClass(classes.setting) === plan.name;
+    return { cluster, ingress, view, plan, isHawsers: classes.hawsers.has(plan.name), isClassCertain };
   });
+}
+
+function keyFindings(own: ConfigMap): Finding[] {
+  const { data = {} } = own;
+  return Object.keys(data).flatMap((key) =>
+    differencesOnKey(key, data, true).map(({ code, message }) =>
+      finding("info", code, refOf(own), { field: ["data", key], cause: message }),
+    ),
+  );
 }
 
 function faultDrafts(faults: readonly LocatedFinding[]): Draft[] {
@@ -83,11 +82,7 @@ function byGravity(a: ObjectReport, b: ObjectReport): number {
 /** What the move would do to each object. */
 export function assess(migration: Migration): Report {
   const { cluster, classes, conversion, placeOf, base, remarks } = migration;
-  const fromNginx = cluster.objects.Ingress.entries()
-    .filter(([, ingress]) => classes.planOf(ingress)?.from === "ingress-nginx")
-    .flatMap(([key]) => cluster.ingresses.get(key) ?? []);
-  const neighbours = neighbourNotes(cluster, fromNginx);
-  const onSharedHosts = sharedHostFindings(cluster, fromNginx);
+  const differences = differencesOn(movedIn(migration));
   const faults = new Map(migration.objects.map((object): [string, Finding[]] => [describeObject(refOf(object)), []]));
   const drafts = faultDrafts(
     migration.faults.filter((fault) => !faults.get(describeObject(fault.object))?.push(fault)),
@@ -102,21 +97,17 @@ export function assess(migration: Migration): Report {
       continue;
     }
     const findings = [...(faults.get(describeObject(head)) ?? []), ...judge(object)];
-    if (object === migration.own) findings.push(...saferKeyFindings(object));
+    if (object === migration.own) findings.push(...keyFindings(object));
     if (object.kind === "Ingress")
-      findings.push(...[migration.grants, onSharedHosts].flatMap((told) => told.get(keyOf(head)) ?? []));
+      findings.push(...[migration.grants, differences].flatMap((told) => told.get(keyOf(head)) ?? []));
     const assessed = assessAnnotations(cluster, object, findings);
     if (object.kind !== "Ingress") {
       if (findings.length > 0 || assessed.annotations.length > 0) drafts.push({ ...head, hosts: [], ...assessed });
       continue;
     }
-    const [name, view] = [classes.nameOf(object), cluster.ingresses.get(keyOf(head))];
+    const [name, view] = [classes.nameOf(object), cluster.ingresses.views.get(keyOf(head))];
     if (view) {
-      const notes = [
-        ...assessed.notes,
-        ...ingressNotes(migration, object, findings),
-        ...(neighbours.get(view.key) ?? []),
-      ];
+      const notes = [...assessed.notes, ...closureNotes(view, findings)];
       drafts.push({ ...head, class: name, hosts: view.hosts, ...assessed, notes });
     } else {
       const reason = classes.plans.has(name)

@@ -1,5 +1,6 @@
 import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
 import { classNamedBy } from "../../shared/annotations/classes.ts";
+import type { ClassPlan } from "../../shared/app/differences/difference.ts";
 import { append } from "../../shared/base/multimap.ts";
 import {
   type AnyObject,
@@ -9,7 +10,6 @@ import {
   type KubeObject,
 } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
-import type { ClassPlan } from "./report.ts";
 
 type Routing = Ingress | HttpProxy;
 type IngressClass = KubeObject & { spec?: { controller?: unknown } };

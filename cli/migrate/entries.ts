@@ -1,8 +1,9 @@
 import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/annotations/catalog.ts";
 import { parseKey } from "../../shared/annotations/custom/scope.ts";
 import { snippets } from "../../shared/annotations/nginx/snippets/feature.ts";
-import { translateService } from "../../shared/annotations/translate.ts";
+import { translate } from "../../shared/annotations/translate.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
+import { fingerprint } from "../../shared/app/differences/difference.ts";
 import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../../shared/base/confidential.ts";
 import { type Finding, oneLine, quote } from "../../shared/base/findings.ts";
 import type { AnyObject, Service } from "../../shared/base/objects.ts";
@@ -16,7 +17,8 @@ const WITHOUT_EFFECT = /^(NoEffect|UnknownAnnotation|AnnotationOutOfScope|Canary
 const ADVICE =
   /^(AliasIgnored|AmbiguousClass|CanaryWithoutMain|ConstantHashKey|DefaultApplies|DuplicatePath|LiteralPath|MissingCapture|Deprecated.*)$/;
 
-function verdictOf({ severity, code }: Finding): Verdict {
+function verdictOf({ severity, code, isKept }: Finding & { isKept?: true }): Verdict {
+  if (isKept) return "unchanged";
   if (severity === "error") return "blocking";
   if (code === "NotServed") return severity === "info" ? "unchanged" : "blocking";
   if (WITHOUT_EFFECT.test(code)) return "dropped";
@@ -38,17 +40,9 @@ export function entryOf(key: string, value: string, notes: readonly Note[], subj
   return { key, value: shown, verdict: gravest(notes), notes: shortened };
 }
 
-/** Equal for two policies that ask for the same. */
-export function fingerprint(policy: unknown): string {
-  return JSON.stringify(policy, (_, value) => {
-    if (value instanceof Map || value instanceof Set) return [...value];
-    return typeof value === "bigint" ? String(value) : value;
-  });
-}
-
 function policyOf(cluster: Cluster, object: AnyObject): unknown {
-  if (object.kind === "Ingress") return cluster.view(object)?.policy;
-  return object.kind === "Service" ? translateService(object, cluster.configuration.get().settings).policy : undefined;
+  if (object.kind === "Ingress") return cluster.ingresses.view(object)?.policy;
+  return object.kind === "Service" ? translate(object, cluster.configuration.get()).policy : undefined;
 }
 
 /** An empty list or group asks for nothing. */
@@ -74,7 +68,7 @@ function notesOn(cluster: Cluster, object: AnyObject, annotation: string, findin
   const idle = notes.filter(({ code }) => code === "NoEffect");
   if (idle.length > 0 && takesEffect(cluster, object, annotation)) for (const note of idle) note.verdict = "differs";
   const program =
-    key === snippets.keys.server && object.kind === "Ingress" && cluster.view(object)?.policy.host?.program;
+    key === snippets.keys.server && object.kind === "Ingress" && cluster.ingresses.view(object)?.policy.host?.program;
   // An outranked server-snippet keeps its refusals.
   if (program && canRefuse(program)) for (const note of notes) if (note.verdict === "dropped") note.verdict = "differs";
   if (key.extension && gravest(notes) === "unchanged" && takesEffect(cluster, object, annotation)) {

@@ -20,7 +20,7 @@ export type Need = { users: IngressView[]; annotation?: string } & (
 
 /** Oldest first. No grant admits a canary to another namespace's route. */
 function claimants(cluster: Cluster, name: string, kinds: readonly string[]): IngressView[] {
-  return (cluster.claims.get(name) ?? [])
+  return (cluster.ingresses.claims.get(name) ?? [])
     .flatMap(({ kind, ingress }) => (kinds.includes(kind) && !ingress.policy.canary ? [ingress] : []))
     .sort(byAge);
 }
@@ -49,7 +49,7 @@ function hostNeed(cluster: Cluster, name: string): Need[] {
 function targetNeeds(cluster: Cluster): Need[] {
   const needs = new Map<string, Need>();
   for (const [key, ingress] of cluster.objects.Ingress.entries()) {
-    const view = cluster.ingresses.get(key);
+    const view = cluster.ingresses.views.get(key);
     if (!view) continue;
     for (const { from, to, name, annotation } of missingTargetGrants(cluster, ingress)) {
       const entry = { from: [from], to: [to], names: [name], annotations: [annotation] };
@@ -75,7 +75,7 @@ function grant(cluster: Cluster, needs: readonly Need[]): void {
 
 /** Adds what is missing to the cluster's settings. A grant can bring the next step of a chain of names into view. */
 export function grantWhatIsShared(cluster: Cluster): Need[] {
-  const names = cluster.claims.entries().map(([name]) => name);
+  const names = cluster.ingresses.claims.entries().map(([name]) => name);
   const all: Need[] = [];
   let needs = [...names.sort(byText).flatMap((name) => hostNeed(cluster, name)), ...targetNeeds(cluster)];
   while (needs.length > 0) {

@@ -1,3 +1,4 @@
+import { DIFFERENCES } from "../../shared/app/differences/index.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
@@ -21,7 +22,6 @@ import {
 } from "./nginx-config-map.ts";
 import { page } from "./page.ts";
 import type { Report } from "./report.ts";
-import { FOR_ALL_ROUTES } from "./safer-defaults.ts";
 import { terminal } from "./terminal.ts";
 
 const FORMATS = {
@@ -130,7 +130,7 @@ export async function preview(inputs: string[], given: MigrateOptions): Promise<
   if (own) remarks.push(`The settings are those of ConfigMap ${keyOf(own.metadata)}.`);
   else if (nginxMap)
     remarks.push(`The settings are those that --print-settings gives for ConfigMap ${keyOf(nginxMap.metadata)}.`);
-  if (classes.plans.size > 0) remarks.push(FOR_ALL_ROUTES);
+  if (classes.plans.size > 0) remarks.push(...DIFFERENCES.flatMap((one) => ("affectsAll" in one ? one.summary : [])));
   const settings = { ...configuration.settings, classes: classes.setting, defaultClass: classes.assumedClass };
   for (const object of options.loadBalancers ? objects : []) {
     if (object.kind !== "Service" || !keeperOf(object, settings)) continue;

@@ -1,5 +1,6 @@
 import { Document, stringify } from "yaml";
-import { CONFIG_MAP_KEYS, checkConfigMapKeys } from "../../shared/annotations/config-map.ts";
+import { CONFIG_MAP_KEYS, checkConfigMapKeys, differenceOfKey } from "../../shared/annotations/config-map.ts";
+import { differencesOnKey } from "../../shared/app/differences/index.ts";
 import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../shared/base/parser.ts";
@@ -9,7 +10,6 @@ import { DEFAULT_SETTINGS, settingsSchema } from "../../shared/settings/schema.t
 import { visible } from "../visible.ts";
 import { entryOf, noteOf } from "./entries.ts";
 import type { Entry, Note } from "./report.ts";
-import { saferKeyMessage } from "./safer-defaults.ts";
 
 type Data = Readonly<Record<string, string>>;
 type Setting = [group: string, name: string, value: string | boolean];
@@ -91,12 +91,11 @@ export function convert(source: ConfigMap): Conversion {
         const message = `takes effect here, though ingress-nginx ignores or refuses this spelling. Write "${usual}" to get the same from both.`;
         notes.push({ verdict: "differs", code: "NonstandardValue", message });
       };
-      const parsed = value.trim() === "" ? undefined : declared.parser.parse(value.trim(), { lenient });
-      if (declared.differs && !moved && parsed !== undefined && !declared.isSame?.(parsed))
-        notes.push({ verdict: "differs", code: "BehaviourDiffers", message: declared.differs });
+      if (value.trim() !== "") declared.parser.parse(value.trim(), { lenient });
+      const message = !moved && differenceOfKey(key, data);
+      if (message) notes.push({ verdict: "differs", code: "BehaviourDiffers", message });
     }
-    const message = saferKeyMessage(key, data, false);
-    if (message) notes.push({ verdict: "differs", code: "SaferDefault", message });
+    for (const told of differencesOnKey(key, data, false)) notes.push({ verdict: "differs", ...told });
     const isSecret = !declared && !moved && looksSecret(key);
     conversion.entries.push(entryOf(key, isSecret ? NOT_SHOWN : value, notes, `data.${key}`));
   }

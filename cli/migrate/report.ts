@@ -1,5 +1,6 @@
+import type { ClassPlan } from "../../shared/app/differences/difference.ts";
+import type { FindingCode } from "../../shared/base/finding-codes.ts";
 import type { ObjectRef } from "../../shared/base/objects.ts";
-import type { ProfileName } from "../../shared/settings/profiles.ts";
 
 /** The gravest first. */
 export const VERDICTS = ["blocking", "dropped", "differs", "unchanged"] as const;
@@ -13,9 +14,12 @@ export const MEANINGS: Record<Verdict, string> = {
   unchanged: "works as before",
 };
 
+/** docs/migrating.md says what each means. */
+type MigrationCode = "BecomesSetting" | "NotCopied" | "NotMoved" | "RoutesClosed" | "UntranslatedSnippet";
+
 export interface Note {
   verdict: Verdict;
-  code: string;
+  code: FindingCode | MigrationCode;
   message: string;
 }
 
@@ -38,13 +42,6 @@ export interface ObjectReport extends ObjectRef {
   notes: Note[];
   /** The keys of annotations that hawser leaves to other tools. */
   otherAnnotations: string[];
-}
-
-export interface ClassPlan {
-  name: string;
-  /** The profile that mirrors the controller that has the class now, if that is known. */
-  from?: ProfileName;
-  profile: ProfileName;
 }
 
 /** What every format prints, and the JSON as it is. */

@@ -1,17 +1,11 @@
 import { byText } from "../base/digest.ts";
 import { type AnyObject, CLASS_ANNOTATION } from "../base/objects.ts";
+import type { FieldPath } from "../routing/fields.ts";
 import type { Settings } from "../settings/schema.ts";
 import { changeFindings } from "./aws/changes.ts";
 import { awsFeatures } from "./aws/index.ts";
 import { contourFeatures } from "./contour/index.ts";
-import {
-  type AnyFeature,
-  annotationsOf,
-  type Dialect,
-  type Feature,
-  type Key,
-  type ServiceFeature,
-} from "./declare.ts";
+import { annotationsOf, type Dialect, type Feature, type Key } from "./declare.ts";
 import { hapticFeatures } from "./haptic.ts";
 import { backendFeatures } from "./nginx/backends/index.ts";
 import { guardFeatures } from "./nginx/guards/index.ts";
@@ -20,7 +14,7 @@ import { snippets } from "./nginx/snippets/feature.ts";
 import { subrequestFeatures } from "./nginx/subrequests/index.ts";
 
 /** Where two features set one field of the policy, the later wins. */
-export const FEATURES: readonly AnyFeature[] = [
+export const FEATURES: readonly Feature[] = [
   ...backendFeatures,
   ...routingFeatures,
   ...guardFeatures,
@@ -32,9 +26,6 @@ export const FEATURES: readonly AnyFeature[] = [
   // Last, since a snippet's directive beats the annotation for the same thing.
   snippets,
 ];
-
-export const INGRESS_FEATURES = FEATURES.filter((feature): feature is Feature => feature.on !== "Service");
-export const SERVICE_FEATURES = FEATURES.filter((feature): feature is ServiceFeature => feature.on === "Service");
 
 export const DIALECTS: readonly Dialect[] = [...new Set(FEATURES.map(({ dialect }) => dialect))];
 
@@ -49,7 +40,7 @@ export const DOMAINS = DIALECTS.map(({ prefix }) => prefix.replace(/\/.*/, "/"))
 
 export interface Declaration {
   annotation: string;
-  feature: AnyFeature;
+  feature: Feature;
   key: Key<unknown>;
   /** The name under which the key is declared, if this is one of its older names. */
   aliasOf?: string;
@@ -68,15 +59,20 @@ export const DECLARATIONS: ReadonlyMap<string, Declaration> = new Map(
   ).sort(([a], [b]) => byText(a, b)),
 );
 
-/** The kind of object that the annotation belongs on. An unknown one counts as an Ingress's. */
-export function kindFor(annotation: string): "Ingress" | "Service" {
-  return DECLARATIONS.get(annotation)?.feature.on ?? "Ingress";
+/** An unknown annotation counts as an Ingress's. */
+export function goesOn(annotation: string, kind: string): boolean {
+  return (DECLARATIONS.get(annotation)?.feature.on ?? ["Ingress"]).some((own) => own === kind);
+}
+
+/** The fields that the annotation can set. None for one that is unknown, or names them only as it is read. */
+export function fieldsOf(annotation: string): readonly FieldPath[] {
+  return DECLARATIONS.get(annotation)?.key.sets ?? [];
 }
 
 /** False for one that is undeclared, on the wrong kind of object, or another controller's business. */
 export function isReadOn(object: AnyObject, annotation: string, settings: Settings): boolean {
   const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
-  if (!dialect || kindFor(annotation) !== object.kind) return false;
+  if (!dialect || !goesOn(annotation, object.kind)) return false;
   return object.kind !== "Service" || (dialect.readsService?.(object, settings) ?? true);
 }
 

@@ -2,8 +2,11 @@ import { type Finding, type FindingDetails, finding } from "../base/findings.ts"
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { boolean, InvalidValue, LONGEST_VALUE, NO_NOTES, tryParse } from "../base/parser.ts";
-import { type GlobalPolicy, mergePolicies } from "../routing/policy.ts";
-import { INGRESS_FEATURES } from "./catalog.ts";
+import { mergePolicies } from "../routing/fields.ts";
+import { backendDefaultsOf } from "../routing/model.ts";
+import type { GlobalPolicy } from "../routing/policy.ts";
+import type { Configuration } from "../settings/schema.ts";
+import { FEATURES } from "./catalog.ts";
 import {
   CLIENT_ADDRESS_SWITCHES,
   GUARD_KEYS,
@@ -24,13 +27,13 @@ function namesOf({ name, aliases, configMapDefault }: Key<unknown>): string[] {
 
 /** The ingress-nginx keys that the controller ConfigMap may hold. */
 export const CONFIG_MAP_KEYS: ReadonlyMap<string, Key<unknown>> = new Map(
-  INGRESS_FEATURES.flatMap(({ keys }) => Object.values(keys)).flatMap((key) =>
+  FEATURES.flatMap(({ keys }) => Object.values(keys)).flatMap((key) =>
     namesOf(key).map((name) => [name, key] as const),
   ),
 );
 
 /** The name under which the ConfigMap sets the key. */
-function writtenName(key: Key<unknown>, data: Data): string | undefined {
+export function writtenName(key: Key<unknown>, data: Data): string | undefined {
   return namesOf(key).find((name) => (key.keepsEmpty ? data[name] !== undefined : data[name]?.trim()));
 }
 
@@ -39,12 +42,39 @@ export function configMapValue<T>(key: Key<T>, data: Data): T | undefined {
   return name ? tryParse(key.parser, data[name]?.trim() ?? "") : undefined;
 }
 
-export function translateConfigMap(data: Data): GlobalPolicy {
-  const policies = INGRESS_FEATURES.map((feature) => {
-    const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, data)]);
-    return feature.translateGlobal?.(Object.fromEntries(values)) ?? {};
+const knownGlobals = new WeakMap<Configuration, GlobalPolicy>();
+
+export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
+  const known = knownGlobals.get(configuration);
+  if (known) return known;
+  const {
+    settings: { classes, profiles },
+    configMap,
+    isUnconfigured,
+  } = configuration;
+  const policies = FEATURES.map((feature) => {
+    const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, configMap)]);
+    const policy = feature.translateGlobal?.(Object.fromEntries(values)) ?? {};
+    const names = Object.values(feature.keys).flatMap(
+      (key) => (configMapValue(key, configMap) ? writtenName(key, configMap) : undefined) ?? [],
+    );
+    const setBy = Object.keys(policy).flatMap((field) =>
+      names.map((key) => ({ field, key, value: configMap[key] ?? "" })),
+    );
+    return { ...policy, setBy };
   });
-  return mergePolicies(policies);
+  const global: GlobalPolicy = {
+    ...mergePolicies([
+      ...policies,
+      { limitStatuses: Object.values(profiles).map((one) => one.rateLimitStatus), setBy: [] },
+    ]),
+    closed: isUnconfigured || [...brokenGuards(configMap).keys()].some(guardsAllTraffic),
+    answersHealthChecks: classes.nginx === "ingress-nginx",
+    ownBackends: backendDefaultsOf(profiles.standard),
+    classBackends: [...new Set(Object.values(classes))].map((name) => backendDefaultsOf(profiles[name])),
+  };
+  knownGlobals.set(configuration, global);
+  return global;
 }
 
 /** What is wrong with the value of a key that hawser reads. */
@@ -93,10 +123,6 @@ export function brokenGuards(data: Data): ReadonlyMap<string, string> {
   return broken;
 }
 
-export function closesAllTraffic(data: Data): boolean {
-  return [...brokenGuards(data).keys()].some(guardsAllTraffic);
-}
-
 const CLOSES = "so what it would guard answers 503";
 
 /** A ConfigMap copied from ingress-nginx holds many keys that only tune nginx, so most unknown ones are warnings. */
@@ -134,4 +160,12 @@ export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
     const winner = writtenName(key, data) ?? name;
     return value.trim() && data[winner] !== value ? warn(`is overridden by ${winner}`, "Remove it.") : [];
   });
+}
+
+/** How a key of the controller ConfigMap differs from the original's, with the value that it has there. */
+export function differenceOfKey(name: string, data: Data): string | undefined {
+  const [key, text] = [CONFIG_MAP_KEYS.get(name), data[name]?.trim()];
+  const value = key && text ? tryParse(key.parser, text) : undefined;
+  const others = { peek: <T>(other: Key<T>) => configMapValue(other, data) };
+  return value === undefined || key?.isSame?.(value, others) ? undefined : key?.differs;
 }

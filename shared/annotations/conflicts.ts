@@ -1,24 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AnyFeature, Key } from "./declare.ts";
-import type { Spellings } from "./spellings.ts";
+import type { Setter, TracedPolicy } from "../routing/setters.ts";
+import { byKey, settersOf } from "../routing/setters.ts";
+import type { Feature } from "./declare.ts";
 
 /** What one feature made of an object. */
-export interface Part {
-  feature: AnyFeature;
-  policy: object;
-  /** What it would make of these annotations, were there no ConfigMap to fill in for the rest. */
-  policyFor(spellings: Spellings): object;
+export interface Part extends TracedPolicy {
+  feature: Feature;
 }
 
-/** The keys by which one feature sets a field of the policy. */
-export interface Setters {
-  feature: AnyFeature;
-  keys: Key<unknown>[];
-}
-
+/** The annotations by which two dialects give one field different values. */
 export interface Conflict {
-  earlier: Setters;
-  later: Setters;
+  earlier: Setter[];
+  later: Setter[];
 }
 
 /** A policy's single values by their path. Lists at the top add up, so they are left out; others count as sets. */
@@ -31,41 +24,21 @@ function leavesOf(policy: object, prefix = ""): Map<string, unknown> {
   return new Map(leaves);
 }
 
-/** Found by leaving keys out, so that no declaration need say which fields it sets. A default has no keys. */
-function settersOf({ feature, policyFor }: Part, path: string, spellings: Spellings): Setters {
-  const written = Object.values(feature.keys).filter((key) => spellings.has(key));
-  const without = (keys: Key<unknown>[]): unknown =>
-    leavesOf(policyFor(new Map([...spellings].filter(([key]) => !keys.includes(key))))).get(path);
-  const value = without([]);
-  if (value === undefined || isDeepStrictEqual(value, without(written))) return { feature, keys: [] };
-  const needed = written.filter((key) => !isDeepStrictEqual(value, without([key])));
-  if (needed.length > 0) return { feature, keys: needed };
-  // Several say the same.
-  const enough = written.filter((key) => isDeepStrictEqual(value, without(written.filter((other) => other !== key))));
-  return { feature, keys: enough.length > 0 ? enough : written };
-}
-
-/** Where the annotations of two dialects give one field different values. One for each pair of features. */
-export function conflictsAmong(parts: readonly Part[], spellings: Spellings): Conflict[] {
-  if (spellings.size < 2) return [];
-  const asked = parts.filter(({ feature }) => Object.values(feature.keys).some((key) => spellings.has(key)));
-  if (new Set(asked.map(({ feature }) => feature.dialect)).size < 2) return [];
-  const sides = asked.map((part) => ({ part, leaves: leavesOf(part.policy) }));
-  return sides.flatMap((second, position) =>
-    sides.slice(0, position).flatMap((first): Conflict[] => {
-      if (first.part.feature.dialect === second.part.feature.dialect) return [];
-      const clashes = [...second.leaves]
-        .filter(([path, value]) => first.leaves.has(path) && !isDeepStrictEqual(value, first.leaves.get(path)))
-        .map(([path]) => [first, second].map(({ part }) => settersOf(part, path, spellings).keys))
-        .filter((pair) => pair.every((keys) => keys.length > 0));
-      if (clashes.length === 0) return [];
-      const keysOn = (side: number): Key<unknown>[] => [...new Set(clashes.flatMap((pair) => pair[side] ?? []))];
-      return [
-        {
-          earlier: { feature: first.part.feature, keys: keysOn(0) },
-          later: { feature: second.part.feature, keys: keysOn(1) },
-        },
-      ];
+/** One for each pair of features. A default from the profile or the ConfigMap conflicts with nothing. */
+export function conflictsAmong(parts: readonly Part[]): Conflict[] {
+  const asked = parts
+    .map((part) => ({ ...part, setBy: part.setBy.filter(({ from }) => from === "annotation") }))
+    .filter(({ setBy }) => setBy.length > 0);
+  return asked.flatMap((second, position) =>
+    asked.slice(0, position).flatMap((first): Conflict[] => {
+      if (first.feature.dialect === second.feature.dialect) return [];
+      const leaves = leavesOf(first.policy);
+      const clashes = [...leavesOf(second.policy)]
+        .filter(([path, value]) => leaves.has(path) && !isDeepStrictEqual(value, leaves.get(path)))
+        .map(([path]) => path)
+        .filter((path) => [first, second].every(({ setBy }) => settersOf(setBy, path).length > 0));
+      const sideOf = ({ setBy }: Part): Setter[] => byKey(settersOf(setBy, ...clashes));
+      return clashes.length > 0 ? [{ earlier: sideOf(first), later: sideOf(second) }] : [];
     }),
   );
 }

@@ -1,5 +1,4 @@
 import { tryParse } from "../base/parser.ts";
-import type { Annotations } from "../governance/fields.ts";
 import { DECLARATIONS } from "./catalog.ts";
 import { annotationsOf } from "./declare.ts";
 
@@ -12,7 +11,7 @@ export const SUCCESSORS: ReadonlyMap<string, string> = new Map(
 );
 
 /** What the valid deprecated annotations say, in their current form. Several that share a successor make a list. */
-export function currentForms(annotations: Annotations): Annotations {
+export function currentForms(annotations: Readonly<Record<string, string>>): Record<string, string> {
   const forms: Record<string, string> = {};
   for (const [annotation, current] of SUCCESSORS) {
     const [text = "", key] = [annotations[annotation], DECLARATIONS.get(annotation)?.key];

@@ -1,7 +1,9 @@
+import type { FindingCode } from "../base/finding-codes.ts";
 import type { FindingDetails, Severity } from "../base/findings.ts";
-import type { Ingress, KubeObject, NamespacedName, Service } from "../base/objects.ts";
+import type { Kind, KubeObject, NamespacedName, Objects, Service } from "../base/objects.ts";
 import type { Parser } from "../base/parser.ts";
-import type { GlobalPolicy, Policy, ServicePolicy } from "../routing/policy.ts";
+import type { FieldPath } from "../routing/fields.ts";
+import type { GlobalPolicy, Policy } from "../routing/policy.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 
@@ -38,8 +40,8 @@ export interface KeyOptions {
   reloads?: string;
   /** How hawser's behaviour differs from the original's; given as an info finding. */
   differs?: string;
-  /** The values for which it does not differ. */
-  isSame?(value: unknown): boolean;
+  /** Whether it makes no difference for this value, beside the object's other keys. */
+  isSame?(value: unknown, others: Pick<ReadingContext, "peek">): boolean;
   /** Older names. The declared name wins over them. */
   aliases?: readonly string[];
   /** The controller ConfigMap key that supplies the value when the annotation is absent. */
@@ -62,6 +64,8 @@ export interface Key<T> extends KeyOptions {
   name: string;
   parser: Parser<T>;
   description: string;
+  /** The fields that it can set, which `defineFeature` fills in. */
+  sets?: readonly FieldPath[];
   /** For a deprecated key: the key that replaces it, its entry there if that holds pairs, and the value there. */
   successor?: { name: string; entry?: string; value?(own: T): string };
   /** Why the key does nothing here, and what to use instead. Its value is read only if it is checked. */
@@ -75,12 +79,12 @@ export function key<T>(name: string, parser: Parser<T>, description: string, opt
   return { name, parser, description, ...options };
 }
 
-export function configMapKey<T>(name: string, parser: Parser<T>, description: string, options?: KeyOptions): Key<T> {
-  return key(name, parser, description, { ...options, configMapOnly: true, configMapDefault: name });
+export function configMapKey<T>(name: string, parser: Parser<T>, description: string, options?: KeyOptions) {
+  return { ...key(name, parser, description, options), configMapOnly: true as const, configMapDefault: name };
 }
 
 /** A key that is known and does nothing. Any value passes, as none can do harm. */
-export function inertKey(name: string, reason: string, alternative: string, options: KeyOptions = {}): Key<string> {
+export function inertKey(name: string, reason: string, alternative: string, options: KeyOptions = {}) {
   const parser: Parser<string> = { accepts: "anything", parse: (text) => text };
   return { ...key(name, parser, reason, options), noEffect: { reason, alternative } };
 }
@@ -104,54 +108,64 @@ export interface ReadingContext<F extends string = string> {
   peek<T>(other: Key<T>): T | undefined;
   /** An error on the key. If the key is a guard, its routes close. */
   reject(field: F, cause: string, remedy?: string, line?: number): void;
-  report(severity: Severity, code: string, field: F, details: Pick<FindingDetails, "cause" | "remedy" | "line">): void;
+  report(
+    severity: Severity,
+    code: FindingCode,
+    field: F,
+    details: Pick<FindingDetails, "cause" | "remedy" | "line">,
+  ): void;
   /** Warns that those of the keys that are written do nothing, for lack of `needed`. */
   needs(fields: readonly F[], needed: string): void;
+  /** Names the fields that the key's value does set, where they depend on that value. */
+  sets(field: F, fields: readonly FieldPath[]): void;
   /** Rejects the key if the reference leaves the object's namespace without the admin's leave. */
   resolve(field: F, reference: Reference): NamespacedName | undefined;
 }
 
-export interface TranslationContext<F extends string = string> extends ReadingContext<F> {
-  ingress: Ingress;
+export interface TranslationContext<F extends string = string, On extends Kind = "Ingress"> extends ReadingContext<F> {
+  object: Objects[On];
+  /** That of an Ingress's class. Other kinds have `standard`. */
   profile: Profile;
 }
 
-export interface ServiceContext<F extends string = string> extends ReadingContext<F> {
-  service: Service;
-}
+export type ServiceContext<F extends string = string> = TranslationContext<F, "Service">;
 
-interface Declared<K extends Keys> {
+/** Related keys, and what they come to. */
+export interface Feature<K extends Keys = Keys, On extends Kind = Kind> {
   dialect: Dialect;
   /** The heading under which the reference page lists the keys. */
   title: string;
+  /** The kinds of object that the keys go on. */
+  on: readonly On[];
   keys: K;
-}
-
-export interface Feature<K extends Keys = Keys> extends Declared<K> {
-  on?: "Ingress";
-  /** Runs for every Ingress, so that it can apply the profile's defaults. Invalid values arrive as absent. */
-  translate?(values: Values<K>, context: TranslationContext<keyof K & string>): Policy;
+  /** Runs for every such object, so that it can apply the profile's defaults. Invalid values arrive as absent. */
+  translate?(values: Values<K>, context: TranslationContext<keyof K & string, On>): Policy;
   /** What the controller ConfigMap's values ask of all traffic. */
-  translateGlobal?(values: Values<K>): GlobalPolicy;
+  translateGlobal?(values: Values<K>): Partial<GlobalPolicy>;
 }
 
-export interface ServiceFeature<K extends Keys = Keys> extends Declared<K> {
-  on: "Service";
-  /** Runs for every Service that the dialect reads. Invalid values arrive as absent. */
-  translate?(values: Values<K>, context: ServiceContext<keyof K & string>): ServicePolicy;
-}
+type Paths = FieldPath | readonly FieldPath[];
+type Effective<K> = {
+  [F in keyof K]: K[F] extends { noEffect: object } | { configMapOnly: true } ? never : F;
+}[keyof K];
+/** The fields for each key, or one for them all. An annotation that takes effect cannot be left out. */
+type Sets<K> = [Effective<K>] extends [never]
+  ? { sets?: FieldPath }
+  : { sets: Paths | (Record<Effective<K>, Paths> & Partial<Record<keyof K, Paths>>) };
 
-export type AnyFeature = Feature | ServiceFeature;
-
-export function defineFeature<K extends Keys>(feature: Feature<K>): Feature<K> {
-  return feature;
-}
-
-export function defineServiceFeature<K extends Keys>(feature: Omit<ServiceFeature<K>, "on">): ServiceFeature<K> {
-  return { ...feature, on: "Service" };
+/** Left out, `on` is Ingresses alone. */
+export function defineFeature<K extends Keys, On extends Kind = "Ingress">(
+  feature: Omit<Feature<K, On>, "on"> & { on?: readonly On[] } & Sets<NoInfer<K>>,
+): Feature<K, On> {
+  const { sets, on = ["Ingress" as On] } = feature;
+  for (const [field, key] of Object.entries(feature.keys)) {
+    if (!key.noEffect)
+      key.sets = [typeof sets === "string" || Array.isArray(sets) ? sets : (Object(sets)[field] ?? [])].flat();
+  }
+  return { ...feature, on };
 }
 
 /** The key's annotations: its declared name, then its older ones. */
-export function annotationsOf({ dialect }: AnyFeature, { prefix, name, aliases = [] }: Key<unknown>): string[] {
+export function annotationsOf({ dialect }: Feature, { prefix, name, aliases = [] }: Key<unknown>): string[] {
   return [name, ...aliases].map((one) => (prefix ?? dialect.prefix) + one);
 }

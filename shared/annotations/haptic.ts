@@ -9,6 +9,7 @@ const requestBuffering = defineFeature({
   keys: {
     buffering: key("request-buffering", onOff, "Whether HAProxy waits for the body before it takes a connection."),
   },
+  sets: "requestBuffering",
   translate: ({ buffering }) => ({ requestBuffering: buffering }),
 });
 

@@ -1,26 +1,25 @@
+import type { FindingCode } from "../base/finding-codes.ts";
 import { errorText, type Finding, type FindingDetails, finding, quote, type Severity } from "../base/findings.ts";
-import {
-  type Ingress,
-  type KubeObject,
-  type NamespacedName,
-  type ObjectRef,
-  refOf,
-  type Service,
-} from "../base/objects.ts";
+import type { AnyObject, Kind } from "../base/objects.ts";
+import { type NamespacedName, refOf } from "../base/objects.ts";
 import { InvalidValue, LONGEST_VALUE, tryParse } from "../base/parser.ts";
-import { mergePolicies, type Policy } from "../routing/policy.ts";
+import type { FieldPath } from "../routing/fields.ts";
+import { mergePolicies, valueAt } from "../routing/fields.ts";
+import type { Policy } from "../routing/policy.ts";
+import type { Setter } from "../routing/setters.ts";
 import { mayRefer } from "../settings/grants.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
-import { brokenGuards, configMapValue } from "./config-map.ts";
+import { brokenGuards, configMapValue, writtenName } from "./config-map.ts";
 import { GUARD_KEYS } from "./config-map-guards.ts";
+import type { Part } from "./conflicts.ts";
+import type { TranslationContext } from "./declare.ts";
 import {
-  type AnyFeature,
   annotationsOf,
+  type Feature,
   isLeftToOriginal,
   type Key,
   type Keys,
-  type ReadingContext,
   type Reference,
   type Values,
 } from "./declare.ts";
@@ -31,7 +30,8 @@ function isSet({ value }: Written, key: Key<unknown>): boolean {
 }
 
 export interface ReadingInput {
-  object: KubeObject;
+  object: AnyObject;
+  profile: Profile;
   settings: Settings;
   configMap: Readonly<Record<string, string>>;
   spellings: Spellings;
@@ -41,7 +41,8 @@ export interface ReadingInput {
 const MOST_FINDINGS = 100;
 
 /** One feature's reading of one object. */
-export class FeatureReading implements ReadingContext {
+export class FeatureReading implements TranslationContext<string, Kind> {
+  readonly profile: Profile;
   readonly settings: Settings;
   readonly configMap: Readonly<Record<string, string>>;
   readonly findings: Finding[] = [];
@@ -49,34 +50,49 @@ export class FeatureReading implements ReadingContext {
   readonly peeked: Key<unknown>[] = [];
   /** Whether it has read more of the object than its annotations' values. */
   isParticular = false;
-  readonly #object: ObjectRef;
-  readonly #feature: AnyFeature;
+  readonly #object: AnyObject;
+  readonly #feature: Feature;
   readonly #spellings: Spellings;
   readonly #isOriginals: boolean;
   readonly #counts = new Map<string, number>();
+  /** Where each key's value came from, and the fields that it set where they are not the declared ones. */
+  readonly #origins = new Map<Key<unknown>, Omit<Setter, "field">>();
+  readonly #fields = new Map<Key<unknown> | undefined, readonly FieldPath[]>();
   #closed: Policy | undefined;
 
-  constructor({ object, settings, configMap, spellings }: ReadingInput, feature: AnyFeature) {
+  constructor({ object, profile, settings, configMap, spellings }: ReadingInput, feature: Feature) {
+    this.profile = profile;
     this.settings = settings;
     this.configMap = configMap;
-    this.#object = refOf(object);
+    this.#object = object;
     this.#feature = feature;
     this.#spellings = spellings;
     this.#isOriginals = isLeftToOriginal(feature.dialect, object, settings);
   }
 
-  translate<P extends { closed?: true }>(toPolicy: (values: Values<Keys>) => P | undefined): P {
+  get object(): AnyObject {
+    this.isParticular = true;
+    return this.#object;
+  }
+
+  translate(): Part {
+    const feature = this.#feature;
     try {
       const values: Values<Keys> = {};
-      for (const [field, key] of Object.entries(this.#feature.keys)) values[field] = this.#read(field, key);
-      const policy = toPolicy(values) ?? {};
+      for (const [field, key] of Object.entries(feature.keys)) values[field] = this.#read(field, key);
+      const policy = feature.translate?.(values, this) ?? {};
       this.#closeForBrokenDefaults(policy);
-      return (this.#closed ? mergePolicies([policy, this.#closed]) : policy) as P;
+      const setBy = [...this.#origins].flatMap(([key, origin]) =>
+        (this.#fields.get(key) ?? key.sets ?? []).flatMap((field) =>
+          valueAt(policy, field) === undefined ? [] : { field, ...origin },
+        ),
+      );
+      return { feature, policy: this.#closed ? mergePolicies([policy, this.#closed]) : policy, setBy };
     } catch (error) {
       // Even a fault of hawser's own stays with the one object.
       const cause = `hawser could not read the annotations for "${this.#feature.title}": ${errorText(error)}`;
       this.#add("error", "RenderFailed", { cause, remedy: "Simplify their values, and report this." });
-      return { closed: true } as P;
+      return { feature, policy: { closed: true }, setBy: [] };
     }
   }
 
@@ -87,14 +103,18 @@ export class FeatureReading implements ReadingContext {
   peek<T>(other: Key<T>): T | undefined {
     this.peeked.push(other);
     const written = this.#written(other);
-    return written ? tryParse(other.parser, written.value.trim()) : configMapValue(other, this.configMap);
+    return written ? this.#own(other, written, tryParse(other.parser, written.value.trim())) : this.#inherited(other);
+  }
+
+  sets(field: string, fields: readonly FieldPath[]): void {
+    this.#fields.set(this.#feature.keys[field], fields);
   }
 
   reject(field: string, cause: string, remedy?: string, line?: number): void {
     this.report("error", "InvalidAnnotation", field, { cause, remedy, line });
   }
 
-  report(severity: Severity, code: string, field: string, details: Omit<FindingDetails, "annotation">): void {
+  report(severity: Severity, code: FindingCode, field: string, details: Omit<FindingDetails, "annotation">): void {
     const key = this.#feature.keys[field];
     const subject = this.#written(key) ?? { annotation: key && annotationsOf(this.#feature, key)[0] };
     this.#add(severity, code, { ...subject, ...details });
@@ -112,8 +132,7 @@ export class FeatureReading implements ReadingContext {
   }
 
   resolve(field: string, reference: Reference): NamespacedName | undefined {
-    this.isParticular = true;
-    const own = this.#object.namespace;
+    const own = this.object.metadata.namespace ?? "";
     const namespace = reference.namespace ?? own;
     const target = { namespace, name: reference.name };
     const key = this.#feature.keys[field];
@@ -144,7 +163,19 @@ export class FeatureReading implements ReadingContext {
     return key && this.#spellings.get(key)?.find((written) => isSet(written, key));
   }
 
-  #add(severity: Severity, code: string, details: FindingDetails): void {
+  #own<T>(key: Key<unknown>, { annotation, value }: Written, parsed: T): T {
+    if (parsed !== undefined) this.#origins.set(key, { from: "annotation", key: annotation, value });
+    return parsed;
+  }
+
+  #inherited<T>(key: Key<T>): T | undefined {
+    const parsed = configMapValue(key, this.configMap);
+    const name = parsed !== undefined && writtenName(key, this.configMap);
+    if (name) this.#origins.set(key, { from: "config-map", key: name, value: this.configMap[name] ?? "" });
+    return parsed;
+  }
+
+  #add(severity: Severity, code: FindingCode, details: FindingDetails): void {
     const kind = `${severity} ${details.annotation}`;
     const count = (this.#counts.get(kind) ?? 0) + 1;
     this.#counts.set(kind, count);
@@ -153,7 +184,7 @@ export class FeatureReading implements ReadingContext {
       annotation: details.annotation,
       cause: `has more than ${MOST_FINDINGS} findings; the rest are left out`,
     };
-    this.findings.push(finding(severity, code, this.#object, count > MOST_FINDINGS ? rest : details));
+    this.findings.push(finding(severity, code, refOf(this.#object), count > MOST_FINDINGS ? rest : details));
   }
 
   #read(field: string, key: Key<unknown>): unknown {
@@ -167,7 +198,7 @@ export class FeatureReading implements ReadingContext {
         this.#add("warning", "NoEffect", { ...other, cause, remedy: "Remove it." });
       }
     }
-    if (!written) return configMapValue(key, this.configMap);
+    if (!written) return this.#inherited(key);
     if (key.noEffect) {
       if (written.value.trim().toLowerCase() === key.alreadySo) return undefined;
       const { reason, alternative } = key.noEffect;
@@ -181,13 +212,13 @@ export class FeatureReading implements ReadingContext {
       const value = key.parser.parse(key.parser.countsLines ? written.value : written.value.trim(), {
         lenient: (usual) => this.#warnLenient(field, usual),
       });
-      if (key.differs && !this.#isOriginals && !key.isSame?.(value))
+      if (key.differs && !this.#isOriginals && !key.isSame?.(value, this))
         this.report("info", "BehaviourDiffers", field, { cause: key.differs });
-      return value;
+      return this.#own(key, written, value);
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       this.reject(field, error.message, error.remedy ?? `Use ${key.parser.accepts}.`, error.line);
-      return configMapValue(key, this.configMap);
+      return this.#inherited(key);
     }
   }
 
@@ -210,38 +241,5 @@ export class FeatureReading implements ReadingContext {
     } else if (this.#feature.keys[field]?.isPassedOver?.(this)) {
       this.report("warning", "NonstandardValue", field, { cause, remedy: `${remedy}.` });
     } else this.reject(field, cause, `${remedy}.`);
-  }
-}
-
-export class IngressReading extends FeatureReading {
-  readonly #ingress: Ingress;
-
-  constructor(
-    input: ReadingInput,
-    feature: AnyFeature,
-    ingress: Ingress,
-    readonly profile: Profile,
-  ) {
-    super(input, feature);
-    this.#ingress = ingress;
-  }
-
-  get ingress(): Ingress {
-    this.isParticular = true;
-    return this.#ingress;
-  }
-}
-
-export class ServiceReading extends FeatureReading {
-  readonly #service: Service;
-
-  constructor(input: ReadingInput, feature: AnyFeature, service: Service) {
-    super(input, feature);
-    this.#service = service;
-  }
-
-  get service(): Service {
-    this.isParticular = true;
-    return this.#service;
   }
 }

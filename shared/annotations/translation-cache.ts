@@ -1,47 +1,46 @@
+import type { Kind } from "../base/objects.ts";
 import { Recent } from "../base/recent.ts";
-import type { AnyFeature, Key } from "./declare.ts";
+import type { TracedPolicy } from "../routing/setters.ts";
+import type { Profile } from "../settings/profiles.ts";
+import type { Part } from "./conflicts.ts";
+import type { Feature, Key } from "./declare.ts";
 import type { FeatureReading, ReadingInput } from "./reading.ts";
 
 const RECENT_POLICIES = 256;
 
-interface Remembered {
-  policy: object;
-  /** The keys that the feature would have read. */
-  keys: ReadonlySet<Key<unknown>>;
-}
-
 /**
- * What features make of an object that has none of their keys. An object uses few features, and for the rest
- * the answer is the same as for its neighbours, unless the feature looked at the object itself.
+ * Results that do not depend on the object itself, for all objects of one kind and profile. An object uses few
+ * features, and what the others make of it is the same as for any other object.
  */
 export class TranslationCache {
-  static readonly #known = new WeakMap<object, TranslationCache>();
+  static readonly #known = new WeakMap<Profile, Partial<Record<Kind, TranslationCache>>>();
   /** Whole policies, by the annotations that alone led to them. Many objects have the same ones. */
-  readonly policies = new Recent<object>(RECENT_POLICIES);
-  readonly #results = new Map<AnyFeature, Remembered>();
+  readonly policies = new Recent<TracedPolicy>(RECENT_POLICIES);
+  /** What each feature gives where none of the keys that it reads is written. */
+  readonly #unasked = new Map<Feature, { part: Part; keys: ReadonlySet<Key<unknown>> }>();
 
   private constructor(
     readonly settings: ReadingInput["settings"],
     readonly configMap: ReadingInput["configMap"],
   ) {}
 
-  /** `scope` stands for all else that features may read, such as the profile. */
-  static within(scope: object, { settings, configMap }: ReadingInput): TranslationCache {
-    const known = TranslationCache.#known.get(scope);
+  static for({ object: { kind }, profile, settings, configMap }: ReadingInput): TranslationCache {
+    const byKind = TranslationCache.#known.get(profile);
+    const known = byKind?.[kind];
     if (known?.settings === settings && known.configMap === configMap) return known;
     const fresh = new TranslationCache(settings, configMap);
-    TranslationCache.#known.set(scope, fresh);
+    TranslationCache.#known.set(profile, { ...byKind, [kind]: fresh });
     return fresh;
   }
 
-  recall(feature: AnyFeature, written: readonly Key<unknown>[]): object | undefined {
-    const remembered = this.#results.get(feature);
-    return remembered && !written.some((key) => remembered.keys.has(key)) ? remembered.policy : undefined;
+  recall(feature: Feature, written: readonly Key<unknown>[]): Part | undefined {
+    const remembered = this.#unasked.get(feature);
+    return remembered && !written.some((key) => remembered.keys.has(key)) ? remembered.part : undefined;
   }
 
-  remember(feature: AnyFeature, written: readonly Key<unknown>[], reading: FeatureReading, policy: object): void {
-    if (reading.isParticular || reading.findings.length > 0 || this.#results.has(feature)) return;
-    const keys = new Set([...Object.values(feature.keys), ...reading.peeked]);
-    if (!written.some((key) => keys.has(key))) this.#results.set(feature, { policy, keys });
+  remember(part: Part, written: readonly Key<unknown>[], reading: FeatureReading): void {
+    if (reading.isParticular || reading.findings.length > 0 || this.#unasked.has(part.feature)) return;
+    const keys = new Set([...Object.values(part.feature.keys), ...reading.peeked]);
+    if (!written.some((key) => keys.has(key))) this.#unasked.set(part.feature, { part, keys });
   }
 }

@@ -3,8 +3,8 @@ import { type Finding, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import { type KubeObject, refOf, type Service } from "../base/objects.ts";
 import type { Settings } from "../settings/schema.ts";
-import { DECLARATIONS, DIALECTS, DOMAINS } from "./catalog.ts";
-import type { AnyFeature, Dialect } from "./declare.ts";
+import { DECLARATIONS, DIALECTS, DOMAINS, goesOn } from "./catalog.ts";
+import type { Dialect, Feature } from "./declare.ts";
 
 const SLIP = 2;
 const UNDER_SHARED_PREFIXES = [...DECLARATIONS.values()].filter(({ key }) => key.prefix);
@@ -45,9 +45,13 @@ export function meantBy(annotation: string, object: KubeObject): string | undefi
     : (misspeltPrefix(annotation, object) ?? misspeltShared(annotation));
 }
 
-function misplaced(annotation: string, { on = "Ingress" }: AnyFeature, object: KubeObject): Finding[] {
-  if (on === object.kind) return [];
-  const details = { annotation, cause: `has no effect on this ${object.kind}`, remedy: `Move it to the ${on}.` };
+function misplaced(annotation: string, { on }: Feature, object: KubeObject): Finding[] {
+  if (goesOn(annotation, object.kind)) return [];
+  const details = {
+    annotation,
+    cause: `has no effect on this ${object.kind}`,
+    remedy: `Move it to the ${on.join(" or the ")}.`,
+  };
   return [finding("warning", "NoEffect", refOf(object), details)];
 }
 

@@ -1,9 +1,9 @@
 import { distance } from "fastest-levenshtein";
-import { cidr } from "../base/addresses.ts";
+import { admitsEveryone, cidr } from "../base/addresses.ts";
 import { type Finding, finding } from "../base/findings.ts";
-import { type Ingress, refOf } from "../base/objects.ts";
+import type { KubeObject } from "../base/objects.ts";
+import { refOf } from "../base/objects.ts";
 import { listOf, tryParse } from "../base/parser.ts";
-import { admitsEveryone } from "../routing/guards.ts";
 import type { Settings } from "../settings/schema.ts";
 import { DECLARATIONS } from "./catalog.ts";
 import { parseKey } from "./custom/scope.ts";
@@ -50,27 +50,27 @@ function isOff(value: string): boolean {
   return /^(|off|false|none)$/i.test(value) || admitsEveryone(tryParse(listOf(cidr), value) ?? []);
 }
 
-function isSet({ metadata }: Ingress, name: string): boolean {
+function isSet({ metadata }: KubeObject, name: string): boolean {
   const { feature, key } = DECLARATIONS.get(nginx.prefix + name) ?? {};
   const names = feature && key ? annotationsOf(feature, key) : [];
   return names.some((annotation) => metadata.annotations?.[annotation]?.trim());
 }
 
 /** The guard that a slip of the keyboard was meant for. */
-function misspeltGuard(ingress: Ingress, annotation: string, value: string): string[] {
-  const { feature, key } = DECLARATIONS.get(meantBy(annotation, ingress) ?? "") ?? {};
+function misspeltGuard(object: KubeObject, annotation: string, value: string): string[] {
+  const { feature, key } = DECLARATIONS.get(meantBy(annotation, object) ?? "") ?? {};
   if (!key || feature?.dialect !== nginx) return [];
   if (/^(configuration|server)-snippet$/.test(key.name)) return REFUSES.test(value) ? [key.name] : [];
   // A name that is further off, with a value of another kind, was meant for something else.
   const isClose = distance(annotation.slice(annotation.indexOf("/") + 1), key.name) <= 1;
   if (!isClose && tryParse(key.parser, value.trim()) === undefined) return [];
   const isInUse = ({ name }: { name: string }): boolean =>
-    SWITCHES.has(name) && (name === key.name || isSet(ingress, name));
+    SWITCHES.has(name) && (name === key.name || isSet(object, name));
   return key.guard && Object.values(feature.keys).some(isInUse) ? [key.name] : [];
 }
 
 /** The annotations of which one should stand in this one's place. None if it is no guard. */
-function guardsMeantBy(ingress: Ingress, written: string, value: string): readonly string[] {
+function guardsMeantBy(object: KubeObject, written: string, value: string): readonly string[] {
   const annotation = written.includes("/") ? written : written.replace(/(?<=kubernetes\.io)[-._]/, "/");
   const slash = annotation.indexOf("/");
   const name = annotation
@@ -81,21 +81,21 @@ function guardsMeantBy(ingress: Ingress, written: string, value: string): readon
   const [, here] =
     OTHER_NAMES.find(([pattern, , guards]) => isControllers && pattern.test(name) && (guards?.test(value) ?? true)) ??
     [];
-  return here ?? misspeltGuard(ingress, annotation, value);
+  return here ?? misspeltGuard(object, annotation, value);
 }
 
 /** An error for each guard that would not be read. */
-export function unreadGuards(ingress: Ingress, settings: Settings): Finding[] {
+export function unreadGuards(object: KubeObject, settings: Settings): Finding[] {
   const findings: Finding[] = [];
-  for (const [annotation, value] of Object.entries(ingress.metadata.annotations ?? {})) {
+  for (const [annotation, value] of Object.entries(object.metadata.annotations ?? {})) {
     if (DECLARATIONS.has(annotation) || parseKey(annotation)) continue;
-    const meant = guardsMeantBy(ingress, annotation, value);
-    if (meant.length === 0 || isOff(value.trim()) || meant.some((name) => isSet(ingress, name))) continue;
+    const meant = guardsMeantBy(object, annotation, value);
+    if (meant.length === 0 || isOff(value.trim()) || meant.some((name) => isSet(object, name))) continue;
     // The admin may have taught hawser this annotation.
     if (Object.values(settings.templateSnippets).some(({ template }) => template.includes(annotation))) continue;
     const cause = "looks like a guard, but hawser does not read it, so the routes answer 503";
     const remedy = `Did you mean ${meant.map((name) => nginx.prefix + name).join(" or ")}?`;
-    findings.push(finding("error", "InvalidAnnotation", refOf(ingress), { annotation, cause, remedy }));
+    findings.push(finding("error", "InvalidAnnotation", refOf(object), { annotation, cause, remedy }));
   }
   return findings;
 }

@@ -1,9 +1,11 @@
 // Mistakes that leave a valid object, though not the one that was meant.
+
+import type { FindingCode } from "../base/finding-codes.ts";
 import { nearest } from "../base/nearest.ts";
 import type { Place } from "../base/yaml/documents.ts";
 
 export interface Oddity {
-  code: string;
+  code: FindingCode;
   at: number;
   message: string;
   annotation?: string;
@@ -60,7 +62,7 @@ function unknownFields({ children = [] }: Place, fields: Fields, path: string): 
 function annotationOddities({ children = [] }: Place, text: string): Oddity[] {
   const seen = new Set<string>();
   return children.flatMap(({ key: annotation = "", keyStart: at, start }): Oddity[] => {
-    const found = (code: string, cause: string): Oddity[] => [
+    const found = (code: FindingCode, cause: string): Oddity[] => [
       { code, at, annotation, message: `${annotation}: ${cause}` },
     ];
     if (seen.has(annotation) && annotation !== "<<")

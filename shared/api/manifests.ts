@@ -1,4 +1,5 @@
 import { looksSecret } from "../base/confidential.ts";
+import type { FindingCode } from "../base/finding-codes.ts";
 import { nearest } from "../base/nearest.ts";
 import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
@@ -26,7 +27,7 @@ export interface ManifestFault extends Position {
 export interface Manifests {
   manifests: Manifest[];
   faults: ManifestFault[];
-  warnings: (ManifestFault & { code: string })[];
+  warnings: (ManifestFault & { code: FindingCode })[];
 }
 
 export interface ManifestOptions {

@@ -6,16 +6,7 @@ import { checkDefaults } from "../governance/annotations.ts";
 import { checkPolicyEntries } from "../governance/idle-entries.ts";
 import { checkExtraContext, checkSnippets } from "../haproxy/snippets/check.ts";
 import { type ReadOptions, readSettings, SETTINGS_KEY } from "../settings/read.ts";
-import type { Settings } from "../settings/schema.ts";
-
-/** What the data of the controller ConfigMap comes to, once it has passed its checks. */
-export interface Configuration {
-  settings: Settings;
-  /** The ingress-nginx keys, as written. */
-  configMap: Readonly<Record<string, string>>;
-  /** There are no usable settings, so nothing is served. */
-  isUnconfigured?: true;
-}
+import type { Configuration } from "../settings/schema.ts";
 
 export const BASIC_CHECKS = [checkSnippets, checkExtraContext, checkDefaults];
 

@@ -1,17 +1,20 @@
 import type { Cell, Table } from "../base/incremental/graph.ts";
 import type { Fragment, RenderInputs } from "../haproxy/builders/builder.ts";
+import type { TrafficFeature } from "../haproxy/feature.ts";
 import { damageFindings } from "../haproxy/features/certificates/render.ts";
 import { exceptHiddenHosts, rivalLines } from "../haproxy/features/certificates/wildcards.ts";
+import { FEATURES, LAST_FEATURES } from "../haproxy/features/index.ts";
 import { renderClusterAddresses } from "../haproxy/features/remote/reach.ts";
 import { aliasPatternMap, aliasPatternsOf } from "../haproxy/features/routing/alias-patterns.ts";
 import { type Item, idOf, isKind } from "../haproxy/items.ts";
 import { renderBackend } from "../haproxy/render-backend.ts";
 import { renderConfig, renderGlobal } from "../haproxy/render-config.ts";
-import { renderHost } from "../haproxy/render-host.ts";
-import { renderListeners } from "../haproxy/render-listeners.ts";
+import { renderRouting } from "../haproxy/render-routing.ts";
 import type { Runtime } from "../haproxy/runtime.ts";
+import { backendDirectives } from "../haproxy/snippets/backend-directives.ts";
 import { LiveSnippets } from "../haproxy/snippets/live.ts";
 import type { Cluster } from "./cluster.ts";
+import { customAnnotations } from "./custom-annotations/render.ts";
 import { customReports, fragmentOf } from "./custom-annotations/reports.ts";
 
 /** An array that was pushed to keeps room for more, and a copy does not. */
@@ -30,6 +33,7 @@ export class Desired implements RenderInputs {
   readonly runtime: Cell<Runtime>;
   readonly setAside: Table<string>;
   readonly adminSnippets: LiveSnippets;
+  readonly features: TrafficFeature[];
   /** As of the last `settle`. */
   readonly items: ReadonlyMap<string, Item>;
   #changed = new Set<string>();
@@ -44,18 +48,16 @@ export class Desired implements RenderInputs {
     const { httpPort, httpsPort, statusPort, healthPort = statusPort } = runtime;
     cluster.agentPorts.set([httpPort, httpsPort, statusPort, healthPort]);
     this.adminSnippets = new LiveSnippets(this);
+    this.features = [...FEATURES, backendDirectives, customAnnotations(cluster), ...LAST_FEATURES];
 
-    const ingresses = graph.derive(cluster.ingresses, ({ key, findings }): Fragment => {
-      const reports = findings.map((finding): Item => ({ kind: "finding", finding }));
-      return { items: [{ kind: "served", key }, ...reports], backends: [] };
-    });
-    const hosts = graph.derive(cluster.hosts, (host) => compact(renderHost(this, host)));
+    const routed = cluster.sources.flatMap((source) =>
+      source.compile((routing) => compact(renderRouting(this, routing))),
+    );
     // Of two items with one id the earlier fragment's wins, so these lines replace the hosts' own.
-    const wildcardLines = graph.derive(graph.group([hosts], rivalLines), exceptHiddenHosts);
-    const aliasPatterns = graph.derive(graph.group([hosts], aliasPatternsOf), aliasPatternMap);
-    const fragments = [wildcardLines, aliasPatterns, ingresses, hosts];
+    const wildcardLines = graph.derive(graph.group(routed, rivalLines), exceptHiddenHosts);
+    const aliasPatterns = graph.derive(graph.group(routed, aliasPatternsOf), aliasPatternMap);
+    const fragments = [wildcardLines, aliasPatterns, ...routed];
     fragments.push(graph.single(() => renderGlobal(this)));
-    fragments.push(...cluster.listeners.open.map((table) => graph.derive(table, (one) => renderListeners(this, one))));
     fragments.push(...customReports(cluster), ...this.adminSnippets.fragments);
     fragments.push(graph.derive(cluster.enforcedServices, ({ findings }) => fragmentOf(findings)));
     fragments.push(graph.derive(cluster.services, ({ findings }) => fragmentOf(findings)));

@@ -81,3 +81,8 @@ export function coversHost(pattern: string, host: string): boolean {
 export function wildcardOver(host: string): string {
   return host.replace(/^[^.]*/, "*");
 }
+
+/** `0.0.0.0/0` is how people write "everyone", with or without `::/0`. */
+export function admitsEveryone(networks: readonly Cidr[]): boolean {
+  return networks.some(({ address, prefix }) => prefix === 0 && !address.includes(":"));
+}

@@ -1,4 +1,5 @@
 import { isSnippetKey, withoutUrlCredentials } from "./confidential.ts";
+import type { FindingCode } from "./finding-codes.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "./objects.ts";
 
 export type Severity = "error" | "warning" | "info";
@@ -7,7 +8,7 @@ export type Severity = "error" | "warning" | "info";
 export interface Finding {
   severity: Severity;
   /** Stable, and used as the Event's reason. */
-  code: string;
+  code: FindingCode;
   object: ObjectRef;
   /** One line that names the annotation, the value, the cause and the remedy. */
   message: string;
@@ -44,7 +45,7 @@ function sentence(text: string): string {
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }
 
-export function finding(severity: Severity, code: string, object: ObjectRef, details: FindingDetails): Finding {
+export function finding(severity: Severity, code: FindingCode, object: ObjectRef, details: FindingDetails): Finding {
   const { annotation, value, cause, remedy, field, line } = details;
   const key = annotation ?? field?.join(".");
   const subject = [key, value === undefined || isSnippetKey(key ?? "") ? undefined : quote(value)].filter(Boolean);

@@ -120,6 +120,9 @@ export interface Objects {
 export type Kind = keyof Objects;
 export type AnyObject = Objects[Kind];
 
+/** Later than any timestamp: an object that is not stored yet is the youngest. */
+export const NOT_CREATED_YET = "~";
+
 export const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 export const CLASS_ANNOTATION = "kubernetes.io/ingress.class";

@@ -1,16 +1,25 @@
-import { CLASS_ANNOTATIONS, DECLARATIONS, DIALECTS, kindFor } from "../annotations/catalog.ts";
+import { CLASS_ANNOTATIONS, DECLARATIONS, DIALECTS, fieldsOf, goesOn } from "../annotations/catalog.ts";
 import { SUCCESSORS } from "../annotations/current-forms.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { annotationsOf, type Dialect } from "../annotations/declare.ts";
-import { snippets } from "../annotations/nginx/snippets/feature.ts";
 import { matchesAny } from "../base/globs.ts";
 import { InvalidValue, NO_NOTES } from "../base/parser.ts";
+import { overlaps } from "../routing/fields.ts";
+import type { TracedPolicy } from "../routing/setters.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
-import { type Annotations, fieldsOf, fieldsOfPairs, overlaps } from "./fields.ts";
 import { shapesKind } from "./match.ts";
-import { snippetFields } from "./snippet-fields.ts";
+import { fieldsDoneBy } from "./program-fields.ts";
+
+export type Annotations = Readonly<Record<string, string>>;
+
+/** One annotation of an object, with a way to learn what all of them come to. */
+export interface Ask {
+  annotation: string;
+  value: string;
+  translation(): TracedPolicy;
+}
 
 /** Every name of an annotation, so that an older one is no way around a policy. */
 export function allNamesOf(annotation: string): string[] {
@@ -45,45 +54,49 @@ function replaces(current: string, value: string, deprecated: string): boolean {
   return SUCCESSORS.get(deprecated) === current && value.includes(entry);
 }
 
+export function setsAny(annotation: string, fields: readonly string[]): boolean {
+  return fieldsOf(annotation).some((own) => fields.some((field) => overlaps(field, own)));
+}
+
+/** What a snippet or a list of pairs sets, or does the work of. Such a key declares no fields. */
+function innerFields({ annotation, translation }: Ask): string[] {
+  if (fieldsOf(annotation).length > 0) return [];
+  const { policy, setBy } = translation();
+  return setBy.flatMap(({ key, field }) => {
+    const program = field === "program" ? policy.program : field === "host.program" && policy.host?.program;
+    return key === annotation ? [field, ...(program ? fieldsDoneBy(program) : [])] : [];
+  });
+}
+
 /**
  * The first of `others` whose work this annotation would do: as another dialect's key, as its older or newer form, or
  * from within a snippet or a list of pairs. The keys of one dialect are otherwise told apart by name.
  */
-function equivalentAmong(others: readonly string[], annotation: string, all: Annotations): string | undefined {
-  const [{ feature } = {}, value = ""] = [DECLARATIONS.get(annotation), all[annotation]];
-  const renamed = others.find((other) => SUCCESSORS.get(annotation) === other || replaces(annotation, value, other));
-  if (renamed || !feature || others.length === 0) return renamed;
-  const setsAny = (fields: readonly string[]) => (other: string) =>
-    fields.some((field) => fieldsOf(other).some((set) => overlaps(field, set)));
-  const inner = feature === snippets ? snippetFields(annotation, all) : fieldsOfPairs(annotation, value);
-  if (inner.length > 0) return others.find(setsAny(inner));
-  const foreign = others.filter((other) => dialectOf(other) !== feature.dialect);
-  return foreign.length > 0 ? foreign.find(setsAny(fieldsOf(annotation))) : undefined;
+function equivalentAmong(others: readonly string[], annotation: string, ask?: Ask): string | undefined {
+  const dialect = dialectOf(annotation);
+  const renamed = others.find(
+    (one) => SUCCESSORS.get(annotation) === one || replaces(annotation, ask?.value ?? "", one),
+  );
+  if (renamed || !dialect || others.length === 0) return renamed;
+  const inner = ask ? innerFields(ask) : [];
+  return others.find((one) => setsAny(one, dialectOf(one) === dialect ? inner : [...inner, ...fieldsOf(annotation)]));
 }
 
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
 /** The denied annotation for which this one would be a way round. `isAlone` leaves other dialects out. */
-export function deniedEquivalent(
-  policy: AdminPolicy,
-  annotation: string,
-  all: Annotations,
-  isAlone: boolean,
-): string | undefined {
+export function deniedEquivalent(policy: AdminPolicy, ask: Ask, isAlone: boolean): string | undefined {
   const { denyAnnotations = [] } = policy;
   const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);
-  return equivalentAmong(
-    isAlone ? denied.filter((one) => dialectOf(one) === dialectOf(annotation)) : denied,
-    annotation,
-    all,
-  );
+  const others = isAlone ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
+  return equivalentAmong(others, ask.annotation, ask);
 }
 
 /** The defaults that an object with these annotations lacks. The first policy that has one decides. */
 export function missingDefaults(policies: readonly AdminPolicy[], kind: string, annotations: Annotations): Annotations {
   const added: Record<string, string> = {};
-  const isOfKind = (annotation: string): boolean => kindFor(annotation) === kind;
+  const isOfKind = (annotation: string): boolean => goesOn(annotation, kind);
   // A snippet may set a field for some requests only, so it does not stand in for a default.
   const own = Object.keys(annotations).filter(isOfKind);
   for (const { defaults } of policies.filter((policy) => shapesKind(policy, kind))) {
@@ -91,9 +104,8 @@ export function missingDefaults(policies: readonly AdminPolicy[], kind: string, 
       const isSet = allNamesOf(annotation).some(
         (name) => Object.hasOwn(annotations, name) || Object.hasOwn(added, name),
       );
-      const isSnippet = DECLARATIONS.get(annotation)?.feature === snippets;
       const fits = !DECLARATIONS.has(annotation) || isOfKind(annotation);
-      if (fits && !isSet && (isSnippet || !equivalentAmong(own, annotation, {}))) added[annotation] = value;
+      if (fits && !isSet && !equivalentAmong(own, annotation)) added[annotation] = value;
     }
   }
   return added;

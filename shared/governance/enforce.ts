@@ -1,10 +1,11 @@
 import { DECLARATIONS, isReadOn } from "../annotations/catalog.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { COULD_GUARD, snippets } from "../annotations/nginx/snippets/feature.ts";
-import type { Cluster } from "../app/cluster.ts";
+import type { Translation } from "../annotations/translate.ts";
+import { translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
 import { fromJson } from "../base/cel/values.ts";
-import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
+import { among, type Finding, type FindingDetails, finding } from "../base/findings.ts";
 import {
   type Ingress,
   type KubeObject,
@@ -14,8 +15,9 @@ import {
   type Service,
 } from "../base/objects.ts";
 import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
+import type { Annotations, Ask } from "./annotations.ts";
 import { allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
-import type { Annotations } from "./fields.ts";
+import type { GovernedCluster } from "./governed-cluster.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";
 import { hasNeedlessNodePort, isInternal, isSolver, isSolverService, withoutForeignAnnotations } from "./solvers.ts";
@@ -34,7 +36,7 @@ export interface Enforced<T> {
 }
 
 /** The policies that choose the object, as the admin wrote them. */
-export function policiesChoosing(cluster: Cluster, object: KubeObject): AdminPolicy[] {
+export function policiesChoosing(cluster: GovernedCluster, object: KubeObject): AdminPolicy[] {
   const { namespace = "" } = object.metadata;
   const labels = () => ({
     ...cluster.objects.Namespace.get(namespace)?.metadata.labels,
@@ -60,7 +62,7 @@ function isExempt(object: Ingress | Service, policies: readonly AdminPolicy[]): 
 }
 
 /** The policies that shape the object. A solver is held to their hosts alone, which shared/sources/ingress/admin-policies.ts does. */
-export function policiesFor(cluster: Cluster, object: Ingress | Service): AdminPolicy[] {
+export function policiesFor(cluster: GovernedCluster, object: Ingress | Service): AdminPolicy[] {
   const policies = policiesChoosing(cluster, object);
   return policies.length > 0 && isExempt(object, policies) ? [] : policies;
 }
@@ -92,7 +94,7 @@ export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Fin
 }
 
 /** What skipping the annotation could open. */
-function guardOf(cluster: Cluster, annotation: string, value: string): "route" | "host" | undefined {
+function guardOf(cluster: GovernedCluster, annotation: string, value: string): "route" | "host" | undefined {
   const id = parseKey(annotation)?.id;
   if (id) return cluster.customRules.get().guards[id] && "route";
   const { feature, key } = DECLARATIONS.get(annotation) ?? {};
@@ -100,26 +102,50 @@ function guardOf(cluster: Cluster, annotation: string, value: string): "route" |
   return key === snippets.keys.server ? "host" : "route";
 }
 
-function denial(cluster: Cluster, policy: AdminPolicy, object: Ingress | Service, annotation: string): Finding[] {
-  const { annotations = {} } = object.metadata;
+function denial(cluster: GovernedCluster, policy: AdminPolicy, object: Ingress | Service, ask: Ask): Finding[] {
+  const { annotation, value } = ask;
   const refuse = (cause: string): Finding[] => {
     const remedy = "Remove it, or ask the cluster's admin.";
-    return [violation(policy, refOf(object), { annotation, value: annotations[annotation], cause, remedy })];
+    return [violation(policy, refOf(object), { annotation, value, cause, remedy })];
   };
   if (forbids(policy, annotation)) return refuse(`policy ${policy.name} does not allow this annotation`);
   // One that is not read is no way round anything.
   if (!isReadOn(object, annotation, cluster.configuration.get().settings)) return [];
-  const guard = liftedGuard(policy, policiesFor(cluster, object), annotation, annotations);
+  const guard = liftedGuard(policy, policiesFor(cluster, object), ask);
   if (guard) return refuse(`would let requests around ${guard}, which policy ${policy.name} fixes`);
   // What AWS does for a Service is not what hawser does for an Ingress.
   const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
   const isOthers =
     object.kind === "Service" && dialect?.leavesToOriginal?.(object, cluster.configuration.get().settings);
-  const denied = deniedEquivalent(policy, annotation, annotations, isOthers === true);
+  const denied = deniedEquivalent(policy, ask, isOthers === true);
   return denied ? refuse(`does the work of ${denied}, which policy ${policy.name} does not allow`) : [];
 }
 
-export function enforce<T extends Ingress | Service>(cluster: Cluster, written: T): Enforced<T> {
+function deniedBy(denials: readonly Finding[]): string[] {
+  return denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
+}
+
+/** A denied annotation may override another that is no better, so what is left is judged again. */
+function denialsOn(cluster: GovernedCluster, policies: readonly AdminPolicy[], object: Ingress | Service): Finding[] {
+  const own = Object.entries(object.metadata.annotations ?? {});
+  let known: Translation | undefined;
+  const profile = object.kind === "Ingress" ? cluster.profileOf(object) : undefined;
+  const translation = (): Translation => (known ??= translate(object, cluster.configuration.get(), profile));
+  // The mutating webhook may have put a default there, which is no request of the tenant's.
+  const isDefault = (annotation: string, value: string): boolean =>
+    policies.some(({ defaults }) => allNamesOf(annotation).some((name) => defaults[name] === value));
+  const asks = own.flatMap(([annotation, value]) =>
+    isDefault(annotation, value) ? [] : { annotation, value, translation },
+  );
+  const denials = policies.flatMap((policy) => asks.flatMap((ask) => denial(cluster, policy, object, ask)));
+  const denied = deniedBy(denials);
+  if (denied.length === 0 || !known) return denials;
+  const annotations = Object.fromEntries(own.filter(([annotation]) => !denied.includes(annotation)));
+  const [rest, isTold] = [{ ...object, metadata: { ...object.metadata, annotations } }, among(denials)];
+  return [...denials, ...denialsOn(cluster, policies, rest).filter((one) => !isTold(one))];
+}
+
+export function enforce<T extends Ingress | Service>(cluster: GovernedCluster, written: T): Enforced<T> {
   const policies = policiesFor(cluster, written);
   if (policies.length === 0) {
     const isForChallengesOnly = policiesChoosing(cluster, written).length > 0;
@@ -130,12 +156,8 @@ export function enforce<T extends Ingress | Service>(cluster: Cluster, written: 
     return { ...written, metadata: { ...written.metadata, annotations: { ...annotations, ...added } } };
   };
   const own = Object.entries(written.metadata.annotations ?? {});
-  // The mutating webhook may have put a default there, which is no request of the tenant's.
-  const isDefault = (annotation: string, value: string): boolean =>
-    policies.some(({ defaults }) => allNamesOf(annotation).some((name) => defaults[name] === value));
-  const asked = own.filter(([annotation, value]) => !isDefault(annotation, value));
-  const denials = policies.flatMap((policy) => asked.flatMap(([name]) => denial(cluster, policy, written, name)));
-  const denied = denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
+  const denials = denialsOn(cluster, policies, written);
+  const denied = deniedBy(denials);
   const lostGuards = own.flatMap(([name, value]) => (denied.includes(name) && guardOf(cluster, name, value)) || []);
   const broken = policies.flatMap((policy) => brokenRules(policy, withDefaults(Object.fromEntries(own))));
   const isClosed = broken.some(({ severity }) => severity === "error") || lostGuards.length > 0;

@@ -1,9 +1,9 @@
 import { CLASS_ANNOTATIONS, DECLARATIONS } from "../annotations/catalog.ts";
 import { ranges } from "../annotations/nginx/guards/source-ranges.ts";
+import { admitsEveryone } from "../base/addresses.ts";
 import type { Ingress, KubeObject, Service } from "../base/objects.ts";
 import { tryParse } from "../base/parser.ts";
 import { ACME_CHALLENGES } from "../base/paths.ts";
-import { admitsEveryone } from "../routing/guards.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 import { isReadByHawser } from "./annotations.ts";
 

@@ -1,5 +1,7 @@
 import { type Code, cfg, verbatim } from "../base/printer.ts";
 import { SECTION_KEYWORD } from "../base/template/word-roles.ts";
+import type { ProxyRule, RuleSet } from "./proxy-rules.ts";
+import { PHASES, RULE_SETS } from "./proxy-rules.ts";
 
 /* What the admin's lines need in order to work among hawser's as they would in a frontend of their own. */
 
@@ -9,54 +11,63 @@ export function wordsOf({ code }: Code): string[] {
   return words.filter((word) => !word.startsWith("#"));
 }
 
-/** Conditions have no brackets, so each alternative gets the test. */
-function unlessAllowed(words: readonly string[], variable: string): string[] {
-  const isAllowed = `{ var(${variable}) -m found }`;
+/** The one place where a proxy's line is read back: hawser's own come with their phase. */
+export function readRule(line: Code): ProxyRule {
+  if (/^\.(if|elif|else|endif)\b/.test(line.code)) return { ...line, phase: "preprocessor" };
+  const start = `${wordsOf(line).slice(0, 2).join(" ")} `;
+  return { ...line, phase: [...PHASES, ...RULE_SETS].find((phase) => start.startsWith(`${phase} `)) };
+}
+
+function withTest(words: readonly string[], test: string): string[] {
   const start = words.findIndex((word) => word === "if" || word === "unless");
-  if (start < 0) return [...words, "unless", isAllowed];
-  if (words[start] === "unless") return [...words, "||", isAllowed];
+  if (start < 0) return [...words, "if", test];
+  if (words[start] === "unless") return [...words, "||", test.startsWith("!") ? test.slice(1) : `!${test}`];
   let isInBraces = false;
+  // Conditions have no brackets, so each alternative gets the test.
   return words.flatMap((word, position) => {
     if (position > start && /^(!*\{|\})$/.test(word)) isInBraces = word !== "}";
     const beginsAlternative = position === start || (position > start && !isInBraces && /^(\|\||or)$/i.test(word));
-    return beginsAlternative ? [word, `!${isAllowed}`] : [word];
+    return beginsAlternative ? [word, test] : [word];
   });
+}
+
+export function onlyIf(rule: ProxyRule, test: string): ProxyRule {
+  return { ...rule, code: withTest(wordsOf(rule), test).join(" ") };
+}
+
+const MOST_WORDS = 64;
+
+/** Whether a rule of the admin's may stand twice. A second `capture` would take a slot of its own. */
+export function canRepeat(rule: ProxyRule): boolean {
+  if (!rule.origin) return false;
+  const words = withTest(wordsOf(rule), "test");
+  return (
+    !(words[1] === "capture" && words.includes("len")) && !rule.code.includes("txn.flags") && words.length <= MOST_WORDS
+  );
 }
 
 /** HAProxy's `allow` would skip the routing and the tenants' guards too. Here it ends only the admin's own rules. */
-export function withScopedAllows(lines: readonly Code[]): Code[] {
-  const ended = new Set<string>();
-  return lines.map((line) => {
-    const words = line.origin ? wordsOf(line) : [];
-    const [ruleSet = "", action] = words;
-    const isAllow = action === "allow" && /^http-(request|response|after-response)$/.test(ruleSet);
-    if (!isAllow && !ended.has(ruleSet)) return line;
+export function withScopedAllows(rules: readonly ProxyRule[]): ProxyRule[] {
+  const ended = new Set<RuleSet>();
+  return rules.map((rule) => {
+    const ruleSet = rule.origin && RULE_SETS.find((one) => one === rule.phase);
+    if (!ruleSet) return rule;
+    const [words, variable] = [wordsOf(rule), `txn.${ruleSet.replaceAll("-", "_")}_allowed`];
+    if (words[1] !== "allow") return ended.has(ruleSet) ? onlyIf(rule, `!{ var(${variable}) -m found }`) : rule;
     ended.add(ruleSet);
-    const variable = `txn.${ruleSet.replaceAll("-", "_")}_allowed`;
-    const rule = isAllow ? words.toSpliced(1, 1, `set-var(${variable}) bool(true)`) : unlessAllowed(words, variable);
-    return verbatim(rule.join(" "), line.origin);
+    return { ...rule, code: words.toSpliced(1, 1, `set-var(${variable}) bool(true)`).join(" ") };
   });
 }
 
-const EARLY_RULES = ["connection", "session", "content"].map((layer) => `tcp-request ${layer}`);
-const LATE_RULES = ["redirect", "use_backend"];
-const PHASES = ["acl", ...EARLY_RULES, "monitor fail", "http-request", ...LATE_RULES];
-
-function phaseOf(line: Code): number {
-  const start = `${wordsOf(line).slice(0, 2).join(" ")} `;
-  return PHASES.findIndex((phase) => start.startsWith(`${phase} `));
-}
-
-/** HAProxy runs each kind of rule in its turn wherever it stands, and warns of every line that stands out of turn. */
-export function inRunningOrder(lines: readonly Code[]): Code[] {
-  const phases = lines.map(phaseOf);
-  const ofRules = phases.filter((phase) => phase > 0);
-  if (ofRules.every((phase, position) => phase >= (ofRules[position - 1] ?? 0))) return [...lines];
-  const placed = phases.map((phase) => (phase < 0 ? PHASES.indexOf("http-request") : phase));
+/** HAProxy warns of every line that stands out of turn. An ACL of the admin's goes first, for the repeated rules. */
+export function inRunningOrder(rules: readonly ProxyRule[]): ProxyRule[] {
+  const turnOf = ({ phase }: ProxyRule): number => PHASES.indexOf(phase as (typeof PHASES)[number]);
+  const turns = rules.filter((rule) => turnOf(rule) >= (rule.origin ? 0 : 1)).map(turnOf);
+  if (turns.every((turn, position) => turn >= (turns[position - 1] ?? 0))) return [...rules];
+  const placed = rules.map((rule) => (turnOf(rule) < 0 ? PHASES.indexOf("http-request") : turnOf(rule)));
   // Every phase repeats the preprocessor's conditions, so that a moved line stays inside its own.
-  const isCondition = ({ code }: Code): boolean => /^\.(if|elif|else|endif)\b/.test(code);
-  return PHASES.flatMap((_, phase) =>
-    placed.includes(phase) ? lines.filter((line, position) => placed[position] === phase || isCondition(line)) : [],
+  return PHASES.flatMap((_, turn) =>
+    placed.includes(turn) ? rules.filter((rule, at) => placed[at] === turn || rule.phase === "preprocessor") : [],
   );
 }
 

@@ -1,96 +1,105 @@
-import type { Cluster } from "../app/cluster.ts";
-import { type Code, cfg, words } from "../base/printer.ts";
+import type { Code } from "../base/printer.ts";
+import { cfg } from "../base/printer.ts";
+import type { ClusterReader } from "../routing/cluster-reader.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { BackendBuilder } from "./builders/backend.ts";
 import type { Builder } from "./builders/builder.ts";
 import type { HostBuilder } from "./builders/host.ts";
 import type { RouteBuilder } from "./builders/route.ts";
+import type { Trace } from "./explain/trace.ts";
+import type { Flag } from "./flags.ts";
 import type { MapRole } from "./items.ts";
-import { mapFile, type Runtime, STAND_IN_MAP } from "./runtime.ts";
+import type { ProxyRule, ProxyRules } from "./proxy-rules.ts";
+import { always, Condition } from "./proxy-rules.ts";
+import type { Runtime } from "./runtime.ts";
+import { mapFile, STAND_IN_MAP } from "./runtime.ts";
+import type { Stage } from "./stages.ts";
 
 export interface ConfigContext {
-  cluster: Cluster;
+  cluster: ClusterReader;
   settings: Settings;
   global: GlobalPolicy;
   runtime: Runtime;
+  features: readonly TrafficFeature[];
   /** The snippets whose names begin with the prefix, in name order. */
-  point(prefix: string): Code[];
-  /** The value of `txn.flags` that has these flags. */
-  maskOf(flags: Iterable<string>): string;
+  point(prefix: string): ProxyRule[];
   /** For files and other items that the sections need. */
   builder: Builder;
 }
 
 /** A function is for a snippet that holds other points, which can be read only once all snippets are known. */
-export type SnippetSource = Code | (() => Code[]) | undefined | false;
+export type Lazy<T> = T | (() => T);
 
 /**
  * One behaviour of the proxy: its rules, which are always loaded, and the map entries that turn them on for a route.
  * That split is why a route can start using a feature without a reload.
  */
 export interface TrafficFeature {
-  /** Each becomes an ACL that holds on the routes that set it. Name it first in a rule's condition. */
-  flags?: readonly string[];
+  rules?(context: ConfigContext): Partial<Record<Stage, Lazy<ProxyRules>>>;
+  /** Other configuration, as built-in snippets. A name's beginning chooses the extension point, and the rest the order. */
+  snippets?(context: ConfigContext): Record<string, Lazy<Code | Code[] | false | undefined>>;
   /**
    * The flag's first request rules, to be run early where `isFirst` holds: no rule before them applies. If `isSettled` then
    * holds, the flag is cleared and its other rules are skipped. Those in the usual place must not act again.
    */
-  shortcut?: { flag: string; rules(context: ConfigContext, isFirst: Code): Code; isSettled: Code };
+  shortcut?: { flag: Flag; rules(context: ConfigContext, isFirst: Code): ProxyRules; isSettled: Code };
   /** For a flag that most routes have: the requests that its rules would leave alone, which then exit early. */
-  moot?: { flag: string; when: Code };
+  moot?: { flag: Flag; when: Code };
   maps?: Readonly<Record<string, MapRole>>;
-  /** Built-in snippets by name. The name's beginning chooses the extension point, and the rest the order. */
-  snippets?(context: ConfigContext): Record<string, SnippetSource>;
-  /** Sets of profile lines, by slot, that are loaded in advance so that their first use takes no reload. */
-  stockProfiles?(settings: Settings, runtime: Runtime): Record<string, Code>[];
-  /** For backends and other items that no Ingress asks for. */
+  /** Sets of backend lines, by slot, that are loaded in advance so that their first use takes no reload. */
+  preloaded?(builder: Builder): Record<string, Code>[];
+  /** Lines that any of those may come with. */
+  preloadedWith?(builder: Builder): Record<string, Code>[];
+  /** For backends and other items that no rule asks for. */
   global?(builder: Builder): void;
   host?(host: HostBuilder): void;
   route?(route: RouteBuilder): void;
   backend?(backend: BackendBuilder): void;
+  /** What its rules of each stage would do with a request, for `hawser explain`. */
+  explain?: Partial<Record<Stage, (trace: Trace) => void>>;
 }
 
 /** The statuses for which a route has error pages. */
 export const ERROR_PAGE_MAP = "error-pages.map";
 
 /** Answers with the route's page for the status, if it has one. It stands just before the rule that refuses. */
-export function denialPage(status: number, condition: Code): Code {
-  // The flag alone is tested again: the rest may be costly, and `txn.denied_by` already tells that it held.
-  const flag = /^\s*(route_\w+)(?: |$)/.exec(condition.code.includes("||") ? "" : condition.code)?.[1];
-  const isDue = cfg`{ var(txn.denied_by) -m found } { ${routeValue(ERROR_PAGE_MAP)} -m sub ${status} }`;
-  return cfg`http-request lua.denial_page ${status} if ${words(flag, isDue)}`;
+export function denialPage(status: number, { gate }: Condition, test?: Code): ProxyRule[] {
+  // The gate alone is tested again: the rest may be costly, and `txn.denied_by` already tells that it held.
+  const isDue = new Condition(gate)
+    .and`{ var(txn.denied_by) -m found } { ${routeValue(ERROR_PAGE_MAP)} -m sub ${status} }`;
+  return isDue.and`${test}`.request`lua.denial_page ${status}`;
 }
 
 /** Refuses the request, and names the reason in the access log's `denied_by`. */
-export function deny(status: number, reason: string, condition: Code): Code {
-  return cfg`
-    http-request set-var(txn.denied_by) str(${reason}) if ${condition}
-    ${denialPage(status, condition)}
-    http-request deny deny_status ${status} if ${condition}`;
+export function deny(
+  status: number,
+  reason: string,
+  condition: Condition,
+  action = cfg`deny deny_status ${status}`,
+): ProxyRule[] {
+  return [
+    ...condition.request`set-var(txn.denied_by) str(${reason})`,
+    ...denialPage(status, condition),
+    ...condition.request`${action}`,
+  ];
 }
 
 /** Runs a Lua action. HAProxy goes on after a script error, so a request whose script did not finish is refused. */
-export function script(action: string, condition: Code): Code {
-  return cfg`
-    http-request lua.${action} if ${condition}
-    ${deny(500, "script_error", cfg`${condition} !{ var(txn.script_done) -m str ${action} }`)}`;
+export function script(action: string, condition: Condition): ProxyRule[] {
+  const hasFailed = condition.and`!{ var(txn.script_done) -m str ${action} }`;
+  return [...condition.request`lua.${action}`, ...deny(500, "script_error", hasFailed)];
 }
 
-/** Sends the request to the generated backend that a variable names, or to the one that stands in for it. */
-export function useBackend(variable: string, condition?: Code): Code {
-  const standIn = cfg`var(${variable}),map(${mapFile(STAND_IN_MAP)})`;
-  return cfg`
-    use_backend %[${standIn}] if ${condition} { ${standIn} -m found }
-    use_backend %[var(${variable})] if ${condition} { var(${variable}) -m found }`;
-}
+const standIn = cfg`var(txn.backend_name),map(${mapFile(STAND_IN_MAP)})`;
 
-/** Sets `req.endpoints` to the number of ready endpoints of the request's backend, or of the one that stands in. */
-export function countEndpoints(condition: Code): Code {
-  return cfg`
-    http-request set-var(req.endpoints) var(txn.backend_name),nbsrv if ${condition}
-    http-request set-var(req.endpoints) var(txn.backend_name),map(${mapFile(STAND_IN_MAP)}),nbsrv if ${condition}`;
-}
+/** Sends the request to the generated backend in `txn.backend_name`, or to the one that stands in for it. */
+export const USE_BACKEND = always.rules(
+  "use_backend",
+  cfg`
+  %[${standIn}] if { ${standIn} -m found }
+  %[var(txn.backend_name)] if { var(txn.backend_name) -m found }`,
+);
 
 /** The value that `RouteBuilder.value` stored for the request's route. */
 export function routeValue(map: string): Code {

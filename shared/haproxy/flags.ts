@@ -1,102 +1,100 @@
-import { type Code, cfg } from "../base/printer.ts";
-import { wordsOf } from "./admin-rules.ts";
-import type { ConfigContext } from "./feature.ts";
-import { FEATURES } from "./features/index.ts";
+import type { Code } from "../base/printer.ts";
+import { cfg } from "../base/printer.ts";
+import { mapFile } from "./runtime.ts";
 
-/** A route's features travel as bits of one integer in its map entry, so that a rule is skipped by one test. */
-const BITS: ReadonlyMap<string, bigint> = new Map(
-  FEATURES.flatMap(({ flags = [] }) => flags).map((name, position) => {
-    if (position > 62) throw new Error("route flags no longer fit in HAProxy's integers");
-    return [name, 1n << BigInt(position)];
-  }),
-);
+/**
+ * A route's flags turn on the rules of its features. Most are bits of one integer in its map entry, in this order,
+ * which must not change: an admin's own routing may hold the numbers. There are 63 bits, and any number of `mapped`
+ * flags, which share one bit and cost a lookup. Rules for a `backend-bit` work only with the route's own backend.
+ */
+const FLAGS = {
+  route_scripted: "bit",
+  route_retries_any_method: "bit",
+  route_closed: "bit",
+  route_chooses: "backend-bit",
+  route_follows_scheme: "backend-bit",
+  route_timeouts: "bit",
+  route_tls_name: "bit",
+  route_fastcgi: "bit",
+  route_header_limit: "bit",
+  route_rewrites_responses: "bit",
+  route_fallback: "backend-bit",
+  route_service_limits: "bit",
+  route_replaces_forwarded: "bit",
+  route_client_certificate: "bit",
+  route_tls_1_3: "bit",
+  route_body_limit: "bit",
+  route_limits: "bit",
+  route_limit_connections: "bit",
+  route_limit_per_second: "bit",
+  route_limit_per_minute: "bit",
+  route_reads_source: "bit",
+  route_allowlist: "bit",
+  route_denylist: "bit",
+  route_without_authentication: "bit",
+  route_password: "bit",
+  route_satisfy_any: "bit",
+  route_bandwidth: "bit",
+  route_https_redirect: "bit",
+  route_https_only: "bit",
+  route_early_redirect: "bit",
+  route_redirect: "bit",
+  route_fixed_path: "backend-bit",
+  route_rewrite: "bit",
+  route_set_host: "backend-bit",
+  route_set_prefix: "backend-bit",
+  route_set_connection: "backend-bit",
+  route_request_headers: "bit",
+  route_response_headers: "bit",
+  route_hides_server: "bit",
+  route_hsts: "bit",
+  route_cors: "bit",
+  route_unlogged: "bit",
+  route_traced: "bit",
+  route_program: "bit",
+  route_no_websocket: "bit",
+  route_auth: "bit",
+  route_auth_recall: "bit",
+  route_mirror: "bit",
+  route_mirror_body: "bit",
+  route_error_pages: "bit",
+  route_error_detour: "bit",
+  route_waf: "bit",
+  route_waf_body: "bit",
+  route_waf_blocks: "bit",
+  route_never_resends: "bit",
+  route_canary_limits: "backend-bit",
+  route_has_mapped_flags: "bit",
+  route_challenge: "mapped",
+} as const satisfies Record<`route_${string}`, "bit" | "backend-bit" | "mapped">;
 
-export function maskOf(flags: Iterable<string>): string {
+export type Flag = keyof typeof FLAGS;
+
+export const ALL_FLAGS = Object.keys(FLAGS) as Flag[];
+export const MAPPED_FLAGS = ALL_FLAGS.filter((flag) => FLAGS[flag] === "mapped");
+export const BACKEND_BOUND_FLAGS = ALL_FLAGS.filter((flag) => FLAGS[flag] === "backend-bit");
+/** Has `<route>|<flag>` for each mapped flag of a route. */
+export const FLAG_MAP = "route-flags.map";
+
+const WITH_BITS = ALL_FLAGS.filter((flag) => FLAGS[flag] !== "mapped");
+if (WITH_BITS.length > 63) throw new Error("HAProxy's integers have no bit left, so make the new flag a mapped one");
+const BITS = new Map(WITH_BITS.map((flag, position) => [flag, 1n << BigInt(position)]));
+
+/** The value of `txn.flags` that has these flags. */
+export function maskOf(flags: Iterable<Flag>): string {
   let mask = 0n;
-  for (const flag of flags) {
-    const bit = BITS.get(flag);
-    if (bit === undefined) throw new Error(`no feature declares the flag ${flag}`);
-    mask |= bit;
-  }
+  for (const flag of flags) mask |= BITS.get(flag) ?? BITS.get("route_has_mapped_flags") ?? 0n;
   return String(mask);
 }
 
-/** Rules may name this first in place of a flag. It holds for the request, and not for its route. */
-const DECLARES_BODY = "declares_body";
-
-/** The ACL definitions for the flags that the lines name. */
-export function flagAcls(lines: readonly Code[]): Code[] {
-  const used = new Set(lines.flatMap(({ code }) => code.split(/[\s!]+/)));
-  const ofFlags = [...BITS.keys()]
-    .filter((flag) => used.has(flag))
-    .map((flag) => cfg`acl ${flag} var(txn.flags),and(${maskOf([flag])}) -m bool`);
-  return used.has(DECLARES_BODY) ? [...ofFlags, cfg`acl ${DECLARES_BODY} req.hdr_val(content-length) gt 0`] : ofFlags;
-}
-
-/** The named test without which the rule does nothing. */
-function firstTestOf(rule: string): string | undefined {
-  return / (\|\||or) /.test(rule) ? undefined : / if +(\w+)(?: |$)/.exec(rule)?.[1];
-}
-
-function gateOf(rule: string): string | undefined {
-  const first = firstTestOf(rule);
-  return first && BITS.has(first) ? first : undefined;
-}
-
-const RULE_SETS = ["http-request", "http-response", "http-after-response"];
-const RULES_BETWEEN_EXITS = 8;
-
-function hasAny(flags: readonly string[]): Code {
+/** Holds if the route has any of these bits. It needs no ACL. */
+export function hasAny(flags: Iterable<Flag>): Code {
   return cfg`{ var(txn.flags),and(${maskOf(flags)}) -m bool }`;
 }
 
-function clear(flag: string, condition: Code): Code {
-  return cfg`http-request set-var(txn.flags) var(txn.flags),xor(${maskOf([flag])}) if ${flag} ${condition}`;
-}
-
-function mootFlags(gates: readonly string[]): Code[] {
-  return FEATURES.flatMap(({ moot }) => (moot && gates.includes(moot.flag) ? [clear(moot.flag, moot.when)] : []));
-}
-
-/** HAProxy cannot jump, and passing a hundred rules for other flags costs as much as a script. */
-function shortcuts(gates: readonly string[], context: ConfigContext): Code[] {
-  return FEATURES.flatMap(({ shortcut }) => {
-    const position = shortcut ? gates.indexOf(shortcut.flag) : -1;
-    if (!shortcut || position < RULES_BETWEEN_EXITS) return [];
-    const { flag, rules, isSettled } = shortcut;
-    return [rules(context, cfg`!${hasAny(gates.slice(0, position))}`), clear(flag, isSettled)];
-  });
-}
-
-/** A request without a body or any feature can leave before the rules that hold bodies. */
-function plainExit(rules: readonly Code[]): [before: Code, exit: Code[]][] {
-  const isForBody = ({ code }: Code): boolean => firstTestOf(code) === DECLARES_BODY;
-  const rest = rules.slice(rules.findLastIndex((rule) => !gateOf(rule.code) && !isForBody(rule)) + 1);
-  if (!rest[0] || rest.findLastIndex(isForBody) < RULES_BETWEEN_EXITS) return [];
-  const gates = rest.flatMap(({ code }) => gateOf(code) ?? []);
-  return [[rest[0], [cfg`http-request allow unless ${hasAny(gates)} || ${DECLARES_BODY}`]]];
-}
-
-/**
- * Adds early exits: wherever all the rules that remain are for flags that the route lacks, one test ends the rule set.
- * A route without features so pays for one rule, however many features there are.
- */
-export function withEarlyExits(lines: readonly Code[], context: ConfigContext): Code[] {
-  const exits = new Map(plainExit(lines.filter((line) => wordsOf(line)[0] === "http-request")));
-  for (const ruleSet of RULE_SETS) {
-    const rules = lines.filter((line) => wordsOf(line)[0] === ruleSet);
-    const gated = rules.slice(rules.findLastIndex(({ code }) => !gateOf(code)) + 1);
-    const gates = gated.flatMap(({ code }) => gateOf(code) ?? []);
-    let lastExit = Number.NEGATIVE_INFINITY;
-    gated.forEach((rule, position) => {
-      const isWorthIt = position - lastExit >= RULES_BETWEEN_EXITS && gated.length - position > 2;
-      if (!isWorthIt || gates[position] === gates[position - 1]) return;
-      lastExit = position;
-      const exit = cfg`${ruleSet} allow unless ${hasAny(gates.slice(position))}`;
-      const early =
-        ruleSet === "http-request" && position === 0 ? [...mootFlags(gates), ...shortcuts(gates, context)] : [];
-      exits.set(rule, early.length > 0 ? [exit, ...early, exit] : [exit]);
-    });
-  }
-  return lines.flatMap((line) => [exits.get(line) ?? [], line].flat());
+/** Gives a flag its name in a proxy's conditions. */
+export function flagAcl(flag: Flag): Code {
+  return BITS.has(flag)
+    ? cfg`acl ${flag} var(txn.flags),and(${maskOf([flag])}) -m bool`
+    : cfg`acl ${flag} var(txn.route),concat(|${flag}),map(${mapFile(FLAG_MAP)}) -m found`;
 }

@@ -22,7 +22,7 @@ export interface Server {
 export interface Items {
   /** Every section but the generated backends, and the lines that all their `defaults` begin with. */
   config: { lines: Code[]; backendLines: Code[] };
-  /** A `defaults` section that backends of one shape share. */
+  /** A `defaults` section that backends of one shape share. The state folder and HAPTIC's snippets call it a profile. */
   profile: { name: string; mode: "http" | "tcp"; lines: Code[] };
   /** A backend with directives in its body cannot be added at runtime. */
   backend: { name: string; profile: string; body: Code[]; servers: Server[]; drainTimeout?: number };

@@ -1,4 +1,3 @@
-import { sharedSlots } from "../app/custom-annotations/shared-lines.ts";
 import { byText, digest } from "../base/digest.ts";
 import { errorText, quote } from "../base/findings.ts";
 import { keyOf } from "../base/objects.ts";
@@ -7,9 +6,8 @@ import { Recent } from "../base/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
 import { SERVICE_MAP } from "./features/access-log.ts";
-import { profileLines } from "./features/backend-defaults.ts";
+import { defaultLines } from "./features/backend-defaults.ts";
 import { poolOptions } from "./features/connections/young-connections.ts";
-import { FEATURES } from "./features/index.ts";
 import { manyAttempts } from "./features/patience.ts";
 import type { Item, Items } from "./items.ts";
 
@@ -35,29 +33,29 @@ function shapeOf(blocks: Code[], mode: string): Pick<Item<"profile">, "name" | "
   return shapes.keep(key, { name: `hawser-be-${digest([mode, lines.map(({ code }) => code)])}`, lines });
 }
 
-export function profileItem(slots: Slots, mode: Items["profile"]["mode"] = "http"): Item<"profile"> {
+export function defaultsItem(slots: Slots, mode: Items["profile"]["mode"] = "http"): Item<"profile"> {
   const blocks = [...new Map(slots)].sort(([a], [b]) => byText(a, b)).map(([, code]) => code);
   const { name, lines } = shapeOf(blocks, mode);
   return { kind: "profile", name, mode, lines };
 }
 
 export function isClosedBackend({ profile }: Item<"backend">): boolean {
-  return profile === profileItem(CLOSED).name;
+  return profile === defaultsItem(CLOSED).name;
 }
 
-/** The profiles that are loaded before any backend uses them, since HAProxy cannot add one at runtime. */
-export function stockProfiles(builder: Builder): Item<"profile">[] {
-  const { settings, runtime } = builder;
-  const stock = [{}, ...FEATURES.flatMap((feature) => feature.stockProfiles?.(settings, runtime) ?? [])];
-  const variants = [{}, ...sharedSlots(builder)].flatMap((slots) => stock.map((shape) => ({ ...shape, ...slots })));
-  const served = [...new Set(Object.values(settings.classes))].map((name) => settings.profiles[name]);
-  const bases = served.flatMap((profile) => {
-    const [lines, many] = [profileLines(profile), manyAttempts(settings, profile)];
+/** The `defaults` sections that are loaded before any backend uses them, since HAProxy cannot add one at runtime. */
+export function preloadedDefaults(builder: Builder): Item<"profile">[] {
+  const { settings, cluster, inputs } = builder;
+  const stock = [{}, ...inputs.features.flatMap((feature) => feature.preloaded?.(builder) ?? [])];
+  const extras = [{}, ...inputs.features.flatMap((feature) => feature.preloadedWith?.(builder) ?? [])];
+  const variants = extras.flatMap((slots) => stock.map((shape) => ({ ...shape, ...slots })));
+  const bases = cluster.global.classBackends.flatMap((defaults) => {
+    const [lines, many] = [defaultLines(defaults), manyAttempts(settings, defaults)];
     return many ? [lines, { ...lines, ...many }] : [lines];
   });
   return [
-    profileItem(CLOSED),
-    ...bases.flatMap((lines) => variants.map((variant) => profileItem(Object.entries({ ...lines, ...variant })))),
+    defaultsItem(CLOSED),
+    ...bases.flatMap((lines) => variants.map((variant) => defaultsItem(Object.entries({ ...lines, ...variant })))),
   ];
 }
 
@@ -75,18 +73,18 @@ export function renderBackend(inputs: RenderInputs, request: BackendRequest): Fr
   const { name, target, mode = "http" } = request;
   reportMissing(builder);
   try {
-    for (const feature of FEATURES) feature.backend?.(builder);
+    for (const feature of inputs.features) feature.backend?.(builder);
   } catch (error) {
     builder.isClosed = true;
     builder.report("error", "RenderFailed", { cause: `${errorText(error)}, so backend ${name} answers 503` });
   }
   const body = linesOf(builder.body);
-  const { name: profile, lines } = profileItem(builder.profile, mode);
+  const { name: profile, lines } = defaultsItem(builder.shared, mode);
   const origin = builder.admit([name, profile, directivesOf(body), builder.serverOptions]);
   builder.entry(SERVICE_MAP, name, keyOf(target));
 
   if (builder.isClosed || !origin) {
-    const closed = mode === "http" ? profileItem(CLOSED) : profileItem([], mode);
+    const closed = mode === "http" ? defaultsItem(CLOSED) : defaultsItem([], mode);
     const comments = body.filter(({ code }) => code.startsWith("#"));
     builder.add(closed);
     builder.add({ kind: "backend", name, profile: closed.name, body: comments, servers: [] });

@@ -1,16 +1,19 @@
-import { translateConfigMap } from "../annotations/config-map.ts";
 import { byText } from "../base/digest.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { type Code, cfg, comment, linesOf } from "../base/printer.ts";
-import { inRunningOrder, withImpliedFilters, withNamedDefaults, withScopedAllows } from "./admin-rules.ts";
+import { inRunningOrder, readRule, withImpliedFilters, withNamedDefaults, withScopedAllows } from "./admin-rules.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
-import type { ConfigContext, SnippetSource } from "./feature.ts";
-import { FEATURES } from "./features/index.ts";
+import { withEarlyExits } from "./early-exits.ts";
+import type { ConfigContext, Lazy } from "./feature.ts";
 import { withHandOver } from "./features/process/hand-over.ts";
-import { flagAcls, maskOf, withEarlyExits } from "./flags.ts";
+import { ALL_FLAGS, flagAcl } from "./flags.ts";
 import { quietSubrequests, roomForAddedHeaders } from "./global-section.ts";
 import type { Item } from "./items.ts";
-import { stockProfiles } from "./render-backend.ts";
+import type { ProxyRule, ProxyRules } from "./proxy-rules.ts";
+import { flatRules } from "./proxy-rules.ts";
+import { preloadedDefaults } from "./render-backend.ts";
+import type { Stage } from "./stages.ts";
+import { STAGES, trafficPoints } from "./stages.ts";
 
 /** The object that answers for the settings. */
 export function controllerRef({ cluster }: RenderInputs): ObjectRef {
@@ -20,27 +23,15 @@ export function controllerRef({ cluster }: RenderInputs): ObjectRef {
 
 export function renderGlobal(inputs: RenderInputs): Fragment {
   const builder = new Builder(inputs, controllerRef(inputs));
-  for (const feature of FEATURES) feature.global?.(builder);
+  for (const feature of inputs.features) feature.global?.(builder);
   return builder.fragment;
 }
 
 /** All that the http and https frontends have in common: everything after their binds. */
 function trafficRules(context: ConfigContext, name: string): Code[] {
-  const { point } = context;
-  const rules = linesOf([
-    ...point("frontend-log-"),
-    ...point("frontend-extra-"),
-    ...point("frontend-client-"),
-    ...point("frontend-routing-logic"),
-    ...point(`custom-annotations-${name}:`),
-    ...point("frontend-spoe-filters-"),
-    ...point("frontend-spoe-set-pass-headers-"),
-    ...point("frontend-spoe-set-fail-headers-"),
-    ...point("frontend-filters-"),
-    ...point("frontend-dispatch-"),
-  ]);
-  const complete = withHandOver(linesOf(withEarlyExits(withScopedAllows(rules), context)), context.runtime);
-  return [...flagAcls(complete), ...inRunningOrder(complete)];
+  const rules = withEarlyExits(withScopedAllows(trafficPoints(name).flatMap(context.point)), context);
+  const gates = [...ALL_FLAGS.map(flagAcl), cfg`acl declares_body req.hdr_val(content-length) gt 0`];
+  return [...gates, ...inRunningOrder(withHandOver(rules, context.runtime))];
 }
 
 function sections(context: ConfigContext): Code[] {
@@ -56,7 +47,7 @@ function sections(context: ConfigContext): Code[] {
     cfg`frontend stats from hawser`,
     ...point("frontend-log-"),
     ...point("status-bind-"),
-    ...inRunningOrder([...point("custom-annotations-stats:"), ...point("status-extra-")]),
+    ...inRunningOrder([...point(STAGES.customStats), ...point("status-extra-")]),
     cfg`frontend http from hawser`,
     ...point("http-bind-main"),
     ...point("http-bind-extra-"),
@@ -74,30 +65,34 @@ function sections(context: ConfigContext): Code[] {
 /** Everything that is the same for all routes. A snippet from an object or the admin replaces a built-in of its name. */
 export function renderConfig(inputs: RenderInputs, contributed: readonly Item<"snippet">[]): Fragment {
   const builder = new Builder(inputs, controllerRef(inputs));
-  const snippets = new Map<string, SnippetSource>();
-  const point = (prefix: string): Code[] =>
+  const snippets = new Map<string, Lazy<ProxyRules>>();
+  const point = (prefix: string): ProxyRule[] =>
     [...snippets]
       .filter(([name]) => name.startsWith(prefix))
       .sort(([a], [b]) => byText(a, b))
       .flatMap(([name, source]) => {
-        const lines = linesOf(typeof source === "function" ? source() : source ? [source] : []);
+        const rules = flatRules(typeof source === "function" ? source() : source);
+        const lines = rules.flatMap((rule) => (rule.phase ? rule : linesOf([rule])));
         return lines.length > 0 ? [comment(name), ...lines] : [];
       });
   const { cluster, settings, runtime } = builder;
-  const global = translateConfigMap(cluster.configuration.get().configMap);
-  const context: ConfigContext = { cluster, settings, runtime, global, point, maskOf, builder };
+  const { features } = inputs;
+  const context: ConfigContext = { cluster, settings, runtime, global: cluster.global, features, point, builder };
 
-  for (const feature of FEATURES) {
+  for (const feature of features) {
+    for (const [stage, rules] of Object.entries(feature.rules?.(context) ?? {}))
+      snippets.set(STAGES[stage as Stage], rules);
     for (const [name, source] of Object.entries(feature.snippets?.(context) ?? {})) snippets.set(name, source);
     for (const [name, role] of Object.entries(feature.maps ?? {})) builder.add({ kind: "map", name, role });
   }
-  for (const { name, lines } of contributed) snippets.set(name, () => lines);
-  for (const profile of stockProfiles(builder)) builder.add(profile);
+  for (const { name, lines } of contributed) snippets.set(name, lines.map(readRule));
+  for (const defaults of preloadedDefaults(builder)) builder.add(defaults);
   const backendRules = point("backend-defaults-");
+  const gates = ALL_FLAGS.filter((flag) => backendRules.some(({ gate }) => gate === flag));
   builder.add({
     kind: "config",
     lines: withImpliedFilters(withNamedDefaults(linesOf(sections(context))), runtime.version),
-    backendLines: [...flagAcls(backendRules), ...backendRules],
+    backendLines: linesOf([...gates.map(flagAcl), ...backendRules]),
   });
   return builder.fragment;
 }

@@ -1,52 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Cidr } from "../base/addresses.ts";
-import type { ExternalAuth } from "./policy/subrequests.ts";
+import type { FieldName, Guard } from "./fields.ts";
+import { ACCESS_CHECKS, FIELD_NAMES, FIELDS, valueAt } from "./fields.ts";
 import type { Policy } from "./policy.ts";
-import { type Block, canRefuse } from "./program.ts";
 
-/** `0.0.0.0/0` is how people write "everyone", with or without `::/0`. */
-export function admitsEveryone(networks: readonly Cidr[]): boolean {
-  return networks.some(({ address, prefix }) => prefix === 0 && !address.includes(":"));
+const GUARDS = FIELD_NAMES.filter((name): name is Guard => FIELDS[name].role === "guard");
+
+function askedBy(policy: Policy, guard: Guard): unknown {
+  const value = valueAt(policy, guard);
+  return value === undefined || !FIELDS[guard].decides ? value : FIELDS[guard].decides(value);
 }
-
-function refusing(program: Block | undefined): Block | undefined {
-  return program && canRefuse(program) ? program : undefined;
-}
-
-/** What decides who passes, as opposed to how a refusal looks or how fast the answer comes. */
-function questionOf({ url, method, requestHeaders, requestHeaderMap, shortcuts }: ExternalAuth): unknown {
-  return [url, method, requestHeaders, requestHeaderMap, shortcuts];
-}
-
-/** What can keep a request from a route, by the field of the policy. `read` gives undefined where nothing does. */
-const GUARDS = {
-  closed: { words: "a broken guard", read: ({ closed, host }) => closed ?? host?.closed },
-  allowedSources: {
-    words: "an allowlist",
-    read: ({ allowedSources: list }) => (list && admitsEveryone(list) ? undefined : list),
-  },
-  deniedSources: { words: "a denylist", read: ({ deniedSources }) => deniedSources },
-  password: { words: "a password", read: ({ password }) => password && { ...password, realm: "" } },
-  externalAuth: {
-    words: "external authentication",
-    read: ({ externalAuth }) => externalAuth && questionOf(externalAuth),
-  },
-  clientLimits: { words: "a rate or connection limit", read: ({ clientLimits }) => clientLimits },
-  waf: { words: "the WAF", read: ({ waf }) => (waf?.blocks ? waf : undefined) },
-  program: { words: "a snippet that refuses requests", read: ({ program }) => refusing(program) },
-  customGuards: { words: "a custom guard", read: ({ customGuards }) => customGuards },
-  clientCertificateDemand: {
-    words: "a client certificate",
-    read: ({ clientCertificateDemand }) => clientCertificateDemand,
-  },
-  "host.program": { words: "a server-snippet that refuses requests", read: ({ host }) => refusing(host?.program) },
-  "host.clientCertificate": { words: "a client certificate", read: ({ host }) => host?.clientCertificate },
-} satisfies Record<string, { words: string; read(policy: Policy): unknown }>;
-
-export type Guard = keyof typeof GUARDS;
-
-/** Under `satisfyAny`, passing one of these is enough. */
-export const ACCESS_CHECKS: readonly Guard[] = ["allowedSources", "deniedSources", "password", "externalAuth"];
 
 /** The guards of `own` that a request would not meet under `other`. */
 export function guardsBeyond(own: Policy, other: Policy): Guard[] {
@@ -55,14 +17,33 @@ export function guardsBeyond(own: Policy, other: Policy): Guard[] {
   const isForgeable = own.externalAuth?.identityHeaders.some(
     (name) => !other.externalAuth?.identityHeaders.includes(name),
   );
-  return (Object.keys(GUARDS) as Guard[]).filter((guard) => {
-    const value = GUARDS[guard].read(own);
+  return GUARDS.filter((guard) => {
+    const value = askedBy(own, guard);
+    // A host's broken guard closes each of its routes, so the two count as one.
+    if (guard.endsWith("closed")) return guard === "closed" && isClosed(own) && !isClosed(other);
     if (value === undefined) return false;
     if (guard === "externalAuth" && isForgeable) return true;
-    return (isLooser && ACCESS_CHECKS.includes(guard)) || !isDeepStrictEqual(value, GUARDS[guard].read(other));
+    return (isLooser && ACCESS_CHECKS.includes(FIELDS[guard].kind)) || !isDeepStrictEqual(value, askedBy(other, guard));
   });
 }
 
+function isClosed({ closed, host }: Policy): boolean {
+  return Boolean(closed ?? host?.closed);
+}
+
+/** The guards that requests need not pass, because of what the field holds. */
+export function guardsLiftedBy(policy: Policy, field: FieldName): Guard[] {
+  const row = FIELDS[field];
+  if (row.role !== "lift" || !(row.applies?.(policy) ?? valueAt(policy, field))) return [];
+  return GUARDS.filter((guard) => row.kinds.includes(FIELDS[guard].kind));
+}
+
 export function describeGuards(guards: readonly Guard[]): string {
-  return guards.map((guard) => GUARDS[guard].words).join(" and ");
+  return guards.map((guard) => FIELDS[guard].words).join(" and ");
+}
+
+/** Whether the field is a guard that can be applied after the choice between a main backend and its canary. */
+export function holdsAfterTheChoice(field: FieldName): boolean {
+  const row = FIELDS[field];
+  return row.role === "guard" && (row.kind === "address" || row.kind === "limit");
 }

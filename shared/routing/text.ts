@@ -1,3 +1,5 @@
+import type { NamespacedName } from "../base/objects.ts";
+
 /** Values that HAProxy knows only once a request is there. shared/haproxy/features/lib/text.lua has a reader for each. */
 export type RequestValue =
   | "host"
@@ -50,6 +52,11 @@ export type Variable = { value: RequestValue } | { value: NamedValue; name: stri
 
 /** Literal text mixed with variables. */
 export type Text = readonly (string | Variable)[];
+
+/** A ConfigMap whose values may hold variables, with its dialect's way to read an entry. That throws InvalidValue. */
+export interface TextMap extends NamespacedName {
+  parse(value: string, key: string): Text;
+}
 
 export function bindText(text: Text, values: Record<RouteValue, string>): Text {
   const bound: (string | Variable)[] = [];

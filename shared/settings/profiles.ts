@@ -1,60 +1,123 @@
 import { z } from "zod";
 import { bytes, section, time } from "./values.ts";
 
-export const PROFILE_NAMES = ["standard", "ingress-nginx", "contour"] as const;
-export type ProfileName = (typeof PROFILE_NAMES)[number];
+const flag = z.boolean();
 
-/** The table of values behind an IngressClass. docs/settings.md says what each means. */
-function profileSchema(name: ProfileName) {
-  const choose = <const T>(standard: T, nginx: T): T => (name === "ingress-nginx" ? nginx : standard);
-  const flag = (standard: boolean, nginx: boolean) => z.boolean().default(choose(standard, nginx));
-  const either = <const T extends string>(standard: T, nginx: T) =>
-    z.enum([standard, nginx]).prefault(choose(standard, nginx));
-  const timeout = (usual: Partial<Record<ProfileName, string>>) =>
-    usual[name] ? time.prefault(usual[name]) : time.optional();
-  const retries = z.int().min(0).max(100);
-  return section({
-    httpsRedirect: flag(false, true),
-    keepTrailingSlash: flag(true, false),
-    hsts: flag(false, true),
-    bodyLimit: bytes.prefault(choose("0", "1m")),
-    connectTimeout: timeout({ "ingress-nginx": "5s", contour: "2s" }),
-    serverTimeout: timeout({ "ingress-nginx": "60s", contour: "15s" }),
-    tunnelTimeout: timeout({ contour: "5m" }),
-    queueTimeout: timeout({ contour: "15s" }),
-    retries: name === "standard" ? retries.optional() : retries.default(choose(0, 2)),
-    websockets: z.enum(["all", "listed"]).default(name === "contour" ? "listed" : "all"),
-    appProtocol: z.boolean().default(name === "contour"),
-    rateLimitStatus: z.int().min(400).max(599).default(choose(429, 503)),
-    rateLimitBurst: z.int().min(1).max(100).default(choose(1, 5)),
-    bandwidthUnit: either("bytes", "kilobytes"),
-    corsCredentials: flag(false, true),
-    authRealm: z.string().default(choose("Restricted", "")),
-    authRefusal: either("unauthorized", "as-answered"),
-    redirectScope: either("hosts", "paths"),
-    wwwRedirect: either("to-counterpart", "to-rule-host"),
-    defaultBackendTakesUnmatchedPaths: flag(true, false),
-    regexScope: either("ingress", "namespace"),
-    implementationSpecific: z
-      .enum(["prefix", "string-prefix", "string-prefix-or-regex"])
-      .default(name === "contour" ? "string-prefix-or-regex" : choose("prefix", "string-prefix")),
-    hostOwnership: z.enum(["namespace", "shared"]).default("namespace"),
-    unmatchedPaths: either("cluster-default", "oldest-ingress"),
-    slashRedirect: flag(false, true),
-    mismatchedCertificate: either("serve", "use-default"),
-    forwardedHeaders: either("append", "replace"),
-    /** Settles the remaining small differences between hawser's own behaviour and ingress-nginx's. */
-    conventions: either("standard", "ingress-nginx"),
-  });
+/** What a profile decides. docs/settings.md says what each means. */
+const COLUMNS = {
+  httpsRedirect: flag,
+  keepTrailingSlash: flag,
+  hsts: flag,
+  bodyLimit: bytes,
+  connectTimeout: time.optional(),
+  serverTimeout: time.optional(),
+  tunnelTimeout: time.optional(),
+  queueTimeout: time.optional(),
+  retries: z.int().min(0).max(100).optional(),
+  websockets: z.enum(["all", "listed"]),
+  appProtocol: flag,
+  rateLimitStatus: z.int().min(400).max(599),
+  rateLimitBurst: z.int().min(1).max(100),
+  bandwidthUnit: z.enum(["bytes", "kilobytes"]),
+  corsCredentials: flag,
+  authRealm: z.string(),
+  authRefusal: z.enum(["unauthorized", "as-answered"]),
+  redirectScope: z.enum(["hosts", "paths"]),
+  wwwRedirect: z.enum(["to-counterpart", "to-rule-host"]),
+  defaultBackendTakesUnmatchedPaths: flag,
+  regexScope: z.enum(["ingress", "namespace"]),
+  implementationSpecific: z.enum(["prefix", "string-prefix", "string-prefix-or-regex"]),
+  hostOwnership: z.enum(["namespace", "shared"]),
+  unmatchedPaths: z.enum(["cluster-default", "oldest-ingress"]),
+  slashRedirect: flag,
+  mismatchedCertificate: z.enum(["serve", "use-default"]),
+  forwardedHeaders: z.enum(["append", "replace"]),
+  /** Settles the remaining small differences between hawser's own behaviour and ingress-nginx's. */
+  conventions: z.enum(["standard", "ingress-nginx"]),
+};
+
+export type Profile = z.output<z.ZodObject<typeof COLUMNS>>;
+type Row = z.input<z.ZodObject<typeof COLUMNS>>;
+
+const STANDARD: Row = {
+  httpsRedirect: false,
+  keepTrailingSlash: true,
+  hsts: false,
+  bodyLimit: "0",
+  websockets: "all",
+  appProtocol: false,
+  rateLimitStatus: 429,
+  rateLimitBurst: 1,
+  bandwidthUnit: "bytes",
+  corsCredentials: false,
+  authRealm: "Restricted",
+  authRefusal: "unauthorized",
+  redirectScope: "hosts",
+  wwwRedirect: "to-counterpart",
+  defaultBackendTakesUnmatchedPaths: true,
+  regexScope: "ingress",
+  implementationSpecific: "prefix",
+  hostOwnership: "namespace",
+  unmatchedPaths: "cluster-default",
+  slashRedirect: false,
+  mismatchedCertificate: "serve",
+  forwardedHeaders: "append",
+  conventions: "standard",
+};
+
+/** The defaults behind each IngressClass. */
+export const PROFILES = {
+  standard: STANDARD,
+  "ingress-nginx": {
+    ...STANDARD,
+    httpsRedirect: true,
+    keepTrailingSlash: false,
+    hsts: true,
+    bodyLimit: "1m",
+    connectTimeout: "5s",
+    serverTimeout: "60s",
+    retries: 2,
+    rateLimitStatus: 503,
+    rateLimitBurst: 5,
+    bandwidthUnit: "kilobytes",
+    corsCredentials: true,
+    authRealm: "",
+    authRefusal: "as-answered",
+    redirectScope: "paths",
+    wwwRedirect: "to-rule-host",
+    defaultBackendTakesUnmatchedPaths: false,
+    regexScope: "namespace",
+    implementationSpecific: "string-prefix",
+    unmatchedPaths: "oldest-ingress",
+    slashRedirect: true,
+    mismatchedCertificate: "use-default",
+    forwardedHeaders: "replace",
+    conventions: "ingress-nginx",
+  },
+  contour: {
+    ...STANDARD,
+    connectTimeout: "2s",
+    serverTimeout: "15s",
+    tunnelTimeout: "5m",
+    queueTimeout: "15s",
+    retries: 0,
+    websockets: "listed",
+    appProtocol: true,
+    implementationSpecific: "string-prefix-or-regex",
+  },
+} satisfies Record<string, Row>;
+
+export type ProfileName = keyof typeof PROFILES;
+export const PROFILE_NAMES = Object.keys(PROFILES) as ProfileName[];
+
+function profileSchema(row: Record<string, unknown>): z.ZodType {
+  const columns = Object.entries<z.ZodType>(COLUMNS);
+  return section(Object.fromEntries(columns.map(([name, one]) => [name, name in row ? one.prefault(row[name]) : one])));
 }
 
-export type Profile = z.output<ReturnType<typeof profileSchema>>;
-
-export const profilesSchema = section({
-  standard: profileSchema("standard"),
-  "ingress-nginx": profileSchema("ingress-nginx"),
-  contour: profileSchema("contour"),
-});
+export const profilesSchema = section(
+  Object.fromEntries(PROFILE_NAMES.map((name) => [name, profileSchema(PROFILES[name])])),
+) as z.ZodType<Record<ProfileName, Profile>>;
 
 /** The class of objects that name none, where nothing else says. Contour takes them only under its own name alone. */
 export function impliedClass(classes: Readonly<Record<string, ProfileName>>): string | undefined {

@@ -87,3 +87,12 @@ export const settingsSchema = section({
 export type Settings = z.output<typeof settingsSchema>;
 
 export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
+
+/** What the data of the controller ConfigMap comes to, once it has passed its checks. */
+export interface Configuration {
+  settings: Settings;
+  /** The ingress-nginx keys, as written. */
+  configMap: Readonly<Record<string, string>>;
+  /** There are no usable settings, so nothing is served. */
+  isUnconfigured?: true;
+}

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { translateAnnotations } from "../../shared/annotations/translate.ts";
+import { translate } from "../../shared/annotations/translate.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
 import { CONTOUR, contour, delegation, ingress, NGINX, service } from "../lab/objects.js";
 import { verdict } from "./model.js";
@@ -131,12 +131,7 @@ test.each([
 ])("an admin's default for %s gives way to the other dialect", (annotation, value, server) => {
   const settings = settingsSchema.parse({ policies: [{ name: "all", defaults: { [annotation]: value } }] });
   const both = site({ "response-timeout": "30s" }, { nginx: { "proxy-read-timeout": "60" } });
-  const { policy, findings } = translateAnnotations({
-    ingress: both,
-    profile: settings.profiles.standard,
-    settings,
-    configMap: {},
-  });
+  const { policy, findings } = translate(both, { settings, configMap: {} });
   expect(policy.timeouts.server).toBe(server);
   expect(findings.filter(({ severity }) => severity === "error")).toEqual([]);
 });

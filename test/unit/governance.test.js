@@ -1,8 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
 import { Cluster } from "../../shared/app/cluster.ts";
 import { readConfiguration } from "../../shared/app/controller-map.ts";
-import { fieldsOf } from "../../shared/governance/fields.ts";
 import { impactOf } from "../../webhook/impact.ts";
 import { mutationOf } from "../../webhook/mutation.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
@@ -111,20 +109,6 @@ describe("a denied annotation", () => {
     const settings = { policies: [{ name: "p", denyAnnotations: ["projectcontour.io/response-timeout"] }] };
     const nginx = { "proxy-send-timeout": "3600", "configuration-snippet": "grpc_read_timeout 1h;" };
     expect(codes(errors(settings, ingress("a", { nginx })))).toEqual(["PolicyViolation", "PolicyViolation"]);
-  });
-
-  test("on an Ingress has fields that the samples find, but for a few that no other dialect has", () => {
-    const blind = [...DECLARATIONS.values()]
-      .filter(({ feature }) => feature.on !== "Service")
-      .filter(({ annotation, key }) => !key.noEffect && !key.parser.countsLines && fieldsOf(annotation).length === 0)
-      .map(({ key }) => key.name);
-    expect(blind).toEqual([
-      "auth-keepalive",
-      "auth-snippet",
-      "enable-global-auth",
-      "modsecurity-snippet",
-      "ingress.class",
-    ]);
   });
 
   test("leaves its neighbours alone", () => {

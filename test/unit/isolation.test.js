@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readConfiguration } from "../../shared/app/controller-map.ts";
-import { explain } from "../../shared/app/explain/explain.ts";
+import { explain } from "../../shared/app/explain.ts";
 import { keyOf } from "../../shared/base/objects.ts";
 import { parseRequest } from "../../shared/haproxy/explain/request.ts";
 import { controllerMap, ingress } from "../lab/objects.js";

@@ -60,7 +60,7 @@ describe("an annotation's verdict follows its value", () => {
     const all = [...DECLARATIONS.values()];
     const carrying = ({ annotation, feature }, n) => {
       const annotations = { [annotation]: "1" };
-      if (feature.on !== "Service") return old(`n${n}`, { annotations, service: `s${n}` });
+      if (feature.on.includes("Ingress")) return old(`n${n}`, { annotations, service: `s${n}` });
       return service(`n${n}`, [], {
         annotations,
         spec: { type: "LoadBalancer", loadBalancerClass: "service.k8s.aws/nlb" },

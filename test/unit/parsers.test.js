@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { serveSpop } from "../../agent/waf/spop.ts";
 import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
 import { VALUE_TYPES } from "../../shared/annotations/custom/types.ts";
-import { translateAnnotations, translateService } from "../../shared/annotations/translate.ts";
+import { translate } from "../../shared/annotations/translate.ts";
 import { InvalidValue, LONGEST_VALUE } from "../../shared/base/parser.ts";
 import { checkPcre } from "../../shared/base/pcre.ts";
 import { printDirectives } from "../../shared/base/template/directives.ts";
@@ -63,11 +63,10 @@ function expectBoth(refusals) {
 describe("annotation values", () => {
   const reader = (annotation) => (value) => {
     const annotations = { [annotation]: value };
-    const input = { ingress: ingress("a", { annotations }), profile: settings.profiles.standard, configMap: {} };
-    const { findings } =
-      DECLARATIONS.get(annotation).feature.on === "Service"
-        ? translateService(loadBalancer("a", 80, [], { aws: { scheme: "internet-facing" }, annotations })[0], settings)
-        : translateAnnotations({ ...input, settings });
+    const object = DECLARATIONS.get(annotation).feature.on.includes("Ingress")
+      ? ingress("a", { annotations })
+      : loadBalancer("a", 80, [], { aws: { scheme: "internet-facing" }, annotations })[0];
+    const { findings } = translate(object, { settings, configMap: {} });
     const errors = findings.filter(({ severity }) => severity === "error");
     const crash = errors.find(({ code }) => code === "RenderFailed");
     if (crash) throw new Error(`${annotation}: ${crash.message}`);
@@ -91,7 +90,7 @@ describe("annotation values", () => {
 
   test("a list with a fault in each entry gets a hundred findings, and a word on the rest", () => {
     const aws = { "ssl-cert": ARNS[0], "ssl-ports": "a,".repeat(131_000) };
-    const { findings } = translateService(loadBalancer("a", 80, [], { aws })[0], settings);
+    const { findings } = translate(loadBalancer("a", 80, [], { aws })[0], { settings, configMap: {} });
     const own = findings.filter(({ annotation }) => annotation.endsWith("ssl-ports"));
     expect(own).toHaveLength(101);
     expect(own.at(-1).message).toContain("the rest are left out");

@@ -1,6 +1,6 @@
 // Objects with the same annotations share one translation, where that changes nothing.
 import { expect, test } from "vitest";
-import { translateAnnotations, translateService } from "../../shared/annotations/translate.ts";
+import { translate as translateObject } from "../../shared/annotations/translate.ts";
 import { PROFILE_NAMES } from "../../shared/settings/profiles.ts";
 import { chance } from "../lab/generated/chance.js";
 import { clusterOf, Tenant } from "../lab/generated/tenants.js";
@@ -10,8 +10,7 @@ import { runs } from "../lab/seed.js";
 const { settings: shared, configMap } = clusterOf().configuration.get();
 
 function translate(object, settings, profile = "ingress-nginx") {
-  if (object.kind === "Service") return translateService(object, settings);
-  return translateAnnotations({ ingress: object, profile: settings.profiles[profile], settings, configMap });
+  return translateObject(object, { settings, configMap }, settings.profiles[profile]);
 }
 
 const annotated = (object, annotations, namespace) => ({

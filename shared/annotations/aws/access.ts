@@ -1,6 +1,7 @@
 import { type Cidr, cidr, formatCidr } from "../../base/addresses.ts";
 import { boolean, type Parser } from "../../base/parser.ts";
-import { defineServiceFeature, key, type ServiceContext } from "../declare.ts";
+import type { ServiceContext } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { aws, isAwsAnnotation, isHawsers } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
 import { choice, someOf } from "./values.ts";
@@ -66,7 +67,7 @@ function checkExposure(context: ServiceContext<keyof typeof keys>): void {
   if (!isHawsers(context) || context.settings.loadBalancers.internal) return;
   const field = context.peek(keys.scheme) || !context.isWritten("internal") ? "scheme" : "internal";
   const isLeftToDefault =
-    !context.isWritten(field) && Object.keys(context.service.metadata.annotations ?? {}).some(isAwsAnnotation);
+    !context.isWritten(field) && Object.keys(context.object.metadata.annotations ?? {}).some(isAwsAnnotation);
   if (!isLeftToDefault && schemeOf(context) !== "internal") return;
   const asked = isLeftToDefault ? "is missing, which on AWS means" : "asks for";
   context.reject(
@@ -76,12 +77,14 @@ function checkExposure(context: ServiceContext<keyof typeof keys>): void {
   );
 }
 
-export const access = defineServiceFeature({
+export const access = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "Access",
   keys,
+  sets: { ranges: "listeners.allowedSources", scheme: [], internal: [], addressType: "listeners.listensOnIpv6" },
   translate({ ranges, scheme, internal, addressType }, context) {
-    const { spec } = context.service;
+    const { spec } = context.object;
     if (internal !== undefined) deprecated(context, "internal", `Use ${aws.prefix}scheme.`);
     if (scheme && internal === (scheme !== "internal")) overridden(context, "internal", "scheme");
     if (ranges && spec?.loadBalancerSourceRanges?.length) {

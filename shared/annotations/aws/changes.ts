@@ -1,3 +1,4 @@
+import type { FindingCode } from "../../base/finding-codes.ts";
 import { type Finding, finding, quote } from "../../base/findings.ts";
 import { refOf, type Service } from "../../base/objects.ts";
 import { listOf, singleLine, tryParse } from "../../base/parser.ts";
@@ -17,7 +18,7 @@ function subnetsOn(service: Service): string[] {
 /** Warnings for an update that AWS will not follow, or will follow at a cost. They never refuse it. */
 export function changeFindings(service: Service, previous: Service): Finding[] {
   const findings: Finding[] = [];
-  const warn = (code: string, name: string, cause: string, remedy: string): void => {
+  const warn = (code: FindingCode, name: string, cause: string, remedy: string): void => {
     const details = { annotation: aws.prefix + name, value: writtenOn(service, name), cause, remedy };
     findings.push(finding("warning", code, refOf(service), details));
   };

@@ -21,8 +21,8 @@ export function isControllers(service: Service): boolean {
   return className ? className === CONTROLLER_CLASS : CONTROLLER_TYPES.includes(writtenOn(service, "type") ?? "");
 }
 
-export function isHawsers({ service, settings }: Pick<ServiceContext, "service" | "settings">): boolean {
-  return isOwnLoadBalancer(service, settings);
+export function isHawsers({ object, settings }: ServiceContext): boolean {
+  return isOwnLoadBalancer(object, settings);
 }
 
 export const aws: Dialect = {
@@ -30,7 +30,8 @@ export const aws: Dialect = {
   prefix: PREFIX,
   original: "the AWS Load Balancer Controller",
   loadBalancers: { className: CONTROLLER_CLASS, typeAnnotation: `${PREFIX}type`, types: CONTROLLER_TYPES },
-  readsService: (service: Service, settings: Settings) => isHawsers({ service, settings }) || isControllers(service),
+  readsService: (service: Service, settings: Settings) =>
+    isOwnLoadBalancer(service, settings) || isControllers(service),
   portedAnnotations: /^service\.beta\.kubernetes\.io\/(actions|aws-load-balancer-(listener|target-group)-attributes)\./,
-  leavesToOriginal: (service, settings) => !isHawsers({ service, settings }),
+  leavesToOriginal: (service, settings) => !isOwnLoadBalancer(service, settings),
 };

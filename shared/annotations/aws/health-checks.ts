@@ -1,7 +1,8 @@
 import { quote } from "../../base/findings.ts";
 import { InvalidValue, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import type { HealthCheck } from "../../routing/policy/backends.ts";
-import { defineServiceFeature, key, type ServiceContext } from "../declare.ts";
+import type { ServiceContext } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { targetsNodes } from "./targets.ts";
 import { someOf } from "./values.ts";
@@ -62,7 +63,7 @@ const LEAST_ON_AWS = [
 ] as const;
 
 function checkPortName(context: ServiceContext<Field>, name: string): boolean {
-  const named = context.service.spec?.ports?.find((one) => one.name === name);
+  const named = context.object.spec?.ports?.find((one) => one.name === name);
   if (!named) {
     context.reject("port", `the Service has no port named ${quote(name)}`, `Use ${port.accepts}.`);
   } else if (typeof named.targetPort === "string" && !targetsNodes(context) && !isHawsers(context)) {
@@ -75,15 +76,17 @@ function checkPortName(context: ServiceContext<Field>, name: string): boolean {
   return named !== undefined;
 }
 
-export const healthChecks = defineServiceFeature({
+export const healthChecks = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "Health checks",
   keys,
+  sets: "listenerUpstream.healthCheck",
   translate(values, context) {
     for (const [field, least] of isHawsers(context) ? [] : LEAST_ON_AWS) {
       if ((values[field] ?? least) < least) context.reject(field, "is less than AWS allows", `Use ${least} or more.`);
     }
-    const { type, externalTrafficPolicy, healthCheckNodePort } = context.service.spec ?? {};
+    const { type, externalTrafficPolicy, healthCheckNodePort } = context.object.spec ?? {};
     // kube-proxy then tells, on a port of its own, whether the Node has a pod.
     const asksKubeProxy = targetsNodes(context) && type === "LoadBalancer" && externalTrafficPolicy === "Local";
     const usual = asksKubeProxy

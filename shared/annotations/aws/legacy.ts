@@ -1,4 +1,4 @@
-import { defineServiceFeature, inertKey } from "../declare.ts";
+import { defineFeature, inertKey } from "../declare.ts";
 import { aws, isHawsers } from "./dialect.ts";
 
 const REASON = "Only the legacy cloud provider reads it.";
@@ -13,7 +13,8 @@ const ALTERNATIVES = {
 };
 
 /** Charts carry these over from Classic Load Balancers. */
-export const legacy = defineServiceFeature({
+export const legacy = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "The legacy cloud provider's annotations",
   keys: Object.fromEntries(Object.entries(ALTERNATIVES).map(([name, other]) => [name, inertKey(name, REASON, other)])),

@@ -1,4 +1,4 @@
-import { defineServiceFeature, inertKey } from "../declare.ts";
+import { defineFeature, inertKey } from "../declare.ts";
 import { aws } from "./dialect.ts";
 
 const NAMES = [
@@ -17,7 +17,8 @@ const ACCESS_LISTS = ["security-group-prefix-lists", "security-groups"];
 const NO_API = "It is AWS's business: hawser calls no AWS API.";
 const USE_RANGES = "List the clients in spec.loadBalancerSourceRanges; without those, the ports stay closed.";
 
-export const newer = defineServiceFeature({
+export const newer = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "The controller's newer annotations",
   keys: {

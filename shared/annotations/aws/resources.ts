@@ -1,6 +1,7 @@
 import { quote } from "../../base/findings.ts";
 import { boolean, InvalidValue, integer, matching, type Parser, singleLine } from "../../base/parser.ts";
-import { defineServiceFeature, type Key, key, type ServiceContext } from "../declare.ts";
+import type { Key, ServiceContext } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { addressTypeKey, schemeOf } from "./access.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { deprecated, overridden, unknownAttributes } from "./reports.ts";
@@ -119,10 +120,12 @@ function checkAddresses(context: ServiceContext<keyof typeof keys>): void {
   }
 }
 
-export const resources = defineServiceFeature({
+export const resources = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "AWS's own resources",
   keys,
+  sets: [],
   translate(values, context) {
     checkAddresses(context);
     const { known = {}, unknown = [] } = values.attributes ?? {};

@@ -1,6 +1,6 @@
 import { boolean, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
-import { defineServiceFeature, key } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { overridden, unknownAttributes } from "./reports.ts";
 import { attributes, choice } from "./values.ts";
@@ -36,7 +36,8 @@ const AWS_OWN = {
 
 const ATTRIBUTES = { ...APPLIED, ...AWS_OWN };
 
-export const targetGroups = defineServiceFeature({
+export const targetGroups = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "Connections to targets",
   keys: {
@@ -55,6 +56,7 @@ export const targetGroups = defineServiceFeature({
       { reloads: "for a new combination of stickiness and health check" },
     ),
   },
+  sets: { proxyProtocol: "listenerUpstream.sendsProxyProtocol", attributes: [] },
   translate({ proxyProtocol, attributes: { known = {}, unknown = [] } = {} }, context) {
     unknownAttributes(context, "attributes", unknown, Object.keys(ATTRIBUTES));
     if (proxyProtocol && known["proxy_protocol_v2.enabled"] === false) {
@@ -74,10 +76,20 @@ export const targetGroups = defineServiceFeature({
         remedy: "Add deregistration_delay.connection_termination.enabled=true to end them.",
       });
     }
+    const asked = {
+      sendsProxyProtocol: known["proxy_protocol_v2.enabled"],
+      balance: known["stickiness.enabled"],
+      drainTimeout: terminates,
+    };
+    const fields = (Object.keys(asked) as (keyof typeof asked)[]).filter((field) => asked[field]);
+    context.sets(
+      "attributes",
+      fields.map((field) => `listenerUpstream.${field}` as const),
+    );
     return {
       listenerUpstream: {
-        ...((proxyProtocol || known["proxy_protocol_v2.enabled"]) && { sendsProxyProtocol: "v2" }),
-        ...(known["stickiness.enabled"] && { balance: "client-address" }),
+        ...((proxyProtocol || asked.sendsProxyProtocol) && { sendsProxyProtocol: "v2" }),
+        ...(asked.balance && { balance: "client-address" }),
         drainTimeout: terminates ? (delay ?? USUAL_DELAY_SECONDS) * 1000 : LONGEST_TIMEOUT,
       },
     };

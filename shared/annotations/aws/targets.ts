@@ -1,6 +1,7 @@
 import { quote } from "../../base/findings.ts";
 import { InvalidValue, type Parser } from "../../base/parser.ts";
-import { defineServiceFeature, key, type ServiceContext } from "../declare.ts";
+import type { ServiceContext } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { aws, isHawsers, writtenOn } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
 import { choice, pairs } from "./values.ts";
@@ -39,12 +40,12 @@ const keys = {
 
 export function targetsNodes(context: ServiceContext): boolean {
   if (context.peek(keys.type) === "nlb-ip") return false;
-  const usual = isHawsers(context) || !context.service.spec?.loadBalancerClass ? "ip" : "instance";
+  const usual = isHawsers(context) || !context.object.spec?.loadBalancerClass ? "ip" : "instance";
   return (context.peek(keys.targetType) ?? usual) === "instance";
 }
 
 function checkNodePorts(context: ServiceContext<"targetType">): void {
-  const { type = "ClusterIP", ports = [], allocateLoadBalancerNodePorts } = context.service.spec ?? {};
+  const { type = "ClusterIP", ports = [], allocateLoadBalancerNodePorts } = context.object.spec ?? {};
   const without = allocateLoadBalancerNodePorts === false ? ports.filter(({ nodePort }) => !nodePort) : [];
   if (type !== "NodePort" && type !== "LoadBalancer") {
     const cause = `instance targets need node ports, which a Service of type ${type} lacks`;
@@ -59,12 +60,14 @@ function checkNodePorts(context: ServiceContext<"targetType">): void {
   }
 }
 
-export const targets = defineServiceFeature({
+export const targets = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "Targets",
   keys,
+  sets: "listenerUpstream.viaNodes",
   translate({ type, targetType, nodeLabels }, context) {
-    const { service } = context;
+    const service = context.object;
     if (type === "nlb-ip") {
       deprecated(context, "type", "For a new Service, use external with the target type ip.");
       if (targetType === "instance") overridden(context, "targetType", "type");

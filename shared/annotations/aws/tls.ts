@@ -4,7 +4,8 @@ import { nearest } from "../../base/nearest.ts";
 import { type NamespacedName, splitKey } from "../../base/objects.ts";
 import { matching, oneOf, type Parser, singleLine } from "../../base/parser.ts";
 import type { TlsTerms } from "../../routing/policy/services.ts";
-import { defineServiceFeature, type KeyOptions, key, type ServiceContext } from "../declare.ts";
+import type { KeyOptions, ServiceContext } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { SECURITY_POLICIES, USUAL_TERMS } from "./security-policies.ts";
 import { choice, someOf } from "./values.ts";
@@ -71,7 +72,7 @@ type Context = ServiceContext<keyof typeof keys>;
 function secretFor(context: Context, arn: string): NamespacedName[] {
   const { certificates } = context.settings.loadBalancers;
   const entry = Object.hasOwn(certificates, arn) ? certificates[arn] : undefined;
-  const own = context.service.metadata.namespace ?? "";
+  const own = context.object.metadata.namespace ?? "";
   const { namespace, name } = splitKey(entry?.secret ?? "");
   if (entry && (namespace === own || matchesAny(entry.namespaces, own))) return [{ namespace, name }];
   const cause = entry ? `is not granted to namespace ${own}` : "is mapped to no Secret";
@@ -91,7 +92,7 @@ function termsOf(context: Context, name: string | undefined): TlsTerms {
 }
 
 function portNumbers(context: Context, wanted: readonly string[] | undefined): number[] {
-  const ports = context.service.spec?.ports ?? [];
+  const ports = context.object.spec?.ports ?? [];
   if (!wanted) return ports.map(({ port }) => port);
   return wanted.flatMap((one) => {
     const found = ports.find(({ name, port }) => name === one || String(port) === one);
@@ -101,10 +102,18 @@ function portNumbers(context: Context, wanted: readonly string[] | undefined): n
   });
 }
 
-export const tls = defineServiceFeature({
+export const tls = defineFeature({
+  on: ["Service"],
   dialect: aws,
   title: "TLS listeners",
   keys,
+  sets: {
+    certificates: "listeners.tls",
+    ports: "listeners.tls",
+    policy: "listeners.tls",
+    alpn: "listeners.tls",
+    backend: "speaksTls",
+  },
   translate({ certificates, ports: wanted, policy, alpn = "None", backend }, context) {
     const ports = portNumbers(context, wanted);
     const terms = termsOf(context, policy);

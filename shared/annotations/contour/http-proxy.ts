@@ -1,6 +1,5 @@
 import { type Finding, finding, quote } from "../../base/findings.ts";
 import { type HttpProxy, refOf } from "../../base/objects.ts";
-import { CLASS_ANNOTATIONS } from "../catalog.ts";
 import { classAnnotationOf, classNamedBy } from "../classes.ts";
 import { unknownAnnotations } from "../unknown-annotations.ts";
 import { contour } from "./dialect.ts";
@@ -16,8 +15,8 @@ export function httpProxyFindings(proxy: HttpProxy, isOwnClass: boolean): Findin
   }
   const cause = `hawser takes ${subject}, but does not serve HTTPProxy objects`;
   const remedy = "Rewrite it as an Ingress, or keep Contour running for it.";
-  const unknown = unknownAnnotations(proxy, [contour]).filter(
-    (one) => !CLASS_ANNOTATIONS.includes(one.annotation ?? ""),
-  );
-  return [finding("warning", "NotServed", refOf(proxy), { ...place, cause, remedy }), ...unknown];
+  return [
+    finding("warning", "NotServed", refOf(proxy), { ...place, cause, remedy }),
+    ...unknownAnnotations(proxy, [contour]),
+  ];
 }

@@ -1,6 +1,6 @@
 import { integer } from "../../base/parser.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
-import { defineServiceFeature, key } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { contour } from "./dialect.ts";
 
 const ENVOY_DEFAULT = 1024;
@@ -12,7 +12,8 @@ function limit(value: number | undefined): number | undefined {
   return value ? Math.min(value, LARGEST) : undefined;
 }
 
-export const limits = defineServiceFeature({
+export const limits = defineFeature({
+  on: ["Service"],
   dialect: contour,
   title: "Connection and request limits",
   keys: {
@@ -33,9 +34,10 @@ export const limits = defineServiceFeature({
         "HAProxy cannot count retries in flight, so this many requests at a time are given the right to one, failing or not. A failed connection is retried regardless.",
     }),
   },
+  sets: "limits",
   translate(values, context) {
     for (const field of Object.keys(values) as (keyof typeof values)[]) {
-      if (!values[field] || !isOwnLoadBalancer(context.service, context.settings)) continue;
+      if (!values[field] || !isOwnLoadBalancer(context.object, context.settings)) continue;
       context.report("warning", "NoEffect", field, {
         cause: "limits only requests through an Ingress, and not the load balancer's ports",
         remedy: "Remove it, or give the Ingress a Service of its own.",

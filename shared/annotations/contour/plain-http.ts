@@ -28,6 +28,7 @@ export const plainHttp = defineFeature({
       { prefix: "kubernetes.io/" },
     ),
   },
+  sets: { redirects: ["httpsRedirect.always", "httpsRedirect.status"], isAllowed: "refusesPlainHttp" },
   translate: ({ redirects, isAllowed }) => ({
     ...(redirects !== undefined && { httpsRedirect: redirects ? { always: true, status: 301 } : { always: false } }),
     ...(isAllowed !== undefined && { refusesPlainHttp: !isAllowed }),

@@ -57,6 +57,11 @@ export const retries = defineFeature({
       },
     ),
   },
+  sets: {
+    when: ["retries.on", "retries.count", "retries.anyMethod"],
+    count: "retries.count",
+    perTry: ["retries.attemptTimeout", "retries.window", "retries.on"],
+  },
   translate({ when = [], count, perTry }, context) {
     if (when.length === 0) {
       if (!context.isWritten("when")) context.needs(["count", "perTry"], `${contour.prefix}retry-on`);
@@ -72,6 +77,8 @@ export const retries = defineFeature({
       context.peek(responseTimeoutKey) || (context.profile.serverTimeout ?? context.settings.timeouts.server);
     // The response timeout ends the request, so only a shorter one leaves time for another attempt.
     const isBounded = perTry !== undefined && perTry > 0 && perTry < window;
+    if (isBounded) context.sets("when", ["retries"]);
+    else context.sets("perTry", []);
     if (!isBounded) on.delete("response-timeout");
     if (!isBounded && perTry && perTry < LONGEST_TIMEOUT) {
       context.report("warning", "NoEffect", "perTry", {

@@ -17,6 +17,7 @@ export const timeouts = defineFeature({
   dialect: contour,
   title: "Response timeout",
   keys: { response: responseTimeoutKey },
+  sets: { response: ["timeouts.server", "retries.window"] },
   translate({ response }, context) {
     if (response === 0) {
       const details = { cause: "means the default timeout, as in Contour", remedy: "For no limit, write infinity." };

@@ -14,23 +14,22 @@ const version: Parser<TlsVersion> = {
   },
 };
 
-const namespaceKey = key(
-  "tls-cert-namespace",
-  matching(DNS_LABEL, "a namespace"),
-  "Where the Secrets of `spec.tls` are. Each needs a TLSCertificateDelegation there, or the admin's grant.",
-);
-
 export const tls = defineFeature({
   dialect: contour,
   title: "TLS",
   keys: {
     min: key("tls-minimum-protocol-version", version, "The oldest TLS version that the hosts accept; 1.2 by default."),
     max: key("tls-maximum-protocol-version", version, "The newest TLS version that the hosts accept; 1.3 by default."),
-    namespace: namespaceKey,
+    namespace: key(
+      "tls-cert-namespace",
+      matching(DNS_LABEL, "a namespace"),
+      "Where the Secrets of `spec.tls` are. Each needs a TLSCertificateDelegation there, or the admin's grant.",
+    ),
   },
+  sets: { min: "host.tlsVersions", max: "host.tlsVersions", namespace: "certificateNamespace" },
   translate({ min, max, namespace }, context) {
     if (!min && !max && !namespace) return {};
-    const { tls: entries = [], rules = [] } = context.ingress.spec ?? {};
+    const { tls: entries = [], rules = [] } = context.object.spec ?? {};
     if (!entries.some(({ secretName }) => secretName)) context.needs(["namespace"], "a secretName in spec.tls");
     const hasName = rules.some(({ host }) => host) || entries.some(({ hosts = [] }) => hosts.length > 0);
     if (!hasName) context.needs(["min", "max"], "a host name");
@@ -41,7 +40,7 @@ export const tls = defineFeature({
     }
     return {
       ...(hasName && (min || max) && { host: { tlsVersions: span } }),
-      ...(namespace && { certificateSource: { namespace, annotation: contour.prefix + namespaceKey.name } }),
+      certificateNamespace: namespace,
     };
   },
 });

@@ -3,7 +3,7 @@ import type { Service, ServicePort } from "../../base/objects.ts";
 import { listOf, matching } from "../../base/parser.ts";
 import type { Protocol } from "../../routing/policy/backends.ts";
 import { APP_PROTOCOLS } from "../../routing/policy/services.ts";
-import { defineServiceFeature, key } from "../declare.ts";
+import { defineFeature, key } from "../declare.ts";
 import { contour } from "./dialect.ts";
 
 const ports = listOf(matching(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i, "a port's name or number"));
@@ -13,6 +13,8 @@ const keys = {
   h2c: key("upstream-protocol.h2c", ports, "These ports speak HTTP/2 without TLS."),
   https: key("upstream-protocol.tls", ports, "These ports speak HTTP/1.1 over TLS. The certificate is not verified."),
 };
+const SPOKEN = ["protocols", "protocol", "speaksTls"] as const;
+
 type Spoken = keyof typeof keys;
 
 function portNamed({ spec }: Service, entry: string): ServicePort | undefined {
@@ -21,16 +23,18 @@ function portNamed({ spec }: Service, entry: string): ServicePort | undefined {
   return found ?? (spec?.type === "ExternalName" && /^\d+$/.test(entry) ? { port: Number(entry) } : undefined);
 }
 
-export const upstreamProtocol = defineServiceFeature({
+export const upstreamProtocol = defineFeature({
+  on: ["Service"],
   dialect: contour,
   title: "Upstream protocols",
   keys,
+  sets: { h2: SPOKEN, h2c: SPOKEN, https: SPOKEN },
   translate(values, context) {
     const listed = new Map<number, Spoken>();
     const protocols: Record<number, Protocol> = {};
     for (const spoken of Object.keys(keys) as Spoken[]) {
       for (const entry of new Set(values[spoken])) {
-        const { port, appProtocol = "" } = portNamed(context.service, entry) ?? {};
+        const { port, appProtocol = "" } = portNamed(context.object, entry) ?? {};
         const warn = (cause: string, remedy: string): void =>
           context.report("warning", "NoEffect", spoken, { cause, remedy });
         if (port === undefined) {

@@ -13,9 +13,10 @@ export const websockets = defineFeature({
       "The paths that take WebSockets; on the others an upgrade gets 403.",
     ),
   },
+  sets: "websocketPaths",
   translate({ paths }, context) {
     if (!paths) return {};
-    const { rules = [], defaultBackend } = context.ingress.spec ?? {};
+    const { rules = [], defaultBackend } = context.object.spec ?? {};
     const own = new Set(rules.flatMap(({ http }) => http?.paths ?? []).map(({ path }) => path || "/"));
     if (defaultBackend) own.add("/");
     const unknownPaths = paths.filter((path) => !own.has(path));

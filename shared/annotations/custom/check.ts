@@ -1,3 +1,4 @@
+import type { FindingCode } from "../../base/finding-codes.ts";
 import { type Finding, type FindingDetails, finding, type Severity } from "../../base/findings.ts";
 import { nearest } from "../../base/nearest.ts";
 import type { Rule } from "./compile.ts";
@@ -76,7 +77,7 @@ export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, optio
   return Object.entries(carrier.annotations).flatMap(([annotation, value]): Finding[] => {
     const broken = unread.find((one) => one.finding.annotation === annotation);
     if (broken) return [broken.finding];
-    const say = (severity: Severity, code: string, details: FindingDetails): Finding[] => [
+    const say = (severity: Severity, code: FindingCode, details: FindingDetails): Finding[] => [
       finding(severity, code, carrier.ref, { annotation, ...details }),
     ];
     const { section = "backend", id = "" } = parseKey(annotation) ?? {};

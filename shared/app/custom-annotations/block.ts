@@ -4,6 +4,7 @@ import { type Carrier, covers, type Place, parseKey, scopeBreach } from "../../a
 import { byText } from "../../base/digest.ts";
 import { type Code, comment, commentText, directivesOf, verbatim } from "../../base/printer.ts";
 import type { Builder } from "../../haproxy/builders/builder.ts";
+import type { Cluster } from "../cluster.ts";
 
 /** One annotation's part of a backend or frontend. */
 export interface Entry {
@@ -42,14 +43,14 @@ function linesFor(builder: Builder, use: Use, target: Target): Pick<Entry, "line
 }
 
 /** The annotations that reach one place, in their order. Of the carriers, the first that has an annotation decides. */
-export function entriesFor(builder: Builder, carriers: readonly Carrier[], target: Target): Entry[] {
+export function entriesFor(cluster: Cluster, builder: Builder, carriers: readonly Carrier[], target: Target): Entry[] {
   const entries = new Map<string, Entry>();
   for (const carrier of carriers) {
     const isAdmins = carrier.ref.kind === "ConfigMap";
     for (const annotation of Object.keys(carrier.annotations).sort(byText)) {
       const { section, id } = parseKey(annotation) ?? {};
       if (!section || !id || entries.has(id) || (isAdmins && section !== target.section)) continue;
-      const { rules, guards } = builder.cluster.customRules.get();
+      const { rules, guards } = cluster.customRules.get();
       const rule = rules.get(id);
       const scope = rule?.scope ?? guards[id];
       if (!scope) continue;

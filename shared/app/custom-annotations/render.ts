@@ -1,19 +1,25 @@
-import { type Carrier, FRONTENDS, type Section } from "../../annotations/custom/scope.ts";
+import type { Carrier, Section } from "../../annotations/custom/scope.ts";
 import { unreadGuardsOf } from "../../annotations/custom/unread-guards.ts";
-import { type Code, cfg, comment } from "../../base/printer.ts";
+import { keyOf } from "../../base/objects.ts";
+import { type Code, comment } from "../../base/printer.ts";
+import { readRule } from "../../haproxy/admin-rules.ts";
 import type { BackendBuilder } from "../../haproxy/builders/backend.ts";
+import { shareLines } from "../../haproxy/builders/backend.ts";
 import { Builder } from "../../haproxy/builders/builder.ts";
 import { deny, type TrafficFeature } from "../../haproxy/feature.ts";
+import type { ProxyRule } from "../../haproxy/proxy-rules.ts";
+import { always } from "../../haproxy/proxy-rules.ts";
+import type { Cluster } from "../cluster.ts";
 import { blockOf, type Entry, entriesFor, hasBrokenGuard } from "./block.ts";
 import { carrierOf } from "./rules.ts";
-import { controllerCarrier, directiveLines, directivesKey, sharedLines, slotsOf } from "./shared-lines.ts";
+import { controllerCarrier, directiveLines, directivesKey, sharedLines, sharedSlots, slotsOf } from "./shared-lines.ts";
 
-function frontendEntries(builder: Builder, name: string): Entry[] {
+function frontendEntries(cluster: Cluster, builder: Builder, name: string): Entry[] {
   const target = { section: "frontend" as const, names: [name], label: name, variables: { FRONTEND: name } };
-  return entriesFor(builder, controllerCarrier(builder), target);
+  return entriesFor(cluster, builder, controllerCarrier(builder), target);
 }
 
-function hasUnreadGuard({ cluster }: Builder, carriers: readonly Carrier[], section: Section): boolean {
+function hasUnreadGuard(cluster: Cluster, carriers: readonly Carrier[], section: Section): boolean {
   // A backend without annotations must not come to depend on the rules.
   const annotated = carriers.filter(({ annotations }) => Object.keys(annotations).length > 0);
   return annotated
@@ -21,35 +27,43 @@ function hasUnreadGuard({ cluster }: Builder, carriers: readonly Carrier[], sect
     .some((guard) => guard.section === section);
 }
 
-function frontendBlock(builder: Builder, name: string): Code[] {
-  const entries = frontendEntries(builder, name);
-  const isBroken = hasBrokenGuard(entries) || hasUnreadGuard(builder, controllerCarrier(builder), "frontend");
+function frontendBlock(cluster: Cluster, builder: Builder, name: string): ProxyRule[] {
+  const entries = frontendEntries(cluster, builder, name);
+  const isBroken = hasBrokenGuard(entries) || hasUnreadGuard(cluster, controllerCarrier(builder), "frontend");
   // The probes stay open: failing them would restart the pod, which mends nothing.
-  const closed = deny(503, "route_closed", name === "stats" ? cfg`!{ path /healthz /ready /readyz }` : cfg`TRUE`);
-  return [...(isBroken ? [closed] : []), ...blockOf(entries)];
+  const closed = deny(
+    503,
+    "route_closed",
+    name === "stats" ? always.and`!{ path /healthz /ready /readyz }` : always.and`TRUE`,
+  );
+  return [...(isBroken ? closed : []), ...blockOf(entries).map(readRule)];
 }
 
 /** The narrowest first. */
 function carriersOf(backend: BackendBuilder): Carrier[] {
-  const { service, request } = backend;
+  const { service, request, cluster } = backend;
+  const { routeOwner: owner, policy } = request;
+  // A challenge is spared what its Ingress asks for.
+  const ingress = owner?.kind === "Ingress" && !policy.answersChallenge && cluster.objects.Ingress.get(keyOf(owner));
   return [
     ...(service ? [carrierOf(service)] : []),
-    ...(request.ingress ? [carrierOf(request.ingress), ...controllerCarrier(backend)] : []),
+    ...(ingress ? [carrierOf(ingress)] : []),
+    ...(owner ? controllerCarrier(backend) : []),
   ];
 }
 
-function backendEntries(backend: BackendBuilder, all: readonly Carrier[]): Entry[] {
-  const { request, servicePort, cluster } = backend;
-  const { ingress, target } = request;
+function backendEntries(cluster: Cluster, backend: BackendBuilder, all: readonly Carrier[]): Entry[] {
+  const { request, servicePort } = backend;
+  const { routeOwner, target } = request;
   const carriers = all.filter(({ ref }) => ref.kind !== "Ingress" || cluster.options.enableCustomAnnotationsOnIngress);
   const alias = `${target.namespace}_svc_${target.name}_${servicePort?.name || servicePort?.port || target.port}`;
-  return entriesFor(backend, carriers, {
+  return entriesFor(cluster, backend, carriers, {
     section: "backend",
     names: [target.name, alias, request.name],
     namespace: target.namespace,
-    ingress: ingress?.ref.name,
+    ingress: routeOwner?.name,
     label: alias,
-    variables: { BACKEND: alias, NAMESPACE: target.namespace, INGRESS: ingress?.ref.name, SERVICE: target.name },
+    variables: { BACKEND: alias, NAMESPACE: target.namespace, INGRESS: routeOwner?.name, SERVICE: target.name },
   });
 }
 
@@ -64,27 +78,33 @@ function closeIfUnguardable(backend: BackendBuilder, entries: readonly Entry[]):
 }
 
 /** TLS that is passed through never reaches the `https` frontend. */
-function closeIfPastFrontend(backend: BackendBuilder): void {
-  const { ingress, name } = backend.request;
-  if (!ingress) return;
-  const guard = frontendEntries(new Builder(backend.inputs, backend.object), "https").find(({ isGuard }) => isGuard);
-  if (!guard && !hasUnreadGuard(backend, controllerCarrier(backend), "frontend")) return;
+function closeIfPastFrontend(cluster: Cluster, backend: BackendBuilder): void {
+  const { routeOwner, name } = backend.request;
+  if (!routeOwner) return;
+  const guard = frontendEntries(cluster, new Builder(backend.inputs, backend.object), "https").find(
+    ({ isGuard }) => isGuard,
+  );
+  if (!guard && !hasUnreadGuard(cluster, controllerCarrier(backend), "frontend")) return;
   backend.isClosed = true;
   const cause = `backend ${name} would pass TLS through, past a guard of the admin's on the https frontend, so it is closed`;
   const remedy = "Use backend-protocol: HTTPS in place of passthrough.";
-  backend.report("error", "GuardBypassed", { cause, remedy }, ingress.ref);
+  backend.report("error", "GuardBypassed", { cause, remedy }, routeOwner);
 }
 
-export const customAnnotations: TrafficFeature = {
-  snippets: ({ builder }) =>
-    Object.fromEntries(FRONTENDS.map((name) => [`custom-annotations-${name}:`, () => frontendBlock(builder, name)])),
-
+/** The admin's custom annotations, as lines in frontends and backends. */
+export const customAnnotations = (cluster: Cluster): TrafficFeature => ({
+  rules: ({ builder }) => ({
+    customHttp: () => frontendBlock(cluster, builder, "http"),
+    customHttps: () => frontendBlock(cluster, builder, "https"),
+    customStats: () => frontendBlock(cluster, builder, "stats"),
+  }),
+  preloadedWith: (builder) => sharedSlots(cluster, builder),
   backend(backend) {
     const carriers = carriersOf(backend);
     const isTcp = backend.request.mode === "tcp";
-    if (isTcp) closeIfPastFrontend(backend);
-    backend.isClosed ||= hasUnreadGuard(backend, carriers, "backend");
-    const entries = backendEntries(backend, carriers);
+    if (isTcp) closeIfPastFrontend(cluster, backend);
+    backend.isClosed ||= hasUnreadGuard(cluster, carriers, "backend");
+    const entries = backendEntries(cluster, backend, carriers);
     if (entries.length === 0) return;
     if (isTcp) closeIfUnguardable(backend, entries);
     backend.isClosed ||= hasBrokenGuard(entries);
@@ -92,13 +112,13 @@ export const customAnnotations: TrafficFeature = {
     // All or nothing: rules in `defaults` run before the section's own, which would upset `order_priority`.
     const directives = directiveLines(entries);
     const isAdmins = entries.every(({ carrier }) => carrier.ref.kind === "ConfigMap");
-    const shared = isAdmins && !isTcp ? sharedLines(backend, backend.request.target.namespace) : [];
+    const shared = isAdmins && !isTcp ? sharedLines(cluster, backend, backend.request.target.namespace) : [];
     if (shared.length === 0 || directivesKey(shared) !== directivesKey(directives)) {
       backend.body.push(...blockOf(entries));
       return;
     }
-    for (const [slot, line] of Object.entries(slotsOf(shared))) backend.profile.set(slot, line);
+    shareLines(backend, slotsOf(shared));
     const noted = (line: Code): Code => (line.code.startsWith("#") ? line : comment(`in defaults: ${line.code}`));
     backend.body.push(...blockOf(entries.map(({ id, lines }) => ({ id, lines: lines.map(noted) }))));
   },
-};
+});

@@ -1,7 +1,12 @@
+import { parseKey } from "../../annotations/custom/scope.ts";
 import { digest } from "../../base/digest.ts";
 import type { Finding } from "../../base/findings.ts";
+import { describeObject } from "../../base/findings.ts";
 import type { Table } from "../../base/incremental/graph.ts";
+import type { ObjectRef } from "../../base/objects.ts";
+import { keyOf, refOf } from "../../base/objects.ts";
 import type { Fragment } from "../../haproxy/builders/builder.ts";
+import type { Provenance, TraceStep } from "../../haproxy/explain/trace.ts";
 import type { Item } from "../../haproxy/items.ts";
 import type { Cluster } from "../cluster.ts";
 import { customFindings } from "./rules.ts";
@@ -16,7 +21,9 @@ export function customReports(cluster: Cluster): Table<Fragment>[] {
   const { graph, objects, options } = cluster;
   return [
     graph.derive(objects.Service, (service) => fragmentOf(customFindings(cluster, service))),
-    graph.derive(cluster.ingresses, (ingress) => fragmentOf(customFindings(cluster, ingress))),
+    graph.derive(objects.Ingress, (one) =>
+      cluster.isOwnClass(one) ? fragmentOf(customFindings(cluster, one)) : undefined,
+    ),
     graph.single((): Fragment => {
       const map = objects.ConfigMap.get(options.configMap ?? "");
       const items = (map && fragmentOf(customFindings(cluster, map)))?.items ?? [];
@@ -26,4 +33,23 @@ export function customReports(cluster: Cluster): Table<Fragment>[] {
       return { items: [...items, { kind: "logLine", name: digest(spec), level: "info", message }], backends: [] };
     }),
   ];
+}
+
+/** For `hawser explain`: the custom annotations of the backend's Service, the Ingress and the controller ConfigMap. */
+export function customSteps({ objects, options, customRules }: Cluster, owner: ObjectRef, service = ""): TraceStep[] {
+  const carriers = [
+    objects.Service.get(service),
+    options.enableCustomAnnotationsOnIngress && owner.kind === "Ingress"
+      ? objects.Ingress.get(keyOf(owner))
+      : undefined,
+    objects.ConfigMap.get(options.configMap ?? ""),
+  ].filter((carrier) => carrier !== undefined);
+  return carriers.flatMap((carrier) =>
+    Object.entries(carrier.metadata.annotations ?? {}).flatMap(([key, value]) => {
+      const rule = customRules.get().rules.get(parseKey(key)?.id ?? "");
+      const source: Provenance = { type: "annotation", from: describeObject(refOf(carrier)), key, value };
+      const detail = `the admin's ${rule?.isGuard ? "guard" : "rule"} ${rule?.name}, where its scope allows`;
+      return rule ? [{ name: "custom-annotation", detail, sources: [source] }] : [];
+    }),
+  );
 }

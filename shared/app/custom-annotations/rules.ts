@@ -3,9 +3,11 @@ import { checkCustomAnnotations } from "../../annotations/custom/check.ts";
 import { NO_RULES, nextRules, type RuleSet } from "../../annotations/custom/rule-set.ts";
 import type { Carrier } from "../../annotations/custom/scope.ts";
 import { type Finding, finding } from "../../base/findings.ts";
+import type { Ingress } from "../../base/objects.ts";
 import { type ConfigMap, refOf, type Service, splitKey } from "../../base/objects.ts";
-import type { IngressView } from "../../sources/ingress/view.ts";
 import type { Cluster } from "../cluster.ts";
+
+type Carrying = Service | ConfigMap | Ingress;
 
 const adopted = new WeakMap<Cluster, { spec: unknown; findings: Finding[] }>();
 
@@ -41,16 +43,18 @@ export function adoptRules(cluster: Cluster): Finding[] {
   return findings;
 }
 
-export function carrierOf(object: Service | ConfigMap | IngressView): Carrier {
-  if ("ref" in object) {
-    const targets = [...object.paths.map(({ target }) => target), object.defaultBackend];
-    return { ref: object.ref, annotations: object.annotations, services: targets.flatMap((one) => one?.name ?? []) };
-  }
-  const { name, annotations = {} } = object.metadata;
-  return { ref: refOf(object), annotations, services: object.kind === "Service" ? [name] : [] };
+function servicesOf(object: Carrying): string[] {
+  if (object.kind !== "Ingress") return object.kind === "Service" ? [object.metadata.name] : [];
+  const { rules = [], defaultBackend } = object.spec ?? {};
+  const backends = [...rules.flatMap(({ http }) => http?.paths ?? []).map(({ backend }) => backend), defaultBackend];
+  return backends.flatMap((backend) => backend?.service?.name ?? []);
 }
 
-export function customFindings(cluster: Cluster, object: Service | ConfigMap | IngressView): Finding[] {
+export function carrierOf(object: Carrying): Carrier {
+  return { ref: refOf(object), annotations: object.metadata.annotations ?? {}, services: servicesOf(object) };
+}
+
+export function customFindings(cluster: Cluster, object: Carrying): Finding[] {
   const carrier = carrierOf(object);
   if (Object.keys(carrier.annotations).length === 0) return [];
   return checkCustomAnnotations(carrier, cluster.customRules.get(), cluster.options);

@@ -2,6 +2,7 @@ import { STAND_IN_VARIABLES } from "../../annotations/custom/expand.ts";
 import type { Carrier } from "../../annotations/custom/scope.ts";
 import type { Code } from "../../base/printer.ts";
 import { Builder } from "../../haproxy/builders/builder.ts";
+import type { Cluster } from "../cluster.ts";
 import { type Entry, entriesFor } from "./block.ts";
 import { carrierOf } from "./rules.ts";
 
@@ -28,22 +29,22 @@ export function directiveLines(entries: readonly Entry[]): Code[] {
 }
 
 /** The directives that the ConfigMap gives every backend of a namespace, if `defaults` can hold them all. */
-export function sharedLines(owner: Builder, namespace?: string): Code[] {
+export function sharedLines(cluster: Cluster, owner: Builder, namespace?: string): Code[] {
   const trial = new Builder(owner.inputs, owner.object);
   const { BACKEND, NAMESPACE, INGRESS, SERVICE } = STAND_IN_VARIABLES;
   const variables = { BACKEND, NAMESPACE, INGRESS, SERVICE };
   const target = { section: "backend" as const, names: [""], namespace, label: "", variables };
-  const lines = directiveLines(entriesFor(trial, controllerCarrier(owner), target));
+  const lines = directiveLines(entriesFor(cluster, trial, controllerCarrier(owner), target));
   const isInherited = ({ code }: Code): boolean =>
     INHERITED.test(code) && !/\b(set-retries|\S*bandwidth-limit)\b/.test(code);
   return lines.every(isInherited) ? lines : [];
 }
 
-/** The profile slots for each result of `sharedLines` that a new backend may come to. */
-export function sharedSlots(builder: Builder): Record<string, Code>[] {
+/** The slots for each result of `sharedLines` that a new backend may come to. */
+export function sharedSlots(cluster: Cluster, builder: Builder): Record<string, Code>[] {
   if (controllerCarrier(builder).length === 0) return [];
-  const namespaces = [...builder.cluster.customRules.get().rules.values()].flatMap(({ scope }) => scope.namespaces);
-  const sets = [undefined, ...new Set(namespaces)].map((namespace) => sharedLines(builder, namespace));
+  const namespaces = [...cluster.customRules.get().rules.values()].flatMap(({ scope }) => scope.namespaces);
+  const sets = [undefined, ...new Set(namespaces)].map((namespace) => sharedLines(cluster, builder, namespace));
   return sets.filter(({ length }) => length > 0).map(slotsOf);
 }
 

@@ -51,7 +51,7 @@ export class Graph {
   }
 
   /** A table of one value, under the empty key. Its readers depend on it as on a cell. */
-  single<V>(compute: () => V): Table<V> {
+  single<V>(compute: () => V | undefined): Table<V> {
     const source = this.table<true>();
     source.set("", true);
     return this.derive(source, compute, this.table<V>(true));

@@ -1,7 +1,7 @@
 import { keyOf, type Service, type ServicePort } from "../../base/objects.ts";
 import type { Code } from "../../base/printer.ts";
 import { type Endpoint, servicePortOf } from "../../routing/backends/endpoints.ts";
-import type { Policy, ServicePolicy } from "../../routing/policy.ts";
+import type { Policy } from "../../routing/policy.ts";
 import type { Server } from "../items.ts";
 import { type BackendRequest, Builder, type RenderInputs } from "./builder.ts";
 
@@ -13,10 +13,10 @@ export function serverAt({ name, address, port, ready }: Endpoint, options: stri
 export class BackendBuilder extends Builder {
   readonly policy: Policy;
   readonly service: Service | undefined;
-  readonly servicePolicy: ServicePolicy;
+  readonly servicePolicy: Policy;
   readonly servicePort: ServicePort | undefined;
   /** Lines for the shared `defaults`, printed in the order of their slots. A new combination takes a reload. */
-  readonly profile = new Map<string, Code>();
+  readonly shared = new Map<string, Code>();
   /** Lines for the backend's own section. Any directive here makes each change to them a reload. */
   readonly body: Code[] = [];
   /** Words for every server. */
@@ -29,7 +29,7 @@ export class BackendBuilder extends Builder {
     inputs: RenderInputs,
     readonly request: BackendRequest,
   ) {
-    super(inputs, request.object);
+    super(inputs, request.owner);
     this.policy = request.policy;
     const key = keyOf(request.target);
     this.service = this.cluster.objects.Service.get(key);
@@ -37,4 +37,8 @@ export class BackendBuilder extends Builder {
     this.servicePort = this.service && servicePortOf(this.service, request.target.port);
     this.servers = this.cluster.endpoints(request.target).map((endpoint) => serverAt(endpoint));
   }
+}
+
+export function shareLines(backend: BackendBuilder, lines: Record<string, Code>): void {
+  for (const [slot, code] of Object.entries(lines)) backend.shared.set(slot, code);
 }

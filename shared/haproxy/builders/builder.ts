@@ -1,14 +1,13 @@
-import type { Cluster } from "../../app/cluster.ts";
 import { digest } from "../../base/digest.ts";
+import type { FindingCode } from "../../base/finding-codes.ts";
 import { type FindingDetails, finding, type Severity } from "../../base/findings.ts";
 import type { Cell, Table } from "../../base/incremental/graph.ts";
 import type { ObjectRef } from "../../base/objects.ts";
 import { type Code, fitsMap, linesOf, luaData, type Origin } from "../../base/printer.ts";
-import { portProtocol } from "../../routing/backends/port-protocol.ts";
-import type { Policy } from "../../routing/policy.ts";
-import type { Profile } from "../../settings/profiles.ts";
+import type { ClusterReader } from "../../routing/cluster-reader.ts";
+import type { Backend } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
-import type { IngressView, ServiceTarget } from "../../sources/ingress/view.ts";
+import type { TrafficFeature } from "../feature.ts";
 import type { AliasPattern } from "../features/routing/alias-patterns.ts";
 import type { Item, Items } from "../items.ts";
 import type { Runtime } from "../runtime.ts";
@@ -19,23 +18,18 @@ export const DATA_INDEX_MAP = "data-index.map";
 const DATA_CHUNK = 8000;
 
 export interface RenderInputs {
-  cluster: Cluster;
+  cluster: ClusterReader;
   runtime: Cell<Runtime>;
   /** The parts that HAProxy refused, with its reason. */
   setAside: Table<string>;
   adminSnippets: LiveSnippets;
+  features: readonly TrafficFeature[];
 }
 
 /** A backend that some route or snippet needs. */
-export interface BackendRequest {
-  name: string;
-  /** The object that answers for it. */
-  object: ObjectRef;
-  target: ServiceTarget;
-  profile: Profile;
-  policy: Policy;
-  /** Left out for a backend that is no Ingress rule's own, such as an authentication service's. */
-  ingress?: IngressView;
+export interface BackendRequest extends Backend {
+  /** The object whose routes lead to it. Left out for another backend, such as a port's or an authentication service's. */
+  routeOwner?: ObjectRef;
   mode?: "http" | "tcp";
 }
 
@@ -43,7 +37,7 @@ export interface BackendRequest {
 export interface Fragment {
   items: Item[];
   backends: BackendRequest[];
-  aliasPattern?: AliasPattern;
+  aliasPatterns?: AliasPattern[];
 }
 
 /** Collects items on behalf of one object. What is read through `cluster` is recorded as a dependency. */
@@ -54,7 +48,7 @@ export class Builder {
     readonly fragment: Fragment = { items: [], backends: [] },
   ) {}
 
-  get cluster(): Cluster {
+  get cluster(): ClusterReader {
     return this.inputs.cluster;
   }
 
@@ -70,7 +64,7 @@ export class Builder {
     this.fragment.items.push(item);
   }
 
-  report(severity: Severity, code: string, details: FindingDetails, object = this.object): void {
+  report(severity: Severity, code: FindingCode, details: FindingDetails, object = this.object): void {
     this.add({ kind: "finding", finding: finding(severity, code, object, details) });
   }
 
@@ -122,11 +116,8 @@ export class Builder {
     return origin !== undefined;
   }
 
-  requestBackend({ name, target, profile, policy: asked, ingress, mode }: Omit<BackendRequest, "object">): string {
-    // What the Ingress says of its pods comes before what their Service says.
-    const protocol = ingress && mode !== "tcp" && !asked.protocol && portProtocol(this.cluster, target, profile);
-    const policy = protocol ? { ...asked, protocol } : asked;
-    this.fragment.backends.push({ name, object: this.object, target, profile, policy, ingress, mode });
+  requestBackend({ name, owner, target, policy, defaults, routeOwner, mode }: BackendRequest): string {
+    this.fragment.backends.push({ name, owner, target, policy, defaults, routeOwner, mode });
     return name;
   }
 }

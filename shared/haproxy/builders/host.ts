@@ -1,9 +1,8 @@
-import type { ObjectRef } from "../../base/objects.ts";
-import type { Host } from "../../sources/ingress/hosts.ts";
+import type { VirtualHost } from "../../routing/model.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builder.ts";
 
 export class HostBuilder extends Builder {
-  /** Whether any of its Ingresses lists the host under `spec.tls`. */
+  /** Whether TLS was asked for, or a certificate covers the host. */
   hasTls = false;
   /** The path of the host's own certificate. */
   certificate: string | undefined;
@@ -14,11 +13,10 @@ export class HostBuilder extends Builder {
 
   constructor(
     inputs: RenderInputs,
-    object: ObjectRef,
-    readonly host: Host,
+    readonly host: VirtualHost,
     fragment?: Fragment,
   ) {
-    super(inputs, object, fragment);
+    super(inputs, host.owner, fragment);
     this.isClosed = host.policy.closed === true;
   }
 }

@@ -1,59 +1,61 @@
 import { digest } from "../../base/digest.ts";
+import type { FindingCode } from "../../base/finding-codes.ts";
 import type { FindingDetails } from "../../base/findings.ts";
-import type { ObjectRef } from "../../base/objects.ts";
+import { errorText } from "../../base/findings.ts";
 import { fitsMap } from "../../base/printer.ts";
+import { portProtocol } from "../../routing/backends/port-protocol.ts";
+import type { Backend, Rule } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { bindText, type Text } from "../../routing/text.ts";
-import type { Route } from "../../sources/ingress/routes.ts";
-import type { ServiceTarget } from "../../sources/ingress/view.ts";
+import type { Text } from "../../routing/text.ts";
+import { bindText } from "../../routing/text.ts";
+import type { Flag } from "../flags.ts";
+import { FLAG_MAP, MAPPED_FLAGS } from "../flags.ts";
+import type { BackendRequest } from "./builder.ts";
 import { Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
 
 export const NOT_FOUND_BACKEND = "default_backend";
 
-/** Kubernetes names hold no underscore, so no two Ingresses can spell the same name. */
-export function backendName(ingress: ObjectRef, { namespace, name, port }: ServiceTarget): string {
-  const service = namespace === ingress.namespace ? name : `${namespace}:${name}`;
-  return `${ingress.namespace}_${ingress.name}_svc_${service}_${port ?? 0}`;
-}
-
+/** A route is a rule on one host, as HAProxy has it: a record in the path maps, and values under its key. */
 export class RouteBuilder extends Builder {
   /** The value of `txn.route`, and the key of the route's values. */
   readonly key: string;
   readonly policy: Policy;
-  readonly flags = new Set<string>();
+  readonly flags = new Set<Flag>();
   /** The value of `txn.backend_name`. */
   backend = NOT_FOUND_BACKEND;
   isClosed: boolean;
 
   constructor(
     readonly host: HostBuilder,
-    readonly route: Route,
+    readonly rule: Rule,
   ) {
-    super(host.inputs, route.ingress.ref);
-    const { ingress, match, reading, path, target } = route;
-    this.key = `${ingress.ref.namespace}_${ingress.ref.name}_${digest([host.host.name, reading ? `${match} ${reading}` : match, path]).slice(0, 16)}`;
-    this.policy = ingress.policy;
-    const isHostClosed = host.isClosed || host.host.closedFor.includes(ingress.key);
-    this.isClosed = isHostClosed || this.policy.closed === true || (!target && match !== "unmatched");
-    if (target === undefined) return;
-    if (target === this.policy.unmatchedPathsService) this.backend = this.requestDefaultBackend(target);
-    else {
-      const name = backendName(ingress.ref, target) + (this.policy.answersChallenge ? ":challenge" : "");
-      this.backend = this.requestBackend({ name, target, ingress, profile: ingress.profile, policy: this.policy });
-    }
+    super(host.inputs, rule.owner);
+    const { owner, id, path, policy, backends } = rule;
+    this.key = `${owner.namespace}_${owner.name}_${digest([host.host.name, id, path]).slice(0, 16)}`;
+    this.policy = policy;
+    const [first] = backends;
+    this.isClosed =
+      host.isClosed || policy.closed === true || (!!first && backends.every(({ weight }) => weight === 0));
+    if (first) this.backend = this.use(first);
   }
 
-  /** The backend of the Ingress's default Service, which speaks plain HTTP whatever the route's own Service does. */
-  requestDefaultBackend(target: ServiceTarget): string {
-    const { ingress } = this.route;
-    const name = backendName(ingress.ref, target);
-    const policy = { timeouts: this.policy.timeouts };
-    return this.requestBackend({ name, target, ingress, profile: ingress.profile, policy });
+  /** Asks for a backend that may answer the route's requests. */
+  use({ name, owner, target, policy: asked, defaults }: Backend): string {
+    // What the rule says of its pods comes before what their Service says.
+    const protocol = !asked.protocol && portProtocol(this.cluster, target, defaults.readsAppProtocol);
+    const policy = protocol ? { ...asked, protocol } : asked;
+    return this.requestBackend({ name, owner, target, policy, defaults, routeOwner: this.object });
   }
 
-  flag(name: string): void {
-    this.flags.add(name);
+  /** The backends that `use` has asked for so far: the rule's own first. */
+  get servingBackends(): BackendRequest[] {
+    return this.fragment.backends.filter(({ routeOwner, mode }) => routeOwner && mode !== "tcp");
+  }
+
+  flag(flag: Flag): void {
+    this.flags.add(flag);
+    if (MAPPED_FLAGS.includes(flag)) this.entry(FLAG_MAP, `${this.key}|${flag}`, 1);
   }
 
   /** Stores a value that rules read with `routeValue` or `routeNumber`. */
@@ -61,10 +63,9 @@ export class RouteBuilder extends Builder {
     this.entry(map, this.key, value);
   }
 
-  /** Stores a value that rules read with `backendValue`. False if it is too long, or other Ingresses share the backend. */
+  /** Stores a value that rules read with `backendValue`. False if it is too long, or the backend is everyone's. */
   backendValue(map: string, value: string | number): boolean {
-    const isOwn = this.backend.startsWith(`${this.object.namespace}_${this.object.name}_svc_`);
-    const isStored = isOwn && fitsMap(this.backend, String(value));
+    const isStored = this.rule.backends.length > 0 && fitsMap(this.backend, String(value));
     if (isStored) this.entry(map, this.backend, value);
     return isStored;
   }
@@ -75,22 +76,38 @@ export class RouteBuilder extends Builder {
     this.luaValue(`${this.key}|${name}`, value);
   }
 
+  /** The same for one of its backends, which Lua reads with `upstream.data(txn, name)` once the choice is made. */
+  backendData(backend: BackendRequest, name: string, value: unknown): void {
+    this.data(`${name}|${backend.name}`, value);
+  }
+
   /** Fills in the variables that are known for this route. */
   bind(text: Text): Text {
-    const { ingress, target, path } = this.route;
+    const { owner, backends, path } = this.rule;
+    const target = backends[0]?.target;
     return bindText(text, {
-      namespace: ingress.ref.namespace,
-      ingressName: ingress.ref.name,
+      namespace: owner.namespace,
+      ingressName: owner.name,
       serviceName: target?.name ?? "",
       servicePort: String(target?.port ?? ""),
       routePath: path,
-      routeHost: this.host.host.ruleHost,
+      routeHost: this.host.host.canonicalName,
     });
   }
 
   /** For a guard that cannot be put in place: the route answers 503. */
-  close(code: string, details: FindingDetails): void {
+  close(code: FindingCode, details: FindingDetails): void {
     this.isClosed = true;
     this.report("error", code, { ...details, cause: `${details.cause}, so the route answers 503` });
+  }
+
+  /** Lets each feature add its part. */
+  build(): this {
+    try {
+      if (!this.isClosed) for (const feature of this.inputs.features) feature.route?.(this);
+    } catch (error) {
+      this.close("RenderFailed", { cause: errorText(error) });
+    }
+    return this;
   }
 }

@@ -1,5 +1,6 @@
 import { type Code, cfg, directivesOf, verbatim } from "../../base/printer.ts";
 import { backendValue, type TrafficFeature } from "../feature.ts";
+import { always } from "../proxy-rules.ts";
 
 export const SERVICE_MAP = "backend-service.map";
 
@@ -17,7 +18,7 @@ function isResponseSample(expression: string): boolean {
 
 export const accessLog: TrafficFeature = {
   maps: { [SERVICE_MAP]: "values" },
-  snippets({ settings: { accessLog: log }, point }) {
+  snippets({ settings: { accessLog: log } }) {
     const fields = Object.entries(log.fields);
     const service = backendValue(SERVICE_MAP);
     const targets = log.targets.map(
@@ -34,17 +35,19 @@ export const accessLog: TrafficFeature = {
         %(backend)[var(txn.backend_name)] %(resource)[var(txn.resource_id)]
         %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] %(denied_by)[var(txn.denied_by)]`,
       "log-fields-800-settings": cfg`${fields.map(([name]) => cfg`%(${name})[var(txn.log_${name})]`)}`,
-      "frontend-log-format": () => [cfg`log-format ${["%{+json}o", ...directivesOf(point("log-fields-"))].join(" ")}`],
-      "frontend-filters-005-access-log": cfg`
-        ${fields.map(([name, sample]) =>
-          isResponseSample(sample)
-            ? cfg`http-after-response set-var(txn.log_${name}) ${sample}`
-            : cfg`http-request set-var(txn.log_${name}) ${sample}`,
-        )}
-        ${
-          log.suppress.successful &&
-          cfg`http-after-response set-log-level silent if { status lt 400 } !{ var(txn.denied_by) -m found }`
-        }`,
     };
   },
+  rules: ({ settings: { accessLog: log }, point }) => ({
+    logFormat: () => cfg`log-format ${["%{+json}o", ...directivesOf(point("log-fields-"))].join(" ")}`,
+    logFields: [
+      Object.entries(log.fields).map(([name, sample]) =>
+        always.rules(
+          isResponseSample(sample) ? "http-after-response" : "http-request",
+          cfg`set-var(txn.log_${name}) ${sample}`,
+        ),
+      ),
+      log.suppress.successful &&
+        always.afterResponse`set-log-level silent if { status lt 400 } !{ var(txn.denied_by) -m found }`,
+    ],
+  }),
 };

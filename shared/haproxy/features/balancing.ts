@@ -4,9 +4,9 @@ import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Balance, Upstream } from "../../routing/policy/backends.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
+import { shareLines } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 import type { Server } from "../items.ts";
-import { setProfileLines } from "./backend-defaults.ts";
 
 /** Names the pod to HAProxy. shared/haproxy/features/choice/choice.lua adds it to the request, and HAProxy takes it out again. */
 export const POD_COOKIE = "hawser-pod";
@@ -58,12 +58,12 @@ function useClusterIp(backend: BackendBuilder): void {
 }
 
 export const balancing: TrafficFeature = {
-  stockProfiles: () => [HASHED, PINNED, { ...PINNED, ...STAYING }, ...Object.values(ALGORITHMS)],
+  preloaded: () => [HASHED, PINNED, { ...PINNED, ...STAYING }, ...Object.values(ALGORITHMS)],
   backend(backend) {
     const { policy, request } = backend;
     if (policy.viaClusterIp) useClusterIp(backend);
     const lines = linesFor(policy);
-    setProfileLines(backend, lines);
+    shareLines(backend, lines);
     if (lines["hash-type"]) backend.serverOptions.push(...RING_OPTIONS);
     if (lines.cookie) for (const server of backend.servers) server.options.push("cookie", tokenOf(server));
     const groupSize = policy.affinity ? undefined : policy.hashing?.groupSize;

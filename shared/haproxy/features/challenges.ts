@@ -1,8 +1,8 @@
 import { keyOf } from "../../base/objects.ts";
 import { ACME_CHALLENGES } from "../../base/paths.ts";
-import { cfg } from "../../base/printer.ts";
-import type { RouteBuilder } from "../builders/route.ts";
+import type { PathMatch, Rule } from "../../routing/model.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
+import { when } from "../proxy-rules.ts";
 import { isExemptFromAuthentication } from "./exemption.ts";
 
 /** A key authorization has under 100 bytes. */
@@ -12,41 +12,50 @@ const LONGEST_ANSWER = 1024;
 const TOKEN_PATH = `^${ACME_CHALLENGES}/[A-Za-z0-9_-]+\\z`;
 
 /** A solver's route, or any other that is spared a guard because it lies where challenges do. */
-export function isChallenge(route: Pick<RouteBuilder, "route" | "policy">): boolean {
-  const { answersChallenge, password, externalAuth } = route.policy;
+export function isChallenge(route: { rule: PathMatch & Pick<Rule, "policy"> }): boolean {
+  const { answersChallenge, password, externalAuth } = route.rule.policy;
   if (answersChallenge) return true;
   const isGuarded = password ?? externalAuth;
-  return !!isGuarded && isExemptFromAuthentication(route) && route.route.path.startsWith(ACME_CHALLENGES);
+  return !!isGuarded && isExemptFromAuthentication(route) && route.rule.path.startsWith(ACME_CHALLENGES);
 }
+
+const isSpared = when("route_challenge");
 
 /** A challenge passes no guard, so it must be of no use as a way into an application: a bare GET, and a short text. */
 export const challenges: TrafficFeature = {
-  flags: ["route_challenge"],
-  snippets: () => ({
-    "frontend-filters-023-challenges": cfg`
-      ${deny(403, "acme_challenge", cfg`route_challenge !{ method GET HEAD }`)}
-      ${deny(403, "acme_challenge", cfg`route_challenge !{ internal.htx.has_eom }`)}
-      ${deny(403, "acme_challenge", cfg`route_challenge { req.body_len gt 0 }`)}
-      ${deny(403, "acme_challenge", cfg`route_challenge !{ var(txn.path) -m reg ${TOKEN_PATH} }`)}
-      http-request set-pathq %[var(txn.path)] if route_challenge
-      http-request del-header ${"^(?!host$)"} -m reg if route_challenge
-      http-response wait-for-body time 5s if route_challenge
-      http-response deny if route_challenge !{ internal.htx.has_eom }
-      http-response deny if route_challenge { res.body_len gt ${LONGEST_ANSWER} }
-      http-response del-header set-cookie if route_challenge
-      http-response set-header content-type text/plain if route_challenge
-      http-response set-header x-content-type-options nosniff if route_challenge`,
+  rules: () => ({
+    challenges: [
+      deny(403, "acme_challenge", isSpared.and`!{ method GET HEAD }`),
+      deny(403, "acme_challenge", isSpared.and`!{ internal.htx.has_eom }`),
+      deny(403, "acme_challenge", isSpared.and`{ req.body_len gt 0 }`),
+      deny(403, "acme_challenge", isSpared.and`!{ var(txn.path) -m reg ${TOKEN_PATH} }`),
+      isSpared.request`
+        set-pathq %[var(txn.path)]
+        del-header ${"^(?!host$)"} -m reg`,
+      isSpared.response`wait-for-body time 5s`,
+      isSpared.and`!{ internal.htx.has_eom }`.response`deny`,
+      isSpared.and`{ res.body_len gt ${LONGEST_ANSWER} }`.response`deny`,
+      isSpared.response`
+        del-header set-cookie
+        set-header content-type text/plain
+        set-header x-content-type-options nosniff`,
+    ],
   }),
   route(route) {
     if (isChallenge(route)) route.flag("route_challenge");
   },
   backend(backend) {
     const key = keyOf(backend.request.target);
-    if (backend.policy.answersChallenge || !backend.cluster.enforcedServices.get(key)?.isForChallengesOnly) return;
+    if (backend.policy.answersChallenge || !backend.cluster.services.get(key)?.isForChallengesOnly) return;
     backend.isClosed = true;
     backend.report("error", "PolicyViolation", {
       cause: `Service ${key} is exempt from policies as an ACME solver's, so other requests for it get 503`,
       remedy: "Give the Service another name, and take cert-manager's label off it.",
     });
+  },
+  explain: {
+    challenges(trace) {
+      if (isChallenge(trace)) trace.uri = trace.request.path ?? trace.uri;
+    },
   },
 };

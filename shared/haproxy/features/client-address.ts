@@ -1,8 +1,9 @@
-import { type Cidr, formatCidr } from "../../base/addresses.ts";
+import { admitsEveryone, type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import { admitsEveryone } from "../../routing/guards.ts";
 import type { ClientAddressPolicy } from "../../routing/policy/guards.ts";
-import type { ConfigContext, TrafficFeature } from "../feature.ts";
+import type { TrafficFeature } from "../feature.ts";
+import type { ProxyRule, ProxyRules } from "../proxy-rules.ts";
+import { acl, always } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 const TRUSTED_MAP = "trusted-proxies.map";
@@ -20,50 +21,50 @@ function trustsEveryPeer(trusted: readonly Cidr[] | undefined): boolean {
 }
 
 /** For each frontend that has `publicBindOptions`: only a trusted peer's PROXY header counts. */
-export function publicSessionRules({ global: { clientAddress } }: Pick<ConfigContext, "global">): Code {
-  if (!clientAddress?.proxyProtocol || trustsEveryPeer(clientAddress.trusted)) return cfg``;
-  const isStranger = cfg`{ fc_src -m found } !${isTrusted("fc_src")}`;
-  return cfg`
-    tcp-request session set-src fc_src if ${isStranger}
-    tcp-request session set-dst-port fc_dst_port if ${isStranger}`;
+export function publicSessionRules(policy: ClientAddressPolicy | undefined): ProxyRule[] {
+  if (!policy?.proxyProtocol || trustsEveryPeer(policy.trusted)) return [];
+  const isStranger = always.and`{ fc_src -m found } !${isTrusted("fc_src")}`;
+  return [cfg`set-src fc_src`, cfg`set-dst-port fc_dst_port`].flatMap((one) =>
+    isStranger.rules("tcp-request session", one),
+  );
 }
 
 /** Walks back through the header for as long as the address in hand is a trusted proxy's. */
 function addressRules(header: string, hops: number): Code[] {
   return Array.from({ length: hops }, (_, hop) => {
     const mayGoOn = hop === 0 ? cfg`from_trusted_peer` : cfg`{ var(req.hop${hop}) -m found } ${isTrusted("src")}`;
-    return cfg`http-request set-src req.hdr_ip(${header},-${hop + 1}),set-var(req.hop${hop + 1}) if ${mayGoOn}`;
+    return cfg`set-src req.hdr_ip(${header},-${hop + 1}),set-var(req.hop${hop + 1}) if ${mayGoOn}`;
   });
 }
 
 /** These values enter redirects and headers, so only well-formed ones are taken. */
 const forwardedRules = cfg`
-  http-request set-var(txn.scheme) str(https) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str https wss }
-  http-request set-var(txn.scheme) str(http) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str http ws }
-  http-request set-var(txn.forwarded_host) req.hdr(x-forwarded-host,1) if from_trusted_peer { req.hdr(x-forwarded-host,1) -m reg ${"^[][\\w.:-]{1,260}$"} }
-  http-request set-var(txn.forwarded_port) req.hdr(x-forwarded-port,1) if from_trusted_peer { req.hdr(x-forwarded-port,1) -m reg ${"^\\d{1,5}$"} }`;
+  set-var(txn.scheme) str(https) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str https wss }
+  set-var(txn.scheme) str(http) if from_trusted_peer { req.hdr(x-forwarded-proto,1) -i -m str http ws }
+  set-var(txn.forwarded_host) req.hdr(x-forwarded-host,1) if from_trusted_peer { req.hdr(x-forwarded-host,1) -m reg ${"^[][\\w.:-]{1,260}$"} }
+  set-var(txn.forwarded_port) req.hdr(x-forwarded-port,1) if from_trusted_peer { req.hdr(x-forwarded-port,1) -m reg ${"^\\d{1,5}$"} }`;
 
-function proxyRules({ trusted, proxyProtocol, header, trustsForwardedHeaders }: ClientAddressPolicy): Code {
+function proxyRules({ trusted, proxyProtocol, header, trustsForwardedHeaders }: ClientAddressPolicy): ProxyRules {
   const peer = trustsEveryPeer(trusted)
     ? cfg`always_true`
     : cfg`var(txn.peer),map_ip(${mapFile(TRUSTED_MAP)}) -m found`;
-  return cfg`
-    acl from_trusted_peer ${peer}
-    http-request set-var(txn.peer) src
-    ${proxyProtocol && cfg`http-request set-var(txn.scheme) str(https) if { dst_port 443 }`}
+  const rules = always.request`
+    set-var(txn.peer) src
+    ${proxyProtocol && cfg`set-var(txn.scheme) str(https) if { dst_port 443 }`}
     ${header !== undefined && addressRules(header, trusted ? LONGEST_CHAIN : 1)}
     ${trustsForwardedHeaders && forwardedRules}`;
+  return [acl`from_trusted_peer ${peer}`, rules];
 }
 
 export const clientAddress: TrafficFeature = {
   maps: { [TRUSTED_MAP]: "values" },
-  snippets(context) {
+  rules(context) {
     const { clientAddress: policy } = context.global;
     for (const range of policy?.trusted ?? []) context.builder.entry(TRUSTED_MAP, formatCidr(range), 1);
     return {
-      "frontend-extra-000-proxy-protocol": publicSessionRules(context),
-      "frontend-client-100-scheme": cfg`http-request set-var(txn.scheme) ssl_fc,iif(https,http)`,
-      "frontend-client-200-address": policy && proxyRules(policy),
+      proxyProtocol: publicSessionRules(policy),
+      scheme: always.request`set-var(txn.scheme) ssl_fc,iif(https,http)`,
+      clientAddress: policy && proxyRules(policy),
     };
   },
 };

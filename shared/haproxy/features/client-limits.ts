@@ -1,9 +1,14 @@
 import { digest } from "../../base/digest.ts";
+import { describeObject } from "../../base/findings.ts";
+import type { ObjectRef } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
 import type { ClientLimits, RequestRate } from "../../routing/policy/guards.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { denialPage, routeValue, script, type TrafficFeature } from "../feature.ts";
+import type { Flag } from "../flags.ts";
+import type { Condition, ProxyRules } from "../proxy-rules.ts";
+import { when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 import { COUNTERS, COUNTERS_IN_ALL } from "../stick-counters.ts";
 import { inRanges, storeRanges } from "./source-ranges.ts";
@@ -46,47 +51,54 @@ function read(field: Field): Code {
   return cfg`var(req.limits),field(${FIELDS.indexOf(field) + 1},|)`;
 }
 
-function refuse(reason: string, field: Field, statuses: readonly number[], condition: Code): Code {
+function refuse(reason: string, field: Field, statuses: readonly number[], condition: Condition): ProxyRules {
+  const isAnswer = (status: number): Code => cfg`{ ${read(field)} -m str ${status} }`;
   const reply = (status: number): Code =>
     status === 429 || status === 503
       ? cfg`deny_status ${status}`
       : cfg`status ${status} content-type text/plain string "Too many requests\n"`;
-  return cfg`
-    http-request set-var(txn.denied_by) str(${reason}) if ${condition}
-    ${statuses.map((status) => cfg`${denialPage(status, condition)} { ${read(field)} -m str ${status} }`)}
-    ${statuses.map((status) => cfg`http-request deny ${reply(status)} if ${condition} { ${read(field)} -m str ${status} }`)}`;
+  return [
+    condition.request`set-var(txn.denied_by) str(${reason})`,
+    statuses.map((status) => denialPage(status, condition, isAnswer(status))),
+    statuses.map((status) => condition.and`${isAnswer(status)}`.request`deny ${reply(status)}`),
+  ];
 }
 
 /**
  * A bucket is empty at `start + admitted * period / rate`. Threads only add to `admitted`, which is atomic, and move
  * `start` only while the bucket is empty: so none undoes another's count, as a read and a write of one time would.
  */
-function bucketRules({ field, slot, period }: Bucket, counter: number, flag: string): Code {
+function bucketRules({ field, slot, period }: Bucket, counter: number, isOn: Condition): ProxyRules {
   const admitted = cfg`sc_get_gpc(${slot},${counter})`;
   const start = cfg`sc_get_gpt(${slot},${counter})`;
   const backlog = cfg`${start},add(req.spent),sub(req.now),and(${LOW_32_BITS})`;
-  const restart = cfg`http-request sc-set-gpt(${slot},${counter}) var(req.now),sub(req.spent),and(${LOW_32_BITS})`;
-  return cfg`
-    http-request set-var(req.rate) ${read(field)} if ${flag}
-    http-request set-var(req.burst) ${read(`${field}Burst`)} if ${flag}
-    http-request set-var(req.spent) ${admitted},mul(${period}),div(req.rate) if ${flag}
-    ${restart} if ${flag} { ${admitted} eq 0 }
-    ${restart} if ${flag} { ${backlog} gt ${LONGEST_BACKLOG} }
-    http-request set-var(req.too_fast) bool(true) if ${flag} { var(req.rate) -m int gt 0 } { ${backlog},sub(req.burst) -m int 1:${LONGEST_BACKLOG} }`;
+  const restart = cfg`sc-set-gpt(${slot},${counter}) var(req.now),sub(req.spent),and(${LOW_32_BITS})`;
+  return [
+    isOn.request`
+      set-var(req.rate) ${read(field)}
+      set-var(req.burst) ${read(`${field}Burst`)}
+      set-var(req.spent) ${admitted},mul(${period}),div(req.rate)`,
+    isOn.and`{ ${admitted} eq 0 }`.request`${restart}`,
+    isOn.and`{ ${backlog} gt ${LONGEST_BACKLOG} }`.request`${restart}`,
+    isOn.and`{ var(req.rate) -m int gt 0 } { ${backlog},sub(req.burst) -m int 1:${LONGEST_BACKLOG} }`
+      .request`set-var(req.too_fast) bool(true)`,
+  ];
 }
 
-/** Counts the request under the record in `req.limits`. `gate` gives the flag for a rule that has this one by default. */
-function countingRules(counter: number, statuses: readonly number[], gate = (flag: string): string => flag): Code {
+/** Counts the request under the record in `req.limits`. `gate` gives the condition for a rule of this flag. */
+function countingRules(counter: number, statuses: readonly number[], gate: (flag: Flag) => Condition): ProxyRules {
   const [any, connections] = [gate("route_limits"), gate("route_limit_connections")];
-  const isCrowded = cfg`${connections} { var(req.connections) -m int gt 0 } { sc_conn_cur(${counter}),sub(req.connections) gt 0 }`;
-  return cfg`
-    http-request track-sc${counter} ${read("id")},concat(|,txn.source) table ${TABLE} if ${any}
-    http-request set-var(req.now) date(0,ms) if ${any}
-    ${BUCKETS.map((bucket) => bucketRules(bucket, counter, gate(bucket.flag)))}
-    ${refuse("rate_limit_local", "rateStatus", statuses, cfg`${any} { var(req.too_fast) -m found }`)}
-    ${BUCKETS.map(({ flag, slot }) => cfg`http-request sc-inc-gpc(${slot},${counter}) if ${gate(flag)}`)}
-    http-request set-var(req.connections) ${read("connections")} if ${connections}
-    ${refuse("rate_limit_connections", "connectionStatus", statuses, isCrowded)}`;
+  const isCrowded = connections.and`{ var(req.connections) -m int gt 0 } { sc_conn_cur(${counter}),sub(req.connections) gt 0 }`;
+  return [
+    any.request`
+      track-sc${counter} ${read("id")},concat(|,txn.source) table ${TABLE}
+      set-var(req.now) date(0,ms)`,
+    BUCKETS.map((bucket) => bucketRules(bucket, counter, gate(bucket.flag))),
+    refuse("rate_limit_local", "rateStatus", statuses, any.and`{ var(req.too_fast) -m found }`),
+    BUCKETS.map(({ flag, slot }) => gate(flag).request`sc-inc-gpc(${slot},${counter})`),
+    connections.request`set-var(req.connections) ${read("connections")}`,
+    refuse("rate_limit_connections", "connectionStatus", statuses, isCrowded),
+  ];
 }
 
 /** The backlog at which the bucket still has room for one request. */
@@ -94,12 +106,12 @@ function burstOf(rate: RequestRate | undefined, { period }: Bucket): Millisecond
   return rate ? Math.min(Math.ceil(((rate.capacity - 1) * period) / rate.count), LONGEST_BURST) : 0;
 }
 
-function recordOf(route: RouteBuilder, key: string, limits: ClientLimits, exemptList: string): string {
+function recordOf(route: RouteBuilder, owner: ObjectRef, limits: ClientLimits, exemptList: string): string {
   const { perSecond, perMinute, connections = 0 } = limits;
   const record: Record<Field, string | number> = {
     ...limits,
     // A count means nothing at another rate, so a new rate starts new buckets.
-    id: digest([key, perSecond?.count, perMinute?.count]),
+    id: digest([describeObject(owner), perSecond?.count, perMinute?.count]),
     perSecond: perSecond?.count ?? 0,
     perSecondBurst: burstOf(perSecond, BUCKETS[0]),
     perMinute: perMinute?.count ?? 0,
@@ -111,45 +123,63 @@ function recordOf(route: RouteBuilder, key: string, limits: ClientLimits, exempt
 }
 
 export const clientLimits: TrafficFeature = {
-  flags: ["route_limits", "route_canary_limits", "route_limit_connections", ...BUCKETS.map(({ flag }) => flag)],
   maps: { [LIMITS_MAP]: "values" },
-  snippets({ settings, global, runtime }) {
-    const ofProfiles = Object.values(settings.profiles).map(({ rateLimitStatus }) => rateLimitStatus);
-    const statuses = [...new Set([...ofProfiles, ...(global.limitStatuses ?? [])])].sort();
-    return {
-      // By default HAProxy pauses a request every 50 rules. A pause between test and count would let a crowd through.
-      "global-settings-400-client-limits": cfg`
+  snippets: ({ settings, runtime }) => ({
+    // By default HAProxy pauses a request every 50 rules. A pause between test and count would let a crowd through.
+    "global-settings-400-client-limits": cfg`
         ${runtime.version >= 302 && cfg`tune.max-rules-at-once 100000`}
         localpeer ${LOCAL_PEER}
         tune.stick-counters ${COUNTERS_IN_ALL}`,
-      // At a reload the old worker hands the table to the new one through this socket.
-      "global-top-200-client-limits": cfg`
+    // At a reload the old worker hands the table to the new one through this socket.
+    "global-top-200-client-limits": cfg`
         peers localinstance
         bind ${`unix@${runtime.stateDir}/${PEERS_SOCKET}`} mode 600
         server ${LOCAL_PEER}
         table client_limits type string len 64 size ${settings.rateLimits.maxClients} expire ${LONGEST_BURST} store gpt(2),gpc(2),conn_cur`,
-      "frontend-filters-300-client-limits": cfg`
-        http-request set-var(req.limits) ${routeValue(LIMITS_MAP)} if route_limits !${inRanges("unlimited")}
-        ${countingRules(COUNTERS.clientLimits, statuses)}`,
-      "frontend-filters-305-canary-limits": cfg`
-        ${script("choose_side", cfg`route_canary_limits`)}
-        http-request unset-var(req.limits) if route_canary_limits
-        http-request set-var(req.limits) ${CANARY_LIMITS} if route_canary_limits { var(req.side) -m str canary } !${inRanges("unlimited-canary")}
-        ${countingRules(COUNTERS.canaryLimits, statuses, () => "route_canary_limits")}`,
+  }),
+  rules({ global }) {
+    const [statuses, ofCanary] = [[...new Set(global.limitStatuses)].sort(), when("route_canary_limits")];
+    return {
+      clientLimits: [
+        when("route_limits").and`!${inRanges("unlimited")}`.request`set-var(req.limits) ${routeValue(LIMITS_MAP)}`,
+        countingRules(COUNTERS.clientLimits, statuses, when),
+      ],
+      canaryLimits: [
+        script("choose_side", ofCanary),
+        ofCanary.request`unset-var(req.limits)`,
+        ofCanary.and`{ var(req.is_canary) -m found } !${inRanges("unlimited-canary")}`
+          .request`set-var(req.limits) ${CANARY_LIMITS}`,
+        countingRules(COUNTERS.canaryLimits, statuses, () => ofCanary),
+      ],
     };
   },
   route(route) {
-    const { ingress, canary } = route.route;
-    const { clientLimits: limits } = ingress.policy;
+    const { clientLimits: limits } = route.policy;
     if (limits) {
-      route.value(LIMITS_MAP, recordOf(route, ingress.key, limits, "unlimited"));
+      route.value(LIMITS_MAP, recordOf(route, route.object, limits, "unlimited"));
       route.flag("route_limits");
       if (limits.connections) route.flag("route_limit_connections");
       for (const { field, flag } of BUCKETS) if (limits[field]) route.flag(flag);
     }
-    const ofCanary = canary?.guards?.includes("clientLimits") && canary.ingress.policy.clientLimits;
-    if (!canary || !ofCanary) return;
-    route.entry(LIMITS_MAP, `${route.key}|canary`, recordOf(route, canary.ingress.key, ofCanary, "unlimited-canary"));
-    route.flag("route_canary_limits");
+    for (const { owner, canary } of route.rule.backends) {
+      if (!canary?.guards.clientLimits) continue;
+      route.entry(
+        LIMITS_MAP,
+        `${route.key}|canary`,
+        recordOf(route, owner, canary.guards.clientLimits, "unlimited-canary"),
+      );
+      route.flag("route_canary_limits");
+    }
+  },
+  explain: {
+    clientLimits(trace) {
+      const { perSecond, perMinute, connections } = trace.policy.clientLimits ?? {};
+      const rates = [
+        perSecond && `${perSecond.count} requests a second`,
+        perMinute && `${perMinute.count} requests a minute`,
+        connections && `${connections} requests at once`,
+      ].filter(Boolean);
+      trace.guard("rate-limit", rates.length > 0 && `${rates.join(", ")} for each client`, "clientLimits");
+    },
   },
 };

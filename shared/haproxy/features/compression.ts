@@ -2,8 +2,8 @@ import { cfg, words } from "../../base/printer.ts";
 import type { TrafficFeature } from "../feature.ts";
 
 export const compression: TrafficFeature = {
-  snippets: ({ global: { compression: wanted }, runtime: { version } }) => ({
-    "frontend-extra-100-compression":
+  rules: ({ global: { compression: wanted }, runtime: { version } }) => ({
+    compression:
       wanted &&
       cfg`
         filter ${version >= 304 ? "comp-res" : "compression"}

@@ -1,8 +1,11 @@
 import { keyOf, splitKey } from "../../base/objects.ts";
-import { cfg } from "../../base/printer.ts";
+import type { Backend } from "../../routing/model.ts";
 import type { Builder } from "../builders/builder.ts";
 import { NOT_FOUND_BACKEND, type RouteBuilder } from "../builders/route.ts";
-import { countEndpoints, routeValue, type TrafficFeature } from "../feature.ts";
+import type { TrafficFeature } from "../feature.ts";
+import { backendValue, routeValue } from "../feature.ts";
+import { when } from "../proxy-rules.ts";
+import { STAND_IN_MAP } from "../runtime.ts";
 import { LAST_RESORT, ROUTING_MAPS } from "./routing/render.ts";
 
 /** A route's key to `backend|service|port`. */
@@ -18,45 +21,43 @@ function unmatchedBackend(builder: Builder): string {
   return key && exists(builder, key) ? CLUSTER_DEFAULT : NOT_FOUND_BACKEND;
 }
 
-function addFallback(route: RouteBuilder): void {
-  const { fallbackService: service } = route.policy;
-  const { target } = route.route;
-  if (!service || !target) return;
-  if (!exists(route, keyOf(service))) {
-    route.report("warning", "ServiceNotFound", { cause: `the default backend ${keyOf(service)} does not exist` });
-    if (target !== route.policy.unmatchedPathsService) return;
-    route.fragment.backends = route.fragment.backends.filter(({ name }) => name !== route.backend);
-    route.backend = NOT_FOUND_BACKEND;
-  } else if (target !== route.policy.unmatchedPathsService) {
+function addFallback(route: RouteBuilder, fallback: Backend): void {
+  const target = route.rule.backends[0]?.target;
+  if (!exists(route, keyOf(fallback.target))) {
+    route.report("warning", "ServiceNotFound", {
+      cause: `the default backend ${keyOf(fallback.target)} does not exist`,
+    });
+  } else if (target) {
     route.flag("route_fallback");
-    route.value(FALLBACK_MAP, [route.requestDefaultBackend(service), target.name, target.port ?? ""].join("|"));
+    route.value(FALLBACK_MAP, [route.use(fallback), target.name, target.port ?? ""].join("|"));
   }
 }
 
-const isNeeded = cfg`route_fallback { var(txn.fallback) -m found }`;
+const hasFallback = when("route_fallback");
+const isNeeded = hasFallback.and`{ var(txn.fallback) -m found }`;
 
 export const defaultBackend: TrafficFeature = {
-  flags: ["route_fallback"],
   maps: { [FALLBACK_MAP]: "values" },
-  snippets: () => ({
-    "frontend-filters-285-no-endpoints": cfg`
-      ${countEndpoints(cfg`route_fallback`)}
-      http-request set-var(txn.fallback) ${routeValue(FALLBACK_MAP)} if route_fallback { var(req.endpoints) -m int eq 0 }
-      http-request set-header X-Original-URI %[pathq] if ${isNeeded}`,
-    // The switch waits until the route's guards have run.
-    "frontend-filters-710-no-endpoints": cfg`
-      http-request set-var(txn.backend_name) var(txn.fallback),field(1,|) if ${isNeeded}
-      http-request set-header X-Code 503 if ${isNeeded}
-      http-request set-header X-Format %[req.fhdr(accept)] if ${isNeeded}
-      http-request set-header X-Namespace %[var(txn.route),field(1,_)] if ${isNeeded}
-      http-request set-header X-Ingress-Name %[var(txn.route),field(2,_)] if ${isNeeded}
-      http-request set-header X-Service-Name %[var(txn.fallback),field(2,|)] if ${isNeeded}
-      http-request set-header X-Service-Port %[var(txn.fallback),field(3,|)] if ${isNeeded}
-      http-request set-header X-Request-ID %[var(txn.request_id)] if ${isNeeded}`,
+  rules: () => ({
+    countEndpoints: [
+      hasFallback.request`
+        set-var(req.endpoints) var(txn.backend_name),nbsrv
+        set-var(req.endpoints) ${backendValue(STAND_IN_MAP)},nbsrv`,
+      hasFallback.and`{ var(req.endpoints) -m int eq 0 }`.request`set-var(txn.fallback) ${routeValue(FALLBACK_MAP)}`,
+      isNeeded.request`set-header X-Original-URI %[pathq]`,
+    ],
+    fallback: isNeeded.request`
+      set-var(txn.backend_name) var(txn.fallback),field(1,|)
+      set-header X-Code 503
+      set-header X-Format %[req.fhdr(accept)]
+      set-header X-Namespace %[var(txn.route),field(1,_)]
+      set-header X-Ingress-Name %[var(txn.route),field(2,_)]
+      set-header X-Service-Name %[var(txn.fallback),field(2,|)]
+      set-header X-Service-Port %[var(txn.fallback),field(3,|)]
+      set-header X-Request-ID %[var(txn.request_id)]`,
   }),
   global(builder) {
-    const { nginx, profiles } = builder.settings;
-    const key = nginx.defaultBackendService;
+    const key = builder.settings.nginx.defaultBackendService;
     if (!key) return;
     if (unmatchedBackend(builder) !== CLUSTER_DEFAULT) {
       const cause = `nginx.defaultBackendService: Service ${key} does not exist, so hawser answers 404`;
@@ -65,13 +66,21 @@ export const defaultBackend: TrafficFeature = {
     builder.requestBackend({
       name: CLUSTER_DEFAULT,
       target: splitKey(key),
-      profile: profiles.standard,
+      owner: builder.object,
+      defaults: builder.cluster.global.ownBackends,
       policy: {},
     });
     builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${CLUSTER_DEFAULT}`);
   },
   route(route) {
-    addFallback(route);
+    if (route.rule.fallback) addFallback(route, route.rule.fallback);
     if (route.backend === NOT_FOUND_BACKEND) route.backend = unmatchedBackend(route);
+  },
+  explain: {
+    fallback(trace) {
+      const backend = trace.flags.has("route_fallback") && trace.rule.fallback;
+      const when = "while the Service has no ready endpoints";
+      if (backend) trace.alternatives.push({ backend, when, sources: trace.sources("fallbackService") });
+    },
   },
 };

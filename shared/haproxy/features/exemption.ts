@@ -1,7 +1,7 @@
 import { normalisePath } from "../../base/paths.ts";
-import { cfg } from "../../base/printer.ts";
-import type { RouteBuilder } from "../builders/route.ts";
+import type { PathMatch, Rule } from "../../routing/model.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
+import { when } from "../proxy-rules.ts";
 
 /** Whether all that a pattern matches begins with its literal start: nothing is an alternative to that start. */
 function isConfined(pattern: string): boolean {
@@ -15,9 +15,10 @@ function isConfined(pattern: string): boolean {
  * A rewritten route is never exempt, since its requests can end up anywhere in the application.
  */
 export function isExemptFromAuthentication({
-  route: { path, match },
-  policy,
-}: Pick<RouteBuilder, "route" | "policy">): boolean {
+  rule: { path, match, policy },
+}: {
+  rule: PathMatch & Pick<Rule, "policy">;
+}): boolean {
   if (match === "unmatched" || policy.rewrite || (match === "regex" && !isConfined(path))) return false;
   const own = match === "regex" ? path : normalisePath(path);
   return (policy.pathsWithoutAuthentication ?? []).some((exempt) => {
@@ -27,16 +28,21 @@ export function isExemptFromAuthentication({
 }
 
 export const exemption: TrafficFeature = {
-  flags: ["route_without_authentication"],
-  snippets: () => ({
+  rules: () => ({
     // Nobody is asked who sent this request, so even a segment that only begins with `..` is refused.
-    "frontend-filters-325-exempt-paths": deny(
+    exemptPaths: deny(
       400,
       "path_traversal",
-      cfg`route_without_authentication { path -i -m reg (/|%2f|%5c|\\\\)([.]|%2e){2} }`,
+      when("route_without_authentication").and`{ path -i -m reg (/|%2f|%5c|\\\\)([.]|%2e){2} }`,
     ),
   }),
   route(route) {
     if (isExemptFromAuthentication(route)) route.flag("route_without_authentication");
+  },
+  explain: {
+    exemptPaths(trace) {
+      if (!isExemptFromAuthentication(trace) || !/(\/|%2f|%5c|\\)(\.|%2e){2}/i.test(trace.request.sentPath)) return;
+      trace.answer(400, "a path that needs no authentication may not hold ..");
+    },
   },
 };

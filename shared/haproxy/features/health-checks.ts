@@ -36,7 +36,7 @@ export const healthChecks: TrafficFeature = {
   backend(backend) {
     const { healthCheck: check, sendsProxyProtocol, protocol } = backend.policy;
     if (!check) return;
-    backend.profile.set("health-check", checkLines(check, sendsProxyProtocol !== undefined));
+    backend.shared.set("health-check", checkLines(check, sendsProxyProtocol !== undefined));
     backend.serverOptions.push("check", "inter", `${check.interval}`, "rise", `${check.rise}`, "fall", `${check.fall}`);
     // A new target then takes no traffic before it has passed a check, unless no other has either.
     if (check.failsOpen && backend.runtime.version >= 301) backend.serverOptions.push("init-state", "down");

@@ -1,9 +1,10 @@
-import { wildcardOver } from "../../base/addresses.ts";
-import { type Code, cfg } from "../../base/printer.ts";
+import { cfg } from "../../base/printer.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { inheritsTls } from "../../sources/ingress/names.ts";
+import type { Builder } from "../builders/builder.ts";
 import type { RouteBuilder } from "../builders/route.ts";
-import { denialPage, routeValue, type TrafficFeature } from "../feature.ts";
+import { deny, routeValue, type TrafficFeature } from "../feature.ts";
+import type { Condition, ProxyRules } from "../proxy-rules.ts";
+import { when } from "../proxy-rules.ts";
 import { isExemptFromAuthentication } from "./exemption.ts";
 
 /** The value is the port suffix, the route's own status if it has one, and whether the final slash stays. */
@@ -19,41 +20,60 @@ function redirects(route: RouteBuilder): boolean {
   const { always, withTls } = policy.httpsRedirect ?? {};
   if (always || (host.hasTls && withTls)) return true;
   if (!redirectsForCredentials(policy) || isExemptFromAuthentication(route)) return false;
-  return host.hasTls || inheritsTls(host.host, route.cluster.hosts.get(wildcardOver(host.host.name)), route.settings);
+  return host.hasTls || host.host.tls?.wildcard === "lends";
+}
+
+function usualStatus({ cluster, settings }: Pick<Builder, "cluster" | "settings">): number {
+  return cluster.global.httpsRedirectStatus ?? settings.nginx.httpRedirectCode;
+}
+
+function portSuffix({ policy, runtime }: RouteBuilder): string {
+  return policy.redirectStyle?.namesPort ? `:${runtime.httpsPort}` : "";
 }
 
 export const httpsRedirect: TrafficFeature = {
-  flags: ["route_https_redirect", "route_https_only"],
   moot: { flag: "route_https_redirect", when: cfg`{ var(txn.scheme) -m str https }` },
   maps: { [REDIRECT_MAP]: "values" },
-  snippets({ settings, global }) {
+  rules(context) {
     const isPlain = cfg`{ var(txn.scheme) -m str http }`;
-    const style = routeValue(REDIRECT_MAP);
-    const rules = (status: number, condition: Code): Code => {
+    const [style, isDue] = [routeValue(REDIRECT_MAP), when("route_https_redirect").and`${isPlain}`];
+    const rules = (status: number, condition: Condition): ProxyRules => {
       const redirect = cfg`redirect code ${status} location https://%[var(txn.host)]%[${style},field(1,|)]`;
-      return cfg`
-        http-request ${redirect}%[pathq] if route_https_redirect ${condition} { ${style} -m end keep }
-        http-request ${redirect}%[pathq,regsub(/$,)] if route_https_redirect ${condition}`;
+      return [
+        condition.and`{ ${style} -m end keep }`.request`${redirect}%[pathq]`,
+        condition.request`${redirect}%[pathq,regsub(/$,)]`,
+      ];
     };
+    const notFound = cfg`return status 404 content-type text/plain string "404 Not Found\n"`;
     return {
-      "frontend-filters-022-https-only": cfg`
-        http-request set-var(txn.denied_by) str(plain_http) if route_https_only ${isPlain}
-        ${denialPage(404, cfg`route_https_only ${isPlain}`)}
-        http-request return status 404 content-type text/plain string "404 Not Found\n" if route_https_only ${isPlain}`,
-      "frontend-filters-280-https-redirect": cfg`
-        ${rules(301, cfg`${isPlain} { ${style},field(2,|) -m str 301 }`)}
-        ${rules(global.httpsRedirectStatus ?? settings.nginx.httpRedirectCode, isPlain)}`,
+      httpsOnly: deny(404, "plain_http", when("route_https_only").and`${isPlain}`, notFound),
+      httpsRedirect: [rules(301, isDue.and`{ ${style},field(2,|) -m str 301 }`), rules(usualStatus(context), isDue)],
     };
   },
   route(route) {
-    const { httpsRedirect: redirect = {}, redirectStyle, refusesPlainHttp } = route.policy;
+    const { httpsRedirect: redirect = {}, refusesPlainHttp } = route.policy;
     if (!redirects(route)) {
       if (refusesPlainHttp) route.flag("route_https_only");
       return;
     }
-    if (redirect.exemptPaths?.some((path) => route.route.path.startsWith(path))) return;
+    if (redirect.exemptPaths?.some((path) => route.rule.path.startsWith(path))) return;
     route.flag("route_https_redirect");
-    const port = redirectStyle?.namesPort ? `:${route.runtime.httpsPort}` : "";
-    route.value(REDIRECT_MAP, [port, redirect.status, redirect.keepTrailingSlash ? "keep" : "strip"].join("|"));
+    route.value(
+      REDIRECT_MAP,
+      [portSuffix(route), redirect.status, redirect.keepTrailingSlash ? "keep" : "strip"].join("|"),
+    );
+  },
+  explain: {
+    httpsOnly(trace) {
+      if (trace.request.scheme === "http" && trace.flags.has("route_https_only"))
+        trace.answer(404, "plain HTTP is not served", "refusesPlainHttp");
+    },
+    httpsRedirect(trace) {
+      const { scheme, host, uri } = trace.request;
+      if (scheme === "https" || !trace.flags.has("route_https_redirect")) return;
+      const { status = usualStatus(trace), keepTrailingSlash } = trace.policy.httpsRedirect ?? {};
+      const location = `https://${host}${portSuffix(trace)}${keepTrailingSlash ? uri : uri.replace(/\/$/, "")}`;
+      trace.redirect(status, location, trace.sources("httpsRedirect"));
+    },
   },
 };

@@ -1,13 +1,11 @@
-import { customAnnotations } from "../../app/custom-annotations/render.ts";
 import type { TrafficFeature } from "../feature.ts";
-import { backendDirectives } from "../snippets/backend-directives.ts";
 import { accessLog } from "./access-log.ts";
 import { externalAuth } from "./auth/render.ts";
-import { classDefaults } from "./backend-defaults.ts";
+import { backendDefaults } from "./backend-defaults.ts";
 import { backendTls } from "./backend-tls/render.ts";
 import { balancing } from "./balancing.ts";
 import { bandwidth } from "./bandwidth.ts";
-import { listeners } from "./binds/render.ts";
+import { httpBinds } from "./binds/render.ts";
 import { blocklists } from "./blocklists.ts";
 import { bodySize } from "./body-size.ts";
 import { certificates } from "./certificates/render.ts";
@@ -59,19 +57,19 @@ import { timeouts } from "./timeouts.ts";
 import { waf } from "./waf/render.ts";
 import { websockets } from "./websockets.ts";
 
-/** Rules run in the order of their snippets' names, not in this one. */
+/** They build a route or a backend in this order. Their rules run in the order of stages.ts. */
 export const FEATURES: readonly TrafficFeature[] = [
   haproxyProcess,
   connections,
   ownPages,
   accessLog,
   statusFrontend,
-  listeners,
+  httpBinds,
   certificates,
   routing,
   requestBuffering,
   // `choice` and `protocols` add backends to a route, and the next two set servers, which later features read.
-  classDefaults,
+  backendDefaults,
   refusedEndpoints,
   choice,
   protocols,
@@ -117,10 +115,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   mirror,
   errorPages,
   waf,
-  backendDirectives,
-  customAnnotations,
-  // Last, since these look at what the others have put into a backend.
-  patience,
-  lastRetry,
-  meter,
 ];
+
+/** These look at all that has been put into a backend, the admin's lines too. */
+export const LAST_FEATURES: readonly TrafficFeature[] = [patience, lastRetry, meter];

@@ -1,8 +1,8 @@
 import { type Code, cfg, linesOf } from "../../base/printer.ts";
-import type { Host } from "../../sources/ingress/hosts.ts";
-import type { Route } from "../../sources/ingress/routes.ts";
+import type { Backend } from "../../routing/model.ts";
 import type { RouteBuilder } from "../builders/route.ts";
-import { type ConfigContext, type TrafficFeature, useBackend } from "../feature.ts";
+import type { ConfigContext, TrafficFeature } from "../feature.ts";
+import { USE_BACKEND } from "../feature.ts";
 import { binds, mapFile, type Runtime } from "../runtime.ts";
 import { TCP_LOG_FORMAT } from "./access-log.ts";
 import { publicBindOptions } from "./binds/options.ts";
@@ -42,33 +42,19 @@ const rules = cfg`
   tcp-request content reject if { ${BLOCKED_SOURCE} }
   tcp-request content reject if ${inRanges("relay-deny")}
   tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${inRanges("relay-allow")}
-  ${useBackend("txn.backend_name")}
+  ${USE_BACKEND}
   default_backend tls-termination`;
 
-/** The broadest route of an Ingress that asks for passthrough. Another namespace's must not take the host's TLS. */
-export function relayedRoute({ routes, owners, policy, closedFor }: Host): Route | undefined {
-  if (policy.clientCertificate) return undefined;
-  const candidates = routes.filter(
-    ({ ingress, target }) =>
-      target &&
-      target !== ingress.policy.unmatchedPathsService &&
-      ingress.policy.host?.passthrough &&
-      !closedFor.includes(ingress.key) &&
-      ingress.ref.namespace === owners[0]?.ref.namespace,
-  );
-  return candidates.findLast(({ match }) => match !== "unmatched") ?? candidates[0];
-}
-
-function relay(route: RouteBuilder): void {
-  const { ingress, target } = route.route;
-  if (!target) return;
+function relay(route: RouteBuilder, { name: own, owner, target, defaults }: Backend): void {
   const { allowedSources, deniedSources, balance, viaClusterIp, sendsProxyProtocol } = route.policy;
+  const [policy, routeOwner] = [{ balance, viaClusterIp, sendsProxyProtocol }, route.object];
   const backend = route.requestBackend({
-    name: `${route.backend}:passthrough`,
+    name: `${own}:passthrough`,
+    owner,
     target,
-    ingress,
-    profile: ingress.profile,
-    policy: { balance, viaClusterIp, sendsProxyProtocol },
+    defaults,
+    policy,
+    routeOwner,
     mode: "tcp",
   });
   if (allowedSources) storeRanges(route, "relay-allow", allowedSources);
@@ -87,7 +73,7 @@ function sections(context: ConfigContext): Code {
     ${TCP_LOG_FORMAT}
     ${binds(runtime, runtime.httpsPort, publicBindOptions(context))}
     ${point("ssl-tcp-bind-extra-")}
-    ${publicSessionRules(context)}
+    ${publicSessionRules(context.global.clientAddress)}
     ${point(RULES)}
     backend tls-termination from hawser
     mode tcp
@@ -99,19 +85,8 @@ function sections(context: ConfigContext): Code {
 export const passthrough: TrafficFeature = {
   maps: { [PASSTHROUGH_MAP]: "hosts" },
   snippets: (context) => ({ "frontends-100-ssl-tcp": () => (hasPassthrough(context) ? [sections(context)] : []) }),
-  host(builder) {
-    const { host } = builder;
-    const asker = host.owners.find(({ key, policy }) => policy.host?.passthrough && !host.closedFor.includes(key));
-    if (!asker || host.role !== "rule" || relayedRoute(host)) return;
-    const reason = host.policy.clientCertificate
-      ? "another Ingress requires client certificates there"
-      : `that needs a path in namespace ${builder.object.namespace}, where the host's oldest Ingress is`;
-    const cause = `TLS for ${host.name} is not passed through, as ${reason}`;
-    builder.report("warning", "PassthroughIgnored", { cause }, asker.ref);
-  },
   route(route) {
-    const { host } = route.host;
-    const isBySni = host.role !== "www" && !/^(~|\*$)/.test(host.name);
-    if (route.policy.host?.passthrough && isBySni && route.route === relayedRoute(host)) relay(route);
+    const [first] = route.rule.backends;
+    if (route.rule.relaysTls && first) relay(route, first);
   },
 };

@@ -1,11 +1,12 @@
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
-import type { Profile } from "../../settings/profiles.ts";
+import type { BackendDefaults } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
+import { shareLines } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
+import { always } from "../proxy-rules.ts";
 import { DYNAMIC_BACKENDS, mapFile } from "../runtime.ts";
-import { setProfileLines } from "./backend-defaults.ts";
 import { stopResending } from "./connections/dropped-requests.ts";
 import { DEFAULT_RETRIES } from "./connections/render.ts";
 import { retryConditions } from "./retries.ts";
@@ -35,9 +36,9 @@ function shortAttempts(settings: Settings): number {
   return Math.min(MOST_ATTEMPTS, Math.max(USUAL_ATTEMPTS, needed));
 }
 
-/** The profile slots for many short attempts, in a class that leaves both their time and their number open. */
-export function manyAttempts(settings: Settings, profile: Profile): Record<string, Code> | undefined {
-  if (profile.connectTimeout || profile.retries !== undefined) return undefined;
+/** The lines for many short attempts, in a class that leaves both their time and their number open. */
+export function manyAttempts(settings: Settings, defaults: BackendDefaults): Record<string, Code> | undefined {
+  if (defaults.connectTimeout || defaults.retries !== undefined) return undefined;
   return { retries: cfg`retries ${shortAttempts(settings) - 1}`, "last-attempt": stopResending(DEFAULT_RETRIES) };
 }
 
@@ -48,16 +49,16 @@ function mayBeSlow({ policy: { protocol }, service, servers }: BackendBuilder): 
 }
 
 /** One number counts the retries of every kind, so a chosen one stays, and so does one for retries on a status. */
-function hasFixedAttempts({ policy, profile, settings }: BackendBuilder): boolean {
+function hasFixedAttempts({ policy, shared, settings }: BackendBuilder): boolean {
   const conditions = retryConditions(policy, settings);
   const isLimited = conditions.includes("conn-failure") && conditions.every((one) => LIMITED_CONDITIONS.includes(one));
-  return !isLimited || policy.retries?.count !== undefined || profile.has("retries");
+  return !isLimited || policy.retries?.count !== undefined || shared.has("retries");
 }
 
 function waitLonger(backend: BackendBuilder): void {
   const timeout = patientTimeout(backend.settings);
   if (backend.runtime.version >= DYNAMIC_BACKENDS) backend.entry(PATIENT_MAP, backend.request.name, timeout);
-  else backend.profile.set("timeout connect", cfg`timeout connect ${timeout}`);
+  else backend.shared.set("timeout connect", cfg`timeout connect ${timeout}`);
 }
 
 /** With no other pod to move on to, the attempts share the time of the usual long ones. Before 3.4 that would reload. */
@@ -69,24 +70,21 @@ function stretchForLonePod(backend: BackendBuilder, attempts: number): void {
 
 export const patience: TrafficFeature = {
   maps: { [PATIENT_MAP]: "values" },
-  snippets({ runtime, settings }) {
+  rules({ runtime, settings }) {
     const longer = cfg`var(txn.backend_name),map_str_int(${mapFile(PATIENT_MAP)})`;
     // A timeout from a custom annotation or a snippet holds too, so only the usual one is raised.
-    return {
-      "backend-defaults-190-patience":
-        runtime.version >= DYNAMIC_BACKENDS &&
-        cfg`http-request set-timeout connect ${longer} if { cur_connect_timeout eq ${settings.timeouts.connect} } { ${longer} -m found }`,
-    };
+    const isUsual = always.and`{ cur_connect_timeout eq ${settings.timeouts.connect} } { ${longer} -m found }`;
+    return { patience: runtime.version >= DYNAMIC_BACKENDS && isUsual.request`set-timeout connect ${longer}` };
   },
   backend(backend) {
     const { policy, request, settings } = backend;
     if (request.mode === "tcp" || policy.subrequestScheme) return;
-    if (policy.timeouts?.connect || request.profile.connectTimeout) return;
-    const many = manyAttempts(settings, request.profile);
+    if (policy.timeouts?.connect || request.defaults.connectTimeout) return;
+    const many = manyAttempts(settings, request.defaults);
     if (!many || mayBeSlow(backend) || hasFixedAttempts(backend)) waitLonger(backend);
     else if (isTunedByAdmin(backend)) stretchForLonePod(backend, USUAL_ATTEMPTS);
     else {
-      setProfileLines(backend, many);
+      shareLines(backend, many);
       stretchForLonePod(backend, shortAttempts(settings));
     }
   },

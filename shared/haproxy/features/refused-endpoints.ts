@@ -8,7 +8,7 @@ import { ownAddresses, ownPorts } from "./remote/reach.ts";
 
 /** A pod on the node's network has the proxy's address if that is there too, so even a true pod is checked. */
 function isOwnPort({ cluster, runtime }: BackendBuilder, { address, port }: Server): boolean {
-  if (!ownPorts(runtime).includes(port) && !cluster.listeners.isClaimed(port)) return false;
+  if (!ownPorts(runtime).includes(port) && !cluster.ports.isClaimed(port)) return false;
   const bound = runtime.bindAddresses.flatMap((text) => usualAddress(text) ?? []);
   return [...ownAddresses(runtime), ...bound].includes(usualAddress(address) ?? address);
 }

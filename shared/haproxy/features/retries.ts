@@ -3,7 +3,6 @@ import type { RetryCondition } from "../../routing/policy/backends.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
 import type { BackendRequest } from "../builders/builder.ts";
-import { servingBackends } from "../builders/serving.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { stopResending } from "./connections/dropped-requests.ts";
 import { DEFAULT_RETRIES } from "./connections/render.ts";
@@ -24,7 +23,7 @@ function retriesAfterTimeouts({ policy, request, settings }: BackendBuilder): nu
   const timeout =
     policy.retries?.attemptTimeout ??
     policy.timeouts?.server ??
-    request.profile.serverTimeout ??
+    request.defaults.serverTimeout ??
     settings.timeouts.server;
   return Math.ceil((policy.retries?.window ?? Number.POSITIVE_INFINITY) / timeout) - 1;
 }
@@ -37,13 +36,13 @@ export function retryConditions({ retries }: BackendRequest["policy"], { retryOn
 function retryCount(backend: BackendBuilder): number {
   const { policy, request, settings } = backend;
   const affordable = retryConditions(policy, settings).includes("response-timeout") && retriesAfterTimeouts(backend);
-  return Math.min(policy.retries?.count ?? request.profile.retries ?? DEFAULT_RETRIES, affordable || Infinity);
+  return Math.min(policy.retries?.count ?? request.defaults.retries ?? DEFAULT_RETRIES, affordable || Infinity);
 }
 
-function resendsDropped({ policy, profile }: BackendRequest, settings: Settings): boolean {
+function resendsDropped({ policy, defaults }: BackendRequest, settings: Settings): boolean {
   const conditions = retryConditions(policy, settings);
   const isCovered = conditions.includes("empty-response") || conditions.includes("all-retryable-errors");
-  return isCovered && (policy.retries?.count ?? profile.retries) !== 0;
+  return isCovered && (policy.retries?.count ?? defaults.retries) !== 0;
 }
 
 function retryOn(conditions: Iterable<string>): Code {
@@ -53,37 +52,37 @@ function retryOn(conditions: Iterable<string>): Code {
 
 export const retries: TrafficFeature = {
   // For a route whose timeout is for the whole request.
-  stockProfiles: (settings) => [
+  preloaded: ({ settings }) => [
     { "retry-on": retryOn(settings.retryOn.split(" ").filter((condition) => condition !== "response-timeout")) },
   ],
   route(route) {
-    const backends = servingBackends(route);
+    const backends = route.servingBackends;
     if (backends.some(({ policy }) => policy.retries?.anyMethod)) route.flag("route_retries_any_method");
     if (backends.some((backend) => !resendsDropped(backend, route.settings))) route.flag("route_never_resends");
   },
   backend(backend) {
     const { retries: wanted } = backend.policy;
     if (!wanted) return;
-    const usualCount = backend.request.profile.retries ?? DEFAULT_RETRIES;
+    const usualCount = backend.request.defaults.retries ?? DEFAULT_RETRIES;
     const usualConditions = new Set(backend.settings.retryOn.split(" "));
     const conditions = new Set(wanted.on ? supported(backend, wanted.on) : usualConditions);
     if (retriesAfterTimeouts(backend) === 0) conditions.delete("response-timeout");
     const count = retryCount(backend);
 
-    // Values that repeat the defaults keep the backend in a profile that is already loaded.
-    if (count !== usualCount) backend.profile.set("retries", cfg`retries ${count}`);
+    // Values that repeat the defaults keep the backend under `defaults` that are already loaded.
+    if (count !== usualCount) backend.shared.set("retries", cfg`retries ${count}`);
     if (count === 0) return;
     if (conditions.size === usualConditions.size && [...conditions].every((one) => usualConditions.has(one))) return;
-    backend.profile.set("retry-on", retryOn(conditions));
+    backend.shared.set("retry-on", retryOn(conditions));
   },
 };
 
 /** HAProxy 3.0 closes the client's connection in silence when a pod drops the last retry on a reused one. */
 export const lastRetry: TrafficFeature = {
   backend(backend) {
-    const { policy, profile, request, runtime } = backend;
+    const { policy, shared, request, runtime } = backend;
     if (runtime.version >= ANSWERS_LAST_RETRY || request.mode === "tcp" || policy.subrequestScheme) return;
     const count = retryCount(backend);
-    if (count > 0 && !isTunedByAdmin(backend)) profile.set("last-attempt", stopResending(count));
+    if (count > 0 && !isTunedByAdmin(backend)) shared.set("last-attempt", stopResending(count));
   },
 };

@@ -1,18 +1,21 @@
-import { cfg } from "../../base/printer.ts";
 import type { TrafficFeature } from "../feature.ts";
+import { when } from "../proxy-rules.ts";
 import { challenge } from "./passwords/render.ts";
 import { refuseUnlisted } from "./source-ranges.ts";
 
-const isUnsatisfied = cfg`route_satisfy_any !{ var(txn.satisfied) -m found }`;
+const isUnsatisfied = when("route_satisfy_any").and`!{ var(txn.satisfied) -m found }`;
 
 export const satisfy: TrafficFeature = {
-  flags: ["route_satisfy_any"],
-  snippets: () => ({
-    "frontend-filters-345-satisfy": cfg`
-      ${challenge(cfg`${isUnsatisfied} route_password`)}
-      ${refuseUnlisted(isUnsatisfied)}`,
-  }),
+  rules: () => ({ satisfy: [challenge(isUnsatisfied.and`route_password`), refuseUnlisted(isUnsatisfied)] }),
   route(route) {
     if (route.policy.satisfyAny) route.flag("route_satisfy_any");
+  },
+  explain: {
+    satisfy: (trace) =>
+      trace.guard(
+        "satisfy-any",
+        trace.flags.has("route_satisfy_any") && "one passed access check is enough",
+        "satisfyAny",
+      ),
   },
 };

@@ -2,8 +2,8 @@ import { digest } from "../../base/digest.ts";
 import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { ServiceLimits } from "../../routing/policy/services.ts";
-import { servingBackends } from "../builders/serving.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
+import { when } from "../proxy-rules.ts";
 import { COUNTERS } from "../stick-counters.ts";
 
 /** A backend's name to its Service port's id, the most requests in flight, and the most that may be retried. */
@@ -22,37 +22,44 @@ function sharesOf({ connections, perPod = UNLIMITED }: NonNullable<ServiceLimits
   );
 }
 
-const isCounted = cfg`route_service_limits { ${read(1)} -m found }`;
-const rationsRetries = cfg`route_service_limits { var(req.most_retries) -m int gt 0 }`;
+const isLimited = when("route_service_limits");
+const isCounted = isLimited.and`{ ${read(1)} -m found }`;
+const rationsRetries = isLimited.and`{ var(req.most_retries) -m int gt 0 }`;
 
 export const serviceLimits: TrafficFeature = {
-  flags: ["route_service_limits"],
   maps: { [LIMITS_MAP]: "values" },
+  rules: () => ({
+    serviceLimits: [
+      isCounted.request`
+        track-sc${COUNTERS.serviceRequests} ${read(1)} table ${TABLE}
+        set-var(req.most_requests) ${read(2)}
+        set-var(req.most_retries) ${read(3)}`,
+      deny(
+        503,
+        "service_overflow",
+        isCounted.and`{ sc_conn_cur(${COUNTERS.serviceRequests}),sub(req.most_requests) gt 0 }`,
+      ),
+      rationsRetries.and`!{ ${read(1)},concat(|retries),table_conn_cur(${TABLE}),sub(req.most_retries) ge 0 }`
+        .request`track-sc${COUNTERS.serviceRetries} ${read(1)},concat(|retries) table ${TABLE}`,
+      rationsRetries.and`!{ sc_tracked(${COUNTERS.serviceRetries}) }`.request`set-var(txn.single_attempt) bool(true)`,
+    ],
+    singleAttempt: isLimited.and`{ var(txn.single_attempt) -m found }`.request`disable-l7-retry`,
+  }),
   snippets: () => ({
-    // After the choice of a backend, since a canary has a Service of its own.
-    "frontend-filters-730-service-limits": cfg`
-      http-request track-sc${COUNTERS.serviceRequests} ${read(1)} table ${TABLE} if ${isCounted}
-      http-request set-var(req.most_requests) ${read(2)} if ${isCounted}
-      http-request set-var(req.most_retries) ${read(3)} if ${isCounted}
-      ${deny(503, "service_overflow", cfg`${isCounted} { sc_conn_cur(${COUNTERS.serviceRequests}),sub(req.most_requests) gt 0 }`)}
-      http-request track-sc${COUNTERS.serviceRetries} ${read(1)},concat(|retries) table ${TABLE} if ${rationsRetries} !{ ${read(1)},concat(|retries),table_conn_cur(${TABLE}),sub(req.most_retries) ge 0 }
-      http-request set-var(txn.single_attempt) bool(true) if ${rationsRetries} !{ sc_tracked(${COUNTERS.serviceRetries}) }`,
-    "backend-defaults-110-service-limits": cfg`
-      http-request disable-l7-retry if route_service_limits { var(txn.single_attempt) -m found }`,
     "backends-810-service-limits": cfg`
       backend ${TABLE} from hawser
       stick-table type string len 32 size 100k expire 1m store conn_cur`,
   }),
   route(route) {
-    const isLimited = servingBackends(route).some(
+    const hasLimits = route.servingBackends.some(
       ({ target }) => route.cluster.services.get(keyOf(target))?.policy.limits,
     );
-    if (isLimited) route.flag("route_service_limits");
+    if (hasLimits) route.flag("route_service_limits");
   },
   backend(backend) {
     const { request, servicePort, servers, policy } = backend;
     const { limits } = backend.servicePolicy;
-    if (!limits || !servicePort || !request.ingress || request.mode === "tcp") return;
+    if (!limits || !servicePort || !request.routeOwner || request.mode === "tcp") return;
     // HAProxy's `maxconn` counts requests, and one HTTP/2 connection carries many.
     const pool = policy.protocol === "h2" || policy.protocol === "h2c" ? undefined : limits.pool;
     const ready = servers.filter((server) => server.ready);

@@ -1,8 +1,12 @@
 import ipaddr from "ipaddr.js";
 import type { Cidr } from "../../base/addresses.ts";
+import { formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { RouteBuilder } from "../builders/route.ts";
+import type { Trace } from "../explain/trace.ts";
 import { denialPage, deny, type TrafficFeature } from "../feature.ts";
+import type { Condition, ProxyRules } from "../proxy-rules.ts";
+import { when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 export const RANGE_MAP = "source-ranges.map";
@@ -38,26 +42,38 @@ export function inRanges(list: string): Code {
 }
 
 /** Refuses a request whose `req.unlisted` names an address list. */
-export function refuseUnlisted(condition: Code): Code {
-  const isUnlisted = cfg`${condition} { var(req.unlisted) -m found }`;
-  return cfg`
-    http-request set-var(txn.denied_by) var(req.unlisted) if ${isUnlisted}
-    ${denialPage(403, condition)}
-    http-request deny deny_status 403 if ${isUnlisted}`;
+export function refuseUnlisted(condition: Condition): ProxyRules {
+  const isUnlisted = condition.and`{ var(req.unlisted) -m found }`;
+  return [
+    isUnlisted.request`set-var(txn.denied_by) var(req.unlisted)`,
+    denialPage(403, condition),
+    isUnlisted.request`deny deny_status 403`,
+  ];
 }
 
+export function explainSourceRanges(trace: Trace): void {
+  const { allowedSources, deniedSources } = trace.policy;
+  trace.guard("denylist", deniedSources && `403 for ${deniedSources.map(formatCidr).join(", ")}`, "deniedSources");
+  trace.guard(
+    "allowlist",
+    allowedSources && `403 outside ${allowedSources.map(formatCidr).join(", ")}`,
+    "allowedSources",
+  );
+}
+
+const [hasAllowlist, needsOne] = [when("route_allowlist"), when("route_satisfy_any")];
+
 export const sourceRanges: TrafficFeature = {
-  flags: ["route_reads_source", "route_allowlist", "route_denylist"],
   maps: { [RANGE_MAP]: "values" },
-  snippets: () => ({
-    "frontend-filters-290-source": cfg`
-      http-request set-var(txn.source) ${SOURCE_KEY} if route_reads_source`,
-    "frontend-filters-320-source-ranges": cfg`
-      ${deny(403, "denylist", cfg`route_denylist ${inRanges("deny")}`)}
-      http-request set-var(req.unlisted) str(allowlist) if route_allowlist !${inRanges("allow")}
-      ${refuseUnlisted(cfg`route_allowlist !route_satisfy_any`)}
-      http-request set-var(req.unlisted) str(denylist) if route_satisfy_any ${inRanges("sign-in")}
-      http-request set-var(txn.satisfied) bool(true) if route_satisfy_any route_allowlist !{ var(req.unlisted) -m found }`,
+  rules: () => ({
+    sourceKey: when("route_reads_source").request`set-var(txn.source) ${SOURCE_KEY}`,
+    sourceRanges: [
+      deny(403, "denylist", when("route_denylist").and`${inRanges("deny")}`),
+      hasAllowlist.and`!${inRanges("allow")}`.request`set-var(req.unlisted) str(allowlist)`,
+      refuseUnlisted(hasAllowlist.and`!route_satisfy_any`),
+      needsOne.and`${inRanges("sign-in")}`.request`set-var(req.unlisted) str(denylist)`,
+      needsOne.and`route_allowlist !{ var(req.unlisted) -m found }`.request`set-var(txn.satisfied) bool(true)`,
+    ],
   }),
   route(route) {
     const { allowedSources, deniedSources, deniedMaySignIn } = route.policy;
@@ -70,4 +86,5 @@ export const sourceRanges: TrafficFeature = {
       storeRanges(route, deniedMaySignIn ? "sign-in" : "deny", deniedSources);
     }
   },
+  explain: { sourceRanges: explainSourceRanges },
 };

@@ -1,7 +1,9 @@
+import type { Code } from "../../base/printer.ts";
 import { cfg } from "../../base/printer.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { servingBackends } from "../builders/serving.ts";
 import { routeNumber, type TrafficFeature } from "../feature.ts";
+import type { ProxyRule } from "../proxy-rules.ts";
+import { when } from "../proxy-rules.ts";
 import { DYNAMIC_BACKENDS, mapFile, type Runtime } from "../runtime.ts";
 
 const TIMEOUT_MAP = "backend-timeouts.map";
@@ -16,19 +18,20 @@ function clientTimeoutOf({ protocol, timeouts: { client = 0, server = 0 } = {} }
   return Math.max(client, protocol === "h2" || protocol === "h2c" ? server : 0);
 }
 
+function setTimeoutTo(name: string, value: Code): ProxyRule[] {
+  return when("route_timeouts").and`{ ${value} -m found }`.request`set-timeout ${name} ${value}`;
+}
+
 export const timeouts: TrafficFeature = {
-  flags: ["route_timeouts"],
   maps: { [TIMEOUT_MAP]: "values", [CLIENT_TIMEOUT_MAP]: "values" },
-  snippets: ({ runtime }) => ({
-    "frontend-filters-085-client-timeout": cfg`
-      http-request set-timeout client ${routeNumber(CLIENT_TIMEOUT_MAP)} if route_timeouts { ${routeNumber(CLIENT_TIMEOUT_MAP)} -m found }`,
-    "backend-defaults-200-timeouts": cfg`${settable(runtime).map((name) => {
-      const value = cfg`var(txn.backend_name),concat(|${name}),map_str_int(${mapFile(TIMEOUT_MAP)})`;
-      return cfg`http-request set-timeout ${name} ${value} if route_timeouts { ${value} -m found }`;
-    })}`,
+  rules: ({ runtime }) => ({
+    clientTimeout: setTimeoutTo("client", routeNumber(CLIENT_TIMEOUT_MAP)),
+    timeouts: settable(runtime).map((name) =>
+      setTimeoutTo(name, cfg`var(txn.backend_name),concat(|${name}),map_str_int(${mapFile(TIMEOUT_MAP)})`),
+    ),
   }),
   route(route) {
-    const policies = servingBackends(route).map(({ policy }) => policy);
+    const policies = route.servingBackends.map(({ policy }) => policy);
     if (policies.some((policy) => policy.timeouts || policy.retries?.attemptTimeout)) route.flag("route_timeouts");
     const patience = Math.max(...policies.map(clientTimeoutOf));
     if (patience > route.settings.timeouts.client) route.value(CLIENT_TIMEOUT_MAP, patience);
@@ -40,7 +43,7 @@ export const timeouts: TrafficFeature = {
       if (wanted[name]) backend.entry(TIMEOUT_MAP, `${backend.request.name}|${name}`, wanted[name]);
     }
     if (wanted.connect && backend.runtime.version < DYNAMIC_BACKENDS) {
-      backend.profile.set("timeout connect", cfg`timeout connect ${wanted.connect}`);
+      backend.shared.set("timeout connect", cfg`timeout connect ${wanted.connect}`);
     }
   },
 };

@@ -2,6 +2,6 @@ import type { TrafficFeature } from "../feature.ts";
 
 export const backendDirectives: TrafficFeature = {
   backend(backend) {
-    if (backend.request.ingress) backend.inputs.adminSnippets.extend(backend);
+    if (backend.request.routeOwner?.kind === "Ingress") backend.inputs.adminSnippets.extend(backend);
   },
 };

@@ -1,8 +1,9 @@
 import type { Table } from "../../base/incremental/graph.ts";
 import { verbatim } from "../../base/printer.ts";
 import { Builder, type Fragment, type RenderInputs } from "../builders/builder.ts";
-import { INGRESS_BACKEND_MARK, LENT_ROUTES_MAP } from "../features/routing/redirected-backends.ts";
+import { BACKEND_ROUTES_MAP, INGRESS_BACKEND_MARK } from "../features/routing/redirected-backends.ts";
 import { ROUTING_MAPS } from "../features/routing/render.ts";
+import type { Flag } from "../flags.ts";
 import { maskOf } from "../flags.ts";
 import type { Item } from "../items.ts";
 import { controllerRef } from "../render-config.ts";
@@ -15,7 +16,7 @@ function openBackends({ lines, items }: Output): Item[] {
   const written = lines.flatMap((line) => /^(?:backend|listen)\s+([\w.:-]+)/.exec(line)?.[1] ?? []);
   return [...written, ...items.flatMap((item) => (item.kind === "backend" ? item.name : []))]
     .filter((name) => name.includes(INGRESS_BACKEND_MARK))
-    .map((name) => ({ kind: "entry", map: LENT_ROUTES_MAP, key: name, value: `BACKEND:${name}|0|${name}` }));
+    .map((name) => ({ kind: "entry", map: BACKEND_ROUTES_MAP, key: name, value: `BACKEND:${name}|0|${name}` }));
 }
 
 /** What a snippet gives by itself. Where it names the same thing as a built-in or an object does, it wins. */
@@ -33,7 +34,7 @@ export function itemsOf(name: string, { output, origin }: Rendered): Item[] {
 
 type Share =
   | { for: "ordered"; map: string; entries: Entry[] }
-  | { for: "flags"; backend: string; flag: string }
+  | { for: "flags"; backend: string; flag: Flag }
   | { for: "spoe"; lines: string[] };
 
 function sharesOf(name: string, { output }: Rendered): [string, Share][] {

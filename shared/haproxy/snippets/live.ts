@@ -1,8 +1,8 @@
-import type { Cluster } from "../../app/cluster.ts";
 import type { Graph, Table } from "../../base/incremental/graph.ts";
 import { type AnyObject, keyOf } from "../../base/objects.ts";
 import { verbatim } from "../../base/printer.ts";
 import type { TemplateError } from "../../base/template/values.ts";
+import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import { SETTINGS_KEY } from "../../settings/read.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
@@ -23,9 +23,9 @@ function tracked<V>(graph: Graph, values: () => Readonly<Record<string, V>>): Lo
 }
 
 /** Of the Ingresses, snippets see only those of hawser's classes. */
-function clusterSourcesOf(cluster: Cluster): ClusterSources {
+function clusterSourcesOf(cluster: ClusterReader): ClusterSources {
   const isVisible = (object: AnyObject | undefined): object is AnyObject =>
-    object !== undefined && (object.kind !== "Ingress" || cluster.profileOf(object) !== undefined);
+    object !== undefined && (object.kind !== "Ingress" || cluster.isOwnClass(object));
   return {
     list: (kind) =>
       cluster.objects[kind]
@@ -114,7 +114,7 @@ export class LiveSnippets {
     const { request, service, cluster } = backend;
     const context = {
       backend: () => request.name,
-      ingress: () => cluster.objects.Ingress.get(keyOf(request.object)),
+      ingress: () => cluster.objects.Ingress.get(keyOf(request.owner)),
       service: () => service,
     };
     for (const [name, definition] of this.#forBackends.get("") ?? []) {
@@ -124,7 +124,7 @@ export class LiveSnippets {
       const attempt = { name, definition, context, admin: this.#admin, cluster: this.#cluster };
       const { rendered, fault } = history.render(backend, attempt);
       if (typeof fault === "string") reportFailure(backend, name, fault, rendered);
-      else if (fault) backend.add({ kind: "finding", finding: objectFinding(name, fault, request.object) });
+      else if (fault) backend.add({ kind: "finding", finding: objectFinding(name, fault, request.owner) });
       backend.isClosed ||= definition.guard && fault !== undefined;
       if (!rendered) continue;
       const { output, origin } = rendered;

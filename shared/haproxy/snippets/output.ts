@@ -1,3 +1,4 @@
+import type { Flag } from "../flags.ts";
 import type { Item } from "../items.ts";
 
 export type Entry = readonly [key: string, value: string];
@@ -9,7 +10,7 @@ export interface Output {
   items: Item[];
   /** Entries for maps that are kept in order, which several snippets may share. */
   ordered: { map: string; entries: Entry[] }[];
-  flags: (readonly [backend: string, flag: string])[];
+  flags: (readonly [backend: string, flag: Flag])[];
 }
 
 export function emptyOutput(): Output {

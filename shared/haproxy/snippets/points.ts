@@ -1,4 +1,5 @@
 import { nearest } from "../../base/nearest.ts";
+import type { Flag } from "../flags.ts";
 
 export type MapFormat = "hosts" | "paths" | "weights" | "bytes" | "switch" | "encoded";
 
@@ -8,7 +9,7 @@ export interface MapPoint {
   /** Its keys are patterns, and the first that matches wins. */
   isOrdered?: true;
   /** Its keys are backends, whose requests get this route flag. */
-  flag?: string;
+  flag?: Flag;
 }
 
 /** What a point's snippets print: directives of a section, whole sections, log items, entries, a file or nothing. */

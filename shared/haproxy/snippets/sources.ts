@@ -1,8 +1,8 @@
 import type { AnyObject, Kind } from "../../base/objects.ts";
 import { trusted } from "../../base/template/values.ts";
 import type { Endpoint } from "../../routing/backends/endpoints.ts";
+import type { ServiceTarget } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
-import type { ServiceTarget } from "../../sources/ingress/view.ts";
 
 export type Definition = Settings["templateSnippets"][string];
 

@@ -1,6 +1,6 @@
-import type { ClusterOptions } from "../../app/cluster.ts";
 import { type LastGood, lastGoodSchema } from "../../app/last-good.ts";
 import type { ConfigMap, NamespacedName } from "../../base/objects.ts";
+import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import type { KubeClient } from "./client.ts";
 import { placeOf } from "./resources.ts";
 

@@ -1,6 +1,6 @@
-import type { ClusterOptions } from "../../app/cluster.ts";
 import { errorText } from "../../base/findings.ts";
 import type { AnyObject } from "../../base/objects.ts";
+import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import { pause } from "./backoff.ts";
 import { hasStatus } from "./client.ts";
 import type { Connection } from "./connection.ts";

@@ -1,8 +1,8 @@
 import ipaddr from "ipaddr.js";
-import type { Cluster } from "../../app/cluster.ts";
 import { parseAddress } from "../../base/addresses.ts";
 import { type EndpointSlice, keyOf, type Service } from "../../base/objects.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
+import type { ClusterReader } from "../cluster-reader.ts";
 
 /** A tenant can write the weaker proofs for any address, and must not become the owner of another's that way. */
 const STRENGTHS = { clusterIp: 3, pod: 3, loadBalancer: 2, externalIp: 1, listed: 0 };
@@ -38,7 +38,7 @@ export function frontAddressesOf({ metadata, spec, status }: Service): OwnedAddr
 }
 
 /** Anyone can reach a public address anyway, and a request to one of hawser's own meets its guards. */
-export function serviceAddressesOf(cluster: Cluster, service: Service): OwnedAddress[] {
+export function serviceAddressesOf(cluster: ClusterReader, service: Service): OwnedAddress[] {
   const { metadata, spec } = service;
   const fronts = frontAddressesOf(service).filter(([address, , proof]) => {
     const isPublic = !parseAddress(address) || ipaddr.parse(address).range() === "unicast";
@@ -68,19 +68,19 @@ export function podAddressesOf(slice: EndpointSlice, service: Service | undefine
   return key ? owned(addresses, key, isKeptByKubernetes(slice, service) ? "pod" : "listed") : [];
 }
 
-export function ownersOf(cluster: Cluster, address: string): OwnedAddress[] {
+export function ownersOf(cluster: ClusterReader, address: string): OwnedAddress[] {
   const proven = provenOwnersOf(cluster, address);
   return proven.length > 0 ? proven : (cluster.listedAddresses.get(address) ?? []);
 }
 
 /** The claims to the address that have the strongest proof, without those of hand-written slices. */
-export function provenOwnersOf(cluster: Cluster, address: string): OwnedAddress[] {
+export function provenOwnersOf(cluster: ClusterReader, address: string): OwnedAddress[] {
   const claims = cluster.provenAddresses.get(address) ?? [];
   const strongest = claims.reduce((most, [, , proof]) => Math.max(most, STRENGTHS[proof]), 0);
   return claims.filter(([, , proof]) => STRENGTHS[proof] === strongest);
 }
 
 /** kube-proxy sends what comes to a Service's own address to any of its endpoints, also to those that hawser refuses. */
-export function leadsAstray(cluster: Cluster, [, service, proof]: OwnedAddress): boolean {
+export function leadsAstray(cluster: ClusterReader, [, service, proof]: OwnedAddress): boolean {
   return proof !== "pod" && proof !== "listed" && cluster.refusedEndpoints.get(service) !== undefined;
 }

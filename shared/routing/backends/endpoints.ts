@@ -1,6 +1,6 @@
 import { byText } from "../../base/digest.ts";
 import type { EndpointSlice, Service, ServicePort } from "../../base/objects.ts";
-import type { ServiceTarget } from "../../sources/ingress/view.ts";
+import type { ServiceTarget } from "../model.ts";
 import { usualAddress } from "./address-owners.ts";
 
 export interface Endpoint {

@@ -1,6 +1,6 @@
-import type { Cluster } from "../../app/cluster.ts";
 import { isLocalTarget } from "../../base/addresses.ts";
 import { type EndpointSlice, splitKey } from "../../base/objects.ts";
+import type { ClusterReader } from "../cluster-reader.ts";
 import { isKeptByKubernetes, provenOwnersOf, usualAddresses } from "./address-owners.ts";
 import { FOR_LOCAL, forbidden, type Obstacle, obstacleTo, type Use } from "./targets.ts";
 
@@ -20,7 +20,7 @@ const LOOPBACK = /^(127\.|::1$)/;
 /** Spares the usual addresses of pods the parsing. */
 const MAYBE_LOCAL = /^(0\.|169\.254\.)|:/;
 
-function obstacleAt(cluster: Cluster, address: string, use: Use): Obstacle | undefined {
+function obstacleAt(cluster: ClusterReader, address: string, use: Use): Obstacle | undefined {
   if (MAYBE_LOCAL.test(address) && !LOOPBACK.test(address) && isLocalTarget(address)) {
     const { allowLocalTargets } = cluster.configuration.get().settings.security;
     return allowLocalTargets ? undefined : forbidden("leads to a local address of the proxy", FOR_LOCAL);
@@ -33,7 +33,7 @@ function obstacleAt(cluster: Cluster, address: string, use: Use): Obstacle | und
 
 /** The addresses in a Service's slices that it may not use, or undefined if there are none. */
 export function refusedEndpointsOf(
-  cluster: Cluster,
+  cluster: ClusterReader,
   key: string,
   slices: readonly EndpointSlice[],
 ): RefusedEndpoints | undefined {

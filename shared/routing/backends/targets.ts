@@ -1,9 +1,11 @@
 import { type ClusterName, clusterNameOf, isUsualTopLevelDomain } from "../../api/cluster-names.ts";
-import type { Cluster } from "../../app/cluster.ts";
 import { isHostname, isLocalTarget } from "../../base/addresses.ts";
+import type { FindingCode } from "../../base/finding-codes.ts";
 import type { FindingDetails, Severity } from "../../base/findings.ts";
 import { keyOf, type NamespacedName, splitKey } from "../../base/objects.ts";
 import { mayRefer } from "../../settings/grants.ts";
+import type { ClusterReader } from "../cluster-reader.ts";
+import type { ExternalAuth } from "../policy/subrequests.ts";
 import { leadsAstray, ownersOf, usualAddress } from "./address-owners.ts";
 
 /** Stands for the annotation in a grant for an ExternalName Service. */
@@ -21,6 +23,20 @@ export interface Use {
   scheme?: "http" | "https";
 }
 
+/** The names by which `security.referenceGrants` knows the two kinds of subrequest. */
+export const AUTH_URL = "nginx.ingress.kubernetes.io/auth-url";
+export const MIRROR_TARGET = "nginx.ingress.kubernetes.io/mirror-target";
+const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
+
+export function authUse(from: string, { method = "GET", isAdmins }: ExternalAuth): Use {
+  const needs = isAdmins ? "nothing" : SAFE_METHODS.includes(method) ? "sign-on" : "grant";
+  return { from, annotation: AUTH_URL, needs };
+}
+
+export function mirrorUse(from: string): Use {
+  return { from, annotation: MIRROR_TARGET, needs: "grant" };
+}
+
 /** An entry of `security.referenceGrants` with these values admits the step. */
 export interface Crossing {
   from: string;
@@ -32,7 +48,7 @@ export interface Crossing {
 /** A step that is not taken, and why. */
 export interface Obstacle extends Pick<FindingDetails, "cause" | "remedy"> {
   severity: Severity;
-  code: string;
+  code: FindingCode;
   crossing?: Crossing;
 }
 
@@ -62,7 +78,11 @@ export function forbidden(cause: string, remedy: string): Obstacle {
   return { severity: "error", code: "ForbiddenTarget", cause, remedy };
 }
 
-export function obstacleTo(cluster: Cluster, { namespace, name }: NamespacedName, use: Use): Obstacle | undefined {
+export function obstacleTo(
+  cluster: ClusterReader,
+  { namespace, name }: NamespacedName,
+  use: Use,
+): Obstacle | undefined {
   const { settings } = cluster.configuration.get();
   const { from, annotation, needs } = use;
   if (needs === "nothing" || namespace === from) return undefined;
@@ -81,7 +101,7 @@ export function obstacleTo(cluster: Cluster, { namespace, name }: NamespacedName
 }
 
 /** A pod may stand behind several Services, and leave to reach one of them is enough. */
-function toAddress(cluster: Cluster, address: string, use: Use): Target {
+function toAddress(cluster: ClusterReader, address: string, use: Use): Target {
   const claims = ownersOf(cluster, address);
   const astray = use.needs !== "nothing" && claims.find((claim) => leadsAstray(cluster, claim));
   if (astray) {
@@ -93,7 +113,7 @@ function toAddress(cluster: Cluster, address: string, use: Use): Target {
   return { host: address, use, inside, refusal: inside && obstacleTo(cluster, inside, use) };
 }
 
-function toClusterName(cluster: Cluster, named: ClusterName, use: Use, depth: number): Target {
+function toClusterName(cluster: ClusterReader, named: ClusterName, use: Use, depth: number): Target {
   const { namespace, name, fullName: host, form, address } = named;
   const inside = { namespace, name };
   if (address) {
@@ -108,7 +128,7 @@ function toClusterName(cluster: Cluster, named: ClusterName, use: Use, depth: nu
 }
 
 /** Anyone can create the Service `myco` in a namespace `dev`, so DNS has the first word on `myco.dev`. */
-function toShortName(cluster: Cluster, host: string, named: ClusterName, use: Use, depth: number): Target {
+function toShortName(cluster: ClusterReader, host: string, named: ClusterName, use: Use, depth: number): Target {
   const looksPublic = isUsualTopLevelDomain(named.namespace);
   const isKnown = cluster.objects.Service.get(keyOf(named)) !== undefined;
   const namesake = looksPublic && isKnown ? named : undefined;
@@ -128,7 +148,7 @@ function toShortName(cluster: Cluster, host: string, named: ClusterName, use: Us
 }
 
 /** `written` is an address or a name in lower case, which may end in a dot. */
-export function follow(cluster: Cluster, written: string, use: Use, depth = 0): Target {
+export function follow(cluster: ClusterReader, written: string, use: Use, depth = 0): Target {
   const { security, dns } = cluster.configuration.get().settings;
   const host = written.replace(/\.$/, "");
   const refuse = (cause: string, remedy: string): Target => ({ host, use, refusal: forbidden(cause, remedy) });
@@ -149,7 +169,7 @@ export function follow(cluster: Cluster, written: string, use: Use, depth = 0): 
 }
 
 /** Undefined for a Service of another type. */
-export function followExternalName(cluster: Cluster, service: NamespacedName): Target | undefined {
+export function followExternalName(cluster: ClusterReader, service: NamespacedName): Target | undefined {
   const name = cluster.externalNames.get(keyOf(service));
   const use: Use = { from: service.namespace, annotation: EXTERNAL_NAME, needs: "grant" };
   return name === undefined ? undefined : follow(cluster, name, use);

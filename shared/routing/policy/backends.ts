@@ -1,6 +1,6 @@
 import type { NamespacedName } from "../../base/objects.ts";
 import type { Bytes, Milliseconds } from "../../base/quantities.ts";
-import type { Text } from "../text.ts";
+import type { Text, TextMap } from "../text.ts";
 
 export interface Timeouts {
   connect?: Milliseconds;
@@ -82,8 +82,7 @@ export interface BackendTls {
 
 export interface FastCgi {
   index?: string;
-  /** A ConfigMap whose values may hold variables. */
-  parameters?: NamespacedName;
+  parameters?: TextMap;
 }
 
 /** Replaces text in a response header: a literal, or all of a value that matches a pattern. */
@@ -117,7 +116,7 @@ export interface Canary {
   /** Beyond equal paths: the routes to the same Service port, or those that overlap a path without an equal. */
   reach: "same-service" | "overlapping-paths";
   /** The fields of its own policy that apply. All others are the main's. */
-  own: readonly (keyof BackendPolicy)[];
+  own: readonly string[];
   /** Its annotations that do nothing on a canary. */
   unusable: string[];
 }

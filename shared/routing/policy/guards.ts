@@ -41,8 +41,8 @@ export interface GuardPolicy {
   pathsWithoutAuthentication?: string[];
   password?: PasswordCheck;
   clientLimits?: ClientLimits;
-  /** What the Ingress asks of client certificates without naming an authority, and the annotation that asks. */
-  clientCertificateDemand?: Pick<ClientCertificateCheck, "mode" | "subject"> & { annotation: string };
+  /** What is asked of client certificates without naming an authority. */
+  clientCertificateDemand?: Pick<ClientCertificateCheck, "mode" | "subject">;
   /** The Ingress's custom annotations whose rules are guards, with their values. */
   customGuards?: Record<string, string>;
   /** For each response: bytes in a second, and the bytes that go out unthrottled first. */
@@ -51,8 +51,8 @@ export interface GuardPolicy {
   replacesForwardedHeaders?: boolean;
   /** Handshakes for unknown names fail, so even a host without a certificate must be known by name. */
   needsServerName?: boolean;
-  /** The namespace of the Secrets in `spec.tls`, and the annotation that a grant must cover. */
-  certificateSource?: { namespace: string; annotation: string };
+  /** The namespace of the Secrets in `spec.tls`. */
+  certificateNamespace?: string;
 }
 
 export interface ClientCertificateCheck {
@@ -104,6 +104,6 @@ export interface GuardGlobalPolicy {
   forwarding?: ForwardingPolicy;
   /** Networks, and PCRE patterns for the two headers. */
   blocked?: { sources?: Cidr[]; userAgents?: string[]; referers?: string[] };
-  /** What limits answer with, beside the profiles' statuses. */
+  /** All the statuses that limits may answer with. */
   limitStatuses?: number[];
 }

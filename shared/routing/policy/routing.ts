@@ -53,7 +53,10 @@ export interface RoutingPolicy {
   refusesPlainHttp?: boolean;
   /** Only the routes with these paths take WebSockets. */
   websocketPaths?: string[];
+  refusesWebSockets?: boolean;
   redirect?: Redirect;
+  /** A request for `/docs` is sent to the rule's own path, `/docs/`. */
+  redirectsBarePath?: boolean;
   /** How a redirect to a path is written. */
   redirectStyle?: { isAbsolute: boolean; namesPort: boolean };
   /** Further names for the first rule's host: plain, wildcard, or `~` and a regular expression. */
@@ -77,6 +80,8 @@ export interface RoutingPolicy {
 
   /** What a snippet asks for, once a request has reached the route. */
   program?: Block;
+  /** What the server-snippets that are not in force on the host would refuse. */
+  otherRefusals?: Block[];
   /** HAProxy's own directives, which only an admin's setting lets through. */
   rawBackendLines?: string[];
 }

@@ -2,13 +2,15 @@ import type { Cidr } from "../../base/addresses.ts";
 import type { NamespacedName } from "../../base/objects.ts";
 import type { Protocol, TlsVersion, Upstream } from "./backends.ts";
 
-/** What holds for every route to the Service. */
-export interface ServiceBackendPolicy {
+/** What a Service asks of every route to it, and of the ports on which hawser listens for it. */
+export interface ServicePolicy {
   /** What the pods speak, by the Service's port number. */
   protocols?: Record<number, Protocol>;
   /** Whether the pods speak TLS, by the same number. A port that ends TLS encrypts again for those that do. */
   speaksTls?: Record<number, boolean>;
   limits?: ServiceLimits;
+  listeners?: ListenerPolicy;
+  listenerUpstream?: Upstream;
 }
 
 /** Counted for each port of the Service. */
@@ -50,10 +52,4 @@ export interface ListenerPolicy {
   /** Left out, only where the Service has that family or hawser has no other. */
   listensOnIpv6?: boolean;
   tls?: ListenerTls;
-}
-
-/** What holds where hawser listens on the Service's own ports. */
-export interface LoadBalancerPolicy {
-  listeners?: ListenerPolicy;
-  listenerUpstream?: Upstream;
 }

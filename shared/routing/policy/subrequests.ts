@@ -1,6 +1,5 @@
-import type { NamespacedName } from "../../base/objects.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
-import type { Text } from "../text.ts";
+import type { Text, TextMap } from "../text.ts";
 
 /** Where the proxy sends a request of its own. */
 export interface TargetUrl {
@@ -35,11 +34,13 @@ export interface ExternalAuth {
   /** Later ones replace earlier ones, and one that comes out empty is not sent. */
   requestHeaders: { name: string; value: Text }[];
   /** A ConfigMap of further request headers. */
-  requestHeaderMap?: NamespacedName;
+  requestHeaderMap?: TextMap;
   shortcuts: AuthShortcut[];
   /** Copied from the answer to the request for the backend. */
   identityHeaders: string[];
   cookiesOnErrors: boolean;
+  /** The client gets the service's 403 as it is. Otherwise every refusal is 401. */
+  passesRefusals?: boolean;
   cache?: AuthCache;
   /** Left out, there is no limit. */
   requestsPerConnection?: number;
@@ -48,6 +49,8 @@ export interface ExternalAuth {
 export interface Mirror {
   url: TargetUrl;
   hostHeader?: Text;
+  /** Without `hostHeader`, the Host names the URL's port too. */
+  namesPort: boolean;
   withBody: boolean;
 }
 
@@ -55,6 +58,8 @@ export interface ErrorPages {
   statuses: number[];
   /** Whether the backend's errors are replaced too, and not only the proxy's own. */
   coversBackend: boolean;
+  /** The page is asked for with the client's method and Accept, and its own status counts. */
+  isProxied: boolean;
 }
 
 export interface Waf {

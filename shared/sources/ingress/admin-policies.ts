@@ -1,15 +1,17 @@
 import { parseKey } from "../../annotations/custom/scope.ts";
-import type { Cluster } from "../../app/cluster.ts";
-import type { Configuration } from "../../app/controller-map.ts";
 import { checkFailure, type Finding } from "../../base/findings.ts";
 import { fromAll, isExclusion, matchesAny, matchesGlob } from "../../base/globs.ts";
 import type { Ingress } from "../../base/objects.ts";
 import { brokenRules, enforce, policiesChoosing, violation } from "../../governance/enforce.ts";
+import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import { isAddedChallenge, isSolver } from "../../governance/solvers.ts";
+import { ANY_HOST } from "../../routing/model.ts";
 import type { AdminPolicy } from "../../settings/policies.ts";
 import type { Profile } from "../../settings/profiles.ts";
+import type { Configuration } from "../../settings/schema.ts";
 import { namesOf, wwwCounterpart } from "./claims.ts";
-import { ANY_HOST, type IngressView, viewIngress } from "./view.ts";
+import type { IngressView } from "./view.ts";
+import { viewIngress } from "./view.ts";
 
 /** A pattern could match any host, whatever its text ends in, and a wildcard would serve an excluded name below it. */
 function allowsHost(policy: AdminPolicy, name: string): boolean {
@@ -57,7 +59,7 @@ function viewOrClose(ingress: Ingress, profile: Profile, configuration: Configur
       profile,
       configuration,
     );
-    return { ...bare, policy: { closed: true }, findings: [checkFailure(ingress, error)] };
+    return { ...bare, policy: { closed: true }, setBy: [], findings: [checkFailure(ingress, error)] };
   }
 }
 
@@ -84,7 +86,7 @@ function withChallenges(view: IngressView, ingress: Ingress, policies: readonly 
   return { ...view, hosts: view.hosts.filter((host) => !isOnlyForChallenges(host)), paths, challenges };
 }
 
-function customGuardsOf(cluster: Cluster, { annotations }: IngressView): Record<string, string> | undefined {
+function customGuardsOf(cluster: GovernedCluster, { annotations }: IngressView): Record<string, string> | undefined {
   if (!cluster.options.enableCustomAnnotationsOnIngress) return undefined;
   const guards = Object.entries(annotations).filter(([annotation]) => {
     const id = parseKey(annotation)?.id;
@@ -94,7 +96,7 @@ function customGuardsOf(cluster: Cluster, { annotations }: IngressView): Record<
 }
 
 /** The Ingress as its annotations ask and the admin's policies allow. */
-export function viewWithinPolicies(cluster: Cluster, ingress: Ingress, profile: Profile): IngressView {
+export function viewWithinPolicies(cluster: GovernedCluster, ingress: Ingress, profile: Profile): IngressView {
   const { object, findings, isClosed, closesHosts } = enforce(cluster, ingress);
   const policies = policiesChoosing(cluster, ingress);
   const whole = viewOrClose(object, profile, cluster.configuration.get());

@@ -29,16 +29,10 @@ export function resolveChallenges(
     findings.push(...refusals);
     if (refusals.some(isError)) continue;
     const policy = { answersChallenge: true, viaClusterIp: solver.policy.viaClusterIp };
-    const ingress = { ...solver, annotations: {}, policy };
+    const ingress = { ...solver, annotations: {}, policy, setBy: [] };
     for (const { host, path, target } of solver.challenges ?? []) {
       if (host === name && !routes.has(path)) routes.set(path, { ingress, path, match: "exact", target });
     }
   }
   return { challenges: [...routes.values()], findings };
-}
-
-/** A host with the challenge alone, so that no redirect, guard or fault of the real one stops a renewal. */
-export function challengeHost({ name, profile }: Host, route: Route): Host {
-  const table = { owners: [route.ingress], policy: {}, closedFor: [], routes: [route], findings: [] };
-  return { name, ruleHost: name, role: "rule", profile, ...table };
 }

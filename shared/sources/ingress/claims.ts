@@ -1,5 +1,6 @@
 import { coversHost } from "../../base/addresses.ts";
-import { ANY_HOST, type IngressView } from "./view.ts";
+import { ANY_HOST } from "../../routing/model.ts";
+import type { IngressView } from "./view.ts";
 
 /** One Ingress's interest in one name. */
 export type Claim = { ingress: IngressView } & (

@@ -1,5 +1,6 @@
 import { finding } from "../../base/findings.ts";
 import { keyOf, type TlsCertificateDelegation } from "../../base/objects.ts";
+import { annotationFor } from "../../routing/setters.ts";
 import { mayRefer } from "../../settings/grants.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { IngressView } from "./view.ts";
@@ -19,8 +20,9 @@ export function withBorrowedSecrets(
   settings: Settings,
   borrowers: (secret: string) => readonly string[] | undefined,
 ): IngressView {
-  if (!view.policy.certificateSource) return view;
-  const { namespace, annotation } = view.policy.certificateSource;
+  const namespace = view.policy.certificateNamespace;
+  if (!namespace) return view;
+  const annotation = annotationFor(view, "certificateNamespace") ?? "";
   const own = view.ref.namespace;
   const refused = new Set<string>();
   const tls = view.tls.map((entry) => {

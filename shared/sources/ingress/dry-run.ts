@@ -1,24 +1,24 @@
 // What would happen on the hosts if an Ingress were stored. Nothing here changes the cluster.
 
-import type { Cluster } from "../../app/cluster.ts";
 import { wildcardOver } from "../../base/addresses.ts";
 import { type Finding, isError } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
-import { keyOf } from "../../base/objects.ts";
+import { keyOf, NOT_CREATED_YET } from "../../base/objects.ts";
 import { type Claim, claimsOf, namesOf } from "./claims.ts";
 import { type Host, resolveRuleHost } from "./hosts.ts";
 import { type Names, resolveHost } from "./names.ts";
 import { inSameNamespace } from "./sharing.ts";
-import { type IngressView, NOT_CREATED_YET } from "./view.ts";
+import type { IngressSource } from "./source.ts";
+import type { IngressView } from "./view.ts";
 
-function hostsWith(cluster: Cluster, candidate: IngressView, touched: string[]): Host[] {
+function hostsWith(source: IngressSource, candidate: IngressView, touched: string[]): Host[] {
   const own = new Map<string, Claim[]>();
   for (const [name, claim] of claimsOf(candidate)) append(own, name, claim);
   const claimsOn = (name: string): Claim[] => [
-    ...(cluster.claims.get(name) ?? []).filter(({ ingress }) => ingress.key !== candidate.key),
+    ...(source.claims.get(name) ?? []).filter(({ ingress }) => ingress.key !== candidate.key),
     ...(own.get(name) ?? []),
   ];
-  const { settings } = cluster.configuration.get();
+  const { settings } = source.cluster.configuration.get();
   const ruleHosts = new Map<string, Host | undefined>();
   const names: Names = {
     settings,
@@ -31,38 +31,38 @@ function hostsWith(cluster: Cluster, candidate: IngressView, touched: string[]):
   return touched.flatMap((name) => resolveHost(name, names) ?? []);
 }
 
-function findingsWith(cluster: Cluster, candidate: IngressView, touched: string[]): Finding[] {
-  return hostsWith(cluster, candidate, touched).flatMap(({ findings }) => findings);
+function findingsWith(source: IngressSource, candidate: IngressView, touched: string[]): Finding[] {
+  return hostsWith(source, candidate, touched).flatMap(({ findings }) => findings);
 }
 
 /** What the Ingress would run into on its hosts, in place of its stored version. */
-export function hostFindings(cluster: Cluster, candidate: IngressView): Finding[] {
-  return findingsWith(cluster, candidate, namesOf(candidate)).filter(({ object }) => keyOf(object) === candidate.key);
+export function hostFindings(source: IngressSource, candidate: IngressView): Finding[] {
+  return findingsWith(source, candidate, namesOf(candidate)).filter(({ object }) => keyOf(object) === candidate.key);
 }
 
 /** The errors that other Ingresses would get, and the requests that they would lose to a pattern. */
-export function harmDoneBy(cluster: Cluster, candidate: IngressView): Finding[] {
+export function harmDoneBy(source: IngressSource, candidate: IngressView): Finding[] {
   const identityOf = ({ object, code, field }: Finding): string => `${keyOf(object)} ${code} ${field}`;
   const own = namesOf(candidate);
   const wildcards = new Set(own.filter((name) => name.startsWith("*.")));
-  const all = wildcards.size > 0 ? cluster.claims.entries().map(([name]) => name) : [];
+  const all = wildcards.size > 0 ? source.claims.entries().map(([name]) => name) : [];
   const names = [...new Set([...own, ...all.filter((name) => wildcards.has(wildcardOver(name)))])];
-  const present = names.flatMap((name) => cluster.hosts.get(name)?.findings ?? []);
+  const present = names.flatMap((name) => source.hosts.get(name)?.findings ?? []);
   const known = new Set(present.map(identityOf));
   return (
-    findingsWith(cluster, candidate, names)
+    findingsWith(source, candidate, names)
       // A main must be free to change its guards, and its canary to follow.
       .filter((one) => (isError(one) && one.code !== "GuardBypassed") || one.code === "RouteShadowed")
       .filter((one) => keyOf(one.object) !== candidate.key && !known.has(identityOf(one)))
   );
 }
 
-/** The hosts for which another namespace speaks now, and for which the Ingress would speak by its age alone. */
-export function hostsTakenBy(cluster: Cluster, candidate: IngressView): Host[] {
+/** The hosts for which another namespace decides now, and for which the Ingress would decide by its age alone. */
+export function hostsTakenBy(source: IngressSource, candidate: IngressView): Host[] {
   const isOwn = (host?: Host): boolean => !!host?.owners[0] && inSameNamespace(host.owners[0], candidate);
-  const wouldOwn = (name: string, view: IngressView): boolean => isOwn(hostsWith(cluster, view, [name])[0]);
+  const wouldOwn = (name: string, view: IngressView): boolean => isOwn(hostsWith(source, view, [name])[0]);
   return namesOf(candidate)
-    .flatMap((name) => cluster.hosts.get(name) ?? [])
+    .flatMap((name) => source.hosts.get(name) ?? [])
     .filter((host) => host.owners.length > 0 && !isOwn(host))
     .filter(({ name }) => wouldOwn(name, candidate) && !wouldOwn(name, { ...candidate, created: NOT_CREATED_YET }));
 }

@@ -1,7 +1,9 @@
 import { unescape as percentDecode } from "node:querystring";
 import { type Finding, finding, quote } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
-import { type Guard, guardsBeyond } from "../../routing/guards.ts";
+import type { Guard } from "../../routing/fields.ts";
+import { FIELDS } from "../../routing/fields.ts";
+import { guardsBeyond } from "../../routing/guards.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { literalPrefixesOf, openEndedPrefixesOf } from "./regex-precedence.ts";
 import type { Route } from "./routes.ts";
@@ -9,7 +11,7 @@ import type { IngressView } from "./view.ts";
 
 /* Patterns are tried before prefixes, and by the length of their text. So an open `/(.*)` would take `/admin/x`. */
 
-function plainStartsOf(route: Route): string[] {
+function startsOf(route: Route): string[] {
   return literalPrefixesOf(
     route.match === "regex" ? route : { ...route, path: percentDecode(normalisePath(route.path)) },
   );
@@ -21,15 +23,12 @@ function isShorterStart(written: string, other: string): boolean {
   return start.length < other.length && start.split("").every((letter, at) => letter === "." || letter === other[at]);
 }
 
-/** These stop only some of what a stranger sends. */
-const PARTIAL_GUARDS: readonly Guard[] = ["clientLimits", "deniedSources", "waf"];
-
 /** A path with only a rate limit must not draw requests away from a pattern's password. */
 function isStricter(path: IngressView, pattern: IngressView, host: HostPolicy): boolean {
   const gained = guardsBeyond(path.policy, { ...pattern.policy, host });
   if (gained.length === 0) return false;
   const lost = guardsBeyond(pattern.policy, { ...path.policy, host });
-  const keepsStrangersOut = (guard: Guard): boolean => !PARTIAL_GUARDS.includes(guard);
+  const keepsStrangersOut = (guard: Guard): boolean => !FIELDS[guard].isPartial;
   return gained.some(keepsStrangersOut) || !lost.some(keepsStrangersOut);
 }
 
@@ -44,10 +43,10 @@ function yieldFinding(pattern: Route, [first, ...more]: Route[]): Finding {
   });
 }
 
-/** Sets `spares` on each pattern of a host, whose routes are in the order in which patterns are tried. */
+/** Sets `except` on each pattern of a host, whose routes are in the order in which patterns are tried. */
 export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): Finding[] {
   if (!routes.some(({ match }) => match === "regex")) return [];
-  const starts = new Map(routes.map((route) => [route, plainStartsOf(route)]));
+  const starts = new Map(routes.map((route) => [route, startsOf(route)]));
   const stricter = new Map<IngressView, Set<IngressView>>();
   const ingresses = [...new Set(routes.map(({ ingress }) => ingress))];
   const stricterThan = (own: IngressView): Set<IngressView> => {
@@ -68,7 +67,7 @@ export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): F
         starts.get(other)?.some(takes),
     );
     if (spared.length === 0) return [];
-    pattern.spares = spared.map(({ path, match, reading }) => ({ path, match, reading }));
+    pattern.except = spared.map(({ path, match, reading }) => ({ path, match, reading }));
     return [yieldFinding(pattern, spared)];
   });
 }

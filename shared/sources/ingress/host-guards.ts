@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, finding, isError } from "../../base/findings.ts";
-import { setterOf } from "../../governance/fields.ts";
-import { describeGuards, type Guard, guardsBeyond } from "../../routing/guards.ts";
+import type { Guard } from "../../routing/fields.ts";
+import { describeGuards, guardsBeyond } from "../../routing/guards.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
+import { annotationFor } from "../../routing/setters.ts";
 import { describeHost } from "./paths.ts";
 import { inOwnerNamespace } from "./sharing.ts";
 import type { IngressView } from "./view.ts";
@@ -30,7 +31,7 @@ function hiddenFrom(guarded: IngressView, relaying: IngressView): Guard[] {
 function bypassFindings(name: string, guarded: IngressView, relaying: IngressView): Finding[] {
   const guards = hiddenFrom(guarded, relaying);
   if (guards.length === 0) return [];
-  const annotation = setterOf("host.passthrough", relaying.annotations);
+  const annotation = annotationFor(relaying, "host.passthrough");
   const isGlobal = guards.includes("externalAuth") && guarded.policy.externalAuth?.isAdmins;
   const instead = "Use backend-protocol: HTTPS in place of passthrough";
   const remedy = `${instead}, or ${isGlobal ? 'set enable-global-auth: "false" and ' : ""}enforce that in the application.`;
@@ -59,7 +60,10 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
   const { ref, policy, annotations } = ingress;
   const own = policy.host?.clientCertificate;
   if (policy.clientCertificateDemand && !host.clientCertificate) {
-    const { annotation, mode, subject } = policy.clientCertificateDemand;
+    const { mode, subject } = policy.clientCertificateDemand;
+    const annotation = annotationFor(ingress, "clientCertificateDemand");
+    // A value that could not be read has its own finding.
+    if (!annotation) return [];
     const remedy = "Name a Secret with ca.crt there, or remove this.";
     const lack = `has no auth-tls-secret beside it or on ${describeHost(name)}`;
     const details = { annotation, value: annotations[annotation], remedy };
@@ -70,12 +74,12 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
     return [finding("error", "InvalidAnnotation", ref, { ...details, cause })];
   }
   if (!own || isDeepStrictEqual(own.authority, host.clientCertificate?.authority)) return [];
-  const annotation = setterOf("host.clientCertificate.authority", annotations);
-  const isGuest = ref.namespace !== oldest?.ref.namespace;
-  const decider = isGuest ? `the namespace of Ingress ${oldest?.key}` : "an older Ingress";
+  const annotation = annotationFor(ingress, "host.clientCertificate.authority");
+  const isFromOtherNamespace = ref.namespace !== oldest?.ref.namespace;
+  const decider = isFromOtherNamespace ? `the namespace of Ingress ${oldest?.key}` : "an older Ingress";
   const cause = `${decider} decides which authority ${name} trusts, so this Ingress's routes answer 503`;
   const details = { annotation, cause, remedy: "Name the same Secret, or use a host of your own." };
-  return [finding("error", isGuest ? "HostSettingIgnored" : "ClientCertificateConflict", ref, details)];
+  return [finding("error", isFromOtherNamespace ? "HostSettingIgnored" : "ClientCertificateConflict", ref, details)];
 }
 
 /** `owners` are oldest first, and `host` is what holds for all of them. */
@@ -83,7 +87,7 @@ export function closuresOn(name: string, owners: IngressView[], host: HostPolicy
   const result: Closures = host.passthrough ? passthroughClosures(name, owners) : { closedFor: [], findings: [] };
   for (const ingress of owners) {
     const faults = certificateFault(name, ingress, host, owners[0]);
-    // A guest's broken guard does not close the host.
+    // A broken guard from another namespace closes only that Ingress's routes.
     if (faults.some(isError) || (ingress.policy.host?.closed && !host.closed)) result.closedFor.push(ingress.key);
     result.findings.push(...faults);
   }

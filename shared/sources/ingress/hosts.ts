@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { coversHost } from "../../base/addresses.ts";
 import { type Finding, finding } from "../../base/findings.ts";
-import { setterOf } from "../../governance/fields.ts";
+import { ANY_HOST } from "../../routing/model.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { canRefuse } from "../../routing/program.ts";
+import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { Claim } from "./claims.ts";
@@ -11,7 +12,8 @@ import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
-import { ANY_HOST, byAge, type IngressView } from "./view.ts";
+import type { IngressView } from "./view.ts";
+import { byAge } from "./view.ts";
 
 /** The routing table of one name. */
 export interface Host {
@@ -46,13 +48,13 @@ export function hostPolicyOf(owners: IngressView[]): HostPolicy {
 function overruled(name: string, owners: IngressView[], policy: HostPolicy): Finding[] {
   const inForce = new Map<string, unknown>(Object.entries(policy));
   const deciders = `Ingress ${owners[0]?.key} and the older ones of its namespace decide it for all of ${describeHost(name)}`;
-  return owners.slice(1).flatMap(({ ref, annotations, policy: own }) =>
+  return owners.slice(1).flatMap(({ ref, setBy, policy: own }) =>
     Object.entries(own.host ?? {})
       .filter(([field, value]) => value !== undefined && !isDeepStrictEqual(value, inForce.get(field)))
       // A snippet still holds for the Ingress's own routes where the host has none.
       .filter(([field]) => field !== "program" || inForce.has(field))
       .map(([field]) => {
-        const annotation = setterOf(`host.${field}`, annotations);
+        const annotation = annotationFor({ setBy }, `host.${field}`);
         const refuses = field === "program" && own.host?.program && canRefuse(own.host.program);
         const fate = refuses ? "is ignored but for its refusals" : "is ignored";
         const cause = `${annotation ? "" : `a setting (${field}) `}${fate}, as ${deciders}`;
@@ -77,8 +79,8 @@ export function tlsEntryFor(name: string, { tls }: IngressView): IngressView["tl
   return tls.find(({ hosts }) => hosts.length === 0 || hosts.some((pattern) => coversHost(pattern, name)));
 }
 
-/** Tells guests that the host's certificate and its unmatched paths are not theirs to choose. */
-function overruledGuests(name: string, owners: IngressView[]): Finding[] {
+/** Tells the other namespaces that the host's certificate and its unmatched paths are not theirs to choose. */
+function overruledNamespaces(name: string, owners: IngressView[]): Finding[] {
   if (name === ANY_HOST) return [];
   const deciders = inOwnerNamespace(owners);
   const hasTls = (ingress: IngressView): boolean => tlsEntryFor(name, ingress) !== undefined;
@@ -91,9 +93,9 @@ function overruledGuests(name: string, owners: IngressView[]): Finding[] {
     });
   return owners
     .filter(({ ref }) => ref.namespace !== owners[0]?.ref.namespace)
-    .flatMap((guest) => [
-      ...(hasTls(guest) && !isSecured ? [ignored("tls", "the certificate", guest)] : []),
-      ...(guest.defaultBackend ? [ignored("defaultBackend", "the default backend", guest)] : []),
+    .flatMap((other) => [
+      ...(hasTls(other) && !isSecured ? [ignored("tls", "the certificate", other)] : []),
+      ...(other.defaultBackend ? [ignored("defaultBackend", "the default backend", other)] : []),
     ]);
 }
 
@@ -140,6 +142,6 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
     policy,
     closedFor,
     routes: routes.concat(unmatched),
-    findings: [...findings, ...closures, ...ignored, ...overruledGuests(name, owners)],
+    findings: [...findings, ...closures, ...ignored, ...overruledNamespaces(name, owners)],
   };
 }

@@ -1,13 +1,15 @@
 import { wildcardOver } from "../../base/addresses.ts";
 import { type Finding, finding } from "../../base/findings.ts";
-import { setterOf } from "../../governance/fields.ts";
+import { ANY_HOST } from "../../routing/model.ts";
+import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { resolveChallenges } from "./challenges.ts";
 import type { Claim } from "./claims.ts";
 import { type Host, hostConflict, hostPolicyOf, tlsEntryFor } from "./hosts.ts";
 import { inSameNamespace, isInvited } from "./sharing.ts";
-import { ANY_HOST, byAge, type IngressView } from "./view.ts";
+import type { IngressView } from "./view.ts";
+import { byAge } from "./view.ts";
 
 /** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
 export interface Names {
@@ -18,14 +20,14 @@ export interface Names {
 
 type OtherName = Extract<Claim, { of: string }>;
 
-function annotationFor({ ingress, kind }: OtherName): string | undefined {
-  return setterOf(kind === "www" ? "host.wwwRedirect" : "aliases", ingress.annotations);
+function askingAnnotation({ ingress, kind }: OtherName): string | undefined {
+  return annotationFor(ingress, kind === "www" ? "host.wwwRedirect" : "aliases");
 }
 
 function otherNameConflict(name: string, claim: OtherName, holder: IngressView): Finding {
   const { ingress, kind, of } = claim;
   return finding("error", "HostConflict", ingress.ref, {
-    annotation: annotationFor(claim),
+    annotation: askingAnnotation(claim),
     cause:
       `${name}, ${kind === "www" ? "the www counterpart" : "an alias"} of ${of}, ` +
       `belongs to namespace ${holder.ref.namespace}, through Ingress ${holder.key}`,
@@ -33,7 +35,7 @@ function otherNameConflict(name: string, claim: OtherName, holder: IngressView):
   });
 }
 
-/** A guest's alias must not publish the routes of the namespace that it visits. */
+/** An alias from another namespace must not publish the routes of the host's owner. */
 function underOtherName(name: string, claim: OtherName, served: Host, claims: OtherName[]): Host {
   const askers = claims.filter(({ of }) => of === claim.of).map(({ ingress }) => ingress.ref.namespace);
   const whole = { ...served, name, role: claim.kind };
@@ -132,7 +134,7 @@ function servingHost(name: string, names: Names): Host | undefined {
     if (!holder) continue;
     if (host?.owners.some((owner) => inSameNamespace(owner, ingress))) {
       const cause = `${name} is already served by Ingress ${holder.key}, so it is skipped as another name for ${of}`;
-      findings.push(finding("warning", "AliasIgnored", ingress.ref, { annotation: annotationFor(claim), cause }));
+      findings.push(finding("warning", "AliasIgnored", ingress.ref, { annotation: askingAnnotation(claim), cause }));
     } else findings.push(otherNameConflict(name, claim, holder));
   }
   if (host) return host === own && findings.length === own.findings.length ? own : { ...host, findings };

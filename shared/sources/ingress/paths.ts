@@ -1,6 +1,7 @@
 import { type Finding, finding } from "../../base/findings.ts";
 import { hasRegexSyntax, normalisePath } from "../../base/paths.ts";
-import { ANY_HOST, type IngressPath, type IngressView } from "./view.ts";
+import { ANY_HOST } from "../../routing/model.ts";
+import type { IngressPath, IngressView } from "./view.ts";
 
 export function describeHost(host: string): string {
   return host === ANY_HOST ? "any host" : host;

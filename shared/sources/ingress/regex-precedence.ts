@@ -1,13 +1,14 @@
 import { type Finding, finding } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
+import type { PathMatch } from "../../routing/model.ts";
 import { routeConflict } from "./paths.ts";
-import type { PathMatch, Route } from "./routes.ts";
+import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";
 import { byAge, type IngressPath, type IngressView } from "./view.ts";
 
 /*
  * On a shared host, a long pattern would beat every shorter path of another namespace. So between namespaces a route
- * ranks by its leads, the plain text that its requests begin with, and the longest lead wins as the longest prefix does.
+ * ranks by its literal prefixes, the plain text that its requests begin with, and the longest wins.
  */
 
 const MOST_PREFIXES = 32;
@@ -25,61 +26,56 @@ function branchesOf(pattern: string): string[] {
   return branches;
 }
 
-function splitBranch(branch: string): { leads: string[]; rest: string } {
-  let [leads, rest] = [[""], branch.replace(/^\^/, "")];
+function splitBranch(branch: string): { prefixes: string[]; rest: string } {
+  let [prefixes, rest] = [[""], branch.replace(/^\^/, "")];
   for (let piece = PIECE.exec(rest); piece; piece = PIECE.exec(rest)) {
     const choices = branchesOf(piece[1] ?? piece[2] ?? "").map((choice) => choice.replace(/\\(.)/g, "$1"));
-    if (leads.length * choices.length > MOST_PREFIXES || (piece[1] === "." && rest[1] === "+")) break;
-    leads = leads.flatMap((lead) => choices.map((choice) => lead + choice));
+    if (prefixes.length * choices.length > MOST_PREFIXES || (piece[1] === "." && rest[1] === "+")) break;
+    prefixes = prefixes.flatMap((prefix) => choices.map((choice) => prefix + choice));
     rest = rest.slice(piece[0].length);
   }
-  return { leads, rest };
+  return { prefixes, rest };
 }
 
-function tidy(lead: string): string {
-  return lead.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "");
+function tidy(prefix: string): string {
+  return prefix.replace(/[A-Z]/g, (c) => c.toLowerCase()).replace(/\/+$/, "");
 }
 
-/** The leads after which a pattern asks for nothing more, as `/admin(/|$)(.*)` does. */
+/** The prefixes after which a pattern asks for nothing more, as `/admin(/|$)(.*)` does. */
 export function openEndedPrefixesOf(pattern: string): string[] {
   const isOpen = (rest: string): boolean => /^([()/|$?:]|\.[*+])*$/.test(rest) && !/^[^.]*\$$/.test(rest);
   return branchesOf(pattern)
     .map(splitBranch)
-    .flatMap(({ leads, rest }) => (isOpen(rest) ? leads.map(tidy) : []));
+    .flatMap(({ prefixes, rest }) => (isOpen(rest) ? prefixes.map(tidy) : []));
 }
 
 /** Lower case, without a final slash, and none the beginning of another. A lone dot counts as a dot. */
 export function literalPrefixesOf({ path, match }: PathMatch): string[] {
-  const written = match === "regex" ? branchesOf(path).flatMap((branch) => splitBranch(branch).leads) : [path];
-  const leads = [...new Set(written.map(tidy))];
-  return leads.filter((lead) => !leads.some((other) => other !== lead && lead.startsWith(other)));
+  const written = match === "regex" ? branchesOf(path).flatMap((branch) => splitBranch(branch).prefixes) : [path];
+  const prefixes = [...new Set(written.map(tidy))];
+  return prefixes.filter((prefix) => !prefixes.some((other) => other !== prefix && prefix.startsWith(other)));
 }
 
-/** Where a route's requests must begin, and the routes of other namespaces that come before it there. */
-export interface Territory {
-  leads: string[];
-  yieldsTo: (PathMatch & { lead: string })[];
-}
-
-/** Gives a territory to each pattern of a host that several namespaces share. */
+/** On a host that namespaces share, keeps each pattern to its prefixes, and out of the longer ones of others. */
 export function withRegexPrecedence(routes: Route[]): Route[] {
   const [first] = routes;
   const isShared = routes.some(({ ingress }) => first && !inSameNamespace(ingress, first.ingress));
   if (!isShared || !routes.some(({ match }) => match === "regex")) return routes;
   const ranked = routes.flatMap((route) =>
-    route.match === "exact" ? [] : literalPrefixesOf(route).map((lead) => ({ route, lead })),
+    route.match === "exact" ? [] : literalPrefixesOf(route).map((prefix) => ({ route, prefix })),
   );
   return routes.map((route) => {
     if (route.match === "exact") return route;
-    const leads = literalPrefixesOf(route);
+    const prefixes = literalPrefixesOf(route);
     const yieldsTo = ranked
       .filter(({ route: other }) => !inSameNamespace(other.ingress, route.ingress))
       .filter(({ route: other }) => other.match === "regex" || route.match === "regex")
-      .filter(({ route: other, lead }) =>
-        leads.some((own) => (own === lead ? byAge(other.ingress, route.ingress) < 0 : lead.startsWith(own))),
+      .filter(({ route: other, prefix }) =>
+        prefixes.some((own) => (own === prefix ? byAge(other.ingress, route.ingress) < 0 : prefix.startsWith(own))),
       )
-      .map(({ route: { path, match, reading }, lead }) => ({ path, match, reading, lead }));
-    return route.match === "regex" || yieldsTo.length > 0 ? { ...route, territory: { leads, yieldsTo } } : route;
+      .map(({ route: { path, match, reading }, prefix }) => ({ path, match, reading, within: [prefix] }));
+    const except = [...yieldsTo, ...(route.except ?? [])];
+    return route.match === "regex" || yieldsTo.length > 0 ? { ...route, within: prefixes, except } : route;
   });
 }
 

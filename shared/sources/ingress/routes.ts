@@ -3,34 +3,25 @@ import { type Finding, finding } from "../../base/findings.ts";
 import { tryParse } from "../../base/parser.ts";
 import { hasRegexSyntax } from "../../base/paths.ts";
 import { pcre } from "../../base/pcre.ts";
-import type { Guard } from "../../routing/guards.ts";
+import type { Guard } from "../../routing/fields.ts";
+import type { PathMatch, Rule, ServiceTarget } from "../../routing/model.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import { pairCanaries } from "./canaries.ts";
 import { guardCanaries } from "./canary-guards.ts";
 import { spareGuardedPaths } from "./guarded-paths.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
-import { Places, type Territory, withRegexPrecedence } from "./regex-precedence.ts";
+import { Places, withRegexPrecedence } from "./regex-precedence.ts";
 import { inOwnerNamespace } from "./sharing.ts";
-import type { IngressPath, IngressView, PathReading, ServiceTarget } from "./view.ts";
+import type { IngressPath, IngressView } from "./view.ts";
 
-export interface Route {
+/** A path of an Ingress, once it is known that it gets the path. */
+export interface Route extends PathMatch, Pick<Rule, "within" | "except"> {
   ingress: IngressView;
-  /** As written. */
-  path: string;
-  /** An `unmatched` route takes what no other route of its host does. */
-  match: "exact" | "prefix" | "regex" | "unmatched";
-  reading?: PathReading;
   target?: ServiceTarget;
   /** `guards` are those of its own that a request must pass too. */
   canary?: { ingress: IngressView; target: ServiceTarget; guards?: Guard[] };
-  /** Only where patterns and namespaces meet on one host. */
-  territory?: Territory;
-  /** For a pattern: the longer, guarded paths whose requests it must leave to them. */
-  spares?: PathMatch[];
 }
-
-export type PathMatch = Pick<Route, "path" | "match" | "reading">;
 
 function matchOf({ path, type, reading }: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
   if (reading === "whole-regex") return "regex";

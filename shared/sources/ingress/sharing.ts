@@ -1,6 +1,7 @@
 import { matchesAny } from "../../base/globs.ts";
+import { ANY_HOST } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
-import { ANY_HOST, type IngressView } from "./view.ts";
+import type { IngressView } from "./view.ts";
 
 export function inSameNamespace(a: IngressView, b: IngressView): boolean {
   return a.ref.namespace === b.ref.namespace;
@@ -23,7 +24,7 @@ export function mayJoin(settings: Settings, name: string, holder: IngressView, i
   );
 }
 
-/** Of a host's Ingresses, oldest first, those that speak for all of it. The others are guests. */
+/** Of a host's Ingresses, oldest first, those in the oldest one's namespace, which decides for the whole host. */
 export function inOwnerNamespace(owners: readonly IngressView[]): IngressView[] {
   return owners.filter(({ ref }) => ref.namespace === owners[0]?.ref.namespace);
 }

@@ -1,36 +1,27 @@
 import { nginx } from "../../annotations/nginx/dialect.ts";
-import type { Cluster } from "../../app/cluster.ts";
-import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
+import { type Finding, finding } from "../../base/findings.ts";
 import { type Ingress, keyOf } from "../../base/objects.ts";
+import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import {
+  AUTH_URL,
+  authUse,
   type Crossing,
   follow,
   followExternalName,
   isOutside,
+  MIRROR_TARGET,
+  mirrorUse,
   obstacleOn,
   type Target,
   type Use,
 } from "../../routing/backends/targets.ts";
-import type { ExternalAuth, TargetUrl } from "../../routing/policy/subrequests.ts";
+import type { TargetUrl } from "../../routing/policy/subrequests.ts";
 import { hostOn, isOwnHost } from "../../routing/target-url.ts";
 import { bindText, literalOf } from "../../routing/text.ts";
 import { viewWithinPolicies } from "./admin-policies.ts";
 import type { IngressPath, IngressView } from "./view.ts";
 
-const AUTH_URL = `${nginx.prefix}auth-url`;
-const MIRROR_TARGET = `${nginx.prefix}mirror-target`;
 const DEFAULT_BACKEND = `${nginx.prefix}default-backend`;
-
-const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
-
-export function authUse(from: string, { method = "GET", isAdmins }: ExternalAuth): Use {
-  const needs = isAdmins ? "nothing" : SAFE_METHODS.includes(method) ? "sign-on" : "grant";
-  return { from, annotation: AUTH_URL, needs };
-}
-
-export function mirrorUse(from: string): Use {
-  return { from, annotation: MIRROR_TARGET, needs: "grant" };
-}
 
 /** Whether a URL of the tenant's may lead to an address that its text does not tell. */
 export function hasRemoteUrl({ policy: { externalAuth, mirror } }: IngressView): boolean {
@@ -50,7 +41,7 @@ interface Asked {
 }
 
 /** Variables can give each path another host. */
-function urlTargets(cluster: Cluster, view: IngressView, url: TargetUrl, use: Use): Asked[] {
+function urlTargets(cluster: GovernedCluster, view: IngressView, url: TargetUrl, use: Use): Asked[] {
   if (isOwnHost(url) || use.needs === "nothing") return [];
   const { ref, hosts, paths, defaultBackend } = view;
   const routes: Pick<IngressPath, "host" | "path" | "target">[] =
@@ -75,7 +66,7 @@ function servicesOf(view: IngressView) {
   ];
 }
 
-function targetsOf(cluster: Cluster, view: IngressView): Asked[] {
+function targetsOf(cluster: GovernedCluster, view: IngressView): Asked[] {
   const { externalAuth, mirror } = view.policy;
   const { namespace } = view.ref;
   const aliases = new Map<string, Asked>();
@@ -91,25 +82,35 @@ function targetsOf(cluster: Cluster, view: IngressView): Asked[] {
 }
 
 /** Where a target that may be used is treated otherwise than by the original controllers. */
-function differences({ target, mayUseTls }: Asked): Pick<FindingDetails, "cause" | "remedy">[] {
-  const { host, namesake } = target;
-  const server = target.otherwise ?? target;
-  const captured = namesake && {
-    cause: `${host} goes where DNS sends it, not to Service ${keyOf(namesake)}`,
-    remedy: `For the Service, write ${namesake.fullName}.`,
-  };
-  const verified = {
-    cause: `the certificate of ${server.host} is verified, which ingress-nginx does not do`,
-    remedy: "If a private authority issued it, ask the admin to add that to tls.caBundle.",
-  };
-  return [...(captured ? [captured] : []), ...(mayUseTls && isOutside(server) ? [verified] : [])];
-}
+export const TARGET_DIFFERENCES = [
+  {
+    topic: "A name such as `myco.dev`",
+    summary:
+      "A target whose name ends like a public one goes where DNS sends it, also if a Service has that short name.",
+    test: ({ target: { host, namesake } }: Asked) =>
+      namesake && {
+        cause: `${host} goes where DNS sends it, not to Service ${keyOf(namesake)}`,
+        remedy: `For the Service, write ${namesake.fullName}.`,
+      },
+  },
+  {
+    topic: "HTTPS subrequests",
+    summary: "The certificate of an authentication service or a mirror outside the cluster is verified.",
+    test: ({ target, mayUseTls }: Asked) =>
+      mayUseTls &&
+      isOutside(target.otherwise ?? target) && {
+        cause: `the certificate of ${(target.otherwise ?? target).host} is verified, which ingress-nginx does not do`,
+        remedy: "If a private authority issued it, ask the admin to add that to tls.caBundle.",
+      },
+  },
+];
 
 function findingsOn({ ref, annotations }: IngressView, asked: Asked): Finding[] {
   const { target, annotation, field, service } = asked;
   const place = { annotation, field, value: annotation && annotations[annotation] };
   const obstacle = obstacleOn(target);
-  if (!obstacle) return differences(asked).map((one) => finding("info", "BehaviourDiffers", ref, { ...place, ...one }));
+  const differences = obstacle ? [] : TARGET_DIFFERENCES.flatMap(({ test }) => test(asked) || []);
+  if (!obstacle) return differences.map((one) => finding("info", "BehaviourDiffers", ref, { ...place, ...one }));
   const { severity, code, cause, remedy } = obstacle;
   const subject = service ? `the ExternalName of Service ${service} ` : "";
   const orGet = annotation === AUTH_URL && obstacle.crossing ? " An auth-url with the method GET needs none." : "";
@@ -117,7 +118,7 @@ function findingsOn({ ref, annotations }: IngressView, asked: Asked): Finding[] 
 }
 
 /** The Ingress without the subrequests that may not be sent. A refused ExternalName closes its own backend. */
-export function withinReach(cluster: Cluster, view: IngressView): IngressView {
+export function withinReach(cluster: GovernedCluster, view: IngressView): IngressView {
   const asked = targetsOf(cluster, view);
   const findings = asked.flatMap((one) => findingsOn(view, one));
   if (findings.length === 0) return view;
@@ -133,7 +134,7 @@ export function withinReach(cluster: Cluster, view: IngressView): IngressView {
  * The grants that the Ingress's targets lack under the cluster's settings. In a chain of ExternalName Services
  * that crosses namespaces more than once, each grant brings the next step into view.
  */
-export function missingTargetGrants(cluster: Cluster, ingress: Ingress): Crossing[] {
+export function missingTargetGrants(cluster: GovernedCluster, ingress: Ingress): Crossing[] {
   const profile = cluster.profileOf(ingress);
   if (!profile) return [];
   const view = viewWithinPolicies(cluster, ingress, profile);

@@ -1,48 +1,44 @@
-import { translateAnnotations } from "../../annotations/translate.ts";
-import type { Configuration } from "../../app/controller-map.ts";
+import { translate } from "../../annotations/translate.ts";
 import { isHostPattern } from "../../base/addresses.ts";
 import { byText } from "../../base/digest.ts";
 import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
-import { type Ingress, type IngressBackend, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
+import {
+  type Ingress,
+  type IngressBackend,
+  keyOf,
+  NOT_CREATED_YET,
+  type ObjectRef,
+  refOf,
+} from "../../base/objects.ts";
 import { InvalidValue } from "../../base/parser.ts";
 import { checkPcre } from "../../base/pcre.ts";
+import type { PathMatch, ServiceTarget } from "../../routing/model.ts";
+import { ANY_HOST } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
+import type { TracedPolicy } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
-
-/** The name under which rules without a host are kept. */
-export const ANY_HOST = "*";
+import type { Configuration } from "../../settings/schema.ts";
 
 const LONGEST_PATH = 2000;
-
-export interface ServiceTarget {
-  namespace: string;
-  name: string;
-  /** A port's number or name. Left out, the Service's first port. */
-  port?: number | string;
-}
-
-/** A `string-prefix` need not end with a segment. A `whole-regex` heeds case, and must match all of the path. */
-export type PathReading = "string-prefix" | "whole-regex";
 
 export interface IngressPath {
   host: string;
   path: string;
   type: "exact" | "prefix";
   /** How the profile reads an ImplementationSpecific path, where that is not as a Prefix. */
-  reading?: PathReading;
+  reading?: PathMatch["reading"];
   /** Left out for a backend that is not a Service. */
   target?: ServiceTarget;
   field: readonly (string | number)[];
 }
 
 /** An Ingress as hawser serves it: checked, with its annotations turned into policy. */
-export interface IngressView {
+export interface IngressView extends TracedPolicy {
   key: string;
   ref: ObjectRef;
   created: string;
   annotations: Readonly<Record<string, string>>;
   profile: Profile;
-  policy: Policy;
   /** The hosts of its rules, in their order; ANY_HOST alone for an Ingress without rules. */
   hosts: string[];
   paths: IngressPath[];
@@ -55,9 +51,6 @@ export interface IngressView {
   tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];
   findings: Finding[];
 }
-
-/** Later than any timestamp: an object that is not stored yet is the youngest. */
-export const NOT_CREATED_YET = "~";
 
 /** Oldest first. Equal ages go to the greater name under ingress-nginx's conventions, as they do there. */
 export function byAge(a: IngressView, b: IngressView): number {
@@ -78,11 +71,7 @@ function pathFault(path: string, isRegex: boolean): Pick<FindingDetails, "cause"
   }
 }
 
-function readingOf(
-  path: string,
-  { implementationSpecific: meaning }: Profile,
-  policy: Policy,
-): PathReading | undefined {
+function readingOf(path: string, { implementationSpecific: meaning }: Profile, policy: Policy): PathMatch["reading"] {
   if (meaning === "prefix" || path === "/") return undefined;
   // These are the characters by which Contour tells a pattern.
   const isPattern = meaning === "string-prefix-or-regex" && /[\^+*[\]%]/.test(path) && !policy.regexPaths;
@@ -91,7 +80,7 @@ function readingOf(
 
 export function viewIngress(ingress: Ingress, profile: Profile, configuration: Configuration): IngressView {
   const ref = refOf(ingress);
-  const { policy, findings } = translateAnnotations({ ingress, profile, ...configuration });
+  const { policy, setBy, findings } = translate(ingress, configuration, profile);
   const { rules = [], tls = [], defaultBackend } = ingress.spec ?? {};
 
   const targetOf = (backend: IngressBackend | undefined, field: IngressPath["field"]): ServiceTarget | undefined => {
@@ -133,6 +122,7 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
     annotations: ingress.metadata.annotations ?? {},
     profile,
     policy,
+    setBy,
     hosts: [...hosts],
     paths: paths.slice(),
     defaultBackend: defaultBackend && targetOf(defaultBackend, ["spec", "defaultBackend"]),

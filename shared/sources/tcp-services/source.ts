@@ -1,55 +1,67 @@
-import { type Finding, finding } from "../../base/findings.ts";
-import { type ConfigMap, refOf } from "../../base/objects.ts";
+import { finding } from "../../base/findings.ts";
+import type { AnyObject, ObjectRef } from "../../base/objects.ts";
+import { type ConfigMap, keyOf, refOf } from "../../base/objects.ts";
 import { InvalidValue, integer, NO_NOTES } from "../../base/parser.ts";
-
-/** One entry of ingress-nginx's `tcp-services` ConfigMap. */
-export interface TcpService {
-  port: number;
-  target: { namespace: string; name: string; port: number | string };
-  acceptsProxyProtocol: boolean;
-  sendsProxyProtocol: boolean;
-}
+import type { ClusterReader } from "../../routing/cluster-reader.ts";
+import type { Source, TcpListener, WeightedBackend } from "../../routing/model.ts";
+import type { PortClaims } from "../../routing/ports.ts";
+import { portSource } from "../../routing/ports.ts";
 
 const ENTRY = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63}):([a-z0-9-]{1,63})(?::(PROXY)?(?::(PROXY)?)?)?$/i;
 const portNumber = integer(1, 65_535);
 
-function parseEntry(key: string, value: string, reserved: readonly number[]): TcpService {
+/** One entry of ingress-nginx's `tcp-services` ConfigMap. */
+function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value: string): TcpListener {
   if (!/^[1-9]\d*$/.test(key) || Number(key) > 65_535) {
     throw new InvalidValue("the key is not a port", "Use a number from 1 to 65535.");
   }
   const port = Number(key);
-  if (reserved.includes(port)) throw new InvalidValue(`hawser itself listens on port ${port}`, "Choose another port.");
+  if (cluster.agentPorts.get().includes(port))
+    throw new InvalidValue(`hawser itself listens on port ${port}`, "Choose another port.");
   const [, namespace, name, servicePort, accepts, sends] = ENTRY.exec(value.trim()) ?? [];
   if (!namespace || !name || !servicePort) throw new InvalidValue("malformed");
-  return {
-    port,
-    target: {
-      namespace,
-      name,
-      port: /^\d+$/.test(servicePort) ? portNumber.parse(servicePort, NO_NOTES) : servicePort,
-    },
-    acceptsProxyProtocol: accepts !== undefined,
-    sendsProxyProtocol: sends !== undefined,
+  const number = /^\d+$/.test(servicePort) ? portNumber.parse(servicePort, NO_NOTES) : servicePort;
+  const backend: WeightedBackend = {
+    // By the port alone, so pointing a port at another Service takes no reload.
+    name: `tcp-${port}-service`,
+    owner,
+    target: { namespace, name, port: number },
+    policy: sends ? { sendsProxyProtocol: "v1" } : {},
+    defaults: cluster.global.ownBackends,
+    weight: 1,
   };
+  return { protocol: "tcp", port, rule: { backends: [backend] }, acceptsProxyProtocol: !!accepts, listensOnIpv6: true };
 }
 
 /** A bad entry costs only its own port. */
-export function readTcpServices(
-  map: ConfigMap,
-  reserved: readonly number[],
-): { services: TcpService[]; findings: Finding[] } {
-  const services: TcpService[] = [];
-  const findings: Finding[] = [];
+function claimsOf(cluster: ClusterReader, map: ConfigMap): PortClaims {
+  const result: PortClaims = { owner: refOf(map), created: "", claims: [], findings: [] };
   for (const [key, value] of Object.entries(map.data ?? {})) {
+    const field = ["data", key];
     try {
-      services.push(parseEntry(key, value, reserved));
+      const listener = listenerOf(cluster, result.owner, key, value);
+      result.claims.push({ port: listener.port, field, listener });
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       const remedy =
         error.remedy ?? "Write namespace/service:port, and then :PROXY, :PROXY:PROXY or ::PROXY if needed.";
-      const details = { field: ["data", key], value, cause: error.message, remedy };
-      findings.push(finding("error", "InvalidTcpService", refOf(map), details));
+      result.findings.push(
+        finding("error", "InvalidTcpService", result.owner, { field, value, cause: error.message, remedy }),
+      );
     }
   }
-  return { services, findings };
+  return result;
+}
+
+export function tcpServicesKey({ configuration, options }: ClusterReader): string | undefined {
+  return configuration.get().settings.nginx.tcpServicesConfigMap ?? options.tcpServicesConfigmap;
+}
+
+export function tcpServiceSource(cluster: ClusterReader): Source {
+  const claimsIfOwn = (object?: AnyObject): PortClaims | undefined =>
+    object?.kind === "ConfigMap" && keyOf(object.metadata) === tcpServicesKey(cluster)
+      ? claimsOf(cluster, object)
+      : undefined;
+  const stored = cluster.graph.single(() => claimsIfOwn(cluster.objects.ConfigMap.get(tcpServicesKey(cluster) ?? "")));
+  return portSource(cluster, stored, claimsIfOwn);
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
-import { explain } from "../../../shared/app/explain/explain.ts";
+import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
 import {
   certificate,

@@ -58,7 +58,7 @@ function answersOf(proxy) {
 function modelOf(objects, { runtime, nginx } = {}) {
   const desired = new Desired(clusterOf(objects, nginx), { ...RUNTIME, ...runtime });
   desired.settle();
-  return { items: [...desired.items.values()], hosts: desired.cluster.hosts.entries() };
+  return { items: [...desired.items.values()], hosts: desired.cluster.ingresses.hosts.entries() };
 }
 
 /** Each as `map key value`. */

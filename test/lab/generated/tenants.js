@@ -60,7 +60,7 @@ export function referenced(random, pod, namespace = TENANT) {
 }
 
 function annotationsFor(random, kind, wanted) {
-  const features = FEATURES.filter(({ on = "Ingress" }) => on === kind);
+  const features = FEATURES.filter(({ on }) => on.includes(kind));
   const rarity = random.pick([2, 4, 12]);
   return Object.fromEntries(
     features
@@ -127,7 +127,7 @@ export class Tenant {
   /** An object that no webhook has seen. It uses the feature of the declaration `wanted`, if one is given. */
   any(wanted) {
     const n = ++this.#made;
-    const { on = "Ingress" } = wanted?.feature ?? { on: n % 4 === 1 ? "Service" : "Ingress" };
+    const [on] = wanted?.feature.on ?? [n % 4 === 1 ? "Service" : "Ingress"];
     return (on === "Service" ? anyService : anyIngress)(this.random, n, annotationsFor(this.random, on, wanted));
   }
 

@@ -6,12 +6,19 @@ import { nginx } from "../dialect.ts";
 
 export const cookieName = matching(/^[\w.~/:!#$%&*+^-]{1,256}$/, "a cookie name");
 
+const kindKey = key(
+  "affinity",
+  inUsualCase(oneOf("cookie", "none")),
+  "Keeps each client on one pod. Overrides load-balance and upstream-hash-by.",
+);
+const modeKey = key(
+  "affinity-mode",
+  inUsualCase(oneOf("balanced", "persistent")),
+  "`balanced` gives new pods their share of the sessions; `persistent`, the default under `standard`, moves none.",
+);
+
 const options = {
-  mode: key(
-    "affinity-mode",
-    inUsualCase(oneOf("balanced", "persistent")),
-    "`balanced` gives new pods their share of the sessions; `persistent`, the default under `standard`, moves none.",
-  ),
+  mode: modeKey,
   name: key("session-cookie-name", cookieName, "The cookie's name; INGRESSCOOKIE if absent."),
   path: key(
     "session-cookie-path",
@@ -32,7 +39,12 @@ const options = {
     "session-cookie-change-on-failure",
     boolean,
     "After a failed attempt, `true` moves the session to another pod, and `false` tries the same pod again.",
-    { reloads: "for the first `false` beside `balanced`" },
+    {
+      reloads: "for the first `false` beside `balanced`",
+      differs:
+        "Beside the balanced mode it makes the cookie name its pod, so sessions also stay where they are when pods are added.",
+      isSame: (moves, others) => !moves || others.peek(kindKey) !== "cookie" || others.peek(modeKey) !== "balanced",
+    },
   ),
 };
 
@@ -42,26 +54,19 @@ export const affinity = defineFeature({
   dialect: nginx,
   title: "Session affinity",
   keys: {
-    kind: key(
-      "affinity",
-      inUsualCase(oneOf("cookie", "none")),
-      "Keeps each client on one pod. Overrides load-balance and upstream-hash-by.",
-    ),
+    kind: kindKey,
     ...options,
     hash: inertKey("session-cookie-hash", "The cookie's value has one form.", "Remove it; affinity works without.", {
       extension: true,
     }),
   },
+  sets: "affinity",
   translate(values, context) {
     const { kind, name = "INGRESSCOOKIE", path, domain, secure, sameSite, sparesOldBrowsers, maxAge, expires } = values;
     if (!context.isWritten("kind")) context.needs(OPTION_FIELDS, "affinity: cookie");
     if (kind !== "cookie") return {};
     const isNginx = context.profile.conventions === "ingress-nginx";
     const { mode = isNginx ? "balanced" : "persistent", movesOnFailure } = values;
-    if (values.mode === "balanced" && movesOnFailure) {
-      const cause = "makes the cookie name its pod, so sessions also stay where they are when pods are added";
-      context.report("info", "BehaviourDiffers", "movesOnFailure", { cause });
-    }
     const usualSecure = isNginx ? "on-https" : "never";
     const cookie: AffinityCookie = {
       name,

@@ -1,7 +1,7 @@
 import { boolean, InvalidValue, integer, oneOf, type Parser } from "../../../base/parser.ts";
 import type { Balance } from "../../../routing/policy/backends.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import { defineFeature, key, type TranslationContext } from "../../declare.ts";
+import { defineFeature, key } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 import { translateVariables } from "../variables.ts";
 
@@ -55,22 +55,13 @@ const hashKey: Parser<Text> = {
   },
 };
 
-function reportOnAlgorithm(name: string | undefined, context: TranslationContext<"algorithm">): void {
-  if (!name || !context.isWritten("algorithm")) return;
-  if (name === "ewma") {
-    const cause = "picks the pod with the fewest open requests, which also steers away from slow ones";
-    context.report("info", "BehaviourDiffers", "algorithm", { cause });
-  } else if (INNER_NAMES.test(name)) {
-    const details = { cause: "has no effect", remedy: "Use upstream-hash-by or affinity." };
-    context.report("warning", "NoEffect", "algorithm", details);
-  }
-}
-
 export const balancing = defineFeature({
   dialect: nginx,
   title: "Load balancing",
   keys: {
-    algorithm: key("load-balance", algorithm, "How a pod is picked; `ewma` means the fewest open requests.", {
+    algorithm: key("load-balance", algorithm, "How a pod is picked.", {
+      differs: "The algorithm ewma picks the pod with the fewest open requests, which also steers away from slow ones.",
+      isSame: (name) => name !== "ewma",
       configMapDefault: "load-balance",
     }),
     hashBy: key("upstream-hash-by", hashKey, "A consistent hash of this key picks the pod. Overrides load-balance.", {
@@ -82,8 +73,18 @@ export const balancing = defineFeature({
       configMapDefault: "service-upstream",
     }),
   },
+  sets: {
+    algorithm: "balance",
+    hashBy: "hashing.key",
+    inGroups: "hashing.groupSize",
+    groupSize: "hashing.groupSize",
+    viaClusterIp: "viaClusterIp",
+  },
   translate({ algorithm: name, hashBy, inGroups, groupSize, viaClusterIp }, context) {
-    reportOnAlgorithm(name, context);
+    if (INNER_NAMES.test(name ?? "") && context.isWritten("algorithm")) {
+      const details = { cause: "has no effect", remedy: "Use upstream-hash-by or affinity." };
+      context.report("warning", "NoEffect", "algorithm", details);
+    }
     if (!hashBy && !context.isWritten("hashBy")) context.needs(["inGroups", "groupSize"], "upstream-hash-by");
     else if (!context.isWritten("inGroups")) context.needs(["groupSize"], "upstream-hash-by-subset");
     if (hashBy && literalOf(hashBy) !== undefined && context.isWritten("hashBy")) {

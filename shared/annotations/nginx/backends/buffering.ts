@@ -41,6 +41,7 @@ export const buffering = defineFeature({
     tempFile: bufferTuning("proxy-max-temp-file-size", "HAProxy writes no temporary files.", "0"),
     body: bufferTuning("client-body-buffer-size", "HAProxy holds one buffer of a body, and never spools it to disk."),
   },
+  sets: { requests: "requestBuffering", headerSize: "responseHeaderLimit" },
   translate({ requests, headerSize }, context) {
     const room = context.settings.tune.bufsize - BUFFER_RESERVE;
     if (headerSize && headerSize > room && context.isWritten("headerSize")) {

@@ -1,32 +1,17 @@
 import { boolean, headerName, integer, inUsualCase, oneOf, onOff, singleLine, tryParse } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
+import type { FieldName } from "../../../routing/fields.ts";
+import { FIELD_NAMES, FIELDS, fieldOf } from "../../../routing/fields.ts";
+import { holdsAfterTheChoice } from "../../../routing/guards.ts";
 import type { Canary } from "../../../routing/policy/backends.ts";
+import { fieldsOf } from "../../catalog.ts";
 import { contour } from "../../contour/dialect.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 import { cookieName } from "./affinity.ts";
 
-type Field = Canary["own"][number];
-
 /** Every canary balances its own pods. */
-const BALANCING: Field[] = ["balance", "hashing", "viaClusterIp"];
-const ALWAYS_USABLE = /^(canary|affinity-canary-behavior$|load-balance$|upstream-hash-by|service-upstream$)/;
-
-/** These hold on top of the main's. */
-const OWN_GUARDS =
-  /^(limit-(rps|rpm|connections|burst-multiplier|allowlist|whitelist)|(allow|white|deny)list-source-range)$/;
-
-/** Under `standard`, these annotations on a canary override the main's. */
-const OVERRIDES: readonly (readonly [RegExp, Field])[] = [
-  [/^backend-protocol$/, "protocol"],
-  [/^(backend-protocol$|fastcgi-)/, "fastcgi"],
-  [/^proxy-ssl-/, "backendTls"],
-  [/^use-proxy-protocol$/, "sendsProxyProtocol"],
-  [/^proxy-http-version$/, "closesConnections"],
-  [/^(affinity(-mode)?$|session-cookie-)/, "affinity"],
-  [/^proxy-(connect|read|send)-timeout$/, "timeouts"],
-  [/^proxy-next-upstream/, "retries"],
-];
+const BALANCING: readonly FieldName[] = ["balance", "hashing", "viaClusterIp"];
 
 const options = {
   header: key(
@@ -61,26 +46,24 @@ function shareOf(weight: number, total: number, context: Context): Pick<Canary, 
   return { weight: weightTotal, weightTotal };
 }
 
-function ownership({ ingress, profile }: Context): Pick<Canary, "own" | "unusable"> {
+/** Which of the canary's annotations count. Under `standard`, all that are about its backend override the main's. */
+function ownership({ object, profile }: Context): Pick<Canary, "own" | "unusable"> {
+  const { annotations = {} } = object.metadata;
   // Verifying its pods is a guard, so that holds under every profile.
-  const verifies = tryParse(onOff, ingress.metadata.annotations?.[`${nginx.prefix}proxy-ssl-verify`]?.trim() ?? "");
-  const overrides = OVERRIDES.filter(
-    ([, field]) => profile.conventions === "standard" || (verifies && field === "backendTls"),
+  const verifies = tryParse(onOff, annotations[`${nginx.prefix}proxy-ssl-verify`]?.trim() ?? "");
+  const overrides = (field: FieldName): boolean =>
+    profile.conventions === "standard" ? FIELDS[field].scope === "backend" : !!verifies && field === "backendTls";
+  const isUsable = (field: FieldName): boolean =>
+    field === "canary" || BALANCING.includes(field) || overrides(field) || holdsAfterTheChoice(field);
+  const fieldsSetBy = (annotation: string): FieldName[] =>
+    annotation.startsWith(nginx.prefix) ? fieldsOf(annotation).map(fieldOf) : [];
+  const written = Object.keys(annotations).filter(
+    (one) => one.startsWith(nginx.prefix) || (one.startsWith(contour.prefix) && one !== contour.classAnnotation),
   );
-  const usable = [ALWAYS_USABLE, OWN_GUARDS, ...overrides.map(([pattern]) => pattern)];
-  const names = Object.keys(ingress.metadata.annotations ?? {})
-    .filter((annotation) => annotation.startsWith(nginx.prefix))
-    .map((annotation) => annotation.slice(nginx.prefix.length));
-  const written = overrides.filter(([pattern]) => names.some((name) => pattern.test(name)));
-  const foreign = Object.keys(ingress.metadata.annotations ?? {}).filter(
-    (annotation) => annotation.startsWith(contour.prefix) && annotation !== contour.classAnnotation,
-  );
+  const asked = written.flatMap(fieldsSetBy);
   return {
-    own: [...BALANCING, ...written.map(([, field]) => field)],
-    unusable: names
-      .filter((name) => !usable.some((pattern) => pattern.test(name)))
-      .map((name) => nginx.prefix + name)
-      .concat(foreign),
+    own: FIELD_NAMES.filter((field) => BALANCING.includes(field) || (overrides(field) && asked.includes(field))),
+    unusable: written.filter((annotation) => !fieldsSetBy(annotation).some(isUsable)),
   };
 }
 
@@ -90,6 +73,16 @@ export const canary = defineFeature({
   keys: {
     isOn: key("canary", boolean, "Takes a share of the requests for another Ingress's equal host and path."),
     ...options,
+  },
+  sets: {
+    isOn: ["canary", "isIdleCanary"],
+    header: "canary.header",
+    value: "canary.header",
+    pattern: "canary.header",
+    cookie: "canary.cookie",
+    weight: "canary.weight",
+    total: "canary.weightTotal",
+    stickiness: "canary.isSticky",
   },
   translate({ isOn, header, value, pattern, cookie, weight = 0, total = 100, stickiness }, context) {
     if (!context.isWritten("isOn")) context.needs(Object.keys(options) as (keyof typeof options)[], 'canary: "true"');

@@ -11,6 +11,7 @@ export const defaultBackend = defineFeature({
   dialect: nginx,
   title: "Default backend",
   keys: { service: defaultBackendKey },
+  sets: { service: ["fallbackService", "unmatchedPathsService"] },
   translate({ service }, context) {
     const resolved = service && context.resolve("service", service);
     if (!resolved) return {};

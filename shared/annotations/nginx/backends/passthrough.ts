@@ -13,9 +13,10 @@ export const passthrough = defineFeature({
   dialect: nginx,
   title: "TLS passthrough",
   keys: { isOn: passthroughKey },
+  sets: "host.passthrough",
   translate({ isOn }, context) {
     if (!isOn) return {};
-    if (context.ingress.spec?.rules?.some(({ host }) => host)) return { host: { passthrough: true } };
+    if (context.object.spec?.rules?.some(({ host }) => host)) return { host: { passthrough: true } };
     context.needs(["isOn"], "a rule that names a host");
     return {};
   },

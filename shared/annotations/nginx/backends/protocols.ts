@@ -29,7 +29,7 @@ const protocol: Parser<Protocol | undefined> = {
 const FASTCGI_VARIABLES = new Set(["fastcgi_script_name", "fastcgi_path_info", "document_root", "request_filename"]);
 
 /** One entry of a ConfigMap of FastCGI parameters. */
-export function fastCgiParameter(name: string, value: string): Text {
+function fastCgiParameter(value: string, name: string): Text {
   if (!/^[\w.-]{1,128}$/.test(name)) throw new InvalidValue("is not the name of a parameter");
   return translateVariables(value.trim(), FASTCGI_VARIABLES);
 }
@@ -64,6 +64,13 @@ export const protocols = defineFeature({
       reloads: "for the first 1.0",
     }),
   },
+  sets: {
+    protocol: ["protocol", "fastcgi"],
+    index: "fastcgi.index",
+    parameters: "fastcgi.parameters",
+    sendsProxyProtocol: "sendsProxyProtocol",
+    version: "closesConnections",
+  },
   translate({ protocol: spoken, index, parameters, sendsProxyProtocol, version }, context) {
     if (spoken !== "fastcgi") context.needs(["index", "parameters"], "backend-protocol: FCGI");
     if (sendsProxyProtocol && context.profile.conventions === "ingress-nginx") {
@@ -73,9 +80,10 @@ export const protocols = defineFeature({
       });
     }
     const isFastCgi = spoken === "fastcgi";
+    const source = isFastCgi && parameters ? context.resolve("parameters", parameters) : undefined;
     return {
       protocol: spoken,
-      fastcgi: isFastCgi ? { index, parameters: parameters && context.resolve("parameters", parameters) } : undefined,
+      fastcgi: isFastCgi ? { index, parameters: source && { ...source, parse: fastCgiParameter } } : undefined,
       sendsProxyProtocol: sendsProxyProtocol ? "v2" : undefined,
       closesConnections: version && version === "1.0",
     };

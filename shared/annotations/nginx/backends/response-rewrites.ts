@@ -53,6 +53,12 @@ export const responseRewrites = defineFeature({
       configMapDefault: "proxy-redirect-to",
     }),
   },
+  sets: {
+    domain: "responseRewrites.cookieDomain",
+    path: "responseRewrites.cookiePath",
+    from: "responseRewrites.redirect",
+    to: "responseRewrites.redirect",
+  },
   translate({ domain, path, from, to }, context) {
     const keyword = from && "from" in from ? literalOf(from.from) : undefined;
     const hasFrom = from && keyword !== "off" && keyword !== "default";

@@ -53,9 +53,20 @@ export const retries = defineFeature({
     }),
     anyMethod: configMapKey("retry-non-idempotent", boolean, "Also repeats POST and PATCH requests already sent."),
   },
-  translate({ when = [], tries, window, anyMethod }, { profile }) {
-    const isNginx = profile.conventions === "ingress-nginx";
+  sets: {
+    when: ["retries.on", "retries.anyMethod", "retries.count"],
+    tries: "retries.count",
+    window: "retries.window",
+    anyMethod: "retries.anyMethod",
+  },
+  translate({ when = [], tries, window, anyMethod }, context) {
+    const isNginx = context.profile.conventions === "ingress-nginx";
     const on = when.flatMap((word) => conditionsFor(word, isNginx));
+    const others = [
+      when.includes("off") && "retries.count",
+      when.includes("non_idempotent") && "retries.anyMethod",
+    ] as const;
+    context.sets("when", ["retries.on", ...others.filter((field) => field !== false)]);
     const wanted = {
       count: when.includes("off") ? 0 : countFor(tries, isNginx),
       on: on.length > 0 ? on : undefined,

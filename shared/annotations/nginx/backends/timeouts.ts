@@ -30,6 +30,8 @@ export const sendTimeoutKey = key(
   "Longest stall while sending; the longer of read and send covers both.",
   {
     configMapDefault: "proxy-send-timeout",
+    differs: "HAProxy has one timeout for both directions, so the longer of read and send applies. Set both alike.",
+    isSame: (send, others) => send === (others.peek(readTimeoutKey) ?? send),
   },
 );
 
@@ -43,13 +45,12 @@ export const timeouts = defineFeature({
     read: readTimeoutKey,
     send: sendTimeoutKey,
   },
+  sets: {
+    connect: "timeouts.connect",
+    read: ["timeouts.server", "timeouts.tunnel"],
+    send: ["timeouts.server", "timeouts.tunnel"],
+  },
   translate({ connect, read, send }, context) {
-    if (read && send && read !== send && context.isWritten("send")) {
-      context.report("info", "BehaviourDiffers", "send", {
-        cause: "HAProxy has one timeout for both directions, so the longer of read and send applies",
-        remedy: "Set both alike.",
-      });
-    }
     // A short send timeout alone must not shorten the time that reading already has.
     const usualRead = context.profile.serverTimeout ?? 0;
     const server = read || send ? Math.max(read ?? usualRead, send ?? 0) : undefined;

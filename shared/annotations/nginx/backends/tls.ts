@@ -24,6 +24,9 @@ const options = {
     "Verifies the pod's chain and name; a failure gives 503, or 502 under `ingress-nginx`.",
     {
       guard: "route",
+      differs:
+        "Without a name, the certificate must be for <service>.<namespace>.svc, where ingress-nginx asks for upstream_balancer. If it is for another name, write that in proxy-ssl-name.",
+      isSame: (isOn, others): boolean => !isOn || Boolean(others.peek(options.name) ?? others.peek(options.sendsName)),
     },
   ),
   name: key("proxy-ssl-name", tlsName, "The name to verify and to send as SNI. One with variables is always sent.", {
@@ -53,6 +56,14 @@ export const backendTls = defineFeature({
       "Issue the authority with a path length constraint.",
     ),
   },
+  sets: {
+    secret: "backendTls.secret",
+    verifies: "backendTls.verifies",
+    name: "backendTls.name",
+    sendsName: "backendTls.sendsName",
+    ciphers: "backendTls.ciphers",
+    versions: "backendTls.versions",
+  },
   translate({ secret, verifies, name, sendsName, ciphers, versions: span }, context) {
     const fields = Object.keys(options) as (keyof typeof options)[];
     if (!fields.some((field) => context.isWritten(field))) return {};
@@ -60,19 +71,13 @@ export const backendTls = defineFeature({
       context.needs(fields, "backend-protocol: HTTPS, GRPCS or AUTO_HTTP, or a Service port that speaks TLS");
       if (!verifies) return {};
       // The Service alone can turn TLS on. Only then is a missing authority a fault, which the backend reports.
-      const own = context.ingress.metadata.namespace ?? "";
+      const own = context.object.metadata.namespace ?? "";
       const source = secret && { name: secret.name, namespace: secret.namespace ?? own };
       if (!source || !mayRefer(context.settings, own, source, nginx.prefix + options.secret.name))
         return { backendTls: { verifies } };
     }
     if (verifies && !context.isWritten("secret")) {
       context.reject("verifies", "has no authority to verify against", "Set proxy-ssl-secret to a Secret with ca.crt.");
-    }
-    if (verifies && !name && !sendsName) {
-      const cause =
-        "the certificate must be for <service>.<namespace>.svc, where ingress-nginx asks for upstream_balancer";
-      const remedy = "If it is for another name, write that in proxy-ssl-name.";
-      context.report("info", "BehaviourDiffers", "verifies", { cause, remedy });
     }
     const isNginx = context.profile.conventions === "ingress-nginx";
     return {

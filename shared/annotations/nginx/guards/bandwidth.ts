@@ -22,6 +22,7 @@ export const bandwidth = defineFeature({
       configMapDefault: "limit-rate-after",
     }),
   },
+  sets: "bandwidth",
   translate(values, context) {
     const unit = context.profile.bandwidthUnit === "kilobytes" ? 1024 : 1;
     const bytesOf = (field: keyof typeof values): Bytes => {

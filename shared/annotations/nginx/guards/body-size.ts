@@ -17,5 +17,6 @@ export const bodySize = defineFeature({
   keys: {
     limit: bodySizeKey,
   },
+  sets: "bodyLimit",
   translate: ({ limit }, { profile }) => ({ bodyLimit: limit ?? profile.bodyLimit }),
 });

@@ -4,7 +4,7 @@ import { defineFeature, inertKey, key, type TranslationContext } from "../../dec
 import { passthroughKey } from "../backends/passthrough.ts";
 import { isLeftEmpty, nginx, reference } from "../dialect.ts";
 
-const [SECRET, MODE, SUBJECT] = ["auth-tls-secret", "auth-tls-verify-client", "auth-tls-match-cn"];
+const SECRET = "auth-tls-secret";
 
 const MODES = { on: "required", optional: "optional", optional_no_ca: "any-issuer" } as const;
 
@@ -22,7 +22,7 @@ function checkTlsEndsHere(context: TranslationContext<"secret">): void {
     const cause = "cannot be checked under ssl-passthrough, where the backend ends TLS";
     context.reject("secret", cause, "Remove one of the two, and let whichever ends TLS check certificates.");
   }
-  const { rules = [] } = context.ingress.spec ?? {};
+  const { rules = [] } = context.object.spec ?? {};
   if (rules.length === 0 || rules.some(({ host }) => !host)) {
     const cause = "needs a host on every rule, since a certificate is asked for by server name";
     context.reject("secret", cause, "Give each rule a host.");
@@ -40,12 +40,12 @@ export const clientCertificates = defineFeature({
       { guard: "host", loosens: (secret) => !secret, reloads: "for the first such host and after the last" },
     ),
     mode: key(
-      MODE,
+      "auth-tls-verify-client",
       inUsualCase(oneOf("on", "off", "optional", "optional_no_ca")),
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
       { guard: "host", loosens: (mode) => mode !== undefined && mode !== "on" },
     ),
-    subject: key(SUBJECT, subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
+    subject: key("auth-tls-match-cn", subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
       guard: "host",
     }),
     errorPage: key(
@@ -66,15 +66,22 @@ export const clientCertificates = defineFeature({
       "Limit it with pathLenConstraint in the CA certificates, which is enforced.",
     ),
   },
+  sets: {
+    secret: "host.clientCertificate.authority",
+    mode: ["host.clientCertificate.mode", "clientCertificateDemand"],
+    subject: ["host.clientCertificate.subject", "clientCertificateDemand"],
+    errorPage: "host.clientCertificate.errorPage",
+    forwards: "host.clientCertificate.forwardsCertificate",
+  },
   translate({ secret, mode = "on", subject, errorPage, forwards }, context) {
     if (!context.isWritten("secret")) {
-      const asker = context.isWritten("mode") ? MODE : subject && SUBJECT;
-      if (!asker || mode === "off" || isLeftEmpty(context, SECRET)) {
+      const isAsked = context.isWritten("mode") || subject;
+      if (!isAsked || mode === "off" || isLeftEmpty(context, SECRET)) {
         context.needs(["mode", "subject", "errorPage", "forwards"], SECRET);
         return {};
       }
       context.needs(["errorPage", "forwards"], SECRET);
-      return { clientCertificateDemand: { mode: MODES[mode], subject, annotation: nginx.prefix + asker } };
+      return { clientCertificateDemand: { mode: MODES[mode], subject } };
     }
     if (!secret) return {};
     if (mode === "off") {

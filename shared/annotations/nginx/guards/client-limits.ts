@@ -38,6 +38,7 @@ export const clientLimits = defineFeature({
     rateStatus: status("limit-req-status-code", "a rate limit"),
     connectionStatus: status("limit-conn-status-code", "limit-connections"),
   },
+  sets: "clientLimits",
   translate({ perSecond, perMinute, connections, exempt, ...values }, context) {
     const { rateLimitBurst, rateLimitStatus, conventions } = context.profile;
     const isNginx = conventions === "ingress-nginx";

@@ -29,6 +29,7 @@ export const passwords = defineFeature({
       { loosens: (realm) => realm === "off" },
     ),
   },
+  sets: "password",
   translate({ scheme, secret: written, layout, realm }, context) {
     if (!context.isWritten("scheme")) {
       if (context.isWritten("secret") && !isLeftEmpty(context, "auth-type")) {

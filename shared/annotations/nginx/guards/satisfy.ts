@@ -19,6 +19,7 @@ export const satisfy = defineFeature({
       { keepsEmpty: true },
     ),
   },
+  sets: { mode: ["satisfyAny", "deniedMaySignIn"], exempt: "pathsWithoutAuthentication" },
   translate: ({ mode, exempt = [ACME_CHALLENGES] }, { profile }) => ({
     satisfyAny: mode === "any" || undefined,
     deniedMaySignIn: (mode === "any" && profile.conventions === "ingress-nginx") || undefined,

@@ -33,5 +33,6 @@ export const sourceRanges = defineFeature({
       configMapDefault: "denylist-source-range",
     }),
   },
+  sets: { allowed: "allowedSources", denied: "deniedSources" },
   translate: ({ allowed, denied }) => ({ allowedSources: allowed, deniedSources: denied }),
 });

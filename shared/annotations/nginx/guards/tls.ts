@@ -30,6 +30,7 @@ export const tls = defineFeature({
     ),
     http2: configMapKey("use-http2", boolean, "Offers HTTP/2 over TLS. Default: true.", { reloads }),
   },
+  sets: { ciphers: "host.ciphers", rejectsUnknown: "needsServerName" },
   translate: ({ ciphers, rejectsUnknown }) => ({
     host: ciphers ? { ciphers } : undefined,
     needsServerName: rejectsUnknown || undefined,

@@ -26,9 +26,10 @@ export const aliases = defineFeature({
   keys: {
     names: key("server-alias", names, "Further names for the first rule's host. A name with its own rule is skipped."),
   },
+  sets: "aliases",
   translate(values, context) {
     if (!values.names) return {};
-    if (!context.ingress.spec?.rules?.some(({ host }) => host)) context.needs(["names"], "a rule with a host");
+    if (!context.object.spec?.rules?.some(({ host }) => host)) context.needs(["names"], "a rule with a host");
     return { aliases: [...new Set(values.names)] };
   },
 });

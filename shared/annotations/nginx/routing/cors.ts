@@ -65,6 +65,15 @@ export const cors = defineFeature({
     credentials: key("cors-allow-credentials", boolean, "Sends Access-Control-Allow-Credentials."),
     maxAge: key("cors-max-age", cacheTime, "Access-Control-Max-Age; 1728000 by default."),
   },
+  sets: {
+    enabled: "cors",
+    origins: "cors.origins",
+    methods: "cors.methods",
+    headers: "cors.headers",
+    exposed: "cors.exposedHeaders",
+    credentials: "cors.credentials",
+    maxAge: "cors.maxAge",
+  },
   translate(
     { enabled, origins, methods = METHODS, headers = HEADERS, exposed, credentials, maxAge = 1_728_000 },
     context,

@@ -57,6 +57,15 @@ export const customHeaders = defineFeature({
     hidden: configMapKey("hide-headers", headerNames, "Headers to remove from every backend's responses."),
     keepsServer: configMapKey("allow-backend-server-header", boolean, "Lets the backend's Server header through."),
   },
+  sets: {
+    request: "requestHeaders",
+    response: "responseHeaders",
+    fromMap: "headerSources",
+    addedToAll: "headerSources",
+    sentByAll: "headerSources",
+    hidden: "responseHeaders",
+    keepsServer: "hidesServerHeader",
+  },
   translate(
     { request, response = [], fromMap, allowed = [], addedToAll, sentByAll, hidden = [], keepsServer },
     context,

@@ -19,6 +19,7 @@ export const hsts = defineFeature({
     ),
     preload: key("hsts-preload", boolean, "Adds preload.", alsoInConfigMap("hsts-preload")),
   },
+  sets: "hsts",
   translate({ enabled, maxAge, subdomains, preload }, context) {
     const isNginx = context.profile.conventions === "ingress-nginx";
     if (!(enabled ?? context.profile.hsts)) {

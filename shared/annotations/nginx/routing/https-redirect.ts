@@ -30,10 +30,17 @@ export const httpsRedirect = defineFeature({
       { keepsEmpty: true },
     ),
   },
+  sets: {
+    withTls: ["httpsRedirect.withTls", "httpsRedirect.always"],
+    always: "httpsRedirect.always",
+    keepSlash: "httpsRedirect.keepTrailingSlash",
+    exemptPaths: "httpsRedirect.exemptPaths",
+  },
   translate({ withTls, always, keepSlash, exemptPaths = [ACME_CHALLENGES] }, context) {
     const { profile } = context;
     // Where nothing redirects unasked, asking is meant to work with the default certificate too.
     const isAsked = withTls === true && !profile.httpsRedirect && context.isWritten("withTls");
+    if (!isAsked) context.sets("withTls", ["httpsRedirect.withTls"]);
     const keepTrailingSlash = keepSlash ?? profile.keepTrailingSlash;
     return {
       httpsRedirect: {

@@ -26,6 +26,7 @@ export const observability = defineFeature({
       configMapDefault: "opentelemetry-operation-name",
     }),
   },
+  sets: { logs: "isUnlogged", logsNothing: "isUnlogged", traces: "tracing", trusts: "tracing", spanName: "tracing" },
   translate({ logs, logsNothing, traces, trusts = true, spanName }, context) {
     if (!traces) context.needs(["trusts", "spanName"], "enable-opentelemetry set to true");
     return { isUnlogged: !(logs ?? !logsNothing), tracing: traces ? { trustsClient: trusts, spanName } : undefined };

@@ -36,6 +36,16 @@ export const redirects = defineFeature({
       configMapDefault: "use-port-in-redirects",
     }),
   },
+  sets: {
+    permanent: ["redirect.location", "host.redirect.location"],
+    permanentCode: ["redirect.status", "host.redirect.status"],
+    temporal: ["redirect.location", "host.redirect.location"],
+    temporalCode: ["redirect.status", "host.redirect.status"],
+    root: "host.rootRedirect",
+    www: "host.wwwRedirect",
+    relative: "redirectStyle",
+    usePort: "redirectStyle",
+  },
   translate(values, context) {
     const { profile, settings } = context;
     const redirectOf = (field: "permanent" | "temporal", usual: number) => {
@@ -58,6 +68,8 @@ export const redirects = defineFeature({
       context.report("warning", "NoEffect", "root", { cause: "would redirect / to itself", remedy: "Remove it." });
 
     const redirect = temporal ?? permanent;
+    for (const idle of temporal ? (["permanent", "permanentCode"] as const) : (["temporalCode"] as const))
+      context.sets(idle, []);
     const isToRuleHost = profile.wwwRedirect === "to-rule-host";
     const wwwStatus = isToRuleHost ? Number(context.peek(redirectCode) ?? settings.nginx.httpRedirectCode) : 301;
     const namesPort = values.usePort === true;

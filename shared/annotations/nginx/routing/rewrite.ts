@@ -38,8 +38,8 @@ function pathsOf({ spec }: Ingress): string[] {
 }
 
 /** Without a target the Ingress is not looked at, so the answer is remembered for others. */
-export function rewritesAPath(target: Text | undefined, context: { ingress: Ingress }): boolean {
-  return target !== undefined && pathsOf(context.ingress).some((path) => path !== literalOf(target));
+export function rewritesAPath(target: Text | undefined, context: { object: Ingress }): boolean {
+  return target !== undefined && pathsOf(context.object).some((path) => path !== literalOf(target));
 }
 
 export const rewrite = defineFeature({
@@ -54,6 +54,7 @@ export const rewrite = defineFeature({
       "The access log has each request's path and route.",
     ),
   },
+  sets: { target: ["rewrite", "regexPaths"], useRegex: "regexPaths" },
   translate({ target, useRegex }, context) {
     const captures = (target ?? []).flatMap((part) =>
       typeof part !== "string" && "name" in part && part.value === "capture" ? [Number(part.name)] : [],
@@ -61,7 +62,7 @@ export const rewrite = defineFeature({
     const groups =
       captures.length === 0
         ? []
-        : pathsOf(context.ingress)
+        : pathsOf(context.object)
             .filter((path) => tryParse(pcre, path))
             .map((path) => checkPcre(path).groups);
     if (groups.length > 0 && Math.max(...new Set(captures)) > Math.max(...groups)) {

@@ -24,6 +24,7 @@ export const upstreamHeaders = defineFeature({
       "The Connection header to the backend; WebSocket upgrades keep theirs.",
     ),
   },
+  sets: { host: "upstreamHost", prefix: "forwardedPrefix", connection: "connectionHeader" },
   translate({ host, prefix, connection }, context) {
     const lacksRewrite =
       context.profile.conventions === "ingress-nginx" && !rewritesAPath(context.peek(rewriteTarget), context);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
-import { mergePolicies, type Policy } from "../../../routing/policy.ts";
+import { mergePolicies, pathsIn } from "../../../routing/fields.ts";
+import type { Policy } from "../../../routing/policy.ts";
 import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
 import { readTimeoutKey, sendTimeoutKey } from "../backends/timeouts.ts";
 import { nginx } from "../dialect.ts";
@@ -83,7 +84,10 @@ function policyOf(
   const own = isBroken
     ? { closed: true as const }
     : { program: isDeepStrictEqual(block, emptyBlock()) ? undefined : block };
-  return { ...policy, ...(field === "server" ? { host: own } : own), rawBackendLines: snippet?.raw };
+  const rawBackendLines = snippet?.raw.length ? snippet.raw : undefined;
+  const whole = { ...policy, ...(field === "server" ? { host: own } : own), rawBackendLines };
+  context.sets(field, pathsIn(whole));
+  return whole;
 }
 
 export const snippets = defineFeature({
@@ -109,6 +113,8 @@ export const snippets = defineFeature({
       "Use the tcp-services ConfigMap.",
     ),
   },
+  // What a snippet sets depends on its directives.
+  sets: { location: [], server: [] },
   translate(values, context) {
     const written = (["server", "location"] as const).flatMap((field) => {
       const text = values[field];

@@ -3,6 +3,7 @@ import { boolean, integer, listOf, matching, type Parser } from "../../../base/p
 import type { ExternalAuth, TargetUrl } from "../../../routing/policy/subrequests.ts";
 import { isOwnHost } from "../../../routing/target-url.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
+import type { Profile } from "../../../settings/profiles.ts";
 import {
   configMapKey,
   defineFeature,
@@ -125,6 +126,8 @@ type Field = keyof typeof keys;
 
 const NEED_URL = (Object.keys(keys) as Field[]).filter((field) => field !== "usesGlobal" && !keys[field].noEffect);
 
+const headerValue = (value: string): Text => translateVariables(value.trim());
+
 /** A URL that already has the parameter is left alone. */
 function withReturnAddress(signIn: Text, parameter: string): Text {
   const shape = signIn.map((part) => (typeof part === "string" ? part : "x")).join("");
@@ -133,7 +136,7 @@ function withReturnAddress(signIn: Text, parameter: string): Text {
   return [...signIn, `${separator}${parameter}=`, ...translateVariables("$scheme://$http_host$escaped_request_uri")];
 }
 
-function externalAuthOf(url: TargetUrl, values: Values<Common>, isAdmins: boolean): ExternalAuth {
+function externalAuthOf(url: TargetUrl, values: Values<Common>, isAdmins: boolean, profile: Profile): ExternalAuth {
   const { signIn, returnParameter = "rd", requestRedirect, snippet, cacheKey, lifetimes = USUAL_LIFETIMES } = values;
   return {
     url,
@@ -147,6 +150,7 @@ function externalAuthOf(url: TargetUrl, values: Values<Common>, isAdmins: boolea
     shortcuts: snippet?.shortcuts ?? [],
     identityHeaders: (values.identityHeaders ?? []).map((name) => name.toLowerCase()),
     cookiesOnErrors: values.cookiesOnErrors === true,
+    passesRefusals: profile.authRefusal === "as-answered",
     cache: cacheKey && { key: cacheKey, lifetimes },
   };
 }
@@ -155,7 +159,7 @@ function globalAuthOf(context: TranslationContext<Field>): ExternalAuth | undefi
   const url = context.peek(GLOBAL.url);
   if (!url) return undefined;
   const values = Object.entries<Key<unknown>>(GLOBAL).map(([field, other]) => [field, context.peek(other)]);
-  return externalAuthOf(url, Object.fromEntries(values), true);
+  return externalAuthOf(url, Object.fromEntries(values), true, context.profile);
 }
 
 function checkSnippet({ snippet }: Values<typeof keys>, context: TranslationContext<Field>): void {
@@ -171,6 +175,7 @@ export const externalAuth = defineFeature({
   dialect: nginx,
   title: "External authentication",
   keys,
+  sets: "externalAuth",
   translate(values, context) {
     const { url, headerMap, keepAlive = 1, requestsPerConnection } = values;
     checkSnippet(values, context);
@@ -180,18 +185,23 @@ export const externalAuth = defineFeature({
     }
     if (!context.isWritten("signIn")) context.needs(["returnParameter"], "auth-signin");
     if (!context.isWritten("cacheKey")) context.needs(["lifetimes"], "auth-cache-key");
-    const requestHeaderMap = headerMap && context.resolve("headerMap", headerMap);
+    const source = headerMap && context.resolve("headerMap", headerMap);
     if (!url || !isAllowedTarget(url, "url", context)) return {};
     // The default could keep an answer for longer than the broken value meant to.
     const cacheKey = context.isWritten("lifetimes") && !values.lifetimes ? undefined : values.cacheKey;
     return {
       externalAuth: {
-        ...externalAuthOf(url, { ...values, cacheKey }, false),
-        requestHeaderMap,
+        ...externalAuthOf(url, { ...values, cacheKey }, false, context.profile),
+        requestHeaderMap: source && { ...source, parse: headerValue },
         requestsPerConnection: Math.min(keepAlive, requestsPerConnection ?? 1) <= 0 ? 1 : requestsPerConnection,
       },
     };
   },
 });
 
-export const globalAuth = defineFeature({ dialect: nginx, title: "Global external authentication", keys: GLOBAL });
+export const globalAuth = defineFeature({
+  dialect: nginx,
+  title: "Global external authentication",
+  keys: GLOBAL,
+  sets: "externalAuth",
+});

@@ -22,8 +22,10 @@ export const errorPages = defineFeature({
       "custom-http-errors then covers only the proxy's own errors, and the backend's pass unchanged.",
     ),
   },
+  sets: { statuses: "errorPages.statuses", sparesBackend: "errorPages.coversBackend" },
   translate({ statuses = [], sparesBackend }, context) {
-    if (statuses.length > 0) return { errorPages: { statuses: [...new Set(statuses)], coversBackend: !sparesBackend } };
+    const style = { coversBackend: !sparesBackend, isProxied: context.profile.conventions === "ingress-nginx" };
+    if (statuses.length > 0) return { errorPages: { statuses: [...new Set(statuses)], ...style } };
     if (!context.isWritten("statuses")) context.needs(["sparesBackend"], "custom-http-errors");
     return {};
   },

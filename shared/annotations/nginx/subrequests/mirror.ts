@@ -21,8 +21,10 @@ export const mirror = defineFeature({
     ),
     withBody: key("mirror-request-body", onOff, "With off, the copy has no body."),
   },
+  sets: "mirror",
   translate({ url, hostHeader, withBody = true }, context) {
     if (!context.isWritten("url")) context.needs(["hostHeader", "withBody"], "mirror-target");
-    return url && isAllowedTarget(url, "url", context) ? { mirror: { url, hostHeader, withBody } } : {};
+    const namesPort = context.profile.conventions === "standard";
+    return url && isAllowedTarget(url, "url", context) ? { mirror: { url, hostHeader, namesPort, withBody } } : {};
   },
 });

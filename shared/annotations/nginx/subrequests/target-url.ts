@@ -54,7 +54,7 @@ export function isAllowedTarget<F extends string>(url: TargetUrl, field: F, cont
   if (isLocalTarget(literalOf(url.host) ?? "") && !context.settings.security.allowLocalTargets) {
     return refuse("points at a local address of the proxy", "Ask the admin for security.allowLocalTargets.");
   }
-  const { rules = [] } = context.ingress.spec ?? {};
+  const { rules = [] } = context.object.spec ?? {};
   const takesManyHosts = rules.length === 0 || rules.some(({ host }) => !host || host.startsWith("*"));
   if (takesManyHosts && followsRequestHost(url) && !isOwnHost(url)) {
     return refuse(

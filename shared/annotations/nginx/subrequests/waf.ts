@@ -68,6 +68,7 @@ export const waf = defineFeature({
   dialect: nginx,
   title: "Web application firewall",
   keys,
+  sets: "waf",
   translate({ isOn, hasCoreRules, snippet, sharedSnippet, transactionId }, context) {
     const { conventions } = context.profile;
     const [own, shared] = [snippet?.[conventions], sharedSnippet?.[conventions]];

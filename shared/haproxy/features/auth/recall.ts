@@ -1,6 +1,8 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import type { Text } from "../../../routing/text.ts";
 import { type ConfigContext, routeValue } from "../../feature.ts";
+import type { ProxyRules } from "../../proxy-rules.ts";
+import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 
 /** The first HAProxy that can set headers whose names come from a variable. */
@@ -26,18 +28,21 @@ export function followsFromCredentials(key: Text): boolean {
  * Repeats a cached pass without running a script, which would cost half as much again as the whole request.
  * Anything unusual, such as a second Authorization or a name that could pass for an identity header, is left to the script.
  */
-export function recallRules({ settings, runtime }: ConfigContext, isFirstCheck: Code): Code | false {
+export function recallRules({ settings, runtime }: ConfigContext, isFirstCheck: Code): ProxyRules {
   const isPlain = cfg`{ req.fhdr_cnt(authorization) le 1 } { req.fhdr_cnt(cookie) le 1 } !{ req.hdr_names -m sub _ }`;
   const field = (position: number): Code => cfg`var(req.recalled),field(${position},|)`;
-  const isRecalled = cfg`route_auth_recall { var(txn.auth_verdict) -m found }`;
-  return (
-    runtime.version >= RECALL_VERSION &&
-    cfg`
-      http-request set-var-fmt(req.credentials) "%[${routeValue(RECALL_IDS_MAP)}]\n%[var(txn.host)]\n%[req.fhdr(authorization)]\n%[req.fhdr(cookie)]\n%[ssl_c_sha1,hex]" if route_auth_recall ${isFirstCheck} ${isPlain}
-      http-request set-var(req.recalled) var(req.credentials),sha2,hex,set-var(req.recall_digest),crc32,mod(${settings.externalAuth.cacheEntries}),set-var(req.recall_slot),map(${mapFile(RECALL_MAP)}) if route_auth_recall
-      http-request set-var(req.recall_time) date(0,ms) if route_auth_recall
-      http-request set-var(txn.auth_verdict) str(pass) if route_auth_recall { ${field(1)},strcmp(req.recall_digest) eq 0 } { ${field(2)},sub(req.recall_time) gt 0 }
-      http-request del-headers-bin ${field(3)},b64dec if ${isRecalled}
-      http-request add-headers-bin ${field(4)},b64dec if ${isRecalled}`
-  );
+  const recalls = when("route_auth_recall");
+  if (runtime.version < RECALL_VERSION) return false;
+  return [
+    recalls.and`${isFirstCheck} ${isPlain}`
+      .request`set-var-fmt(req.credentials) "%[${routeValue(RECALL_IDS_MAP)}]\n%[var(txn.host)]\n%[req.fhdr(authorization)]\n%[req.fhdr(cookie)]\n%[ssl_c_sha1,hex]"`,
+    recalls.request`
+      set-var(req.recalled) var(req.credentials),sha2,hex,set-var(req.recall_digest),crc32,mod(${settings.externalAuth.cacheEntries}),set-var(req.recall_slot),map(${mapFile(RECALL_MAP)})
+      set-var(req.recall_time) date(0,ms)`,
+    recalls.and`{ ${field(1)},strcmp(req.recall_digest) eq 0 } { ${field(2)},sub(req.recall_time) gt 0 }`
+      .request`set-var(txn.auth_verdict) str(pass)`,
+    recalls.and`{ var(txn.auth_verdict) -m found }`.request`
+      del-headers-bin ${field(3)},b64dec
+      add-headers-bin ${field(4)},b64dec`,
+  ];
 }

@@ -1,14 +1,16 @@
-import { translateVariables } from "../../../annotations/nginx/variables.ts";
 import { digest } from "../../../base/digest.ts";
+import type { FindingCode } from "../../../base/finding-codes.ts";
 import { quote } from "../../../base/findings.ts";
-import { keyOf, type NamespacedName } from "../../../base/objects.ts";
+import { keyOf } from "../../../base/objects.ts";
 import { headerName, InvalidValue, NO_NOTES } from "../../../base/parser.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
+import { authUse } from "../../../routing/backends/targets.ts";
 import type { ExternalAuth } from "../../../routing/policy/subrequests.ts";
-import type { Text } from "../../../routing/text.ts";
-import { authUse } from "../../../sources/ingress/targets.ts";
+import type { Text, TextMap } from "../../../routing/text.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
+import { escapeBytes } from "../../explain/request.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, RECALL_VERSION, recallRules } from "./recall.ts";
@@ -21,31 +23,38 @@ const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
 
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
 
-/** Only the verdict `pass` lets a request through, so a script that fails refuses it. */
-const rules = cfg`
-  http-request lua.authenticate if route_auth !{ var(txn.auth_verdict) -m found }
-  http-request set-var(txn.denied_by) str(external_auth) if route_auth ${verdictIs("sign-in")}
-  http-request redirect code 302 location %[var(txn.auth_location)] if route_auth ${verdictIs("sign-in")}
-  ${deny(401, "external_auth", cfg`route_auth ${verdictIs("unauthorized")}`)}
-  ${deny(403, "external_auth", cfg`route_auth ${verdictIs("forbidden")}`)}
-  ${deny(500, "external_auth_failed", cfg`route_auth !${verdictIs("pass")}`)}
-  http-after-response set-header www-authenticate %[var(txn.auth_challenge)] if route_auth { var(txn.auth_challenge) -m found }
-  http-after-response set-var(txn.auth_sends_cookies) bool(true) if route_auth { var(txn.auth_cookie_1) -m found } { status ${SUCCESSES} }
-  ${COOKIES.map(
-    (cookie) =>
-      cfg`http-after-response add-header set-cookie %[var(${cookie})] if route_auth { var(${cookie}) -m found } { var(txn.auth_sends_cookies) -m found }`,
-  )}`;
+const asks = when("route_auth");
+const isOpen = asks.and`!{ var(txn.auth_verdict) -m found }`;
 
-function headersFrom(route: RouteBuilder, source: NamespacedName): ExternalAuth["requestHeaders"] {
+/** Only the verdict `pass` lets a request through, so a script that fails refuses it. */
+const rules = [
+  isOpen.request`lua.authenticate`,
+  asks.and`${verdictIs("sign-in")}`.request`
+    set-var(txn.denied_by) str(external_auth)
+    redirect code 302 location %[var(txn.auth_location)]`,
+  deny(401, "external_auth", asks.and`${verdictIs("unauthorized")}`),
+  deny(403, "external_auth", asks.and`${verdictIs("forbidden")}`),
+  deny(500, "external_auth_failed", asks.and`!${verdictIs("pass")}`),
+  asks.and`{ var(txn.auth_challenge) -m found }`.afterResponse`set-header www-authenticate %[var(txn.auth_challenge)]`,
+  asks.and`{ var(txn.auth_cookie_1) -m found } { status ${SUCCESSES} }`
+    .afterResponse`set-var(txn.auth_sends_cookies) bool(true)`,
+  COOKIES.map(
+    (cookie) =>
+      asks.and`{ var(${cookie}) -m found } { var(txn.auth_sends_cookies) -m found }`
+        .afterResponse`add-header set-cookie %[var(${cookie})]`,
+  ),
+];
+
+function headersFrom(route: RouteBuilder, source: TextMap): ExternalAuth["requestHeaders"] {
   const configMap = route.cluster.objects.ConfigMap.get(keyOf(source));
-  const close = (code: string, fault: string): [] => {
+  const close = (code: FindingCode, fault: string): [] => {
     route.close(code, { cause: `ConfigMap ${keyOf(source)}, for the authentication request's headers, ${fault}` });
     return [];
   };
   if (!configMap) return close("ConfigMapNotFound", "does not exist");
   return Object.entries(configMap.data ?? {}).flatMap(([name, value]) => {
     try {
-      return [{ name: headerName.parse(name, NO_NOTES).toLowerCase(), value: translateVariables(value.trim()) }];
+      return [{ name: headerName.parse(name, NO_NOTES).toLowerCase(), value: source.parse(value, name) }];
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       return close("InvalidConfigMap", `has a bad entry ${quote(name)} (${error.message})`);
@@ -62,7 +71,6 @@ function forService(route: RouteBuilder, text: Text): Text {
 
 function checkOf(route: RouteBuilder, auth: ExternalAuth) {
   const { timeout, appendPath, cacheEntries } = route.settings.externalAuth;
-  const { authRefusal, forwardedHeaders } = route.route.ingress.profile;
   const destination = urlDestination(route, auth.url, { timeout, use: authUse(route.object.namespace, auth) });
   if ("cause" in destination) {
     route.close("ForbiddenTarget", {
@@ -78,13 +86,13 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
     appendPath,
     method: auth.method,
     headers: headers.map(({ name, value }) => ({ name, value: forService(route, value) })),
-    hasForwardedFor: forwardedHeaders === "replace",
+    hasForwardedFor: route.policy.replacesForwardedHeaders === true,
     shortcuts: auth.shortcuts.map(({ when, status }) => ({
       status,
       when: when && { ...when, subject: forService(route, when.subject) },
     })),
     signIn: auth.signIn && route.bind(auth.signIn),
-    passesRefusals: authRefusal === "as-answered",
+    passesRefusals: auth.passesRefusals,
     cookiesOnErrors: auth.cookiesOnErrors,
     requestsPerConnection: auth.requestsPerConnection,
     cache: auth.cache && {
@@ -97,16 +105,13 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
 }
 
 export const externalAuth: TrafficFeature = {
-  flags: ["route_auth", "route_auth_recall"],
   shortcut: {
     flag: "route_auth",
-    rules: (context, isFirst) => cfg`
-      ${recallRules(context, isFirst)}
-      http-request lua.authenticate if route_auth !{ var(txn.auth_verdict) -m found } ${isFirst}`,
+    rules: (context, isFirst) => [recallRules(context, isFirst), isOpen.and`${isFirst}`.request`lua.authenticate`],
     isSettled: cfg`${verdictIs("pass")} !{ var(txn.auth_cookie_1) -m found }`,
   },
   maps: { "auth-cache.map": "scratch", [RECALL_MAP]: "scratch", [RECALL_IDS_MAP]: "values" },
-  snippets: () => ({ "frontend-filters-340-external-auth": rules }),
+  rules: () => ({ externalAuth: rules }),
   route(route) {
     const { externalAuth: auth, authVariables, satisfyAny } = route.policy;
     if (!auth) return;
@@ -122,5 +127,14 @@ export const externalAuth: TrafficFeature = {
       return;
     route.flag("route_auth_recall");
     route.value(RECALL_IDS_MAP, check.id);
+  },
+  explain: {
+    externalAuth(trace) {
+      const url = !trace.flags.has("route_without_authentication") && trace.policy.externalAuth?.url;
+      const text: Text = url
+        ? [url.scheme ?? { value: "scheme" }, "://", ...url.host, url.port ? `:${url.port}` : "", ...url.path]
+        : [];
+      trace.guard("external-auth", url && `asks ${escapeBytes(trace.expand(text))}`, "externalAuth");
+    },
   },
 };

@@ -1,14 +1,13 @@
 import { isHostname } from "../../../base/addresses.ts";
 import { digest } from "../../../base/digest.ts";
 import { keyOf, type NamespacedName, secretText } from "../../../base/objects.ts";
-import { cfg } from "../../../base/printer.ts";
 import type { BackendTls, Upstream } from "../../../routing/policy/backends.ts";
 import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secrets/certificates.ts";
 import { bindText, literalOf } from "../../../routing/text.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
 import type { BackendRequest } from "../../builders/builder.ts";
-import { backendData, servingBackends } from "../../builders/serving.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { secretPath, secretRef } from "../certificates/render.ts";
 
 /** From this version on, HAProxy sends the Host as SNI unasked, and verifies that in place of `verifyhost`. */
@@ -19,12 +18,12 @@ function speaksTls({ protocol }: Upstream): boolean {
 }
 
 /** The name, unless it depends on the route or the request. */
-function fixedName({ policy, object, target }: BackendRequest): string | undefined {
+function fixedName({ policy, owner, target }: BackendRequest): string | undefined {
   const { name = [] } = policy.backendTls ?? {};
   const isPerRoute = name.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
   const values = {
-    namespace: object.namespace,
-    ingressName: object.name,
+    namespace: owner.namespace,
+    ingressName: owner.name,
     serviceName: target.name,
     servicePort: String(target.port ?? ""),
     routePath: "",
@@ -70,14 +69,13 @@ function secretOptions(backend: BackendBuilder, source: NamespacedName, verifies
 }
 
 export const backendTls: TrafficFeature = {
-  flags: ["route_tls_name"],
-  snippets: () => ({ "frontend-filters-720-tls-name": script("name_backend", cfg`route_tls_name`) }),
+  rules: () => ({ tlsName: script("name_backend", when("route_tls_name")) }),
   route(route) {
-    for (const backend of servingBackends(route).filter(({ policy }) => speaksTls(policy))) {
+    for (const backend of route.servingBackends.filter(({ policy }) => speaksTls(policy))) {
       const name = backend.policy.backendTls?.name;
       if (!name || fixedName(backend) !== undefined) continue;
       route.flag("route_tls_name");
-      backendData(route, backend, "tls-name", route.bind(name));
+      route.backendData(backend, "tls-name", route.bind(name));
     }
   },
   backend(backend) {

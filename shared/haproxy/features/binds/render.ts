@@ -1,5 +1,6 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import { always } from "../../proxy-rules.ts";
 import { binds, mapFile, WORKER_MAP } from "../../runtime.ts";
 import { hasPassthrough, innerTlsAddress } from "../passthrough.ts";
 import { KEEP_RESERVE, portLimit } from "../process/connection-limit.ts";
@@ -26,30 +27,24 @@ function httpsBinds(context: ConfigContext): Code[] {
   return binds(runtime, runtime.httpsPort, words(publicOptions(context), tls), inner);
 }
 
-function httpsInnerSocket(context: ConfigContext): Code[] {
-  const inner = innerSocket(context.runtime, "https");
-  const isBound = context.point("https-bind-main").some(({ code }) => code.includes("/https.sock"));
-  if (isBound) return [cfg`tcp-request connection expect-proxy layer4 unless ${IS_FROM_NETWORK}`];
-  return [cfg`bind ${inner} mode 600 accept-proxy ${tlsBindOptions(context)}`];
-}
-
-export const listeners: TrafficFeature = {
+export const httpBinds: TrafficFeature = {
   snippets: (context) => ({
     // A plain bind serves HTTP/2 with prior knowledge too, so gRPC needs no further hop.
     "http-bind-main": cfg`${binds(context.runtime, context.runtime.httpPort, publicOptions(context))}`,
     "http-bind-extra-000-inner": cfg`bind ${innerSocket(context.runtime, "http")} mode 600 accept-proxy`,
     "http-bind-extra-010-reserve": ADMISSION,
     "https-bind-main": () => httpsBinds(context),
-    "https-bind-extra-000-inner": () => httpsInnerSocket(context),
+    "https-bind-extra-000-inner": cfg`tcp-request connection expect-proxy layer4 unless ${IS_FROM_NETWORK}`,
     "https-bind-extra-010-reserve": ADMISSION,
     "ssl-tcp-bind-extra-010-reserve": cfg`
       ${portLimit(context.settings)}
       ${KEEP_RESERVE}`,
-    // A client may be sending just as a worker stops, so its connection ends after a response and never before.
-    "frontend-extra-005-stopping": cfg`option idle-close-on-response`,
-    // While the pod prepares to stop: see deploy/chart/files/haproxy.sh.
-    "frontend-extra-010-draining": cfg`
-      http-after-response set-header connection close if { str(draining),map(${mapFile(WORKER_MAP)}) -m found } !{ status 101 }`,
     "backends-820-successor": successorBackend(context.runtime),
+  }),
+  rules: () => ({
+    // A client may be sending just as a worker stops, so its connection ends after a response and never before.
+    stopping: cfg`option idle-close-on-response`,
+    // While the pod prepares to stop: see deploy/chart/files/haproxy.sh.
+    draining: always.afterResponse`set-header connection close if { str(draining),map(${mapFile(WORKER_MAP)}) -m found } !{ status 101 }`,
   }),
 };

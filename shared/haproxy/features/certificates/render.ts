@@ -1,11 +1,10 @@
 import { X509Certificate } from "node:crypto";
 import { coversHost } from "../../../base/addresses.ts";
 import { digest } from "../../../base/digest.ts";
+import type { FindingCode } from "../../../base/finding-codes.ts";
 import { type Finding, finding } from "../../../base/findings.ts";
 import { keyOf, type NamespacedName, type ObjectRef, refOf, type Secret, splitKey } from "../../../base/objects.ts";
 import { keyPairOf, outdatedBy } from "../../../routing/secrets/certificates.ts";
-import { inOwnerNamespace } from "../../../sources/ingress/sharing.ts";
-import { ANY_HOST } from "../../../sources/ingress/view.ts";
 import type { Builder } from "../../builders/builder.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import type { TrafficFeature } from "../../feature.ts";
@@ -30,32 +29,12 @@ export function damageFindings(secret: Secret): Finding[] {
   return [finding("warning", "InvalidCertificate", refOf(secret), details)];
 }
 
-/** The TLS entries that could serve the host: those that name it first, and the oldest Ingress's first. */
-function candidatesOf({ host }: HostBuilder) {
-  const entries = (host.name === ANY_HOST ? host.owners : inOwnerNamespace(host.owners)).flatMap((ingress) =>
-    ingress.tls.map((entry) => ({ ...entry, ingress })),
-  );
-  const named = entries.filter(({ hosts }) => hosts.some((pattern) => coversHost(pattern, host.name)));
-  const others = entries.filter((entry) => !named.includes(entry));
-  return [
-    ...named.map((entry) => ({ ...entry, isNamed: true })),
-    ...others.map((entry) => ({ ...entry, isNamed: false })),
-  ];
-}
-
 function chooseCertificate(builder: HostBuilder): void {
-  const { name: host, profile } = builder.host;
-  for (const { ingress, secretName, secretNamespace, hosts, isNamed } of candidatesOf(builder)) {
-    builder.hasTls ||= isNamed || hosts.length === 0;
-    if (!secretName || host === ANY_HOST) continue;
-    const secret = { namespace: secretNamespace ?? ingress.ref.namespace, name: secretName };
-    const warn = (code: string, cause: string): void =>
-      builder.report(
-        "warning",
-        code,
-        { field: ["spec", "tls"], cause: `Secret ${keyOf(secret)} ${cause}` },
-        ingress.ref,
-      );
+  const { name: host, tls } = builder.host;
+  builder.hasTls = tls?.isListed === true;
+  for (const { secret, owner, isNamed, mustCoverHost } of tls?.certificates ?? []) {
+    const warn = (code: FindingCode, cause: string): void =>
+      builder.report("warning", code, { field: ["spec", "tls"], cause: `Secret ${keyOf(secret)} ${cause}` }, owner);
     const pair = keyPairOf(builder.cluster.objects.Secret.get(keyOf(secret)));
     if ("fault" in pair) {
       if (isNamed) warn("InvalidCertificate", `${pair.fault}, so ${host} gets the default certificate`);
@@ -64,7 +43,7 @@ function chooseCertificate(builder: HostBuilder): void {
     if (pair.outdatedBy) warn("InvalidCertificate", `${pair.outdatedBy}, ${KEEPS_LAST}`);
     if (!pair.names.some((name) => coversHost(name, host))) {
       if (isNamed) warn("CertificateMismatch", `holds no certificate for ${host}`);
-      if (!isNamed || profile.mismatchedCertificate === "use-default") continue;
+      if (mustCoverHost) continue;
     }
     const path = secretPath(secret);
     if (!builder.file({ path, type: "certificate", content: pair.pem }, secretRef(secret))) continue;

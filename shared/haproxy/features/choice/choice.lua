@@ -1,4 +1,4 @@
--- Chooses between a route's main backend and its canary, and tells the chosen one how to pick a pod.
+-- Chooses among a route's backends, and tells the chosen one how to pick a pod.
 local affinity = require("affinity")
 local hawser = require("hawser")
 local text = require("text")
@@ -24,21 +24,42 @@ local function is_listed(txn, list)
   return ranges:lookup(txn:get_var("txn.route") .. "|" .. list .. "|" .. txn:get_var("txn.source")) ~= nil
 end
 
-local function admits_client(txn, split)
-  if split.hasDenylist and is_listed(txn, "canary-deny") then return false end
-  return not split.hasAllowlist or is_listed(txn, "canary-allow")
+local function can_serve(txn, side, first)
+  local canary = side.canary
+  if not canary then return true end
+  if canary.hasDenylist and is_listed(txn, "canary-deny") then return false end
+  if canary.hasAllowlist and not is_listed(txn, "canary-allow") then return false end
+  if canary.needsMain and not upstream.has_endpoints(txn, first.backend) then return false end
+  return upstream.has_endpoints(txn, side.backend)
 end
 
-local function picks_canary(txn, choice)
-  local split = choice.split
-  if not split or not admits_client(txn, split) or not upstream.has_endpoints(txn, choice.canary.backend) then return false end
-  if split.needsMain and not upstream.has_endpoints(txn, choice.main.backend) then return false end
-  if affinity.is_bound_to(txn, choice.main) then return false end
-  if affinity.is_bound_to(txn, choice.canary) then return true end
-  local verdict = by_header(txn, split.header)
-  if verdict == nil and split.cookie then verdict = KEYWORDS[affinity.sent_cookie(txn, split.cookie)] end
-  if verdict ~= nil then return verdict end
-  return txn.f:rand(split.weightTotal) < split.weight
+local function by_weight(txn, sides)
+  local total = 0
+  for _, side in ipairs(sides) do total = total + side.weight end
+  local draw = txn.f:rand(total)
+  for position, side in ipairs(sides) do
+    draw = draw - side.weight
+    if draw < 0 then return position end
+  end
+end
+
+-- The position of the backend: the one that holds the session, the one that the request asks for, or one by chance.
+local function pick(txn, sides)
+  if #sides == 1 or txn:get_var("txn.fallback") then return 1 end
+  local is_open = {}
+  for position, side in ipairs(sides) do
+    is_open[position] = can_serve(txn, side, sides[1])
+    if is_open[position] and affinity.is_bound_to(txn, side) then return position end
+  end
+  for position, side in ipairs(sides) do
+    local canary = is_open[position] and side.canary
+    local verdict = canary and by_header(txn, canary.header)
+    if canary and verdict == nil and canary.cookie then verdict = KEYWORDS[affinity.sent_cookie(txn, canary.cookie)] end
+    if canary and verdict then return position end
+    if canary and verdict == false then is_open[position] = false end
+  end
+  local drawn = by_weight(txn, sides)
+  return is_open[drawn] and drawn or 1
 end
 
 -- A request without a key is balanced in turn.
@@ -52,22 +73,25 @@ end
 
 -- Chooses ahead of time, where the canary has rate limits of its own.
 hawser.request_action("choose_side", function(txn)
-  local choice = hawser.data(txn, "choice")
-  local is_canary = choice and not txn:get_var("txn.fallback") and picks_canary(txn, choice)
-  txn:set_var("req.side", is_canary and "canary" or "main")
+  local sides = hawser.data(txn, "choice")
+  local position = sides and pick(txn, sides) or 1
+  txn:set_var("req.side", position)
+  if sides and sides[position].canary then txn:set_var("req.is_canary", true) end
 end)
 
 hawser.request_action("choose_backend", function(txn)
-  local choice = hawser.data(txn, "choice")
-  if not choice or txn:get_var("txn.fallback") then return end
-  local side, chosen = choice.main, txn:get_var("req.side")
-  if (chosen == "canary" and choice.canary) or (not chosen and picks_canary(txn, choice)) then
-    side = choice.canary
-    txn:set_var("txn.backend_name", side.backend)
-  end
+  local sides = hawser.data(txn, "choice")
+  if not sides or txn:get_var("txn.fallback") then return end
+  local side = sides[txn:get_var("req.side") or pick(txn, sides)] or sides[1]
+  if side ~= sides[1] then txn:set_var("txn.backend_name", side.backend) end
   if side.affinity then
-    affinity.keep(txn, side, choice.canary ~= nil)
+    affinity.keep(txn, side, #sides > 1)
   elseif side.hashKey then
     hash(txn, side)
   end
+end)
+
+core.register_action("choose_for_port", { "tcp-req" }, function(txn)
+  local sides = hawser.lookup(txn.sf:fe_name() .. "|choice")
+  if sides then txn:set_var("txn.backend_name", sides[by_weight(txn, sides)].backend) end
 end)

@@ -1,11 +1,13 @@
-import { isDeepStrictEqual } from "node:util";
+import type { FindingCode } from "../../../base/finding-codes.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { cfg } from "../../../base/printer.ts";
 import type { ClientCertificateCheck } from "../../../routing/policy/guards.ts";
 import { authorityOf } from "../../../routing/secrets/authorities.ts";
+import { settersOf } from "../../../routing/setters.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { secretPath, secretRef, servedKeyType } from "../certificates/render.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 
@@ -14,10 +16,10 @@ const KEY_ALGORITHMS: Record<string, string> = { rsa: "rsaEncryption", ec: "id-e
 
 const MODES_BY_STRICTNESS = ["required", "optional", "any-issuer"] as const;
 
-function closeHost(host: HostBuilder, code: string, cause: string, remedy: string): void {
-  const owner = host.host.owners.find(({ policy }) => policy.host?.clientCertificate);
+function closeHost(host: HostBuilder, code: FindingCode, cause: string, remedy: string): void {
+  const owner = settersOf(host.host.setBy, "host.clientCertificate")[0]?.owner;
   host.isClosed = true;
-  host.report("error", code, { cause: `${cause}, so ${host.host.name} answers 503`, remedy }, owner?.ref);
+  host.report("error", code, { cause: `${cause}, so ${host.host.name} answers 503`, remedy }, owner);
 }
 
 /** False if the host had to close. */
@@ -58,12 +60,7 @@ function addSharedSnippets(host: HostBuilder): void {
 }
 
 function askForCertificates(host: HostBuilder, check: ClientCertificateCheck): void {
-  const { name, owners, policy, closedFor } = host.host;
-  for (const { ref, policy: own } of owners.filter(({ key }) => !closedFor.includes(key))) {
-    if (!own.host?.clientCertificate || isDeepStrictEqual(own.host.clientCertificate, check)) continue;
-    const cause = `an older Ingress decides how ${name} checks client certificates, with Secret ${keyOf(check.authority)}`;
-    host.report("warning", "ClientCertificateConflict", { cause, remedy: "Give both the same annotations." }, ref);
-  }
+  const { name, policy } = host.host;
   if (policy.passthrough) {
     const cause = "another Ingress passes TLS through, where no client certificate can be checked";
     closeHost(host, "ClientCertificateConflict", cause, "Remove the passthrough or the certificate check.");
@@ -92,23 +89,19 @@ function checkOf({ policy }: RouteBuilder, hosts: ClientCertificateCheck) {
 }
 
 const HEADERS = { verify: "txn.mtls_verify", "subject-dn": "req.subject", "issuer-dn": "req.issuer", cert: "req.pem" };
+const isChecked = when("route_client_certificate");
 
 export const clientCertificates: TrafficFeature = {
-  flags: ["route_client_certificate"],
-  snippets: () => ({
-    "frontend-filters-200-client-certificates": cfg`
-      ${script("check_client_certificate", cfg`route_client_certificate`)}
-      http-request del-header ^ssl[-_]client[-_] -m reg if route_client_certificate
-      ${Object.entries(HEADERS).map(
+  rules: () => ({
+    clientCertificates: [
+      script("check_client_certificate", isChecked),
+      isChecked.request`del-header ^ssl[-_]client[-_] -m reg`,
+      Object.entries(HEADERS).map(
         ([name, variable]) =>
-          cfg`http-request set-header ssl-client-${name} %[var(${variable})] if route_client_certificate { var(${variable}) -m found }`,
-      )}`,
-    // After the HTTPS redirect, which is the better answer where the route has one.
-    "frontend-filters-284-client-certificates": deny(
-      403,
-      "client_certificate",
-      cfg`route_client_certificate { var(req.needs_tls) -m found }`,
-    ),
+          isChecked.and`{ var(${variable}) -m found }`.request`set-header ssl-client-${name} %[var(${variable})]`,
+      ),
+    ],
+    certificateNeedsTls: deny(403, "client_certificate", isChecked.and`{ var(req.needs_tls) -m found }`),
   }),
   host(host) {
     const { clientCertificate: check } = host.host.policy;
@@ -120,5 +113,24 @@ export const clientCertificates: TrafficFeature = {
     route.flag("route_client_certificate");
     // An ACME server sends its challenge over plain HTTP, and has no certificate to show.
     route.data("client-certificate", { ...checkOf(route, check), allowsPlain: isExemptFromAuthentication(route) });
+  },
+  explain: {
+    clientCertificates(trace) {
+      const check = trace.flags.has("route_client_certificate") && trace.host.host.policy.clientCertificate;
+      trace.guard(
+        "client-certificate",
+        check && `${check.mode}, against Secret ${keyOf(check.authority)}`,
+        "host.clientCertificate",
+      );
+    },
+    certificateNeedsTls(trace) {
+      if (
+        trace.request.scheme === "https" ||
+        !trace.flags.has("route_client_certificate") ||
+        isExemptFromAuthentication(trace)
+      )
+        return;
+      trace.answer(403, "client certificates need HTTPS", "host.clientCertificate");
+    },
   },
 };

@@ -1,4 +1,5 @@
 import { type Code, cfg } from "../../../base/printer.ts";
+import { hasAny } from "../../flags.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /*
@@ -15,7 +16,7 @@ const KNOWS_REUSE = 302;
  */
 export function answerDropped(isUnrepeatable: Code | false, { version }: Runtime): Code {
   const isReused = version >= KNOWS_REUSE && cfg`{ bc_reused }`;
-  const cases = [isUnrepeatable, cfg`route_never_resends`, cfg`!{ internal.htx.has_eom }`];
+  const cases = [isUnrepeatable, hasAny(["route_never_resends"]), cfg`!{ internal.htx.has_eom }`];
   const isFinal = cases.flatMap((one) => (one ? [cfg`${one} { var(txn.flags) -m found }`] : []));
   return cfg`
     http-request set-var(txn.is_sent_whole) internal.htx.has_eom if ${isFinal.reduce((a, b) => cfg`${a} || ${b}`)}

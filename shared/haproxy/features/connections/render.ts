@@ -1,15 +1,16 @@
 import { cfg, words } from "../../../base/printer.ts";
 import type { TrafficFeature } from "../../feature.ts";
+import { hasAny } from "../../flags.ts";
+import { always } from "../../proxy-rules.ts";
 import { answerDropped } from "./dropped-requests.ts";
 import { choosePool } from "./young-connections.ts";
 
 export const DEFAULT_RETRIES = 3;
 
-const IS_UNREPEATABLE = cfg`!{ method GET HEAD PUT DELETE OPTIONS TRACE } !route_retries_any_method`;
+const IS_UNREPEATABLE = cfg`!{ method GET HEAD PUT DELETE OPTIONS TRACE } !${hasAny(["route_retries_any_method"])}`;
 
 export const connections: TrafficFeature = {
-  flags: ["route_retries_any_method", "route_never_resends"],
-  snippets: ({ settings: { timeouts, retryOn, retryNonIdempotent }, global, runtime }) => ({
+  snippets: ({ settings: { timeouts, retryOn }, global, runtime }) => ({
     // Kept apart, so that a replacement for the timeouts that names only some leaves none of them infinite.
     "defaults-settings-000-mode": cfg`
       mode http
@@ -31,9 +32,11 @@ export const connections: TrafficFeature = {
       timeout tunnel ${timeouts.tunnel}
       timeout http-request ${timeouts.httpRequest}
       timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
-    "backend-defaults-100-replay": !retryNonIdempotent && cfg`http-request disable-l7-retry if ${IS_UNREPEATABLE}`,
-    "backend-defaults-105-dropped": answerDropped(!retryNonIdempotent && IS_UNREPEATABLE, runtime),
+  }),
+  rules: ({ settings: { retryNonIdempotent }, runtime }) => ({
+    replay: !retryNonIdempotent && always.and`${IS_UNREPEATABLE}`.request`disable-l7-retry`,
+    dropped: answerDropped(!retryNonIdempotent && IS_UNREPEATABLE, runtime),
     // HAProxy resends no body that is larger than its buffer, whatever the method.
-    "backend-defaults-106-pool": choosePool(cfg`!{ method GET HEAD }`),
+    pool: choosePool(always.and`!{ method GET HEAD }`),
   }),
 };

@@ -1,5 +1,5 @@
-import { type Code, cfg } from "../../../base/printer.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
+import type { Condition, ProxyRule } from "../../proxy-rules.ts";
 
 /*
  * A request is lost if its pod is just closing the idle connection that it takes, and it cannot be sent again.
@@ -8,8 +8,8 @@ import type { BackendBuilder } from "../../builders/backend.ts";
  */
 
 /** NTLM signs in a connection, in several requests. */
-export function choosePool(cannotBeResent: Code): Code {
-  return cfg`http-request set-var(txn.pool) date if ${cannotBeResent} !{ req.fhdr(authorization) -i -m beg ntlm negotiate }`;
+export function choosePool(cannotBeResent: Condition): ProxyRule[] {
+  return cannotBeResent.and`!{ req.fhdr(authorization) -i -m beg ntlm negotiate }`.request`set-var(txn.pool) date`;
 }
 
 /** Words for the backend's servers, once the features have added theirs. HTTP/2 announces a close, and needs none. */

@@ -21,7 +21,7 @@ end
 
 local function fetch(txn, pages, status)
   local headers, uri = subrequest.client_headers(txn, pages.destination), txn:get_var("txn.request_uri")
-  local accept = pages.followsNginx and table.concat(headers.accept or {}, ", ") or format_of(txn)
+  local accept = pages.isProxied and table.concat(headers.accept or {}, ", ") or format_of(txn)
   for _, name in ipairs(CONDITIONS) do headers[name] = nil end
   subrequest.remove_headers(headers, (hawser.data(txn, "auth") or {}).identityHeaders or {})
   for name, value in pairs(pages.headers) do headers[name] = { value } end
@@ -32,7 +32,7 @@ local function fetch(txn, pages, status)
   headers["x-forwarded-for"] = { txn.sf:src() }
   local method = txn.sf:method()
   return subrequest.ask(subrequest.prepare(txn, pages.destination, {
-    method = pages.followsNginx and method ~= "HEAD" and method or "GET",
+    method = pages.isProxied and method ~= "HEAD" and method or "GET",
     path = "/" .. (uri:match("%?.*") or ""),
     host = text.expand(txn, ORIGINAL_HOST),
     headers = headers,
@@ -47,10 +47,10 @@ local function serve(txn, status, is_denial, kept)
   cause = cause or (page.body == "" and "empty") or (#page.body > pages.largest and "too_large")
   if cause then return subrequest.count("error_page", cause, txn:get_var("txn.resource_id")) end
   for name, values in pairs(kept or {}) do page.headers[name] = values end
-  local is_json = not pages.followsNginx and format_of(txn) == JSON and page.body:find("^%s*[{[]")
+  local is_json = not pages.isProxied and format_of(txn) == JSON and page.body:find("^%s*[{[]")
   page.headers["content-type"] = is_json and { JSON } or page.headers["content-type"] or { "text/html" }
   local hides_failed_write = page.status < 300 and not READS[txn.sf:method()]
-  local keeps_status = is_denial or hides_failed_write or not pages.followsNginx
+  local keeps_status = is_denial or hides_failed_write or not pages.isProxied
   hawser.respond(txn, keeps_status and status or page.status, page.headers, page.body)
 end
 

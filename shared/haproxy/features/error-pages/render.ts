@@ -1,7 +1,7 @@
 import { keyOf, type NamespacedName, splitKey } from "../../../base/objects.ts";
-import { cfg } from "../../../base/printer.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { ERROR_PAGE_MAP, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { meterIf } from "../meter/render.ts";
 import { serviceDestination } from "../relay/destination.ts";
@@ -17,13 +17,15 @@ function pageServiceOf({ policy, settings }: RouteBuilder): NamespacedName | und
 }
 
 export const errorPages: TrafficFeature = {
-  flags: ["route_error_pages", "route_error_detour"],
   maps: { [ERROR_PAGE_MAP]: "values", [INTERCEPT_MAP]: "values" },
-  snippets: () => ({
-    "frontend-filters-790-error-pages": cfg`
-      http-request lua.unavailable_page if route_error_pages !{ var(txn.backend_name),nbsrv gt 0 }
-      ${meterIf(cfg`route_error_detour !{ req.hdr(upgrade) -m found }`)}
-      http-response lua.error_page if route_error_pages { status ge 400 } !{ var(txn.fallback) -m found } { status,concat(|,txn.route),map(${mapFile(INTERCEPT_MAP)}) -m found }`,
+  rules: () => ({
+    errorPages: [
+      when("route_error_pages").and`!{ var(txn.backend_name),nbsrv gt 0 }`.request`lua.unavailable_page`,
+      meterIf(when("route_error_detour").and`!{ req.hdr(upgrade) -m found }`),
+      when("route_error_pages")
+        .and`{ status ge 400 } !{ var(txn.fallback) -m found } { status,concat(|,txn.route),map(${mapFile(INTERCEPT_MAP)}) -m found }`
+        .response`lua.error_page`,
+    ],
   }),
   route(route) {
     const { errorPages: pages } = route.policy;
@@ -43,7 +45,7 @@ export const errorPages: TrafficFeature = {
     for (const status of pages.coversBackend ? pages.statuses : []) {
       route.entry(INTERCEPT_MAP, `${status}|${route.key}`, 1);
     }
-    const { ingress, target } = route.route;
+    const target = route.rule.backends[0]?.target;
     // HAProxy cannot wait for a page once its own connection has failed. Behind a second hop, that is a response too.
     const listsFailures = pages.statuses.includes(502) || pages.statuses.includes(504);
     if (listsFailures && pages.coversBackend && route.settings.customErrorPages.coverFailedConnections) {
@@ -53,10 +55,10 @@ export const errorPages: TrafficFeature = {
       destination,
       statuses: Object.fromEntries(pages.statuses.map((status) => [status, true])),
       largest: route.settings.tune.bufsize - ROOM_FOR_HEADERS,
-      followsNginx: ingress.profile.conventions === "ingress-nginx",
+      isProxied: pages.isProxied,
       headers: {
-        "x-namespace": ingress.ref.namespace,
-        "x-ingress-name": ingress.ref.name,
+        "x-namespace": route.object.namespace,
+        "x-ingress-name": route.object.name,
         "x-service-name": target?.name ?? "",
         "x-service-port": String(target?.port ?? ""),
       },

@@ -1,4 +1,3 @@
-import { fastCgiParameter } from "../../../annotations/nginx/backends/protocols.ts";
 import { digest } from "../../../base/digest.ts";
 import { quote } from "../../../base/findings.ts";
 import { keyOf } from "../../../base/objects.ts";
@@ -8,21 +7,23 @@ import type { FastCgi } from "../../../routing/policy/backends.ts";
 import type { Parsed } from "../../../routing/secrets/certificates.ts";
 import type { Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";
-import { backendData, servingBackends } from "../../builders/serving.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
+import { always, when } from "../../proxy-rules.ts";
 import { awaitBody } from "../request-body.ts";
 
+const SCRIPT_NAME = { value: "local", name: "fastcgi_script_name" } as const;
+const DOCUMENT_ROOT = "/usr/local/nginx/html";
 /** HAProxy would take the script's name from the raw path, dot segments and all, so these replace its own. */
-const USUAL_PARAMETERS = {
-  DOCUMENT_ROOT: "/usr/local/nginx/html",
-  DOCUMENT_URI: "$uri",
-  HTTPS: "$https",
-  REDIRECT_STATUS: "200",
-  REQUEST_SCHEME: "$scheme",
-  REQUEST_URI: "$request_uri",
-  SCRIPT_FILENAME: "$document_root$fastcgi_script_name",
-  SCRIPT_NAME: "$fastcgi_script_name",
+const USUAL_PARAMETERS: Record<string, Text> = {
+  DOCUMENT_ROOT: [DOCUMENT_ROOT],
+  DOCUMENT_URI: [{ value: "path" }],
+  HTTPS: [{ value: "https" }],
+  REDIRECT_STATUS: ["200"],
+  REQUEST_SCHEME: [{ value: "scheme" }],
+  REQUEST_URI: [{ value: "requestUri" }],
+  SCRIPT_FILENAME: [{ value: "local", name: "document_root" }, SCRIPT_NAME],
+  SCRIPT_NAME: [SCRIPT_NAME],
 };
 
 /** HAProxy refuses a FastCGI backend without a server. This one takes no request. */
@@ -34,27 +35,26 @@ const LACKS_LENGTH = cfg`!{ req.hdr(content-length) -m found }`;
 function parametersOf({ cluster }: Builder, { parameters: source }: FastCgi = {}): Parsed<[string, Text][]> {
   const map = source && cluster.objects.ConfigMap.get(keyOf(source));
   if (source && !map) return { fault: `ConfigMap ${keyOf(source)} does not exist` };
-  const parameters: [string, Text][] = [];
-  for (const [name, value] of Object.entries({ ...USUAL_PARAMETERS, ...map?.data })) {
+  const parameters = new Map(Object.entries(USUAL_PARAMETERS));
+  for (const [name, value] of Object.entries(map?.data ?? {})) {
     try {
-      parameters.push([name, fastCgiParameter(name, value)]);
+      parameters.set(name, source?.parse(value, name) ?? []);
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       return { fault: `in ConfigMap ${source && keyOf(source)}, entry ${quote(name)}: ${error.message}` };
     }
   }
-  return parameters;
+  return [...parameters];
 }
 
 export const fastcgi: TrafficFeature = {
-  flags: ["route_fastcgi"],
-  snippets: () => ({ "frontend-filters-720-fastcgi": script("fastcgi_parameters", cfg`route_fastcgi`) }),
+  rules: () => ({ fastcgi: script("fastcgi_parameters", when("route_fastcgi")) }),
   route(route) {
-    for (const backend of servingBackends(route).filter(({ policy }) => policy.protocol === "fastcgi")) {
+    for (const backend of route.servingBackends.filter(({ policy }) => policy.protocol === "fastcgi")) {
       const parameters = parametersOf(route, backend.policy.fastcgi);
       if ("fault" in parameters) return route.close("InvalidFastCgiParameters", { cause: parameters.fault });
       route.flag("route_fastcgi");
-      backendData(route, backend, "fastcgi", {
+      route.backendData(backend, "fastcgi", {
         index: backend.policy.fastcgi?.index,
         values: parameters.map(([, value]) => route.bind(value)),
       });
@@ -69,7 +69,7 @@ export const fastcgi: TrafficFeature = {
     // A kept connection would hold one of the server's few workers.
     const section = cfg`
       fcgi-app ${app}
-      docroot ${USUAL_PARAMETERS.DOCUMENT_ROOT}
+      docroot ${DOCUMENT_ROOT}
       no option keep-conn
       pass-header Authorization
       set-param CONTENT_LENGTH %[req.body_len] if ${LACKS_LENGTH} { req.body_len gt 0 }
@@ -80,7 +80,7 @@ export const fastcgi: TrafficFeature = {
     // The Proxy header would become HTTP_PROXY, which programs take for their own setting.
     backend.body.push(cfg`use-fcgi-app ${app}`, cfg`http-request del-header Proxy`);
     backend.body.push(
-      awaitBody(backend.settings, LACKS_LENGTH),
+      ...awaitBody(backend.settings, always.and`${LACKS_LENGTH}`),
       cfg`http-request return status 411 if ${LACKS_LENGTH} !{ internal.htx.has_eom }`,
     );
     backend.serverOptions.push("proto", "fcgi");

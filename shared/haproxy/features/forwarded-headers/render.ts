@@ -1,5 +1,7 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import type { ProxyRule, ProxyRules } from "../../proxy-rules.ts";
+import { always, when } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /** Service port 80 leads to this port of the pod, which needs no privilege. */
@@ -11,60 +13,67 @@ function publicPorts({ httpPort, httpsPort }: Runtime): [own: number, known: num
   return httpsPort === 443 ? ports : [...ports, [httpsPort, 443]];
 }
 
-const replacing = cfg`if route_replaces_forwarded`;
+const replacing = when("route_replaces_forwarded");
 
-function setHeader(name: string, format: string | Code, condition?: Code): Code {
-  return cfg`http-request set-header ${name} ${format} ${replacing} ${condition}`;
+function setHeader(name: string, format: string, test?: Code): ProxyRule[] {
+  return replacing.and`${test}`.request`set-header ${name} ${format}`;
 }
 
-function isSet(variable: string): Code {
-  return cfg`{ var(${variable}) -m found }`;
+/** Only if the variable has a value. */
+function setHeaderFrom(name: string, variable: string, rest = ""): ProxyRule[] {
+  return setHeader(name, `%[var(${variable})]${rest}`, cfg`{ var(${variable}) -m found }`);
 }
 
 /** Puts all of a header's lines into a variable. More than one line is rare, so Lua may join them. */
-function readHeader(name: string, variable: string): Code {
-  return cfg`
-    http-request set-var(${variable}) req.fhdr(${name}) ${replacing}
-    http-request lua.join_header ${name.toLowerCase()} ${variable} ${replacing} { req.fhdr_cnt(${name}) gt 1 }`;
+function readHeader(name: string, variable: string): ProxyRules {
+  return [
+    replacing.request`set-var(${variable}) req.fhdr(${name})`,
+    replacing.and`{ req.fhdr_cnt(${name}) gt 1 }`.request`lua.join_header ${name.toLowerCase()} ${variable}`,
+  ];
 }
 
-function addressRules({ global: { forwarding } }: ConfigContext): Code {
+function addressRules({ global: { forwarding } }: ConfigContext): ProxyRules {
   const { addressHeader = "X-Forwarded-For", keepsChain } = forwarding ?? {};
-  return cfg`
-    ${readHeader(addressHeader, "req.claimed_for")}
-    ${setHeader("X-Original-Forwarded-For", "%[var(req.claimed_for)]", isSet("req.claimed_for"))}
-    ${keepsChain && readHeader("X-Forwarded-For", "req.chain")}
-    ${setHeader("X-Real-IP", "%[src]")}
-    ${setHeader("X-Forwarded-For", keepsChain ? "%[var(txn.peer)]" : "%[src]")}
-    ${keepsChain && setHeader("X-Forwarded-For", "%[var(req.chain)], %[var(txn.peer)]", isSet("req.chain"))}`;
+  return [
+    readHeader(addressHeader, "req.claimed_for"),
+    setHeaderFrom("X-Original-Forwarded-For", "req.claimed_for"),
+    keepsChain && readHeader("X-Forwarded-For", "req.chain"),
+    setHeader("X-Real-IP", "%[src]"),
+    setHeader("X-Forwarded-For", keepsChain ? "%[var(txn.peer)]" : "%[src]"),
+    keepsChain && setHeaderFrom("X-Forwarded-For", "req.chain", ", %[var(txn.peer)]"),
+  ];
 }
 
-function originRules({ global: { clientAddress }, runtime }: ConfigContext): Code {
+function originRules({ global: { clientAddress }, runtime }: ConfigContext): ProxyRules {
   const believed = clientAddress?.trustsForwardedHeaders;
-  return cfg`
-    ${setHeader("X-Original-Forwarded-Host", "%[req.fhdr(x-forwarded-host)]", cfg`{ req.fhdr(x-forwarded-host) -m found }`)}
-    ${believed && setHeader("Host", "%[var(txn.forwarded_host)]", isSet("txn.forwarded_host"))}
-    ${setHeader("X-Forwarded-Host", "%[req.fhdr(host)]")}
-    ${setHeader("X-Forwarded-Port", "%[dst_port]")}
-    ${publicPorts(runtime).map(([own, known]) => setHeader("X-Forwarded-Port", String(known), cfg`{ dst_port ${own} }`))}
-    ${believed && setHeader("X-Forwarded-Port", "%[var(txn.forwarded_port)]", isSet("txn.forwarded_port"))}
-    ${setHeader("X-Forwarded-Scheme", "%[var(txn.scheme)]")}
-    ${setHeader("X-Scheme", "%[var(txn.scheme)]")}`;
+  return [
+    setHeader(
+      "X-Original-Forwarded-Host",
+      "%[req.fhdr(x-forwarded-host)]",
+      cfg`{ req.fhdr(x-forwarded-host) -m found }`,
+    ),
+    believed && setHeaderFrom("Host", "txn.forwarded_host"),
+    setHeader("X-Forwarded-Host", "%[req.fhdr(host)]"),
+    setHeader("X-Forwarded-Port", "%[dst_port]"),
+    publicPorts(runtime).map(([own, known]) => setHeader("X-Forwarded-Port", String(known), cfg`{ dst_port ${own} }`)),
+    believed && setHeaderFrom("X-Forwarded-Port", "txn.forwarded_port"),
+    setHeader("X-Forwarded-Scheme", "%[var(txn.scheme)]"),
+    setHeader("X-Scheme", "%[var(txn.scheme)]"),
+  ];
 }
 
-function requestIdRules({ global: { forwarding } }: ConfigContext): Code {
-  const sent = cfg`http-request set-var(txn.request_id,ifnotempty) req.fhdr(x-request-id,1) ${replacing}`;
-  if (forwarding?.generatesRequestId === false) return sent;
-  return cfg`
-    http-request set-var(txn.request_id) var(txn.request_id),regsub(-,,g) ${replacing}
-    ${sent}
-    ${setHeader("X-Request-ID", "%[var(txn.request_id)]")}`;
+function requestIdRules({ global: { forwarding } }: ConfigContext): ProxyRule[] {
+  const generates = forwarding?.generatesRequestId !== false;
+  return replacing.request`
+    ${generates && cfg`set-var(txn.request_id) var(txn.request_id),regsub(-,,g)`}
+    set-var(txn.request_id,ifnotempty) req.fhdr(x-request-id,1)
+    ${generates && cfg`set-header X-Request-ID %[var(txn.request_id)]`}`;
 }
 
 /** Removes the headers whose names match. One search of all the names spares most requests a search of each. */
-function removeHeaders(names: readonly string[], condition?: Code | false): Code {
+function removeHeaders(names: readonly string[], test?: Code | false): ProxyRule[] {
   const pattern = `(?i)(^|,)(${names.join("|")})(,|$)`;
-  return cfg`http-request del-header ${pattern} -m reg if ${condition} { req.hdr_names -m reg ${pattern} }`;
+  return always.and`${test}`.and`{ req.hdr_names -m reg ${pattern} }`.request`del-header ${pattern} -m reg`;
 }
 
 /** Applications take these for the proxy's word on the client. Many servers read `_` in a name as `-`. */
@@ -76,33 +85,37 @@ const CERTIFICATE_HEADERS = [
 const NEVER_A_PROXYS = ["proxy", "(?=[^,]*_)(x[-_]forwarded[-_][^,]*|x[-_]real[-_]ip|x_scheme)"];
 const ORIGIN_HEADERS = ["x-forwarded-(host|port|scheme|ssl)", "x-scheme", "x-original-forwarded-[^,]*"];
 
-/** Before routing, so that no snippet and no subrequest reads them. */
-function spoofedHeaderRules({ global: { clientAddress } }: ConfigContext): Code {
+function spoofedHeaderRules({ global: { clientAddress } }: ConfigContext): ProxyRules {
   if (!clientAddress?.trustsForwardedHeaders)
     return removeHeaders([...NEVER_A_PROXYS, ...CERTIFICATE_HEADERS, "forwarded"]);
   // A proxy in front may have ended TLS. One that the admin has not named may just as well pass a client's headers on.
-  return cfg`
-    ${removeHeaders(NEVER_A_PROXYS)}
-    ${removeHeaders([...CERTIFICATE_HEADERS, "forwarded"], clientAddress.trusted && cfg`!from_trusted_peer`)}`;
+  return [
+    removeHeaders(NEVER_A_PROXYS),
+    removeHeaders([...CERTIFICATE_HEADERS, "forwarded"], clientAddress.trusted && cfg`!from_trusted_peer`),
+  ];
 }
 
 export const forwardedHeaders: TrafficFeature = {
-  flags: ["route_replaces_forwarded"],
-  snippets(context) {
+  rules(context) {
     const { clientAddress, forwarding } = context.global;
     context.builder.luaValue("public-ports", Object.fromEntries(publicPorts(context.runtime)));
     return {
-      "frontend-client-300-certificate-headers": spoofedHeaderRules(context),
-      "frontend-filters-010-forwarded-headers": cfg`
-        http-request add-header X-Forwarded-For ${clientAddress ? "%[var(txn.peer)]" : "%[src]"} if !route_replaces_forwarded
-        http-request set-header X-Forwarded-Proto %[var(txn.scheme)]
-        http-request set-header X-Real-IP %[src] if !route_replaces_forwarded
-        ${removeHeaders(ORIGIN_HEADERS, words("!route_replaces_forwarded", clientAddress?.trustsForwardedHeaders === true && "!from_trusted_peer"))}
-        http-request del-header x-original-forwarded- -m beg ${replacing}
-        ${!forwarding?.keepsUnderscores && cfg`http-request del-header _ -m sub ${replacing}`}
-        ${addressRules(context)}
-        ${originRules(context)}
-        ${requestIdRules(context)}`,
+      spoofedHeaders: spoofedHeaderRules(context),
+      forwardedHeaders: [
+        always.request`
+          add-header X-Forwarded-For ${clientAddress ? "%[var(txn.peer)]" : "%[src]"} if !route_replaces_forwarded
+          set-header X-Forwarded-Proto %[var(txn.scheme)]
+          set-header X-Real-IP %[src] if !route_replaces_forwarded`,
+        removeHeaders(
+          ORIGIN_HEADERS,
+          words("!route_replaces_forwarded", clientAddress?.trustsForwardedHeaders === true && "!from_trusted_peer"),
+        ),
+        replacing.request`del-header x-original-forwarded- -m beg`,
+        !forwarding?.keepsUnderscores && replacing.request`del-header _ -m sub`,
+        addressRules(context),
+        originRules(context),
+        requestIdRules(context),
+      ],
     };
   },
   route(route) {

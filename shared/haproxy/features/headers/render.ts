@@ -1,13 +1,19 @@
+import type { FindingCode } from "../../../base/finding-codes.ts";
 import { quote } from "../../../base/findings.ts";
 import { changeableHeader } from "../../../base/headers.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { InvalidValue, NO_NOTES } from "../../../base/parser.ts";
+import type { Code } from "../../../base/printer.ts";
 import { cfg, queryEscape } from "../../../base/printer.ts";
 import type { HeaderSource } from "../../../routing/policy/routing.ts";
 import { blocksOf, type HeaderChange } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
+import { escapeBytes } from "../../explain/request.ts";
+import type { Trace } from "../../explain/trace.ts";
 import { backendValue, routeValue, script, type TrafficFeature } from "../../feature.ts";
+import type { ProxyRule } from "../../proxy-rules.ts";
+import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { programsOf } from "../programs/render.ts";
 
@@ -21,12 +27,18 @@ const UPSTREAM_HEADERS = {
 type UpstreamHeader = (typeof UPSTREAM_HEADERS)[keyof typeof UPSTREAM_HEADERS];
 
 const HSTS_MAP = "hsts.map";
-/** Every route under the ingress-nginx profile has this, so it takes no map entry. */
+/** Most routes that have HSTS have this, so it takes no map entry. */
 const USUAL_HSTS = "max-age=31536000; includeSubDomains";
 const HIDING_MAP = "hiding-routes.map";
+const changesResponses = when("route_response_headers");
 
-function setFromMap({ name, map, flag }: UpstreamHeader) {
-  return cfg`http-request set-header ${name} %[${backendValue(map)},url_dec(1)] if ${flag}`;
+function setFromMap({ name, map, flag }: UpstreamHeader, test?: Code): ProxyRule[] {
+  return when(flag).and`${test}`.request`set-header ${name} %[${backendValue(map)},url_dec(1)]`;
+}
+
+function explainHeader(trace: Trace, { name }: UpstreamHeader, field: "upstreamHost" | "forwardedPrefix"): void {
+  const text = trace.policy[field];
+  trace.note(trace.rewrites, "header", text && `${name}: ${escapeBytes(trace.expand(text))}`, field);
 }
 
 /** Stores a value that is the same for the whole backend; any other is returned for the script. */
@@ -39,7 +51,7 @@ function upstreamHeader(
   const variesByRoute = value.some(
     (part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"),
   );
-  const literal = variesByRoute || !route.route.target ? undefined : literalOf(route.bind(value));
+  const literal = variesByRoute || route.rule.backends.length === 0 ? undefined : literalOf(route.bind(value));
   if (!literal || !route.backendValue(map, queryEscape(literal))) return [{ action: "set", name, value }];
   route.flag(flag);
   return [];
@@ -49,7 +61,7 @@ function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] 
   const { configMap, annotation, allowedNames } = source;
   // The admin's own ConfigMap is reported once, not on every Ingress.
   const object = annotation ? route.object : { kind: "ConfigMap", ...configMap };
-  const warn = (code: string, cause: string, remedy?: string): void =>
+  const warn = (code: FindingCode, cause: string, remedy?: string): void =>
     route.report("warning", code, { annotation, cause: `ConfigMap ${keyOf(configMap)} ${cause}`, remedy }, object);
   const stored = route.cluster.objects.ConfigMap.get(keyOf(configMap));
   if (!stored) warn("ConfigMapNotFound", "does not exist, so its headers are not set");
@@ -71,28 +83,22 @@ function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] 
 }
 
 export const headers: TrafficFeature = {
-  flags: [
-    ...Object.values(UPSTREAM_HEADERS).map(({ flag }) => flag),
-    "route_request_headers",
-    "route_response_headers",
-    "route_hides_server",
-    "route_hsts",
-  ],
   maps: {
     ...Object.fromEntries(Object.values(UPSTREAM_HEADERS).map(({ map }) => [map, "values"])),
     [HSTS_MAP]: "values",
     [HIDING_MAP]: "values",
   },
-  snippets: () => ({
-    "frontend-filters-260-request-set-host": setFromMap(UPSTREAM_HEADERS.host),
-    "frontend-filters-261-request-set-xfwd-prefix": setFromMap(UPSTREAM_HEADERS.prefix),
-    "frontend-filters-262-request-set-connection": cfg`${setFromMap(UPSTREAM_HEADERS.connection)} !{ req.hdr(upgrade) -m found }`,
-    "frontend-filters-500-request-headers": script("change_request_headers", cfg`route_request_headers`),
-    "frontend-filters-780-server-header": cfg`http-after-response del-header Server if route_hides_server`,
-    "frontend-filters-781-hsts": cfg`
-      http-after-response set-header Strict-Transport-Security ${`%[var(txn.route),map(${mapFile(HSTS_MAP).code},'${USUAL_HSTS}')]`} if route_hsts { ssl_fc }`,
-    "frontend-filters-795-hidden-headers": cfg`http-response lua.hide_response_headers if route_response_headers { ${routeValue(HIDING_MAP)} -m found }`,
-    "frontend-filters-850-response-headers": cfg`http-after-response lua.change_response_headers if route_response_headers !{ var(txn.script_answered) -m found }`,
+  rules: () => ({
+    setHost: setFromMap(UPSTREAM_HEADERS.host),
+    setPrefix: setFromMap(UPSTREAM_HEADERS.prefix),
+    setConnection: setFromMap(UPSTREAM_HEADERS.connection, cfg`!{ req.hdr(upgrade) -m found }`),
+    requestHeaders: script("change_request_headers", when("route_request_headers")),
+    serverHeader: when("route_hides_server").afterResponse`del-header Server`,
+    hsts: when("route_hsts").and`{ ssl_fc }`
+      .afterResponse`set-header Strict-Transport-Security ${`%[var(txn.route),map(${mapFile(HSTS_MAP).code},'${USUAL_HSTS}')]`}`,
+    hiddenHeaders: changesResponses.and`{ ${routeValue(HIDING_MAP)} -m found }`.response`lua.hide_response_headers`,
+    responseHeaders: changesResponses.and`!{ var(txn.script_answered) -m found }`
+      .afterResponse`lua.change_response_headers`,
   }),
   route(route) {
     const { policy } = route;
@@ -114,7 +120,8 @@ export const headers: TrafficFeature = {
       ],
       response: [...(policy.responseHeaders ?? []), ...sourced("response")],
     };
-    for (const [direction, list] of Object.entries(changes)) {
+    for (const direction of ["request", "response"] as const) {
+      const list = changes[direction];
       if (list.length === 0) continue;
       route.flag(`route_${direction}_headers`);
       route.data(
@@ -130,5 +137,9 @@ export const headers: TrafficFeature = {
     if (!policy.hsts) return;
     route.flag("route_hsts");
     if (policy.hsts !== USUAL_HSTS) route.value(HSTS_MAP, policy.hsts);
+  },
+  explain: {
+    setHost: (trace) => explainHeader(trace, UPSTREAM_HEADERS.host, "upstreamHost"),
+    setPrefix: (trace) => explainHeader(trace, UPSTREAM_HEADERS.prefix, "forwardedPrefix"),
   },
 };

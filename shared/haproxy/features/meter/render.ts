@@ -1,6 +1,9 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import { type ConfigContext, deny, type TrafficFeature, useBackend } from "../../feature.ts";
+import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import { deny, USE_BACKEND } from "../../feature.ts";
+import type { Condition, ProxyRule } from "../../proxy-rules.ts";
+import { always } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 
 /*
@@ -14,8 +17,8 @@ const SERVER_HEADER = "x-hawser-server";
 /** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
 const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
 
-export function meterIf(condition: Code): Code {
-  return cfg`http-request set-var(txn.metered) bool(true) if ${condition}`;
+export function meterIf(condition: Condition): ProxyRule[] {
+  return condition.request`set-var(txn.metered) bool(true)`;
 }
 
 /** The request's variables that these lines read or set. */
@@ -44,7 +47,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-request del-header connection
     http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
     http-request lua.pack_variables ${shared.join()}
-    ${deny(500, "script_error", cfg`!{ var(txn.packed) -m found }`)}
+    ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
     server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
@@ -55,21 +58,21 @@ function sections({ runtime, point }: ConfigContext): Code {
     timeout client ${LONGEST_TIMEOUT}
     http-request lua.unpack_variables
     http-after-response set-header ${SERVER_HEADER} %[srv_name]
-    ${useBackend("txn.backend_name")}`;
+    ${USE_BACKEND}`;
 }
 
 export const meter: TrafficFeature = {
   maps: { [VARIABLES_MAP]: "values" },
+  rules: () => ({ dispatchToMeter: always.and`{ var(txn.metered) -m found }`.rules("use_backend", cfg`meter`) }),
   snippets: (context) => ({
-    "frontend-dispatch-800-meter": cfg`use_backend meter if { var(txn.metered) -m found }`,
     "log-fields-310-meter": cfg`%(metered_server)[var(txn.metered_server)]`,
     "backends-800-meter": () => [sections(context)],
   }),
   backend(backend) {
-    const { profile, body, serverOptions, servers, request, fragment } = backend;
+    const { shared, body, serverOptions, servers, request, fragment } = backend;
     const ownSections = fragment.items.flatMap((item) => (item.kind === "snippet" ? item.lines : []));
     const options = [...serverOptions, ...(servers[0]?.options ?? [])];
-    const names = variablesIn([...profile.values(), ...body, ...ownSections, ...options]);
+    const names = variablesIn([...shared.values(), ...body, ...ownSections, ...options]);
     if (names.length > 0) backend.entry(VARIABLES_MAP, request.name, names.join());
   },
 };

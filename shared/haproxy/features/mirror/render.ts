@@ -1,17 +1,21 @@
-import { cfg } from "../../../base/printer.ts";
-import { mirrorUse } from "../../../sources/ingress/targets.ts";
+import { mirrorUse } from "../../../routing/backends/targets.ts";
 import type { TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { awaitBody, IS_STREAM } from "../request-body.ts";
 
 export const mirror: TrafficFeature = {
-  flags: ["route_mirror", "route_mirror_body"],
-  snippets: ({ settings }) => ({
-    // A body that is declared too long is not waited for, since it would not be copied anyway.
-    "frontend-filters-360-mirror": cfg`
-      ${awaitBody(settings, cfg`route_mirror_body !${IS_STREAM} !{ req.hdr_val(content-length) gt ${settings.tune.bufsize} }`)}
-      http-request set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no) if route_mirror
-      http-request lua.mirror if route_mirror`,
+  rules: ({ settings }) => ({
+    mirror: [
+      // A body that is declared too long is not waited for, since it would not be copied anyway.
+      awaitBody(
+        settings,
+        when("route_mirror_body").and`!${IS_STREAM} !{ req.hdr_val(content-length) gt ${settings.tune.bufsize} }`,
+      ),
+      when("route_mirror").request`
+        set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)
+        lua.mirror`,
+    ],
   }),
   route(route) {
     const { mirror: wanted, externalAuth, requestBuffering } = route.policy;
@@ -24,7 +28,7 @@ export const mirror: TrafficFeature = {
       route.report("error", "ForbiddenTarget", { ...destination, cause });
       return;
     }
-    const keepsPort = route.route.ingress.profile.conventions === "standard" && url.port && destination.host;
+    const keepsPort = wanted.namesPort && url.port && destination.host;
     route.flag("route_mirror");
     if (withBody && requestBuffering !== false) route.flag("route_mirror_body");
     route.data("mirror", {

@@ -1,12 +1,12 @@
 import { cfg } from "../../../base/printer.ts";
 import type { TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 
 export const observability: TrafficFeature = {
-  flags: ["route_unlogged", "route_traced"],
+  rules: () => ({
+    observability: [when("route_unlogged").request`set-log-level silent`, when("route_traced").request`lua.trace`],
+  }),
   snippets: () => ({
-    "frontend-filters-015-observability": cfg`
-      http-request set-log-level silent if route_unlogged
-      http-request lua.trace if route_traced`,
     "log-fields-200-trace": cfg`%(trace_id)[var(txn.trace_id)] %(span_id)[var(txn.span_id)] %(span_name)[var(txn.span_name)]`,
   }),
   route(route) {

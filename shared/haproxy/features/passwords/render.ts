@@ -1,19 +1,19 @@
 import { digest } from "../../../base/digest.ts";
 import { keyOf } from "../../../base/objects.ts";
-import { type Code, cfg } from "../../../base/printer.ts";
+import { cfg } from "../../../base/printer.ts";
 import type { PasswordCheck } from "../../../routing/policy/guards.ts";
 import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
-import { denialPage, script, type TrafficFeature } from "../../feature.ts";
+import { deny, script, type TrafficFeature } from "../../feature.ts";
+import type { Condition, ProxyRule } from "../../proxy-rules.ts";
+import { when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 
 /** Answers 401 with the challenge that the script left. */
-export function challenge(condition: Code): Code {
-  return cfg`
-    http-request set-var(txn.denied_by) str(basic_auth) if ${condition}
-    ${denialPage(401, condition)}
-    http-request deny status 401 content-type text/plain string "401 Unauthorized\n" hdr www-authenticate %[var(req.challenge)] if ${condition}`;
+export function challenge(condition: Condition): ProxyRule[] {
+  const reply = cfg`content-type text/plain string "401 Unauthorized\n" hdr www-authenticate %[var(req.challenge)]`;
+  return deny(401, "basic_auth", condition, cfg`deny status 401 ${reply}`);
 }
 
 /** A userlist is HAProxy's only way to crypt(3), and cannot change at runtime. Undefined if HAProxy refused it. */
@@ -55,17 +55,24 @@ function addUsers(route: RouteBuilder, check: PasswordCheck): void {
   });
 }
 
+const asks = when("route_password");
+
 export const passwords: TrafficFeature = {
-  flags: ["route_password"],
-  snippets: () => ({
-    "frontend-filters-330-passwords": cfg`
-      ${script("check_password", cfg`route_password !{ var(txn.satisfied) -m found }`)}
-      http-request set-var(txn.satisfied) bool(true) if route_password route_satisfy_any { var(txn.user) -m found }
-      ${challenge(cfg`route_password !route_satisfy_any !{ var(txn.user) -m found }`)}`,
-    // After external authentication, which gets the header.
-    "frontend-filters-346-passwords": cfg`http-request del-header authorization if route_password`,
+  rules: () => ({
+    passwords: [
+      script("check_password", asks.and`!{ var(txn.satisfied) -m found }`),
+      asks.and`route_satisfy_any { var(txn.user) -m found }`.request`set-var(txn.satisfied) bool(true)`,
+      challenge(asks.and`!route_satisfy_any !{ var(txn.user) -m found }`),
+    ],
+    dropPassword: asks.request`del-header authorization`,
   }),
   route(route) {
     if (route.policy.password && !isExemptFromAuthentication(route)) addUsers(route, route.policy.password);
+  },
+  explain: {
+    passwords(trace) {
+      const check = !trace.flags.has("route_without_authentication") && trace.policy.password;
+      trace.guard("password", check && `${check.scheme}, from Secret ${keyOf(check.secret)}`, "password");
+    },
   },
 };

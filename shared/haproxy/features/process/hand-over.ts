@@ -1,6 +1,7 @@
-import { type Code, cfg, comment, linesOf } from "../../../base/printer.ts";
+import { type Code, cfg, comment } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import { wordsOf } from "../../admin-rules.ts";
+import type { Phase, ProxyRule } from "../../proxy-rules.ts";
+import { always, flatRules, RULE_SETS } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 import { IS_FROM_NETWORK, innerSocket } from "../binds/inner-sockets.ts";
 
@@ -10,28 +11,25 @@ import { IS_FROM_NETWORK, innerSocket } from "../binds/inner-sockets.ts";
  */
 
 const BACKEND = "hawser-successor";
-const IS_HANDED_OVER = cfg`{ var(txn.handed_over) -m found }`;
+const isHandedOver = always.and`{ var(txn.handed_over) -m found }`;
 
 /** Puts the hand-over before all of a frontend's rules, the admin's too. */
-export function withHandOver(lines: readonly Code[], { httpPort, httpsPort }: Runtime): Code[] {
+export function withHandOver(rules: readonly ProxyRule[], { httpPort, httpsPort }: Runtime): ProxyRule[] {
   // The hop cannot carry a client's certificate, nor tell the new worker of a bind that the admin added.
   const isDue = cfg`{ stopping } { fc_http_major eq 1 } !{ ssl_c_used }`;
-  const rules = linesOf([
+  const handOver = flatRules([
     comment("an old worker passes requests to the new one"),
-    cfg`
-      http-request lua.find_successor if ${isDue} { fc_dst_port ${httpPort} ${httpsPort} } || ${isDue} !${IS_FROM_NETWORK}
-      http-request allow if ${IS_HANDED_OVER}
-      http-response allow if ${IS_HANDED_OVER}
-      http-after-response allow if ${IS_HANDED_OVER}`,
+    always.request`lua.find_successor if ${isDue} { fc_dst_port ${httpPort} ${httpsPort} } || ${isDue} !${IS_FROM_NETWORK}`,
+    RULE_SETS.map((ruleSet) => isHandedOver.rules(ruleSet, cfg`allow`)),
   ]);
-  const before = (keyword: string): number => {
-    const position = lines.findIndex((line) => wordsOf(line)[0] === keyword);
+  const before = (phase: Phase): number => {
+    const position = rules.findIndex((rule) => rule.phase === phase);
     // One of the admin's lines may stand inside an `.if`.
-    return lines.slice(0, position + 1).some(({ origin }) => origin) ? 0 : Math.max(position, 0);
+    return rules.slice(0, position + 1).some(({ origin }) => origin) ? 0 : Math.max(position, 0);
   };
-  return lines
-    .toSpliced(before("use_backend"), 0, cfg`use_backend ${BACKEND} if ${IS_HANDED_OVER}`)
-    .toSpliced(before("http-request"), 0, ...rules);
+  return rules
+    .toSpliced(before("use_backend"), 0, ...isHandedOver.rules("use_backend", cfg`${BACKEND}`))
+    .toSpliced(before("http-request"), 0, ...handOver);
 }
 
 /** The timeouts that count, and the log line, are the new worker's. A guard may ask for the client's TLS version. */

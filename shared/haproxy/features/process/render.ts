@@ -22,7 +22,6 @@ function nameserverLine(address: string, position: number): Code {
 }
 
 export const haproxyProcess: TrafficFeature = {
-  flags: ["route_scripted"],
   maps: { [DATA_MAP]: "data", [DATA_INDEX_MAP]: "values", [GENERATION_MAP]: "scratch", [WORKER_MAP]: "scratch" },
   snippets({ settings, runtime, builder }) {
     const { tune, shmStats, reload, dns } = settings;

@@ -1,54 +1,42 @@
 import { ACME_CHALLENGES, normalisePath } from "../../../base/paths.ts";
-import { cfg } from "../../../base/printer.ts";
+import { ANY_HOST } from "../../../routing/model.ts";
 import type { Redirect } from "../../../routing/policy/routing.ts";
-import { wwwCounterpart } from "../../../sources/ingress/claims.ts";
-import { ANY_HOST } from "../../../sources/ingress/view.ts";
-import type { RouteBuilder } from "../../builders/route.ts";
+import type { HostPolicy } from "../../../routing/policy.ts";
+import type { Provenance, Trace } from "../../explain/trace.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 
 /** The single paths that redirect, so that no other request of their routes runs a script. */
 const PATH_MAP = "redirected-paths.map";
 
-/** The name that this host's requests are sent to, if any. */
-function wwwTarget({ host: { host }, cluster }: RouteBuilder): string | undefined {
-  const { wwwRedirect } = host.policy;
-  if (wwwRedirect?.towards === "rule-host") return host.role === "www" ? host.ruleHost : undefined;
-  if (!wwwRedirect || host.role !== "rule" || host.name.startsWith(ANY_HOST)) return undefined;
-  const counterpart = cluster.hosts.get(wwwCounterpart(host.name));
-  // Two names that each ask for the other would loop, so then only the bare one redirects.
-  const asksBack = counterpart?.role === "rule" && counterpart.policy.wwwRedirect !== undefined;
-  return asksBack && host.name.startsWith("www.") ? undefined : counterpart?.name;
-}
+type WwwRedirect = NonNullable<HostPolicy["wwwRedirect"]> & { otherName: string };
 
-/** With only `/docs/` defined, nginx sends `/docs` there. */
-function slashRedirect({ route, host: { host } }: RouteBuilder): string | undefined {
-  const bare = route.path.slice(0, -1);
-  const isLone =
-    route.match === "prefix" &&
-    route.path.endsWith("/") &&
-    bare !== "" &&
-    !host.routes.some(({ path }) => path === bare);
-  return host.profile.slashRedirect && isLone ? bare : undefined;
+/** As `redirect` in features/lib/urls.lua. */
+function explainRedirect(trace: Trace, { status, location: text }: Redirect, sources: Provenance[]): void {
+  const { isAbsolute, namesPort } = trace.policy.redirectStyle ?? {};
+  const [location, { scheme, host, authority }] = [trace.location(text), trace.request];
+  const [port, usual] = scheme === "https" ? [trace.runtime.httpsPort, 443] : [trace.runtime.httpPort, 80];
+  const origin = `${scheme}://${namesPort ? host + (port === usual ? "" : `:${port}`) : authority}`;
+  trace.redirect(status, location.startsWith("/") && isAbsolute ? origin + location : location, sources);
 }
 
 export const redirects: TrafficFeature = {
-  flags: ["route_early_redirect", "route_redirect"],
-  snippets: () => ({
-    "frontend-filters-220-app-root": script(
+  rules: () => ({
+    pathRedirects: script(
       "redirect_early",
-      cfg`route_early_redirect { var(txn.route),concat(|,txn.path),map(${mapFile(PATH_MAP)}) -m found }`,
+      when("route_early_redirect").and`{ var(txn.route),concat(|,txn.path),map(${mapFile(PATH_MAP)}) -m found }`,
     ),
-    "frontend-filters-275-redirects": script("redirect", cfg`route_redirect`),
+    redirects: script("redirect", when("route_redirect")),
   }),
   maps: { [PATH_MAP]: "values" },
   route(route) {
     const { host } = route.host;
-    const { path, match } = route.route;
+    const { path, match } = route.rule;
     const style = route.policy.redirectStyle;
     // A host that only redirects still needs its certificate, for which an ACME client has an Ingress of its own.
     const isForAcme = `${path}/`.startsWith(`${ACME_CHALLENGES}/`);
-    const otherName = isForAcme ? undefined : wwwTarget(route);
+    const otherName = isForAcme ? undefined : host.redirectsTo;
     const redirectPath = (from: string, { status, location }: Redirect): void => {
       if (otherName) return;
       route.flag("route_early_redirect");
@@ -57,15 +45,33 @@ export const redirects: TrafficFeature = {
     };
     if (host.policy.rootRedirect && (path === "/" || match === "regex"))
       redirectPath("/", { status: 302, location: host.policy.rootRedirect });
-    const bare = slashRedirect(route);
-    if (bare)
-      redirectPath(bare, { status: 301, location: [normalisePath(path), { value: "queryMark" }, { value: "query" }] });
+    if (route.policy.redirectsBarePath)
+      redirectPath(path.slice(0, -1), {
+        status: 301,
+        location: [normalisePath(path), { value: "queryMark" }, { value: "query" }],
+      });
 
-    const ofPath = route.route.target && route.policy.redirect;
-    const redirect = ofPath ?? (host.name === ANY_HOST || isForAcme ? undefined : host.policy.redirect);
+    const redirect = route.policy.redirect ?? (host.name === ANY_HOST || isForAcme ? undefined : host.policy.redirect);
     if (otherName) route.data("redirect", { ...host.policy.wwwRedirect, otherName });
     else if (redirect)
       route.data("redirect", { status: redirect.status, location: route.bind(redirect.location), style });
     if (otherName || redirect) route.flag("route_redirect");
+  },
+  explain: {
+    pathRedirects(trace) {
+      const { path } = trace.request;
+      const redirect = trace.scripted.get(`redirect:${path}`) as Redirect | undefined;
+      const slash: Provenance = { type: "profile", from: "the host's profile", key: "slashRedirect" };
+      if (redirect) explainRedirect(trace, redirect, path === "/" ? trace.sources("host.rootRedirect") : [slash]);
+    },
+    redirects(trace) {
+      const redirect = trace.scripted.get("redirect") as Redirect | WwwRedirect | undefined;
+      if (!redirect) return;
+      if ("location" in redirect)
+        return explainRedirect(trace, redirect, trace.sources(trace.policy.redirect ? "redirect" : "host.redirect"));
+      const { scheme, authority, uri } = trace.request;
+      const rest = (/:\d+$/.exec(authority)?.[0] ?? "") + (redirect.keepTrailingSlash ? uri : uri.replace(/\/$/, ""));
+      trace.redirect(redirect.status, `${scheme}://${redirect.otherName}${rest}`, trace.sources("host.wwwRedirect"));
+    },
   },
 };

@@ -4,9 +4,9 @@ import { keyOf } from "../../../base/objects.ts";
 import type { Milliseconds } from "../../../base/quantities.ts";
 import { servicePortOf } from "../../../routing/backends/endpoints.ts";
 import { follow, followExternalName, isOutside, type Target, type Use } from "../../../routing/backends/targets.ts";
+import type { ServiceTarget } from "../../../routing/model.ts";
 import type { TargetUrl } from "../../../routing/policy/subrequests.ts";
 import { followsRequestHost, hostOn, isOwnHost } from "../../../routing/target-url.ts";
-import type { ServiceTarget } from "../../../sources/ingress/view.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { type Remote, remoteOf } from "../remote/reach.ts";
 import { hostGroup } from "../routing/render.ts";
@@ -52,7 +52,8 @@ function serviceWay(route: RouteBuilder, { namespace, name }: ServiceTarget, ser
   const backend = route.requestBackend({
     name: `hawser-${scheme}_${namespace}_${name}_${port}`,
     target: { namespace, name, port },
-    profile: route.settings.profiles.standard,
+    owner: route.object,
+    defaults: route.cluster.global.ownBackends,
     policy: { subrequestScheme: scheme },
   });
   return { backend, name: server.name };

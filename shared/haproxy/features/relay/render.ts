@@ -1,9 +1,10 @@
 import { hostAndPort } from "../../../base/addresses.ts";
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { Settings } from "../../../settings/schema.ts";
-import { type ConfigContext, type TrafficFeature, useBackend } from "../../feature.ts";
+import { shareLines } from "../../builders/backend.ts";
+import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import { USE_BACKEND } from "../../feature.ts";
 import type { Runtime } from "../../runtime.ts";
-import { setProfileLines } from "../backend-defaults.ts";
 import { innerSocket } from "../binds/inner-sockets.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
@@ -39,7 +40,7 @@ function patience({ externalAuth, mirror, customErrorPages }: Settings): Record<
   return {
     "timeout connect": cfg`timeout connect 5s`,
     "timeout server": cfg`timeout server ${Math.max(externalAuth.timeout, mirror.timeout, customErrorPages.timeout)}`,
-    // With every slot that a class fills, so that one stock profile serves whichever classes there are.
+    // With every slot that a class fills, so that one preloaded section serves whichever classes there are.
     "timeout tunnel": cfg`timeout tunnel 5s`,
     "gateway-errors": cfg``,
     retries: cfg`retries 1`,
@@ -74,7 +75,7 @@ function frontend({ runtime, settings }: ConfigContext): Code {
     http-response deny if ${has("body")} !{ internal.htx.has_eom }
     http-after-response set-header connection close if { var(txn.relay_outcome) -m str partial }
     http-after-response set-header x-hawser-outcome %[var(txn.relay_outcome,failed)]
-    ${useBackend("txn.backend_name")}`;
+    ${USE_BACKEND}`;
 }
 
 /** Leaves time to try a second address where the first does not answer. */
@@ -118,7 +119,7 @@ function self(scheme: Scheme, context: ConfigContext): Code {
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */
 export const relay: TrafficFeature = {
   maps: { [INCIDENT_MAP]: "scratch" },
-  stockProfiles: (settings) => [patience(settings)],
+  preloaded: ({ settings }) => [patience(settings)],
   snippets: (context) => ({
     "global-settings-900-subrequests": cfg`
       httpclient.retries 0
@@ -133,7 +134,7 @@ export const relay: TrafficFeature = {
   backend(backend) {
     const { subrequestScheme } = backend.policy;
     if (!subrequestScheme) return;
-    setProfileLines(backend, patience(backend.settings));
+    shareLines(backend, patience(backend.settings));
     if (subrequestScheme === "https") backend.serverOptions.push(...TLS);
   },
 };

@@ -2,8 +2,9 @@ import { keyOf } from "../../../base/objects.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
 import { followExternalName, obstacleOn, type Target } from "../../../routing/backends/targets.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
+import { shareLines } from "../../builders/backend.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
-import { setProfileLines } from "../backend-defaults.ts";
+import { always } from "../../proxy-rules.ts";
 import { ownAddresses, ownPorts, type Remote, remoteOf } from "./reach.ts";
 import { secondTryServer } from "./second-try.ts";
 
@@ -12,7 +13,7 @@ function resolution(mode = "http"): Record<string, Code> {
   const forHttp = cfg`
     balance first
     http-request lua.find_address
-    ${deny(503, "local_target", cfg`{ var(txn.target_refused) -m found }`)}
+    ${deny(503, "local_target", always.and`{ var(txn.target_refused) -m found }`)}
     http-request deny deny_status 503 unless { var(txn.target) -m found }
     http-request set-dst var(txn.target)`;
   const forTcp = cfg`
@@ -41,8 +42,8 @@ function lookUp(backend: BackendBuilder, target: Target, port: number): void {
   // HAProxy 3.4 takes a refused HTTP/2 connection for a broken answer, and so does not send a POST again.
   const isTriedFirst = policy.protocol === "h2" || policy.protocol === "h2c";
   backend.luaValue(`${request.name}|target`, { ...withMeanings(backend, target, port), isTriedFirst });
-  setProfileLines(backend, resolution(request.mode));
-  if (request.profile.retries === 0 && request.mode !== "tcp") setProfileLines(backend, ONE_MORE_CONNECTION);
+  shareLines(backend, resolution(request.mode));
+  if (request.defaults.retries === 0 && request.mode !== "tcp") shareLines(backend, ONE_MORE_CONNECTION);
   backend.servers = [
     // This address tells HAProxy to connect to the request's destination, which the rules have set.
     { name: "external", address: "0.0.0.0", port, ready: true, options: [] },
@@ -51,8 +52,8 @@ function lookUp(backend: BackendBuilder, target: Target, port: number): void {
 }
 
 export const externalName: TrafficFeature = {
-  stockProfiles: ({ classes, profiles }) => {
-    const lacksRetries = Object.values(classes).some((name) => profiles[name].retries === 0);
+  preloaded: ({ cluster }) => {
+    const lacksRetries = cluster.global.classBackends.some(({ retries }) => retries === 0);
     return [resolution(), ...(lacksRetries ? [{ ...resolution(), ...ONE_MORE_CONNECTION }] : [])];
   },
   backend(backend) {
@@ -63,8 +64,8 @@ export const externalName: TrafficFeature = {
     const port = typeof targetPort === "number" && targetPort > 0 ? targetPort : servicePort.port;
     const subject = `the ExternalName of Service ${keyOf(request.target)}`;
     const obstacle = obstacleOn(target);
-    // An Ingress has this finding in its own verdict.
-    if (obstacle && !request.ingress) {
+    // A route's owner has this finding in its own verdict.
+    if (obstacle && !request.routeOwner) {
       backend.report(obstacle.severity, obstacle.code, {
         cause: `${subject} ${obstacle.cause}`,
         remedy: obstacle.remedy,

@@ -1,7 +1,7 @@
-import { cfg } from "../../../base/printer.ts";
 import type { Replacement } from "../../../routing/policy/backends.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { routeNumber, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 
 const HEADER_LIMIT_MAP = "response-header-limits.map";
 
@@ -12,18 +12,16 @@ function bound(route: RouteBuilder, replacement: Replacement | undefined): Repla
 }
 
 export const responses: TrafficFeature = {
-  flags: ["route_header_limit", "route_rewrites_responses"],
   maps: { [HEADER_LIMIT_MAP]: "values" },
-  snippets: () => {
-    const isTooLarge = cfg`route_header_limit { res.hdrs,length,sub(txn.header_limit) gt 0 }`;
-    return {
-      "frontend-filters-780-response-header-size": cfg`
-        http-response set-var(txn.header_limit) ${routeNumber(HEADER_LIMIT_MAP)} if route_header_limit
-        http-response set-var(txn.denied_by) str(response_header_size) if ${isTooLarge}
-        http-response deny deny_status 502 if ${isTooLarge}`,
-      "frontend-filters-800-cookies-and-redirects": cfg`http-response lua.rewrite_response if route_rewrites_responses`,
-    };
-  },
+  rules: () => ({
+    responseHeaderSize: [
+      when("route_header_limit").response`set-var(txn.header_limit) ${routeNumber(HEADER_LIMIT_MAP)}`,
+      when("route_header_limit").and`{ res.hdrs,length,sub(txn.header_limit) gt 0 }`.response`
+        set-var(txn.denied_by) str(response_header_size)
+        deny deny_status 502`,
+    ],
+    responseRewrites: when("route_rewrites_responses").response`lua.rewrite_response`,
+  }),
   route(route) {
     const { responseHeaderLimit, responseRewrites } = route.policy;
     if (responseHeaderLimit) {

@@ -11,8 +11,8 @@ export interface AliasPattern {
   origin: Origin;
 }
 
-export function aliasPatternsOf({ aliasPattern }: Fragment): [string, AliasPattern][] {
-  return aliasPattern ? [["", aliasPattern]] : [];
+export function aliasPatternsOf({ aliasPatterns = [] }: Fragment): [string, AliasPattern][] {
+  return aliasPatterns.map((pattern) => ["", pattern]);
 }
 
 /** The first match wins, so the oldest host's come first, and a newcomer's `~.*` takes nothing from them. */

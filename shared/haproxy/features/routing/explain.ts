@@ -1,63 +1,67 @@
-import type { Desired } from "../../../app/desired.ts";
 import { wildcardOver } from "../../../base/addresses.ts";
-import { challengeHost } from "../../../sources/ingress/challenges.ts";
-import type { Host } from "../../../sources/ingress/hosts.ts";
-import type { Route } from "../../../sources/ingress/routes.ts";
-import { inSameNamespace } from "../../../sources/ingress/sharing.ts";
-import { ANY_HOST } from "../../../sources/ingress/view.ts";
+import { ACME_CHALLENGES } from "../../../base/paths.ts";
+import type { Conditions, Rule, ValueMatch, VirtualHost } from "../../../routing/model.ts";
+import { ANY_HOST } from "../../../routing/model.ts";
+import type { Settings } from "../../../settings/schema.ts";
 import { matchPcre } from "../../explain/pcre.ts";
+import type { Request } from "../../explain/request.ts";
 import { unescapeBytes } from "../../explain/request.ts";
+import type { ItemSet } from "../../items.ts";
 import { findItem } from "../../items.ts";
-import { pathIndexOf } from "./path-index.ts";
+import { challengeHost } from "../../render-host.ts";
+import { candidatesFor, pathIndexOf } from "./path-index.ts";
 import { patternEntry } from "./path-patterns.ts";
 import { hostGroup, ROUTING_MAPS } from "./render.ts";
 
-/* The two cascades of shared/haproxy/features/routing/render.ts. */
+/* The two cascades of render.ts, and the tests of lib/routes.lua. */
 
-export function findHost({ cluster, items }: Desired, name: string): Host | undefined {
-  const serving = (key: string): Host | undefined => {
-    const host = cluster.hosts.get(key);
-    return host?.owners.length && host.role !== "certificate" ? host : undefined;
-  };
-  const byPattern = (): Host | undefined => {
+export function findHost(
+  items: ItemSet,
+  hosts: ReadonlyMap<string, VirtualHost>,
+  name: string,
+): VirtualHost | undefined {
+  const serving = (key: string): VirtualHost | undefined => hosts.get(key)?.rules && hosts.get(key);
+  const byPattern = (): VirtualHost | undefined => {
     const patterns = findItem(items, "map", ROUTING_MAPS.aliasPatterns)?.ordered ?? [];
     const [, group] = patterns.find(([pattern]) => matchPcre(pattern, name)) ?? [];
-    return group ? cluster.hosts.entries().find(([key]) => hostGroup(key) === group)?.[1] : undefined;
+    return [...hosts.values()].find((host) => hostGroup(host.name) === group);
   };
   const wildcard = name.includes(".") ? serving(wildcardOver(name)) : undefined;
   return serving(name) ?? wildcard ?? byPattern() ?? serving(ANY_HOST);
 }
 
-function routeOn(host: Host, path: string, isRegexFirst: boolean): Route | undefined {
-  const { exact, prefixExact, prefix, unmatched, patterns } = pathIndexOf(host);
+/** The request is a GET with no header but its Host. */
+function meets({ method = "GET", headers = [], query = [] }: Conditions, request: Request): boolean {
+  const holds = (wanted: ValueMatch, value: string | null): boolean =>
+    value !== null && ("value" in wanted ? wanted.value === value : matchPcre(wanted.pattern, value) !== undefined);
+  return (
+    method === "GET" &&
+    headers.every((one) => holds(one, one.name.toLowerCase() === "host" ? request.authority : null)) &&
+    query.every((one) => holds(one, new URLSearchParams(request.query).get(one.name)))
+  );
+}
+
+/** The rule, with its host: a path that its own host does not take goes to its namespace's default backend. */
+export function findRule(
+  hosts: ReadonlyMap<string, VirtualHost>,
+  host: VirtualHost | undefined,
+  request: Request,
+  settings: Settings,
+): { host: VirtualHost; rule: Rule } | undefined {
+  const { path = "" } = request;
+  // A challenge is found by the request's own name, ahead of any host.
+  const own = request.sentPath.startsWith(ACME_CHALLENGES) ? hosts.get(request.host) : undefined;
+  const challenge = own?.challenges?.find((one) => one.path === path);
+  if (own && challenge) return { host: challengeHost(own, challenge), rule: challenge };
+  if (!host) return undefined;
+  const index = pathIndexOf(host);
   const matches = (pattern: string): boolean => matchPcre(pattern, unescapeBytes(path)) !== undefined;
-  const byPattern = (): Route | undefined =>
-    patterns.find((route) => {
-      const { pattern, unless = [] } = patternEntry(route);
-      return matches(pattern) && !unless.some(matches);
-    });
-  const [longest = ""] = [...prefix.keys()].filter((key) => path.startsWith(key)).sort((a, b) => b.length - a.length);
-  const byPrefix = prefixExact.get(path) ?? prefix.get(longest);
-  return exact.get(path) ?? (isRegexFirst ? (byPattern() ?? byPrefix) : (byPrefix ?? byPattern())) ?? unmatched.get("");
-}
-
-/** The route, with the host that it belongs to: a path that its own host does not take goes to its namespace's default backend. */
-export function findRoute({ cluster }: Desired, host: Host, path: string): { host: Host; route: Route } | undefined {
-  const route = routeOn(host, path, cluster.configuration.get().settings.routing.regexMatchOrder === "first");
-  if (route) return { host, route };
-  const anyHost = cluster.hosts.get(ANY_HOST);
-  const last = anyHost && pathIndexOf(anyHost).unmatched.get("");
-  const [oldest] = host.owners;
-  return last && oldest && inSameNamespace(last.ingress, oldest) ? { host: anyHost, route: last } : undefined;
-}
-
-/** A challenge is found by the request's own name, ahead of any host. */
-export function findChallenge(
-  { cluster }: Desired,
-  name: string,
-  path: string,
-): { host: Host; route: Route } | undefined {
-  const host = cluster.hosts.get(name);
-  const route = host?.challenges?.find((one) => one.path === path);
-  return host && route && { host: challengeHost(host, route), route };
+  const rule = candidatesFor(index, "exact", path, settings).find((one) => {
+    const { pattern, unless = [] } = index.patterns.includes(one) ? patternEntry(one) : { pattern: "" };
+    return matches(pattern) && !unless.some(matches) && meets(one.conditions ?? {}, request);
+  });
+  if (rule) return { host, rule };
+  const anyHost = hosts.get(ANY_HOST);
+  const last = anyHost?.rules?.find(({ match }) => match === "unmatched");
+  return anyHost && last?.owner.namespace === host.owner.namespace ? { host: anyHost, rule: last } : undefined;
 }

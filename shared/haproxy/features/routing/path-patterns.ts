@@ -1,5 +1,5 @@
 import { escapeRegex, normalisePath } from "../../../base/paths.ts";
-import type { PathMatch, Route } from "../../../sources/ingress/routes.ts";
+import type { PathMatch, Rule } from "../../../routing/model.ts";
 
 /** Patterns meet the decoded path. */
 function withBytes(pattern: string): string {
@@ -13,17 +13,12 @@ export function patternOf({ path, match, reading }: PathMatch): string {
   return reading === "string-prefix" && !path.endsWith("/") ? literal : `${literal.replace(/\/$/, "")}(/|$)`;
 }
 
-function beginsWith(leads: readonly string[]): string {
-  return `(?=(?i:${leads.map(escapeRegex).join("|")}))`;
+function anchored(match: PathMatch, within?: readonly string[]): string {
+  return `^${within ? `(?=(?i:${within.map(escapeRegex).join("|")}))` : ""}${patternOf(match)}`;
 }
 
-/** What shared/haproxy/features/routing/lib/routes.lua tests: the route takes a path that matches `pattern` and nothing in `unless`. */
-export function patternEntry(route: Route): { pattern: string; unless?: string[] } {
-  const { territory, spares = [] } = route;
-  const unless = [
-    ...(territory?.yieldsTo ?? []).map((other) => `^${beginsWith([other.lead])}${patternOf(other)}`),
-    ...spares.map((other) => `^${patternOf(other)}`),
-  ];
-  const pattern = `^${territory ? beginsWith(territory.leads) : ""}${patternOf(route)}`;
-  return unless.length > 0 ? { pattern, unless } : { pattern };
+/** What lib/routes.lua tests: the rule takes a path that matches `pattern` and nothing in `unless`. */
+export function patternEntry(rule: Rule): { pattern: string; unless?: string[] } {
+  const unless = rule.except?.map((other) => anchored(other, other.within));
+  return { pattern: anchored(rule, rule.within), ...(unless?.length && { unless }) };
 }

@@ -1,17 +1,21 @@
-import { type Code, cfg, directivesOf } from "../../../base/printer.ts";
+import { cfg, directivesOf } from "../../../base/printer.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import type { ConfigContext } from "../../feature.ts";
+import type { Flag } from "../../flags.ts";
+import { BACKEND_BOUND_FLAGS, maskOf } from "../../flags.ts";
+import type { ProxyRule } from "../../proxy-rules.ts";
+import { always } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { POINTS } from "../../snippets/points.ts";
 
 /*
  * Guards belong to routes. A request that the admin's map entry or matcher sends to an Ingress's backend has no route
- * of that Ingress, so it borrows one.
+ * of that Ingress, so it is given one.
  */
 
 /** A backend's name to a route's record, in the form of the path maps. */
-export const LENT_ROUTES_MAP = "lent-routes.map";
+export const BACKEND_ROUTES_MAP = "lent-routes.map";
 
 /** In the name of every backend of an Ingress. */
 export const INGRESS_BACKEND_MARK = "_svc_";
@@ -22,44 +26,32 @@ const DIRECTING_POINTS = [
   ...POINTS.filter((point) => "format" in point && /^(paths|weights)$/.test(point.format)).map(({ prefix }) => prefix),
 ];
 
-/** Their rules change the backend, or read values that only the route's own backend has. */
-const BACKEND_BOUND_FLAGS = [
-  "route_chooses",
-  "route_canary_limits",
-  "route_fallback",
-  "route_follows_scheme",
-  "route_fixed_path",
-  "route_set_host",
-  "route_set_prefix",
-  "route_set_connection",
-];
-
 /** The flags with which the route's backends can be reached from elsewhere, by backend. */
-export function lentFlags(route: RouteBuilder): [backend: string, flags: string[]][] {
+export function guardsForRedirectedBackends(route: RouteBuilder): [backend: string, flags: Flag[]][] {
   // Such a route skips authentication for its own path alone, and a closed one leaves its backends closed.
   if (route.isClosed || route.flags.has("route_without_authentication")) return [];
   const flags = [...route.flags];
   const portable = flags.filter((flag) => !BACKEND_BOUND_FLAGS.includes(flag));
-  return route.fragment.backends
-    .filter(({ ingress, mode }) => ingress && mode !== "tcp")
-    .map(({ name }) => [name, name === route.backend ? flags : portable]);
+  return route.servingBackends.map(({ name }) => [name, name === route.backend ? flags : portable]);
 }
 
-export function lendsRoutes({ host, settings }: HostBuilder): boolean {
+export function mayBeRedirectedTo({ host, settings }: HostBuilder): boolean {
   const names = Object.keys(settings.templateSnippets);
-  return host.role === "rule" && names.some((name) => DIRECTING_POINTS.some((prefix) => name.startsWith(prefix)));
+  return (
+    host.name === host.canonicalName && names.some((name) => DIRECTING_POINTS.some((prefix) => name.startsWith(prefix)))
+  );
 }
 
 /** Makes `txn.match` the record that goes with `txn.backend_name`. An Ingress's backend without one is closed. */
-export function borrowRoute({ point, maskOf }: ConfigContext): Code {
+export function followBackend({ point }: ConfigContext): ProxyRule[] {
   const isMoved = cfg`{ var(txn.match) -m sub | } { var(txn.match),field(1,|),strcmp(txn.path_match) -m bool }`;
   // On its way to a backend of the admin's own, a request keeps the guards of the route that it matched.
   const afterMatchers = cfg`
-    http-request set-var(req.directed) var(txn.backend_name) if ${isMoved}
-    http-request set-var-fmt(txn.match) %[var(txn.path_match)]|%[var(txn.match),field(2,|),and(${String(~BigInt(maskOf(BACKEND_BOUND_FLAGS)))})]|%[var(txn.match),field(3,|)] if ${isMoved}`;
-  return cfg`
-    http-request set-var(req.directed) var(txn.backend_name) unless { var(txn.match) -m sub | }
+    set-var(req.directed) var(txn.backend_name) if ${isMoved}
+    set-var-fmt(txn.match) %[var(txn.path_match)]|%[var(txn.match),field(2,|),and(${String(~BigInt(maskOf(BACKEND_BOUND_FLAGS)))})]|%[var(txn.match),field(3,|)] if ${isMoved}`;
+  return always.request`
+    set-var(req.directed) var(txn.backend_name) unless { var(txn.match) -m sub | }
     ${directivesOf(point(MATCHERS)).length > 0 && afterMatchers}
-    http-request set-var(txn.match) str(closed|${maskOf(["route_closed"])}) if { var(req.directed) -m sub ${INGRESS_BACKEND_MARK} }
-    http-request set-var(txn.match) var(req.directed),map(${mapFile(LENT_ROUTES_MAP)})`;
+    set-var(txn.match) str(closed|${maskOf(["route_closed"])}) if { var(req.directed) -m sub ${INGRESS_BACKEND_MARK} }
+    set-var(txn.match) var(req.directed),map(${mapFile(BACKEND_ROUTES_MAP)})`;
 }

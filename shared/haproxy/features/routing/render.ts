@@ -1,11 +1,16 @@
 import { digest } from "../../../base/digest.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
-import { type Code, cfg } from "../../../base/printer.ts";
+import { type Code, cfg, comment } from "../../../base/printer.ts";
+import type { HostBuilder } from "../../builders/host.ts";
 import { NOT_FOUND_BACKEND } from "../../builders/route.ts";
-import { type ConfigContext, deny, type TrafficFeature, useBackend } from "../../feature.ts";
+import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import { deny, USE_BACKEND } from "../../feature.ts";
+import { FLAG_MAP, maskOf } from "../../flags.ts";
+import type { ProxyRules } from "../../proxy-rules.ts";
+import { always, when } from "../../proxy-rules.ts";
 import { mapFile, STAND_IN_MAP } from "../../runtime.ts";
 import { pointOf } from "../../snippets/points.ts";
-import { borrowRoute, LENT_ROUTES_MAP } from "./redirected-backends.ts";
+import { BACKEND_ROUTES_MAP, followBackend } from "./redirected-backends.ts";
 
 export const ROUTING_MAPS = {
   host: "host.map",
@@ -45,14 +50,15 @@ const maps = Object.fromEntries(Object.entries(ROUTING_MAPS).map(([key, name]) =
   Code
 >;
 
-function setsBackendValues(snippet: string): boolean {
+function routesRequests(snippet: string): boolean {
   const point = pointOf(snippet);
-  return point !== undefined && "format" in point && !/^(hosts|paths|weights)$/.test(point.format);
+  if (point && "format" in point) return /^(hosts|paths|weights)$/.test(point.format);
+  return /^frontend-(routing|matchers)-/.test(snippet);
 }
 
 /** The steps that only the admin's snippets can give work to are left out until there is such a snippet. */
 function isExtended({ settings }: ConfigContext): boolean {
-  return !Object.keys(settings.templateSnippets).every(setsBackendValues);
+  return Object.keys(settings.templateSnippets).some(routesRequests);
 }
 
 function hostCascade(context: ConfigContext): Code {
@@ -72,19 +78,30 @@ function hostCascade(context: ConfigContext): Code {
       ]
     : [exact, wildcard, cfg`var(txn.host),map_reg(${maps.aliasPatterns})`, cfg`str(*)`];
   return cfg`
-    http-request set-var(txn.host_match) ${first}
-    ${steps.map((step) => cfg`http-request set-var(txn.host_match) ${step} unless { var(txn.host_match) -m found }`)}`;
+    set-var(txn.host_match) ${first}
+    ${steps.map((step) => cfg`set-var(txn.host_match) ${step} unless { var(txn.host_match) -m found }`)}`;
+}
+
+/** Each host with conditions contributes this snippet, so other installations do without the step. */
+const CANDIDATES = "uses-candidates";
+
+/** The record for a path whose rules have conditions. It is closed, and stays so unless routing.lua finds better. */
+export function storeCandidates(host: HostBuilder, candidates: readonly unknown[]): string {
+  const id = digest(candidates);
+  host.luaValue(`candidates|${id}`, candidates);
+  host.add({ kind: "snippet", name: CANDIDATES, lines: [comment("some rules have conditions")] });
+  return `CANDIDATES:${id}|${maskOf(["route_closed"])}|${id}`;
 }
 
 function pathCascade(context: ConfigContext): Code {
   const unmatched = cfg`!{ var(txn.match) -m found }`;
-  const lookUp = (sample: Code): Code => cfg`http-request set-var(txn.match) ${sample} if ${unmatched}`;
+  const lookUp = (sample: Code): Code => cfg`set-var(txn.match) ${sample} if ${unmatched}`;
   const hasPatterns = cfg`${unmatched} { var(txn.host_match),map(${maps.patternHosts}) -m found }`;
   // A script that fails must not let a broader, unguarded route take the request: it leaves the route closed.
   const regex = [
     ...(isExtended(context) ? [lookUp(cfg`var(req.key),map_reg(${maps.regex})`)] : []),
-    cfg`http-request set-var(txn.match) str(failed) if ${hasPatterns}`,
-    cfg`http-request lua.match_patterns if { var(txn.match) -m str failed }`,
+    cfg`set-var(txn.match) str(failed) if ${hasPatterns}`,
+    cfg`lua.match_patterns if { var(txn.match) -m str failed }`,
   ];
   const prefix = [
     lookUp(cfg`var(req.key),map(${maps.prefixExact})`),
@@ -92,78 +109,78 @@ function pathCascade(context: ConfigContext): Code {
   ];
   const notFound = `BACKEND:${NOT_FOUND_BACKEND}${isExtended(context) ? "" : `|0|${NOT_FOUND_BACKEND}`}`;
   return cfg`
-    http-request set-var(txn.match) var(txn.host_match),concat(,txn.path),set-var(req.key),map(${maps.exact})
-    http-request set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} }
+    set-var(txn.match) var(txn.host_match),concat(,txn.path),set-var(req.key),map(${maps.exact})
+    set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} }
     ${context.settings.routing.regexMatchOrder === "first" ? [...regex, ...prefix] : [...prefix, ...regex]}
     ${lookUp(cfg`var(txn.host_match),map(${maps.unmatched})`)}
+    ${context.point(CANDIDATES).length > 0 && cfg`lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }`}
     ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}
     ${lookUp(cfg`str(${LAST_RESORT}),map(${maps.unmatched},${notFound})`)}
-    http-request deny deny_status 500 if { var(txn.match) -m str failed }`;
+    deny deny_status 500 if { var(txn.match) -m str failed }`;
 }
 
 function resourceFrom(variable: string): Code {
-  return cfg`http-request set-var-fmt(txn.resource_id) %[var(${variable}),field(1,_)]/%[var(${variable}),field(2,_)] if { var(${variable}),field(3,_) -m found }`;
+  return cfg`set-var-fmt(txn.resource_id) %[var(${variable}),field(1,_)]/%[var(${variable}),field(2,_)] if { var(${variable}),field(3,_) -m found }`;
 }
 
 const UNPACK_FLAGS = cfg`
-  http-request set-var(txn.flags) var(txn.backend_name),map_str_int(${maps.backendFlags},0)
-  http-request set-var(txn.flags) var(txn.match),field(2,|),or(txn.flags)`;
+  set-var(txn.flags) var(txn.backend_name),map_str_int(${maps.backendFlags},0)
+  set-var(txn.flags) var(txn.match),field(2,|),or(txn.flags)
+  set-var(txn.route) var(txn.match),field(3,|)`;
 
 /** Every record is hawser's own, with all three fields. */
-const UNPACK_RECORD = cfg`
-  http-request set-var(txn.backend_name) var(txn.match),field(1,|),set-var(txn.path_match),field(2,:,0)
+const UNPACK_RECORD = always.request`
+  set-var(txn.backend_name) var(txn.match),field(1,|),set-var(txn.path_match),field(2,:,0)
   ${UNPACK_FLAGS}
-  http-request set-var(txn.route) var(txn.match),field(3,|)
   ${resourceFrom("txn.route")}`;
 
 /** The admin's records may be weighted or bare, and the admin's matchers may overrule any. */
-function unpackAnyRecord(context: ConfigContext): Code[] {
-  const isWeighted = cfg`{ var(txn.path_match) -m beg MULTIBACKEND: }`;
+function unpackAnyRecord(context: ConfigContext): ProxyRules {
   return [
-    cfg`http-request set-var(txn.path_match) var(txn.match),field(1,|)`,
-    ...context.point("frontend-matchers-advanced-"),
-    cfg`
-      http-request set-var(txn.backend_name) var(txn.path_match),field(2,:,0)
-      http-request set-var(req.total) var(txn.path_match),field(2,:) if ${isWeighted}
-      http-request set-var(req.weights) var(txn.path_match),field(3,:,0) if ${isWeighted}
-      http-request set-var(txn.backend_name) rand,mod(req.total),concat(:,req.weights),map(${maps.weighted},${NOT_FOUND_BACKEND}) if ${isWeighted}
-      ${borrowRoute(context)}
+    always.request`set-var(txn.path_match) var(txn.match),field(1,|)`,
+    context.point("frontend-matchers-advanced-"),
+    always.request`set-var(txn.backend_name) var(txn.path_match),field(2,:,0)`,
+    always.and`{ var(txn.path_match) -m beg MULTIBACKEND: }`.request`
+      set-var(req.total) var(txn.path_match),field(2,:)
+      set-var(req.weights) var(txn.path_match),field(3,:,0)
+      set-var(txn.backend_name) rand,mod(req.total),concat(:,req.weights),map(${maps.weighted},${NOT_FOUND_BACKEND})`,
+    followBackend(context),
+    always.request`
       ${UNPACK_FLAGS}
-      http-request set-var(txn.route) var(txn.match),field(3,|)
-      http-request set-var(txn.route,ifnotset) var(txn.backend_name)
+      set-var(txn.route,ifnotset) var(txn.backend_name)
       ${resourceFrom("txn.route")}
       ${resourceFrom("req.weights")}`,
   ];
 }
 
-function routingLogic(context: ConfigContext): Code[] {
+function routingLogic(context: ConfigContext): ProxyRules {
   return [
-    cfg`
-      http-request set-var(txn.request_id) unique-id
-      http-request set-var(txn.host) req.fhdr(host),lower,${isExtended(context) && cfg`set-var(txn.host_full),`}host_only,rtrim(.)
-      http-request set-var(txn.path) path unless { path -m reg [^!-$&-~]|/[/.]|\\\\[.] }
-      http-request lua.normalise_path unless { var(txn.path) -m found }
-      http-request deny deny_status 400 unless { var(txn.path) -m found }
-      http-request set-var(txn.listener_port) dst_port`,
-    ...context.point("frontend-routing-listener-port-"),
-    hostCascade(context),
-    pathCascade(context),
-    ...(isExtended(context) ? unpackAnyRecord(context) : [UNPACK_RECORD]),
-    cfg`
-      http-request set-var(txn.sent_headers) req.hdrs if route_scripted
-      http-request set-var-fmt(txn.protocol) HTTP/%[req.ver] if route_scripted
-      http-request set-var(txn.request_uri) pathq if route_scripted`,
+    always.request`
+      set-var(txn.request_id) unique-id
+      set-var(txn.host) req.fhdr(host),lower,${isExtended(context) && cfg`set-var(txn.host_full),`}host_only,rtrim(.)
+      set-var(txn.path) path unless { path -m reg [^!-$&-~]|/[/.]|\\\\[.] }
+      lua.normalise_path unless { var(txn.path) -m found }
+      deny deny_status 400 unless { var(txn.path) -m found }
+      set-var(txn.listener_port) dst_port`,
+    context.point("frontend-routing-listener-port-"),
+    always.request`
+      ${hostCascade(context)}
+      ${pathCascade(context)}`,
+    isExtended(context) ? unpackAnyRecord(context) : UNPACK_RECORD,
+    when("route_scripted").request`
+      set-var(txn.sent_headers) req.hdrs
+      set-var-fmt(txn.protocol) HTTP/%[req.ver]
+      set-var(txn.request_uri) pathq`,
   ];
 }
 
-const routingHeaders = cfg`
-  http-after-response set-header X-HAProxy-Backend %[var(txn.backend_name)]
-  http-after-response set-header X-HAProxy-Host-Match %[var(txn.host_match)]
-  http-after-response set-header X-HAProxy-Path-Match %[var(txn.path_match)]
-  http-after-response set-header X-HAProxy-Path-Match-Qualifier %[var(txn.path_match),field(1,:)]`;
+const routingHeaders = always.afterResponse`
+  set-header X-HAProxy-Backend %[var(txn.backend_name)]
+  set-header X-HAProxy-Host-Match %[var(txn.host_match)]
+  set-header X-HAProxy-Path-Match %[var(txn.path_match)]
+  set-header X-HAProxy-Path-Match-Qualifier %[var(txn.path_match),field(1,:)]`;
 
 export const routing: TrafficFeature = {
-  flags: ["route_closed"],
   maps: {
     [ROUTING_MAPS.host]: "hosts",
     [ROUTING_MAPS.hostRegex]: "hosts",
@@ -178,15 +195,20 @@ export const routing: TrafficFeature = {
     [ROUTING_MAPS.challenges]: "routes",
     [ROUTING_MAPS.weighted]: "values",
     [ROUTING_MAPS.backendFlags]: "routes",
-    [LENT_ROUTES_MAP]: "routes",
+    [BACKEND_ROUTES_MAP]: "routes",
     [STAND_IN_MAP]: "values",
+    [FLAG_MAP]: "values",
   },
-  snippets: (context) => ({
-    "frontend-routing-logic": () => routingLogic(context),
-    "frontend-filters-001-routing-headers": context.settings.diagnostics.routingHeaders.enabled && routingHeaders,
-    "frontend-filters-020-closed": deny(503, "route_closed", cfg`route_closed`),
-    "frontend-dispatch-900-backend": cfg`
-      ${useBackend("txn.backend_name")}
-      default_backend ${NOT_FOUND_BACKEND}`,
+  rules: (context) => ({
+    routing: () => routingLogic(context),
+    routingHeaders: context.settings.diagnostics.routingHeaders.enabled && routingHeaders,
+    closed: deny(503, "route_closed", when("route_closed")),
+    dispatch: [USE_BACKEND, cfg`default_backend ${NOT_FOUND_BACKEND}`],
   }),
+  explain: {
+    closed(trace) {
+      const reason = "the route is closed: a guard is broken, a policy is breached, or its backend is no Service";
+      if (trace.isClosed) trace.answer(503, reason);
+    },
+  },
 };

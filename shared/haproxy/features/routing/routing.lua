@@ -16,8 +16,15 @@ core.register_action("normalise_path", { "http-req" }, function(txn)
   txn:set_var("txn.path", path)
 end)
 
+local function set_match(txn, record)
+  if record then txn:set_var("txn.match", record) else txn:unset_var("txn.match") end
+end
+
 -- txn.match arrives as "failed", and stays so if this does not finish.
 core.register_action("match_patterns", { "http-req" }, function(txn)
-  local record = routes.match_patterns(txn:get_var("txn.host_match"), txn:get_var("txn.path"))
-  if record then txn:set_var("txn.match", record) else txn:unset_var("txn.match") end
+  set_match(txn, routes.match_patterns(txn, txn:get_var("txn.host_match"), txn:get_var("txn.path")))
+end)
+
+core.register_action("match_candidates", { "http-req" }, function(txn)
+  set_match(txn, routes.match_candidates(txn, txn:get_var("txn.match"), txn:get_var("txn.path")))
 end)

@@ -2,6 +2,7 @@ import { digest } from "../../../base/digest.ts";
 import { WAF_SOCKET } from "../../../base/modsecurity/socket.ts";
 import { type Code, cfg, linesOf } from "../../../base/printer.ts";
 import { type ConfigContext, deny, type TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 import { awaitBody, IS_STREAM } from "../request-body.ts";
 
@@ -53,23 +54,26 @@ function sidecar({ runtime }: ConfigContext): Code {
 }
 
 export const waf: TrafficFeature = {
-  flags: ["route_waf", "route_waf_body", "route_waf_blocks"],
   snippets(context) {
     context.builder.add({ kind: "file", type: "plain", path: SPOE_FILE, content: spoeFile(context) });
     return {
-      // Where the rules block, a content type must not get a body past them.
-      "frontend-filters-350-waf": cfg`
-        ${awaitBody(context.settings, cfg`route_waf_body route_waf_blocks`)}
-        ${awaitBody(context.settings, cfg`route_waf_body !route_waf_blocks !${IS_STREAM}`)}
-        http-request set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no) if route_waf
-        http-request lua.inspect if route_waf
-        ${deny(403, "waf", cfg`route_waf_blocks ${verdictIs("forbidden")}`)}
-        ${deny(413, "waf_body_size", cfg`route_waf_blocks ${verdictIs("oversized")}`)}
-        ${deny(503, "waf_unavailable", cfg`route_waf_blocks !${verdictIs("pass")}`)}`,
       "frontends-910-waf": inspector(context),
       "backends-910-waf": sidecar(context),
     };
   },
+  rules: ({ settings }) => ({
+    waf: [
+      // Where the rules block, a content type must not get a body past them.
+      awaitBody(settings, when("route_waf_body").and`route_waf_blocks`),
+      awaitBody(settings, when("route_waf_body").and`!route_waf_blocks !${IS_STREAM}`),
+      when("route_waf").request`
+        set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)
+        lua.inspect`,
+      deny(403, "waf", when("route_waf_blocks").and`${verdictIs("forbidden")}`),
+      deny(413, "waf_body_size", when("route_waf_blocks").and`${verdictIs("oversized")}`),
+      deny(503, "waf_unavailable", when("route_waf_blocks").and`!${verdictIs("pass")}`),
+    ],
+  }),
   route(route) {
     if (!route.policy.waf) return;
     const { rules, blocks, readsBody, oversizedBody, transactionId } = route.policy.waf;
@@ -88,5 +92,11 @@ export const waf: TrafficFeature = {
       timeout: settings.timeout,
       partSize: tune.bufsize - 2048,
     });
+  },
+  explain: {
+    waf(trace) {
+      const { waf: rules } = trace.policy;
+      trace.guard("waf", rules && `${rules.blocks ? "blocks" : "only logs"} what its rules find`, "waf");
+    },
   },
 };

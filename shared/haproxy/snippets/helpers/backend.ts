@@ -12,7 +12,7 @@ import {
   trusted,
 } from "../../../base/template/values.ts";
 import type { Item, Server } from "../../items.ts";
-import { profileItem } from "../../render-backend.ts";
+import { defaultsItem } from "../../render-backend.ts";
 import { checkLines } from "../lines.ts";
 import { manyOf, matching, portOf, recordOf } from "./record.ts";
 
@@ -84,7 +84,7 @@ export function declareBackend(record: unknown): Item[] {
     ...manyOf(spec.profile),
   ];
   const lines = directives(shared).filter(({ code }) => !code.startsWith("#"));
-  const profile = profileItem([["", cfg`${lines}`]], mode === "http" ? "http" : "tcp");
+  const profile = defaultsItem([["", cfg`${lines}`]], mode === "http" ? "http" : "tcp");
   const body = [
     ...manyOf(spec.comments).map((text) => comment(textOf(text))),
     ...directives([...directive("guid", spec.guid), ...manyOf(spec.body)]),

@@ -1,7 +1,7 @@
 import { DNS_LABEL } from "../../../base/objects.ts";
 import type { Functions } from "../../../base/template/functions.ts";
 import { concat, fieldOf, isTrue, TemplateError, textOf, toJsonValue, trusted } from "../../../base/template/values.ts";
-import { FEATURES } from "../../features/index.ts";
+import { FEATURES, LAST_FEATURES } from "../../features/index.ts";
 import { mapPath } from "../../runtime.ts";
 import { addEntries, readEntries } from "../map-lines.ts";
 import type { Output } from "../output.ts";
@@ -20,7 +20,8 @@ export function effectHelpers(output: Output): Functions {
 
     registerMap(file, lines, options = new Map()) {
       const name = matching(file, /^\w[\w.-]{0,100}$/, "a map's file name");
-      if (FEATURES.some(({ maps }) => maps?.[name])) throw new TemplateError(`${name} is one of hawser's own maps`);
+      if ([...FEATURES, ...LAST_FEATURES].some(({ maps }) => maps?.[name]))
+        throw new TemplateError(`${name} is one of hawser's own maps`);
       const isOrdered = isTrue(recordOf("registerMap", options, ["ordered"]).ordered ?? true);
       if (!isOrdered) output.items.push({ kind: "map", name, role: "values" });
       addEntries(output, name, readEntries(concat(manyOf(lines), trusted("\n")).pieces), isOrdered);

@@ -52,12 +52,51 @@ local function yields(route, path)
   end
 end
 
--- The record of the host's first regex path that matches.
-function routes.match_patterns(host, path)
-  local decoded = hawser.unescape(path)
-  for _, route in ipairs(hawser.lookup(host .. "|patterns") or {}) do
-    if hawser.test_start(route.pattern, decoded) and not yields(route, decoded) then return route.record end
+local function holds(wanted, value)
+  return value ~= nil and (wanted.value == value or (wanted.pattern and hawser.test(wanted.pattern, value)))
+end
+
+local function header_of(txn, name)
+  local lines = txn.http:req_get_headers()[name:lower()]
+  return lines and table.concat(lines, ",", 0, #lines)
+end
+
+local function argument_of(txn, wanted)
+  for pair in txn.sf:query():gsub("%+", " "):gmatch("[^&]+") do
+    local name, value = pair:match("^([^=]*)=?(.*)$")
+    if hawser.unescape(name) == wanted then return hawser.unescape(value) end
   end
+end
+
+local function meets_conditions(txn, route)
+  if route.method and route.method ~= txn.sf:method() then return false end
+  for _, wanted in ipairs(route.headers or {}) do
+    if not holds(wanted, header_of(txn, wanted.name)) then return false end
+  end
+  for _, wanted in ipairs(route.query or {}) do
+    if not holds(wanted, argument_of(txn, wanted.name)) then return false end
+  end
+  return true
+end
+
+local function first_match(txn, list, path)
+  local decoded = hawser.unescape(path)
+  for _, route in ipairs(list) do
+    local takes_path = not route.pattern or (hawser.test_start(route.pattern, decoded) and not yields(route, decoded))
+    if takes_path and meets_conditions(txn, route) then return route.record end
+  end
+end
+
+-- The record of the host's first regex path that matches.
+function routes.match_patterns(txn, host, path)
+  return first_match(txn, hawser.lookup(host .. "|patterns") or {}, path)
+end
+
+-- For the record of a path whose rules have conditions, that of the first one that matches. Any other stays.
+function routes.match_candidates(txn, record, path)
+  local id = record and record:match("^CANDIDATES:(%w+)")
+  if not id then return record end
+  return first_match(txn, assert(hawser.lookup("candidates|" .. id), "the candidates are gone"), path)
 end
 
 -- Moves the request to the route of its host that serves another path, as frontend-routing-logic would have.
@@ -65,11 +104,12 @@ function routes.reroute(txn, path, is_regex_first)
   local host = txn:get_var("txn.host_match")
   local key = host .. path
   local record = exact:lookup(key)
-    or (is_regex_first and routes.match_patterns(host, path))
+    or (is_regex_first and routes.match_patterns(txn, host, path))
     or prefix_exact:lookup(key)
     or prefix:lookup(key)
-    or routes.match_patterns(host, path)
+    or routes.match_patterns(txn, host, path)
     or unmatched:lookup(host)
+  record = routes.match_candidates(txn, record, path)
   local backend, flags, route = (record or ""):match("^BACKEND:([^|]+)|(%d+)|(.+)$")
   if not route then return false end
   txn:set_var("txn.path", path)

@@ -1,12 +1,10 @@
-import type { Cluster } from "../../shared/app/cluster.ts";
-import type { Ingress } from "../../shared/base/objects.ts";
-import { formatSize } from "../../shared/base/quantities.ts";
-import type { Profile, ProfileName } from "../../shared/settings/profiles.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../../shared/settings/schema.ts";
-import type { Host } from "../../shared/sources/ingress/hosts.ts";
-import { type IngressView, viewIngress } from "../../shared/sources/ingress/view.ts";
-import { fingerprint } from "./entries.ts";
-import type { ClassPlan, Note } from "./report.ts";
+import { formatSize } from "../../base/quantities.ts";
+import type { Profile, ProfileName } from "../../settings/profiles.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../../settings/schema.ts";
+import type { Host } from "../../sources/ingress/hosts.ts";
+import { type IngressView, viewIngress } from "../../sources/ingress/view.ts";
+import type { Difference, Moved } from "./difference.ts";
+import { each, fingerprint } from "./difference.ts";
 
 type Field = keyof Profile;
 
@@ -99,18 +97,25 @@ function changedFields(from: ProfileName, to: Profile): Field[] {
 }
 
 /** The defaults that this Ingress relies on, and that its new profile changes. */
-export function profileNotes(cluster: Cluster, ingress: Ingress, view: IngressView, plan: ClassPlan): Note[] {
+function changedDefaults({ cluster, ingress, view, plan }: Moved): string[] {
   if (!plan.from) return [];
   const [old, configuration] = [DEFAULT_SETTINGS.profiles[plan.from], cluster.configuration.get()];
   const translated = (profile: Profile): string => fingerprint(viewIngress(ingress, profile, configuration).policy);
-  const hosts = view.hosts.flatMap((name) => cluster.hosts.get(name) ?? []);
-  return changedFields(plan.from, view.profile).flatMap((field): Note[] => {
+  const hosts = view.hosts.flatMap((name) => cluster.ingresses.hosts.get(name) ?? []);
+  return changedFields(plan.from, view.profile).flatMap((field) => {
     const isTranslationChanged = (): boolean =>
       translated(view.profile) !== translated({ ...view.profile, [field]: old[field] });
     const { about = `The profile's ${field}`, matters = isTranslationChanged } = TOPICS[field] ?? {};
     if (!matters({ view, hosts, isTranslationChanged })) return [];
     const [before, after] = [old, view.profile].map((one) => printValue(field, one[field], configuration.settings));
-    const message = `${about} changes from ${before} to ${after}. The setting is profiles.${plan.profile}.${field}.`;
-    return [{ verdict: "differs", code: "DefaultChanges", message }];
+    return `${about} changes from ${before} to ${after}. The setting is profiles.${plan.profile}.${field}.`;
   });
 }
+
+export const PROFILE_CHANGES: Difference = {
+  code: "DefaultChanges",
+  topic: "Another profile",
+  summary:
+    "A class that gets another profile than its controller's, or changed values in it, gets [those defaults](settings.md#profiles).",
+  affects: each(changedDefaults),
+};

@@ -1,18 +1,18 @@
-import { translateConfigMap } from "../annotations/config-map.ts";
 import { keyOf } from "../base/objects.ts";
 import { type Code, cfg, words } from "../base/printer.ts";
-import type { Upstream } from "../routing/policy/backends.ts";
+import type { Backend, Routing, TcpListener } from "../routing/model.ts";
 import type { ListenerTls } from "../routing/policy/services.ts";
-import type { Listener, OpenPorts } from "../routing/ports.ts";
 import { keyPairOf } from "../routing/secrets/certificates.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
-import { useBackend } from "./feature.ts";
+import { USE_BACKEND } from "./feature.ts";
 import { TCP_LOG_FORMAT } from "./features/access-log.ts";
 import { secretPath, secretRef } from "./features/certificates/render.ts";
 import { publicSessionRules } from "./features/client-address.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
 import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
 import { RANGE_MAP, rangeKeys } from "./features/source-ranges.ts";
+import { controllerRef } from "./render-config.ts";
+import { renderHost } from "./render-host.ts";
 import { binds, mapFile, STAND_IN_MAP } from "./runtime.ts";
 
 function certificatePaths(builder: Builder, { secrets }: ListenerTls): string[] {
@@ -55,7 +55,7 @@ function admissionRules(acceptsProxyProtocol: boolean): Code {
     ${rule} reject if ${isRestricted} !${isListed}`;
 }
 
-function bindAddresses({ runtime }: Builder, { listensOnIpv6 }: Listener): string[] {
+function bindAddresses({ runtime }: Builder, { listensOnIpv6 }: TcpListener): string[] {
   const ipv4 = runtime.bindAddresses.filter((address) => !address.includes(":"));
   return (listensOnIpv6 ?? ipv4.length === 0) ? runtime.bindAddresses : ipv4;
 }
@@ -69,16 +69,19 @@ function failOpenRules(): Code {
     tcp-request content set-var(txn.backend_name) var(txn.backend_name),concat(:unchecked) if { var(txn.healthy) -m int eq 0 }`;
 }
 
-function requestBackends(builder: Builder, { target }: Listener, name: string, policy: Upstream): void {
-  const request = { target, profile: builder.settings.profiles.standard, mode: "tcp" } as const;
-  const { healthCheck, ...unchecked } = policy;
-  builder.requestBackend({ ...request, name, policy });
-  if (healthCheck?.failsOpen) builder.requestBackend({ ...request, name: `${name}:unchecked`, policy: unchecked });
+function requestBackends(builder: Builder, backend: Backend): void {
+  const { healthCheck, ...policy } = backend.policy;
+  builder.requestBackend({ ...backend, mode: "tcp" });
+  if (healthCheck?.failsOpen)
+    builder.requestBackend({ ...backend, name: `${backend.name}:unchecked`, policy, mode: "tcp" });
 }
 
 /** False if the port stays closed. */
-function open(builder: Builder, listener: Listener): boolean {
-  const { port, backend, upstream, tls, allowedSources } = listener;
+function open(builder: Builder, listener: TcpListener): boolean {
+  const { port, tls, allowedSources } = listener;
+  const backends = listener.rule.backends.filter(({ weight }) => weight > 0);
+  const [first] = backends;
+  if (!first) return false;
   const name = `tcp-${port}`;
   const addresses = bindAddresses(builder, listener);
   if (addresses.length === 0) {
@@ -89,10 +92,10 @@ function open(builder: Builder, listener: Listener): boolean {
   if (tls && !encryption) return false;
   // What stands before the user-facing Service sends its PROXY header to every port.
   const isLikeHttp = listener.acceptsProxyProtocol === undefined;
-  const global = isLikeHttp ? translateConfigMap(builder.cluster.configuration.get().configMap) : {};
-  const acceptsProxyProtocol = listener.acceptsProxyProtocol ?? global.clientAddress?.proxyProtocol === true;
+  const clientAddress = isLikeHttp ? builder.cluster.global.clientAddress : undefined;
+  const acceptsProxyProtocol = listener.acceptsProxyProtocol ?? clientAddress?.proxyProtocol === true;
   // A server's ALPN is fixed, so clients that agreed on HTTP/2 get a backend that does the same.
-  const hasTwin = upstream.protocol === "https" && tls?.alpn.includes("h2") === true;
+  const hasTwin = backends.every(({ policy }) => policy.protocol === "https") && tls?.alpn.includes("h2") === true;
   const frontend = cfg`
     frontend ${name} from hawser
     mode tcp
@@ -100,30 +103,44 @@ function open(builder: Builder, listener: Listener): boolean {
     ${binds({ bindAddresses: addresses }, port, words(acceptsProxyProtocol && "accept-proxy", encryption))}
     ${portLimit(builder.settings)}
     ${KEEP_RESERVE}
-    ${publicSessionRules({ global })}
+    ${publicSessionRules(clientAddress)}
     ${admissionRules(acceptsProxyProtocol)}
     tcp-request content set-var(txn.backend_name) var(sess.listener),field(1,|)
+    ${backends.length > 1 && cfg`tcp-request content lua.choose_for_port`}
     ${hasTwin && cfg`tcp-request content set-var(txn.backend_name) var(txn.backend_name),concat(:h2) if { ssl_fc_alpn -m str h2 }`}
     ${failOpenRules()}
-    ${useBackend("txn.backend_name")}`;
+    ${USE_BACKEND}`;
   if (!builder.snippet(`frontends-500-${name}`, frontend)) return false;
 
   // The ranges hang on the value that names the backend, so a port that changes hands never mixes two owners' lists.
-  const value = `${backend}|${allowedSources ? "allowlist" : "open"}|${upstream.healthCheck?.failsOpen ? "fails-open" : "strict"}`;
+  const failsOpen = backends.every(({ policy }) => policy.healthCheck?.failsOpen);
+  const value = `${first.name}|${allowedSources ? "allowlist" : "open"}|${failsOpen ? "fails-open" : "strict"}`;
   builder.entry(LISTENER_MAP, name, value);
   for (const key of rangeKeys(value, allowedSources ?? [])) builder.entry(RANGE_MAP, key, 1);
-  requestBackends(builder, listener, backend, upstream);
-  if (hasTwin) requestBackends(builder, listener, `${backend}:h2`, { ...upstream, backendTls: { alpn: "h2" } });
+  if (backends.length > 1)
+    builder.luaValue(
+      `${name}|choice`,
+      backends.map(({ name, weight }) => ({ backend: name, weight })),
+    );
+  for (const backend of backends) {
+    requestBackends(builder, backend);
+    const policy = { ...backend.policy, backendTls: { alpn: "h2" } };
+    if (hasTwin) requestBackends(builder, { ...backend, name: `${backend.name}:h2`, policy });
+  }
   builder.add({ kind: "servicePort", name, port, targetPort: port, protocol: "TCP", owner: builder.object });
   return true;
 }
 
-/** The layer-4 ports of one object: the ConfigMap of TCP services, or a Service of type LoadBalancer. */
-export function renderListeners(inputs: RenderInputs, { owner, listeners, findings }: OpenPorts): Fragment {
-  const builder = new Builder(inputs, owner);
+/** One piece of a source's routing. */
+export function renderRouting(inputs: RenderInputs, { owner, listeners, findings, publishes }: Routing): Fragment {
+  const builder = new Builder(inputs, owner ?? controllerRef(inputs));
   for (const finding of findings) builder.add({ kind: "finding", finding });
-  const [opened] = listeners.filter((listener) => open(builder, listener));
-  if (opened && owner.kind === "Service") {
+  for (const host of listeners.flatMap((one) => (one.protocol === "http" ? one.hosts : [])))
+    renderHost(inputs, host, builder.fragment);
+  const ports = listeners.filter((listener) => listener.protocol === "tcp");
+  const [opened] = ports.filter((listener) => open(builder, listener));
+  if (publishes && owner && ports.length === 0) builder.add({ kind: "served", key: keyOf(owner) });
+  if (publishes && owner && opened) {
     const isIpv4Only =
       opened.listensOnIpv6 !== true && !bindAddresses(builder, opened).some((one) => one.includes(":"));
     builder.add({ kind: "balanced", name: keyOf(owner), isIpv4Only });

@@ -1,0 +1,57 @@
+import { FEATURES } from "../../annotations/catalog.ts";
+import { annotationsOf } from "../../annotations/declare.ts";
+import type { Finding } from "../../base/findings.ts";
+import { finding } from "../../base/findings.ts";
+import { append } from "../../base/multimap.ts";
+import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
+import type { Difference, Moved } from "./difference.ts";
+import { fromNginx } from "./difference.ts";
+import { PROFILE_CHANGES } from "./profile-changes.ts";
+import { SAFER_DEFAULTS } from "./safer-defaults.ts";
+import { SHARED_HOSTS } from "./shared-hosts.ts";
+import { SHARED_SETTINGS } from "./shared-settings.ts";
+
+const OF_KEYS = FEATURES.flatMap((feature) =>
+  Object.values(feature.keys).flatMap((key): Difference[] => {
+    const topic = `\`${key.configMapOnly ? key.name : annotationsOf(feature, key)[0]}\``;
+    const common = { topic, original: feature.dialect.original, isInVerdict: true } as const;
+    if (key.differs) return [{ ...common, code: "BehaviourDiffers", summary: key.differs }];
+    const summary = "The original ignores this annotation, and here it takes effect.";
+    return key.extension && !key.noEffect ? [{ ...common, code: "NewlyInEffect", summary }] : [];
+  }),
+);
+
+/** Every known difference. `hawser migrate` and docs/differences.md both come from this list. */
+export const DIFFERENCES: readonly Difference[] = [
+  ...SAFER_DEFAULTS,
+  PROFILE_CHANGES,
+  ...SHARED_HOSTS,
+  ...SHARED_SETTINGS,
+  ...TARGET_DIFFERENCES.map(
+    ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
+  ),
+  ...OF_KEYS,
+];
+
+/** What each Ingress is told beyond its verdict, by its key. */
+export function differencesOn(moved: readonly Moved[]): Map<string, (Finding & { isKept?: true })[]> {
+  const told = new Map<string, (Finding & { isKept?: true })[]>();
+  const ofNginx = new Set(fromNginx(moved).map(({ key }) => key));
+  for (const difference of DIFFERENCES) {
+    for (const { view, severity = "info", isKept, ...details } of "affects" in difference
+      ? difference.affects(moved)
+      : []) {
+      if (difference.original === "ingress-nginx" && !ofNginx.has(view.key)) continue;
+      append(told, view.key, { ...finding(severity, difference.code, view.ref, details), isKept });
+    }
+  }
+  return told;
+}
+
+/** The same for a key of a controller ConfigMap. `isHawsers` says that an earlier release may read it today. */
+export function differencesOnKey(name: string, data: Readonly<Record<string, string>>, isHawsers: boolean) {
+  return DIFFERENCES.flatMap((difference) => {
+    const message = "affectsKey" in difference && difference.affectsKey(name, data, isHawsers);
+    return message ? [{ code: difference.code, message }] : [];
+  });
+}

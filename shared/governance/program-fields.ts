@@ -1,0 +1,36 @@
+import { matchesGlob } from "../base/globs.ts";
+import type { FieldPath } from "../routing/fields.ts";
+import { FIELD_NAMES, FIELDS } from "../routing/fields.ts";
+import type { Block, HeaderChange, Step } from "../routing/program.ts";
+import { blocksOf } from "../routing/program.ts";
+
+/* A snippet can do the work of an annotation without setting its field, as by writing the same header. */
+
+function headerFields(changes: HeaderChange[], direction: "request" | "response"): string[] {
+  const names = changes.map(({ name }) => name.toLowerCase());
+  const isChanged = (header: string): boolean => names.some((name) => matchesGlob(name, header.toLowerCase()));
+  return FIELD_NAMES.flatMap((field) => {
+    const { header } = FIELDS[field];
+    if (header?.in !== direction) return [];
+    if (typeof header.name === "string") return isChanged(header.name) ? [field] : [];
+    return Object.entries<string>(header.name).flatMap(([part, name]) => (isChanged(name) ? `${field}.${part}` : []));
+  });
+}
+
+function stepFields(step: Step): FieldPath[] {
+  if (step.action === "rewrite") return [step.redirect ? "redirect.location" : "rewrite.target"];
+  return step.action === "respond" && step.location ? ["redirect.location"] : [];
+}
+
+/** The fields whose work a program does in its own way. */
+export function fieldsDoneBy(program: Block): string[] {
+  return blocksOf(program).flatMap(({ steps, access, requestHeaders, responseHeaders, addedHeaders, isUnlogged }) => {
+    const answers = [...responseHeaders, ...addedHeaders];
+    const fields = steps.flatMap(stepFields);
+    for (const { allows, network } of access) if (network) fields.push(allows ? "allowedSources" : "deniedSources");
+    if (answers.some(({ value }) => value)) fields.push("headerSources", "responseHeaders");
+    if (requestHeaders.length > 0) fields.push("requestHeaders");
+    if (isUnlogged !== undefined) fields.push("isUnlogged");
+    return [...fields, ...headerFields(requestHeaders, "request"), ...headerFields(answers, "response")];
+  });
+}

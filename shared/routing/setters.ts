@@ -1,0 +1,41 @@
+import type { FieldPath } from "./fields.ts";
+import { fieldOf, mergePolicies, overlaps, valueAt } from "./fields.ts";
+import type { Policy } from "./policy.ts";
+
+/** The key that gave a field its value. A field without one has the profile's default. */
+export interface Setter {
+  field: FieldPath;
+  from: "annotation" | "config-map";
+  key: string;
+  /** As written. */
+  value: string;
+}
+
+export interface TracedPolicy {
+  policy: Policy;
+  setBy: readonly Setter[];
+}
+
+export function settersOf<S extends Setter>(setBy: readonly S[], ...fields: string[]): S[] {
+  return setBy.filter((setter) => fields.some((field) => overlaps(field, setter.field)));
+}
+
+/** The first annotation that has a part in the field. */
+export function annotationFor({ setBy }: Pick<TracedPolicy, "setBy">, field: string): string | undefined {
+  return settersOf(setBy, field).find(({ from }) => from === "annotation")?.key;
+}
+
+/** A value that a later policy replaces takes its setter along. Lists add up, so theirs all stay. */
+export function mergeTraced(parts: readonly TracedPolicy[]): TracedPolicy {
+  const replaces = ({ policy }: TracedPolicy, field: FieldPath): boolean =>
+    valueAt(policy, field) !== undefined && !Array.isArray(valueAt(policy, fieldOf(field)));
+  const setBy = parts.flatMap(({ setBy: own }, position) =>
+    own.filter(({ field }) => !parts.some((later, at) => at > position && replaces(later, field))),
+  );
+  return { policy: mergePolicies(parts.map(({ policy }) => policy)), setBy };
+}
+
+/** One for each key. */
+export function byKey<S extends Setter>(setters: readonly S[]): S[] {
+  return [...new Map(setters.map((setter) => [setter.key, setter])).values()];
+}

@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ObjectRef } from "../../base/objects.ts";
+import { keyOf } from "../../base/objects.ts";
+import type { ClusterReader } from "../../routing/cluster-reader.ts";
+import type { Rule, ServiceTarget, WeightedBackend } from "../../routing/model.ts";
+import { backendDefaultsOf } from "../../routing/model.ts";
+import type { Policy } from "../../routing/policy.ts";
+import type { Block } from "../../routing/program.ts";
+import { canRefuse, refusalsOf } from "../../routing/program.ts";
+import type { Host } from "./hosts.ts";
+import type { Route } from "./routes.ts";
+import { inSameNamespace } from "./sharing.ts";
+import type { IngressView } from "./view.ts";
+
+/** Kubernetes names hold no underscore, so no two Ingresses can spell the same name. */
+function backendName(ingress: ObjectRef, { namespace, name, port }: ServiceTarget): string {
+  const service = namespace === ingress.namespace ? name : `${namespace}:${name}`;
+  return `${ingress.namespace}_${ingress.name}_svc_${service}_${port ?? 0}`;
+}
+
+function backendOf({ ref, profile }: IngressView, target: ServiceTarget, policy: Policy, suffix = ""): WeightedBackend {
+  return {
+    name: backendName(ref, target) + suffix,
+    owner: ref,
+    target,
+    policy,
+    defaults: backendDefaultsOf(profile),
+    weight: 1,
+  };
+}
+
+/** The Ingress's default Service speaks plain HTTP, whatever the route's own Service does. */
+function defaultBackendOf(ingress: IngressView, target: ServiceTarget): WeightedBackend {
+  return backendOf(ingress, target, { timeouts: ingress.policy.timeouts });
+}
+
+function pick(policy: Policy, fields: readonly string[]): Policy {
+  return Object.fromEntries(fields.map((field) => [field, Object(policy)[field]]));
+}
+
+/** The canary's backend is built as the main Ingress's, so that what guards the main's backend guards this one too. */
+function withCanary(main: WeightedBackend, { path, ingress, canary }: Route): WeightedBackend[] {
+  const split = canary?.ingress.policy.canary;
+  if (!canary || !split || canary.ingress.policy.closed) return [main];
+  const { paths, policy: own } = canary.ingress;
+  const { weight, weightTotal, header, cookie, needsMain, isSticky } = split;
+  // One canary can serve several mains, whose values differ.
+  const mayBeShared = paths.length > 1 || !paths.some((entry) => entry.path === path);
+  const policy = { ...ingress.policy, ...(!isSticky && { affinity: undefined }), ...pick(own, split.own) };
+  const backend = backendOf(canary.ingress, canary.target, policy, mayBeShared ? `:for:${ingress.ref.name}` : "");
+  const guards = pick(own, canary.guards ?? []);
+  return [
+    { ...main, weight: weightTotal - weight },
+    {
+      ...backend,
+      defaults: main.defaults,
+      weight,
+      canary: { header, cookie, needsMain, guards, setBy: canary.ingress.setBy },
+    },
+  ];
+}
+
+function backendsOf(cluster: ClusterReader, route: Route): Pick<Rule, "backends" | "fallback"> {
+  const { ingress, target } = route;
+  const { policy } = ingress;
+  if (!target) return { backends: [] };
+  const fallback = policy.fallbackService && defaultBackendOf(ingress, policy.fallbackService);
+  if (target === policy.unmatchedPathsService) {
+    return cluster.objects.Service.get(keyOf(target))
+      ? { backends: [defaultBackendOf(ingress, target)] }
+      : { backends: [], fallback };
+  }
+  const main = backendOf(ingress, target, policy, policy.answersChallenge ? ":challenge" : "");
+  return { backends: withCanary(main, route), fallback };
+}
+
+/** With only `/docs/` defined, nginx sends `/docs` there. */
+function redirectsBarePath({ routes, profile }: Host, { match, path }: Route): boolean {
+  const isFolder = profile.slashRedirect && match === "prefix" && /.\/$/.test(path);
+  return isFolder && !routes.some((other) => other.path === path.slice(0, -1));
+}
+
+const guardingOwners = new WeakMap<Host, IngressView[]>();
+
+/**
+ * The refusals of the server-snippets that an older one outranks. They hold on the routes of their own namespace,
+ * except for an `allow` or `deny` outside any block, which holds on those of its own Ingress.
+ */
+function otherRefusals(host: Host, ingress: IngressView): Block[] {
+  const inForce = host.policy.program;
+  if (!inForce) return [];
+  const isOutranked = (program?: Block): boolean =>
+    !!program && canRefuse(program) && !isDeepStrictEqual(program, inForce);
+  const owners = guardingOwners.get(host) ?? host.owners.filter(({ policy }) => isOutranked(policy.host?.program));
+  guardingOwners.set(host, owners);
+  return owners.flatMap((owner) => {
+    const program = inSameNamespace(owner, ingress) && owner.policy.host?.program;
+    return program ? [refusalsOf({ ...program, access: owner === ingress ? program.access : [] })] : [];
+  });
+}
+
+export function compileRule(cluster: ClusterReader, host: Host, route: Route): Rule {
+  const { ingress, path, match, reading, target, within, except } = route;
+  const { policy, profile } = ingress;
+  const websocketPaths = policy.websocketPaths ?? (profile.websockets === "listed" ? [] : undefined);
+  const isClosed = host.closedFor.includes(ingress.key) || (!target && match !== "unmatched");
+  // Where `/docs` is redirected to it, the string prefix `/docs/` must take that request too.
+  const takesBarePath = host.profile.slashRedirect && reading === "string-prefix" && path.endsWith("/");
+  return {
+    owner: ingress.ref,
+    id: reading ? `${match} ${reading}` : match,
+    path,
+    match,
+    reading: takesBarePath ? undefined : reading,
+    within,
+    except,
+    policy: {
+      ...policy,
+      closed: isClosed || policy.closed,
+      redirect: target && policy.redirect,
+      redirectsBarePath: redirectsBarePath(host, route),
+      refusesWebSockets: !!target && !!websocketPaths && !websocketPaths.includes(path),
+      otherRefusals: otherRefusals(host, ingress),
+    },
+    setBy: ingress.setBy,
+    ...backendsOf(cluster, route),
+  };
+}

@@ -1,0 +1,67 @@
+import type { Finding } from "../../base/findings.ts";
+import type { Table } from "../../base/incremental/graph.ts";
+import type { AnyObject, Ingress } from "../../base/objects.ts";
+import type { GovernedCluster } from "../../governance/governed-cluster.ts";
+import type { Routing, Source } from "../../routing/model.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { viewWithinPolicies } from "./admin-policies.ts";
+import type { Claim } from "./claims.ts";
+import { claimsOf } from "./claims.ts";
+import { compileHost } from "./compile-host.ts";
+import { borrowersOf, withBorrowedSecrets } from "./delegations.ts";
+import { hostFindings } from "./dry-run.ts";
+import type { Host } from "./hosts.ts";
+import { resolveRuleHost } from "./hosts.ts";
+import { resolveHost } from "./names.ts";
+import { withinReach } from "./targets.ts";
+import type { IngressView } from "./view.ts";
+
+/** Ingresses, from each one's own view to the hosts that they share. */
+export class IngressSource implements Source {
+  /** The Ingresses of hawser's classes. */
+  readonly views: Table<IngressView>;
+  /** What the Ingresses ask of each name. */
+  readonly claims: Table<Claim[]>;
+  readonly hosts: Table<Host>;
+  readonly #borrowers: Table<string[]>;
+
+  constructor(
+    readonly cluster: GovernedCluster,
+    stored: Table<Ingress>,
+  ) {
+    const { graph, objects } = cluster;
+    const settings = (): Settings => cluster.configuration.get().settings;
+    this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
+    this.views = graph.derive(stored, (ingress) => this.view(ingress));
+    this.claims = graph.group([this.views], claimsOf);
+    const ruleHosts = graph.derive(this.claims, (claims, name) => resolveRuleHost(name, claims, settings()));
+    this.hosts = graph.derive(this.claims, (_claims, name) =>
+      resolveHost(name, {
+        settings: settings(),
+        claims: (of) => this.claims.get(of) ?? [],
+        ruleHost: (of) => ruleHosts.get(of),
+      }),
+    );
+  }
+
+  view(ingress: Ingress): IngressView | undefined {
+    const { cluster } = this;
+    const profile = cluster.profileOf(ingress);
+    if (!profile) return undefined;
+    const view = withinReach(cluster, viewWithinPolicies(cluster, ingress, profile));
+    return withBorrowedSecrets(view, cluster.configuration.get().settings, (secret) => this.#borrowers.get(secret));
+  }
+
+  compile<R>(use: (routing: Routing) => R | undefined): Table<R>[] {
+    const { graph } = this.cluster;
+    return [
+      graph.derive(this.views, ({ ref, findings }) => use({ owner: ref, publishes: true, listeners: [], findings })),
+      graph.derive(this.hosts, (host) => use(compileHost(this, host))),
+    ];
+  }
+
+  judge(object: AnyObject): Finding[] {
+    const view = object.kind === "Ingress" && this.view(object);
+    return view ? [...view.findings, ...hostFindings(this, view)] : [];
+  }
+}
