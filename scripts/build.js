@@ -107,10 +107,7 @@ const [{ metafile }] = await Promise.all([
   }),
   buildAlone("check", {
     minifyIdentifiers: true,
-    plugins: [
-      withoutImportsBut("./check.ts"),
-      lazily(...FOR_CEL, "yaml", "node:crypto", "node:tls", "node:child_process"),
-    ],
+    plugins: [withoutImportsBut("./check.ts"), lazily(...FOR_CEL, "node:crypto", "node:tls", "node:child_process")],
   }),
   buildAlone("agent", {
     plugins: [

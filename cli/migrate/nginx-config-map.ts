@@ -1,10 +1,10 @@
-import { Document, stringify } from "yaml";
 import { CONFIG_MAP_KEYS, checkConfigMapKeys, differenceOfKey } from "../../shared/annotations/config-map.ts";
 import { differencesOnKey } from "../../shared/app/differences/index.ts";
 import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../shared/base/parser.ts";
 import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/base/quantities.ts";
+import { printYaml } from "../../shared/base/yaml/scalars.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { DEFAULT_SETTINGS, settingsSchema } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";
@@ -115,7 +115,7 @@ export function nginxMapsAmong(objects: readonly AnyObject[]): ConfigMap[] {
 /** hawser's controller ConfigMap, with the same meaning. */
 export function controllerMapFor({ kept, settings }: Conversion, more: object, key = "hawser/hawser"): ConfigMap {
   const [namespace, name = ""] = key.split("/");
-  const data = { ...kept, [SETTINGS_KEY]: stringify({ ...more, ...settings }, { compat: "yaml-1.1" }) };
+  const data = { ...kept, [SETTINGS_KEY]: printYaml({ ...more, ...settings }) };
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data };
 }
 
@@ -131,8 +131,7 @@ export function printConverted(converted: object, { source, entries, settings }:
       .filter(({ verdict }) => verdict !== "unchanged")
       .map(({ verdict, message }) => `${verdict}: ${key}: ${message}`),
   );
-  const document = new Document(converted, { compat: "yaml-1.1" });
-  document.commentBefore = [
+  const comments = [
     `hawser's settings for ingress-nginx's ConfigMap ${keyOf(source.metadata)}.`,
     "statusPatches is off, so that no DNS record moves. Remove that line when you cut over.",
     "ingress-nginx's flags are not in its ConfigMap: see tls.defaultSecret, nginx.defaultBackendService",
@@ -141,8 +140,6 @@ export function printConverted(converted: object, { source, entries, settings }:
       ? ["The grants under security keep what namespaces share today. Check that each is wanted."]
       : []),
     ...lines,
-  ]
-    .map((line) => ` ${visible(line)}`)
-    .join("\n");
-  return document.toString({ lineWidth: 0 });
+  ];
+  return `${comments.map((line) => `# ${visible(line)}\n`).join("")}\n${printYaml(converted)}`;
 }

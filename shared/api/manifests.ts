@@ -4,7 +4,7 @@ import { nearest } from "../base/nearest.ts";
 import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
 import { isInText, offsetOf, type Path, type Position, placeAt, positionsIn } from "../base/yaml/places.ts";
-import { explainSyntax, FALSE_SPACE, findSlip, UNRENDERED } from "../base/yaml/slips.ts";
+import { FALSE_SPACE, findSlip, UNRENDERED } from "../base/yaml/slips.ts";
 import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS } from "./kinds.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
@@ -101,11 +101,7 @@ class ManifestReader {
   read(document: YamlDocument): void {
     const { text } = document;
     if ("fault" in document) {
-      const { fault, at, isLimit } = document;
-      this.#fault(
-        document,
-        isLimit ? { at, message: `the document is refused: ${fault}.` } : explainSyntax(text, fault, at),
-      );
+      this.#fault(document, document.fault);
       return;
     }
     const { value, place } = document;

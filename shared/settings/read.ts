@@ -1,8 +1,10 @@
-import { type Document, isMap, isNode, isScalar, LineCounter, parse, parseDocument } from "yaml";
 import { z } from "zod";
-import { errorText, type Finding, finding } from "../base/findings.ts";
+import { type Finding, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
+import { documentsIn, type YamlDocument } from "../base/yaml/documents.ts";
+import { offsetOf, placeAt, positionsIn } from "../base/yaml/places.ts";
+import { Ambiguous } from "../base/yaml/scalars.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
 import { remedyForSpelling } from "./spellings.ts";
 
@@ -22,15 +24,6 @@ export interface SettingsProblem {
 /** A check that the schema cannot make. */
 export type SettingsCheck = (settings: Settings) => SettingsProblem[];
 
-function offsetOfKey(document: Document, path: Path): number {
-  if (path.length === 0) return 0;
-  const parent = path.length === 1 ? document.contents : document.getIn(path.slice(0, -1), true);
-  const node = isMap(parent)
-    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === String(path.at(-1)))?.key
-    : document.getIn(path, true);
-  return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOfKey(document, path.slice(0, -1));
-}
-
 /** Only while it parses does zod tell which schema met an unknown key, so the known ones travel in the message. */
 const withKnownKeys: z.core.$ZodErrorMap = ({ code, inst }) =>
   code === "unrecognized_keys" && inst instanceof z.ZodObject ? Object.keys(inst.shape).join(" ") : undefined;
@@ -45,12 +38,40 @@ function problemsOf(issue: z.core.$ZodIssue): SettingsProblem[] {
 }
 
 function isGroup(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Ambiguous);
 }
 
 function overlay(base: unknown, over: unknown): unknown {
   if (!isGroup(base) || !isGroup(over)) return over ?? base;
   return { ...base, ...Object.fromEntries(Object.keys(over).map((key) => [key, overlay(base[key], over[key])])) };
+}
+
+const valueAt = (root: unknown, path: Path): unknown => path.reduce((value, key) => Object(value)[key], root);
+
+function asTyped(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(asTyped);
+  if (!isGroup(value)) return value instanceof Ambiguous ? String(value) : value;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, asTyped(inner)]));
+}
+
+/** A word such as `no` stays text, unless its setting refuses text and takes what kubectl makes of the word. */
+function resolved(read: unknown): unknown {
+  const written = asTyped(read);
+  for (const issue of settingsSchema.safeParse(written).error?.issues ?? []) {
+    const word = valueAt(read, issue.path);
+    if (word instanceof Ambiguous && issue.code === "invalid_type" && issue.expected === typeof word.meaning)
+      Reflect.set(Object(valueAt(written, issue.path.slice(0, -1))), issue.path.at(-1) ?? "", word.meaning);
+  }
+  return written;
+}
+
+function filledDocumentsIn(text: string): YamlDocument[] {
+  return [...documentsIn(text, "settings")].filter((one) => "fault" in one || (one.value ?? null) !== null);
+}
+
+function offsetIn(document: YamlDocument | undefined, { path, lineOffset }: SettingsProblem): number {
+  if (!document || "fault" in document) return 0;
+  return document.offset + offsetOf(placeAt(document.place, path as (string | number)[]), document.text, lineOffset);
 }
 
 export interface ReadOptions {
@@ -67,13 +88,11 @@ export function readSettings(
   object: ObjectRef,
   { base = "", checks = [], tolerateUnknownKeys = false }: ReadOptions = {},
 ): { settings?: Settings; findings: Finding[] } {
-  const lines = new LineCounter();
-  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, merge: true });
-  const report = (problem: SettingsProblem, offset = offsetOfKey(document, problem.path)): Finding => {
-    const { path, cause, remedy, lineOffset = 0, code = "InvalidSettings" } = problem;
-    const node = lineOffset > 0 ? document.getIn(path, true) : undefined;
-    const isBlock = isScalar(node) && node.type === "BLOCK_LITERAL";
-    const line = lines.linePos(offset).line + (isBlock ? lineOffset : 0);
+  const [document, second] = filledDocumentsIn(text);
+  const positionOf = positionsIn(text);
+  const report = (problem: SettingsProblem, offset = offsetIn(document, problem)): Finding => {
+    const { path, cause, remedy, code = "InvalidSettings" } = problem;
+    const { line } = positionOf(offset);
     const place = [SETTINGS_KEY, `line ${line}`, path.map(String).join(".")].filter(Boolean).join(", ");
     const severity = code === "NoEffect" || (code === "UnknownSetting" && tolerateUnknownKeys) ? "warning" : "error";
     return {
@@ -81,20 +100,16 @@ export function readSettings(
       field: ["data", SETTINGS_KEY],
     };
   };
-  if (document.errors.length > 0) {
-    return { findings: document.errors.map((error) => report({ path: [], cause: error.message }, error.pos[0])) };
-  }
-  let written: unknown;
-  try {
-    written = overlay(parse(base, { merge: true, prettyErrors: false }), document.toJS());
-  } catch (error) {
-    return { findings: [report({ path: [], cause: errorText(error) })] };
-  }
+  const refuse = (cause: string, offset: number) => ({ findings: [report({ path: [], cause }, offset)] });
+  if (document && "fault" in document) return refuse(document.fault.message, document.offset + document.fault.at);
+  if (second) return refuse("a second document begins here. Join the two.", second.offset);
+  const [fallback] = filledDocumentsIn(base);
+  if (fallback && "fault" in fallback) return refuse(fallback.fault.message, 0);
+  const written = resolved(overlay(fallback?.value, document?.value));
 
   const problems = settingsSchema.safeParse(written, { error: withKnownKeys }).error?.issues.flatMap(problemsOf) ?? [];
   for (const { path } of problems.filter(({ code }) => code === "UnknownSetting")) {
-    const parent = path.slice(0, -1).reduce<unknown>((value, key) => Object(value)[key], written);
-    Reflect.deleteProperty(Object(parent), path.at(-1) ?? "");
+    Reflect.deleteProperty(Object(valueAt(written, path.slice(0, -1))), path.at(-1) ?? "");
   }
   const settings = settingsSchema.safeParse(written).data;
   if (settings) problems.push(...checks.flatMap((check) => check(settings)));

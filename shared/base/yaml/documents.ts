@@ -1,7 +1,14 @@
-// js-yaml reads manifests because it is as lenient about indentation as kubectl's parser, and several times faster
-// than `yaml`. It keeps no tree, so the places of values are collected as it goes.
-import { load, type State, YAMLException } from "js-yaml";
-import { KUBECTL_SCHEMA } from "./scalars.ts";
+// js-yaml reads manifests and settings because it is as lenient about indentation as kubectl's parser, and several
+// times faster than `yaml`. It keeps no tree, so the places of values are collected as it goes.
+import { type LoadOptions, load, type State, YAMLException } from "js-yaml";
+import { Ambiguous, KUBECTL_SCHEMA, SETTINGS_SCHEMA } from "./scalars.ts";
+import { explainSyntax } from "./slips.ts";
+
+/** With `json`, the last of two equal keys wins. Without it, they are a fault. */
+const READINGS = {
+  manifests: { schema: KUBECTL_SCHEMA, json: true },
+  settings: { schema: SETTINGS_SCHEMA, json: false },
+};
 
 const DEEPEST_NESTING = 100;
 /** How much text the aliases of one input may stand for. */
@@ -28,7 +35,7 @@ interface Node extends Place {
 /** `offset` is where the document begins in the input. */
 export type YamlDocument = { offset: number; text: string } & (
   | { value: unknown; place: Place }
-  | { fault: string; at: number; isLimit: boolean }
+  | { fault: { at: number; message: string } }
 );
 
 class PastLimit extends Error {
@@ -51,13 +58,15 @@ function afterBlanks(text: string, offset: number): number {
   return end;
 }
 
+const isScalar = (value: unknown): boolean => typeof value !== "object" || value instanceof Ambiguous;
+
 /** The parser reports keys and values alike. A key is what a colon follows. */
 function valuesAmong(nodes: Node[], text: string): Node[] {
   const values: Node[] = [];
   for (let index = 0; index < nodes.length; index += 1) {
     const [key, value] = [nodes[index], nodes[index + 1]];
     if (!key || !value || text[afterBlanks(text, key.end)] !== ":") continue;
-    value.key = typeof key.value === "object" ? "" : String(key.value);
+    value.key = isScalar(key.value) ? String(key.value) : "";
     value.keyStart = key.start;
     values.push(value);
     index += 1;
@@ -68,7 +77,7 @@ function valuesAmong(nodes: Node[], text: string): Node[] {
 class Reader {
   #aliased = 0;
 
-  read(text: string): { value: unknown; place: Place } {
+  read(text: string, { schema, json }: LoadOptions): { value: unknown; place: Place } {
     const anchors = new Map<string, { node: Node; length: number }>();
     const nodeAt = (start: number): Node => ({
       key: undefined,
@@ -85,7 +94,7 @@ class Reader {
     const followAlias = (node: Node): void => {
       const anchor = anchors.get(text.slice(node.start + 1, node.end));
       const isSound = anchor && Object.is(anchor.node.value, node.value);
-      if (!isSound && typeof node.value === "object") throw new PastLimit("an alias stands for itself", node.start);
+      if (!isSound && !isScalar(node.value)) throw new PastLimit("an alias stands for itself", node.start);
       this.#aliased += isSound ? anchor.length : String(node.value).length;
       if (isSound) [node.children, node.height] = [anchor.node.children, anchor.node.height];
       if (this.#aliased > MOST_ALIASED) throw new PastLimit(TOO_ALIASED, node.start);
@@ -115,8 +124,7 @@ class Reader {
       else open.push(nodeAt(afterBlanks(text, state.position)));
     };
     const limits = { maxDepth: DEEPEST_NESTING + 1, maxTotalMergeKeys: MOST_ALIASED };
-    // With `json`, the last of two equal keys wins.
-    const value = load(text, { schema: KUBECTL_SCHEMA, json: true, listener, ...limits });
+    const value = load(text, { schema, json, listener, ...limits });
     return { value, place: open[0]?.children?.[0] ?? nodeAt(0) };
   }
 }
@@ -128,6 +136,16 @@ function withoutInput(reason: string): string {
     .replace(/!<.*>/s, "this");
 }
 
+function faultOf(error: unknown, text: string): { at: number; message: string } {
+  const refused = (at: number, cause: string) => ({ at, message: `the document is refused: ${cause}.` });
+  if (error instanceof PastLimit) return refused(error.at, error.message);
+  if (!(error instanceof YAMLException)) throw error;
+  const at = Math.min(error.mark?.position ?? 0, text.trimEnd().length);
+  return error.reason.includes("maxDepth")
+    ? refused(at, TOO_DEEP)
+    : explainSyntax(text, withoutInput(error.reason), at);
+}
+
 /** As kubectl does, the input is cut before it is parsed, so that a fault stays in its document. JSON needs no `---`. */
 function startsOfDocuments(input: string): number[] {
   const starts = [0];
@@ -137,23 +155,18 @@ function startsOfDocuments(input: string): number[] {
 }
 
 /** The documents of YAML or JSON text, one by one. */
-export function* documentsIn(input: string): Generator<YamlDocument> {
+export function* documentsIn(input: string, as: keyof typeof READINGS = "manifests"): Generator<YamlDocument> {
   const [reader, starts] = [new Reader(), startsOfDocuments(input)];
   for (const [index, start] of starts.entries()) {
     // Files that were joined with `cat` bring their byte order marks along.
     const head = /^(?:\ufeff?---[ \t]*(?:\r\n?|\n)(?=\ufeff))?\ufeff/.exec(input.slice(start, start + 100))?.[0] ?? "";
     const offset = start + head.length;
     const text = input.slice(offset, starts[index + 1]);
-    if (/^%(YAML|TAG) /.test(text.slice(afterBlanks(text, 0)))) continue;
+    if (/^%(YAML|TAG) /.test(text.slice(afterBlanks(text, 0))) && !/^[ \t]*[^%#\s]/m.test(text)) continue;
     try {
-      yield { offset, text, ...reader.read(text) };
+      yield { offset, text, ...reader.read(text, READINGS[as]) };
     } catch (error) {
-      if (error instanceof PastLimit) yield { offset, text, fault: error.message, at: error.at, isLimit: true };
-      else if (error instanceof YAMLException) {
-        const isLimit = error.reason.includes("maxDepth");
-        const at = Math.min(error.mark?.position ?? 0, text.trimEnd().length);
-        yield { offset, text, fault: isLimit ? TOO_DEEP : withoutInput(error.reason), at, isLimit };
-      } else throw error;
+      yield { offset, text, fault: faultOf(error, text) };
     }
   }
 }

@@ -54,8 +54,9 @@ export function isInText({ children, start }: Place, text: string, offset: numbe
 
 /** Where a line of a `|` block begins. In any other value, lines are not those of the file, so it is the key. */
 export function offsetOf(place: Place, text: string, line = 0): number {
-  if (line < 1 || text[place.start] !== "|") return place.keyStart;
-  const starts = [...text.slice(place.start, place.end).matchAll(/(?:\r\n?|\n) */g)];
+  const written = text.slice(place.start, place.end);
+  if (line < 1 || !/^([&!]\S* +){0,2}\|/.test(written)) return place.keyStart;
+  const starts = [...written.matchAll(/(?:\r\n?|\n) */g)];
   const found = starts[line - 1];
   return found ? place.start + found.index + found[0].length : place.keyStart;
 }

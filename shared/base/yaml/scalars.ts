@@ -1,5 +1,5 @@
 // What an unquoted word means to kubectl: YAML 1.1 with Go's numbers, and neither dates nor `1:30`.
-import { FAILSAFE_SCHEMA, Type } from "js-yaml";
+import { DEFAULT_SCHEMA, dump, FAILSAFE_SCHEMA, Type } from "js-yaml";
 
 const NULL = /^(~|null|Null|NULL)$/;
 const TRUE = /^(y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
@@ -20,6 +20,7 @@ function scalar(name: string, resolve: (text: string) => boolean, construct: (te
   return new Type(`tag:yaml.org,2002:${name}`, { kind: "scalar", resolve, construct });
 }
 
+const isBoolean = (text: string): boolean => TRUE.test(text) || FALSE.test(text);
 const isNumber = (text: string): boolean => numberIn(text) !== undefined;
 
 export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
@@ -29,11 +30,7 @@ export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
       (text) => text === null || NULL.test(text),
       () => null,
     ),
-    scalar(
-      "bool",
-      (text) => TRUE.test(text) || FALSE.test(text),
-      (text) => TRUE.test(text),
-    ),
+    scalar("bool", isBoolean, (text) => TRUE.test(text)),
     scalar("float", isNumber, numberIn),
     scalar("merge", (text) => text === "<<", String),
   ],
@@ -48,3 +45,39 @@ export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
     ...(["scalar", "sequence", "mapping"] as const).map((kind) => new Type("", { kind, multi: true })),
   ],
 });
+
+/** An unquoted word such as `on` or `1_000`, which is text in YAML 1.2. `meaning` is what kubectl makes of it. */
+export class Ambiguous {
+  /** With a tag, js-yaml makes a key of it by `toString`. A subclass of String would slow every string in V8. */
+  readonly [Symbol.toStringTag] = "Ambiguous";
+
+  constructor(
+    readonly text: string,
+    readonly meaning: unknown,
+  ) {}
+
+  toString(): string {
+    return this.text;
+  }
+}
+
+/** Settings that were stored as YAML 1.2 keep their meaning: the setting's type decides, and `010` is ten. */
+export const SETTINGS_SCHEMA = KUBECTL_SCHEMA.extend({
+  implicit: [
+    scalar("bool", isBoolean, (text) =>
+      /^(true|false)$/i.test(text) ? TRUE.test(text) : new Ambiguous(text, TRUE.test(text)),
+    ),
+    scalar("float", isNumber, (text) =>
+      /_|^[-+]?0[bBOX]|^[-+]0[ox]/.test(text)
+        ? new Ambiguous(text, numberIn(text))
+        : Number(text.replace(/\.inf/i, "Infinity")),
+    ),
+  ],
+  explicit: [scalar("int", isNumber, Number)],
+});
+
+/** Quotes every text that kubectl or YAML 1.2 would read as something else. */
+export function printYaml(value: unknown): string {
+  const schema = DEFAULT_SCHEMA.extend({ implicit: [scalar("number", isNumber, numberIn)] });
+  return dump(value, { schema, lineWidth: -1, noRefs: true, quotingType: '"' });
+}

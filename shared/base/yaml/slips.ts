@@ -38,6 +38,7 @@ const SLIPS: Slip[] = [
 
 const REMEDIES: [reason: RegExp, remedy: string][] = [
   [/unknown escape/, "In double quotes, write \\\\ for a backslash, or use single quotes."],
+  [/duplicated mapping key/, "This key stands twice. Remove one."],
   [/alias/, "Put a value that begins with * in quotes."],
   [/within a (double|single) quoted/, "Close the quote."],
   [/flow collection/, "Look for a missing comma or bracket, or put the value in quotes."],
@@ -67,7 +68,7 @@ export function findSlip(
 /** The likely cause of a syntax error, and where it stands. */
 export function explainSyntax(text: string, reason: string, at: number): { at: number; message: string } {
   const remedy = REMEDIES.find(([pattern]) => pattern.test(reason))?.[1];
-  const isPlain = /unknown escape|alias/.test(reason);
+  const isPlain = /unknown escape|alias|duplicated/.test(reason);
   // Further up, a tab or a template is more likely part of some block of text.
   let from = at;
   for (let lines = 0; lines < NEAR_LINES && from > 0; lines += 1) from = Math.max(text.lastIndexOf("\n", from - 1), 0);

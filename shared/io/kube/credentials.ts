@@ -4,16 +4,14 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 // The package's index would bring every generated API with it.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { parse } from "yaml";
+import { load } from "js-yaml";
 import { errorText } from "../../base/findings.ts";
 
 const REREAD_MS = 10_000;
 
 /** The library knows a token file only in a pod, though kubeconfig files may name one too. */
 function followTokenFile(config: KubeConfig, file: string): void {
-  const { users }: { users?: { name: string; user?: { tokenFile?: string } }[] } = parse(readFileSync(file, "utf8"), {
-    logLevel: "error",
-  });
+  const { users } = load(readFileSync(file, "utf8")) as { users?: { name: string; user?: { tokenFile?: string } }[] };
   const user = config.getCurrentUser();
   const tokenFile = users?.find(({ name }) => name === user?.name)?.user?.tokenFile;
   if (user && tokenFile) Object.assign(user, { token: readFileSync(resolve(dirname(file), tokenFile), "utf8").trim() });
