@@ -496,10 +496,12 @@ spec:
             - /bin/sh
             - -c
             - |
+              #!/bin/sh
               # Starts HAProxy from files that the agent has finished, and turns either stop signal into a soft stop.
               state=/var/lib/hawser
               # A soft stop also closes the sockets of authentication and other inner hops, which a kept-alive client's next request
               # may need. So first each response ends its connection, until the workers say only `unused`, or for 80 s.
+              # shellcheck disable=SC2329 # The trap calls it.
               stop() {
                 trap '' TERM USR1
                 touch "$state/stopping"
@@ -565,6 +567,7 @@ spec:
             - /bin/sh
             - -c
             - |
+              #!/bin/sh
               # Restarts a program inside its container. A container that exited would take the pod out of its Service.
               trap 'stopping=1; kill -TERM "$child" 2>/dev/null' TERM INT
               pause=0

@@ -1,6 +1,6 @@
 // Finds each real program on PATH, or installs it into the lab. Tests read the results from the environment.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { debianChromium } from "./chromium.js";
 import { debianProgram, ownSuite, unpackDebian } from "./debian.js";
 import { LAB, MissingPrerequisite, need, onPath, output } from "./prerequisites.js";
@@ -49,6 +49,20 @@ function modsecurityPackage() {
   return ["bullseye", "bookworm"].includes(ownSuite()) ? "libmodsecurity3" : "libmodsecurity3t64";
 }
 
+/** luacheck is written in Lua, so a launcher tells Debian's interpreter where its modules are. */
+function debianLuacheck() {
+  const packages = ["lua-check", "lua-argparse", "lua-filesystem", "lua5.1"];
+  const launcher = join(dirname(debianProgram("luacheck", packages, /^usr\/bin\/lua5\.1$/, "trixie")), "luacheck");
+  const script = `#!/bin/sh
+root=$(dirname "$0")/..
+export LUA_PATH="$root/usr/share/lua/5.1/?.lua;$root/usr/share/lua/5.1/?/init.lua"
+export LUA_CPATH="$(echo "$root"/usr/lib/*/lua/5.1)/?.so"
+exec "$root/bin/luacheck.run" "$root/usr/bin/luacheck" "$@"
+`;
+  if (!existsSync(launcher)) writeFileSync(launcher, script, { mode: 0o755 });
+  return launcher;
+}
+
 /** Environment variable to installer. `for` names the commands that need the program. */
 const PROGRAMS = {
   LAB_HAPROXY: {
@@ -87,6 +101,9 @@ const PROGRAMS = {
   },
 
   LAB_CHROMIUM: { for: ["test"], find: () => onPath("chromium") ?? debianChromium() },
+
+  LAB_LUACHECK: { for: ["lint"], find: () => onPath("luacheck") ?? debianLuacheck() },
+  LAB_SHELLCHECK: { for: ["lint"], find: () => condaProgram("shellcheck", "shellcheck", ["shellcheck=0.11"]) },
 
   LAB_WRK: { for: ["bench"], find: () => onPath("wrk") ?? debianProgram("wrk", ["wrk"], /^usr\/bin\/wrk$/) },
   LAB_TRAEFIK: { for: ["bench"], find: () => condaProgram("traefik", "traefik", ["traefik=3.7"]) },

@@ -1,4 +1,4 @@
-// `npm test`, `npm run demo` and `npm run bench`: installs what is missing, builds, and runs the command.
+// `npm test` and the other commands that need the lab: installs what is missing, builds, and runs the command.
 // It imports no npm package, since it runs before they are installed.
 import { spawn, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
@@ -11,6 +11,7 @@ const COMMANDS = {
   bench: { script: ["test/bench/main.js"], isIsolated: true },
   package: { script: ["--test", "test/package/installed.js"], isIsolated: false },
   manifest: { script: ["scripts/manifest.js"], isIsolated: false },
+  lint: { script: ["scripts/lint.js"], isIsolated: false },
   demo: { script: ["test/demo/main.js"], isIsolated: false },
 };
 
@@ -54,7 +55,7 @@ try {
   if (process.platform !== "linux") throw new MissingPrerequisite("The lab runs Linux programs, so it needs Linux.");
   installPackages();
   const programs = installPrograms(name);
-  run(process.execPath, ["scripts/build.js"]);
+  if (name !== "lint") run(process.execPath, ["scripts/build.js"]);
   const versions = [programs.LAB_HAPROXY, programs.LAB_OLDEST_HAPROXY].filter(Boolean).map(haproxyVersion);
   if (versions.length > 0) console.log(`Running on HAProxy ${versions.join(", and the core tests on ")}`);
 

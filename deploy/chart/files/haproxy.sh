@@ -1,7 +1,9 @@
+#!/bin/sh
 # Starts HAProxy from files that the agent has finished, and turns either stop signal into a soft stop.
 state=/var/lib/hawser
 # A soft stop also closes the sockets of authentication and other inner hops, which a kept-alive client's next request
 # may need. So first each response ends its connection, until the workers say only `unused`, or for 80 s.
+# shellcheck disable=SC2329 # The trap calls it.
 stop() {
   trap '' TERM USR1
   touch "$state/stopping"

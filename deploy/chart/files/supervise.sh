@@ -1,3 +1,4 @@
+#!/bin/sh
 # Restarts a program inside its container. A container that exited would take the pod out of its Service.
 trap 'stopping=1; kill -TERM "$child" 2>/dev/null' TERM INT
 pause=0

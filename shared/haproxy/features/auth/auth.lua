@@ -55,7 +55,8 @@ local function set_variables(txn, variables, headers)
 end
 
 local function headers_of(txn, check)
-  local headers, uri, client = subrequest.client_headers(txn, check.destination), txn:get_var("txn.request_uri"), txn.sf:src()
+  local headers = subrequest.client_headers(txn, check.destination)
+  local uri, client = txn:get_var("txn.request_uri"), txn.sf:src()
   -- A proxy in front may pass on a client's, which would have the service judge by another host's rules.
   local forwarded_host = txn:get_var("txn.forwarded_host")
   local is_routed = forwarded_host and forwarded_host:lower():gsub(":%d+$", "") == txn:get_var("txn.host")

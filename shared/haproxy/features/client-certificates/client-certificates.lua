@@ -39,7 +39,9 @@ hawser.request_action("check_client_certificate", function(txn)
   local check = hawser.data(txn, "client-certificate")
   if not hawser.holds(txn.f:ssl_fc()) then
     txn:set_var("txn.mtls_verify", "NONE")
-    if not check.allowsPlain and (check.mode == "required" or check.subjects[1]) then txn:set_var("req.needs_tls", true) end
+    if not check.allowsPlain and (check.mode == "required" or check.subjects[1]) then
+      txn:set_var("req.needs_tls", true)
+    end
     return
   end
   if not is_own_handshake(txn, check) then refuse(txn, 421, "This connection was not made for this host.") end

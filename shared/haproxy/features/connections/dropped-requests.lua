@@ -37,7 +37,7 @@ end
 core.register_action("answer_dropped", { "tcp-res" }, function(txn)
   local status = failure_of(txn)
   if not status or has_ended(txn.req) or txn.f:bs_rst_code() == REFUSED_STREAM then return end
-  -- HAProxy answers a timeout itself. While a body flows, though, a request may outlast the timeout and then be dropped.
+  -- HAProxy answers a timeout itself. But while a body flows, a request may outlast the timeout and then be dropped.
   if status == 504 and hawser.holds(txn:get_var("txn.is_sent_whole")) then return end
   answer(txn, status)
 end)

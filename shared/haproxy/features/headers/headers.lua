@@ -7,7 +7,9 @@ local function passing(txn, side)
   local function method(name)
     return function(...) return txn.http[side .. "_" .. name](txn.http, ...) end
   end
-  return { all = method("get_headers"), set = method("set_header"), add = method("add_header"), remove = method("del_header") }
+  return {
+    all = method("get_headers"), set = method("set_header"), add = method("add_header"), remove = method("del_header"),
+  }
 end
 
 -- The headers of an answer that a script is about to give.

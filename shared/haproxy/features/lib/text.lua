@@ -117,7 +117,9 @@ local readers = {
   certificateFingerprint = certificate.fingerprint,
   certificateVerdict = certificate.verdict,
   -- nginx folds the header over lines, which a server reads as spaces.
-  certificateText = function(txn) return (hawser.unescape(certificate.escaped_pem(txn) or ""):gsub("\n$", ""):gsub("\n", " ")) end,
+  certificateText = function(txn)
+    return (hawser.unescape(certificate.escaped_pem(txn) or ""):gsub("\n$", ""):gsub("\n", " "))
+  end,
   certificatePem = certificate.escaped_pem,
 
   header = header,
@@ -132,8 +134,8 @@ local readers = {
 -- Values that come from the decoded path, and so need escaping again wherever they enter a URL.
 local decoded = { path = true, capture = true, group = true }
 
-function text.value(txn, variable)
-  return tostring(readers[variable.value](txn, variable.name) or "")
+function text.value(txn, part)
+  return tostring(readers[part.value](txn, part.name) or "")
 end
 
 -- `escape`, if given, is applied to the decoded values. A variable without a value is empty.

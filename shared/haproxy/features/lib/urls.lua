@@ -19,7 +19,9 @@ end
 function urls.redirect(txn, status, location, style)
   if location:sub(1, 1) == "/" and style and style.isAbsolute then
     local scheme, authority, port = txn:get_var("txn.scheme"), urls.read(txn, "hostHeader"), txn.f:dst_port()
-    if style.namesPort then authority = txn:get_var("txn.host") .. (port == DEFAULT_PORTS[scheme] and "" or ":" .. port) end
+    if style.namesPort then
+      authority = txn:get_var("txn.host") .. (port == DEFAULT_PORTS[scheme] and "" or ":" .. port)
+    end
     location = scheme .. "://" .. authority .. location
   end
   hawser.redirect(txn, status, location)

@@ -1,4 +1,4 @@
--- The filter of the backend `meter`, and the carriage of variables past it: see shared/haproxy/features/meter/render.ts.
+-- The filter of the backend `meter`, and how variables get past it: see shared/haproxy/features/meter/render.ts.
 local hawser = require("hawser")
 
 local FIRST_FIELD, LAST_FIELD, FIELD_BYTES = 0xE0, 0xE7, 1000

@@ -17,7 +17,8 @@ local function copy(txn, mirror, resource)
   local headers = subrequest.client_headers(txn, mirror.destination)
   -- Behind a load balancer the target relies on these, so it gets hawser's word in place of the sender's.
   local sent, client = text.sent_headers(txn), txn.sf:src()
-  headers["x-forwarded-for"], headers["x-real-ip"] = sent["x-forwarded-for"] and { client }, sent["x-real-ip"] and { client }
+  headers["x-forwarded-for"] = sent["x-forwarded-for"] and { client }
+  headers["x-real-ip"] = sent["x-real-ip"] and { client }
   headers["x-forwarded-proto"] = sent["x-forwarded-proto"] and { txn:get_var("txn.scheme") }
   -- A password that was checked here is kept from the backend, and so from its copy.
   if not txn.f:req_fhdr("authorization") then headers.authorization = nil end

@@ -22,7 +22,7 @@ local function wait_for_turn(txn)
   end
 end
 
--- crypt(3) stops the thread. A rest twice as long after each call keeps a flood of guesses from starving other requests.
+-- crypt(3) stops the thread. A rest twice as long after each call keeps a flood of guesses from starving other traffic.
 local function crypt_matches(txn, userlist, expected_ms)
   wait_for_turn(txn)
   local started = hawser.now_ms()

@@ -167,5 +167,6 @@ hawser.request_action("answer_program", function(txn)
   local answer = run.answer
   if answer.location then urls.redirect(txn, answer.status, answer.location, run.style) end
   local has_body = answer.body and answer.body ~= "" and answer.status ~= 204 and answer.status ~= 304
-  hawser.respond(txn, answer.status, has_body and { ["content-type"] = run.content_type or "text/html" } or {}, has_body and answer.body or nil)
+  local headers = has_body and { ["content-type"] = run.content_type or "text/html" } or {}
+  hawser.respond(txn, answer.status, headers, has_body and answer.body or nil)
 end)

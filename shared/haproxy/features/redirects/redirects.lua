@@ -3,7 +3,9 @@ local urls = require("urls")
 
 local function redirect(txn, wanted)
   if not wanted then return end
-  if not wanted.otherName then return urls.redirect(txn, wanted.status, urls.location(txn, wanted.location), wanted.style) end
+  if not wanted.otherName then
+    return urls.redirect(txn, wanted.status, urls.location(txn, wanted.location), wanted.style)
+  end
   local uri, port = urls.read(txn, "requestUri"), urls.read(txn, "hostHeader"):match(":%d+$") or ""
   if not wanted.keepTrailingSlash then uri = uri:gsub("/$", "") end
   urls.redirect(txn, wanted.status, txn:get_var("txn.scheme") .. "://" .. wanted.otherName .. port .. uri)

@@ -41,7 +41,8 @@ local AUTHORIZATION, COOKIES = { value = "header", name = "authorization" }, { v
 -- The variables that can tell one client from another. The host, the method or the path cannot.
 local TELLING = {
   header = true, cookie = true, argument = true, user = true, clientAddress = true, forwardedFor = true,
-  certificateSubject = true, certificateSerial = true, certificateFingerprint = true, certificateText = true, certificatePem = true,
+  certificateSubject = true, certificateSerial = true, certificateFingerprint = true,
+  certificateText = true, certificatePem = true,
 }
 
 -- Headers that prove nobody's identity, and of which many change with each request. Any other may be a credential.
@@ -70,7 +71,9 @@ local function counted(value) return "\n" .. #value .. ":" .. value end
 local function other_credentials(txn)
   local headers = {}
   for name, values in pairs(text.sent_headers(txn)) do
-    if not ORDINARY[name] and name ~= "cookie" then headers[#headers + 1] = name .. ":" .. table.concat(values, "\r") end
+    if not ORDINARY[name] and name ~= "cookie" then
+      headers[#headers + 1] = name .. ":" .. table.concat(values, "\r")
+    end
   end
   table.sort(headers)
   local query = txn:get_var("txn.request_uri"):match("%?.*") or ""

@@ -25,7 +25,9 @@ end
 -- Call it before the identity headers are set, since Authorization may be one of them.
 function recall.remember(txn, names, answer)
   local digest = txn:get_var("req.recall_digest")
-  if not digest or not answer.expiry or not is_as_sent(txn, "authorization") or not is_as_sent(txn, "cookie") then return end
+  if not digest or not answer.expiry or not is_as_sent(txn, "authorization") or not is_as_sent(txn, "cookie") then
+    return
+  end
   local removed, added = "", ""
   for _, name in ipairs(names) do
     removed = removed .. counted(name)

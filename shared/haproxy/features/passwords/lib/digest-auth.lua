@@ -38,7 +38,8 @@ function digest_auth.verify(txn, check, header)
   local now = core.now().sec
   local is_right = is_answer(txn, check, sent)
   local issued = is_right and tonumber(sent.nonce:match("^%d+") or "")
-  if issued and math.abs(now - issued) <= NONCE_SECONDS and hashes.equal(txn, sent.nonce, nonce_at(txn, check, issued)) then
+  local is_fresh = issued and math.abs(now - issued) <= NONCE_SECONDS
+  if is_fresh and hashes.equal(txn, sent.nonce, nonce_at(txn, check, issued)) then
     return sent.username
   end
   local challenge = 'Digest realm=%s, qop="auth", algorithm=MD5, nonce="%s"%s'

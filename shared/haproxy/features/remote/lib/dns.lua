@@ -79,7 +79,8 @@ end
 -- This way does not tell a name without addresses from a server that is away.
 local function over_udp(name, socket)
   local client = core.httpclient()
-  local reply = client:get({ url = "http://dns/", dst = socket, headers = { ["x-name"] = { name } }, timeout = DATAGRAM_TIMEOUT_MS })
+  local headers = { ["x-name"] = { name } }
+  local reply = client:get({ url = "http://dns/", dst = socket, headers = headers, timeout = DATAGRAM_TIMEOUT_MS })
   local addresses, seen = {}, {}
   for _, address in ipairs(words_of(reply.status == 200 and reply.body or "")) do
     if not seen[address] and address ~= "-" then addresses[#addresses + 1] = address end
@@ -92,7 +93,9 @@ end
 local function settle(name, entry, addresses, lifetime)
   if addresses then
     table.sort(addresses)
-    if not entry.addresses or table.concat(addresses, " ") ~= table.concat(entry.addresses, " ") then save(name, addresses) end
+    if not entry.addresses or table.concat(addresses, " ") ~= table.concat(entry.addresses, " ") then
+      save(name, addresses)
+    end
     entry.addresses = addresses
   end
   entry.expiry, entry.asked_at = now() + math.min(lifetime or BRIEFLY_MS, hawser.lookup("dns").cacheTime), nil

@@ -9,7 +9,9 @@ local TIMEOUT_S, INTERVAL_MS, POLL_MS = 1, 2000, 1
 
 local dead = Map.new(FILE, Map._str)
 
-local record_of = hawser.cached(4096, function(server) return { slot = tostring(dns.slot_of(server, SLOTS)), due = 0 } end)
+local record_of = hawser.cached(4096, function(server)
+  return { slot = tostring(dns.slot_of(server, SLOTS)), due = 0 }
+end)
 
 local function server_at(address, port)
   return (address:find(":", 1, true) and "[" .. address .. "]" or address) .. ":" .. port

@@ -1,6 +1,5 @@
 -- Finds the addresses of a server that is no Service's pod: a `Remote` of shared/haproxy/features/remote/reach.ts.
 local dns = require("dns")
-local hawser = require("hawser")
 local liveness = require("liveness")
 
 local remote = {}

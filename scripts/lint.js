@@ -1,0 +1,24 @@
+// Runs each linter over the project's own files. The lab names the programs in the environment.
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+const NOT_OURS = [".git", ...readFileSync(".gitignore", "utf8").split("\n")];
+
+function filesAt(path) {
+  if (NOT_OURS.includes(path)) return [];
+  return statSync(path).isDirectory() ? readdirSync(path).flatMap((name) => filesAt(join(path, name))) : [path];
+}
+
+const files = filesAt(".");
+const isShell = (file) => file.endsWith(".sh") || /^#!.*\b(ba|da)?sh\b/.test(readFileSync(file, "latin1"));
+
+const results = [
+  ["node_modules/.bin/biome", "check", "--error-on-warnings"],
+  [process.env.LAB_LUACHECK, "--quiet", "--codes", ...files.filter((file) => file.endsWith(".lua"))],
+  [process.env.LAB_SHELLCHECK, ...files.filter(isShell)],
+].map(([program, ...args]) => spawnSync(program, args, { stdio: "inherit" }));
+for (const { error, status } of results) {
+  if (error) throw error;
+  if (status !== 0) process.exitCode = 1;
+}
