@@ -79,18 +79,6 @@ async function buildAlone(command, { plugins, ...options }) {
   writeFileSync(outfile, readFileSync(outfile, "utf8").replace(/[\u0080-\uffff]/g, escaped));
 }
 
-/** V8 compiles a function when it is first called, so the bytecode is taken after a run. */
-function takeBytecode([command, ...args], expectedStatus) {
-  const program = `
-    process.argv = ${JSON.stringify(["node", command, ...args])};
-    const script = require("./dist/hawser.js").runAlone("${command}");
-    process.on("exit", () => require("node:fs").writeFileSync("dist/${command}.bytecode", script.createCachedData()));`;
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("HAWSER_")));
-  writeFileSync(dist(`${command}.bytecode`), "");
-  const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", program], { cwd: root, env });
-  if (status !== expectedStatus) throw new Error(`hawser ${command} exited with ${status}:\n${stdout}${stderr}`);
-}
-
 rmSync(dist(""), { recursive: true, force: true });
 const [{ metafile }] = await Promise.all([
   build({
@@ -122,9 +110,14 @@ writeFileSync(dist("modules/package.json"), '{"type": "module"}\n');
 copyFileSync(join(root, "cli/launcher.cjs"), dist("hawser.js"));
 chmodSync(dist("hawser.js"), 0o755);
 
-takeBytecode(["check", "scripts/usual-input.yaml"], 0);
-// With all of its code loaded, it stops at the kubeconfig, before it opens any port.
-takeBytecode(["agent", "--state-dir", "dist", "--kubeconfig", "dist/absent"], 2);
+// V8 compiles a function when it is first called, so the bytecode is taken after a run.
+const program = `
+  process.argv = ["node", "check", "scripts/usual-input.yaml"];
+  const script = require("./dist/hawser.js").runAlone("check");
+  process.on("exit", () => require("node:fs").writeFileSync("dist/check.bytecode", script.createCachedData()));`;
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("HAWSER_")));
+const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", program], { cwd: root, env });
+if (status !== 0) throw new Error(`hawser check exited with ${status}:\n${stdout}${stderr}`);
 
 // The image has the bundle without node_modules, so the licences travel with it.
 const folders = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);

@@ -12,7 +12,7 @@ const LONGEST_BACKOFF_MS = 5000;
 /** Many failing fetches wait longer, so that together they ask about this often. */
 const RETRY_SPACING_MS = 50;
 
-export type Fetched = Stored<AnyObject> & { type?: string };
+type Fetched = Stored<AnyObject> & { type?: string };
 
 export interface FetchListener {
   /** `object` is undefined if there is none. */

@@ -9,7 +9,7 @@ import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS } from "./kinds.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
 
-export type { Path, Position };
+export type { Position };
 
 export interface Manifest {
   object: AnyObject;
@@ -17,7 +17,7 @@ export interface Manifest {
   locate(path: Path, line?: number): Position;
 }
 
-export interface ManifestFault extends Position {
+interface ManifestFault extends Position {
   message: string;
   /** The object, if it could be named. Its last good version stays in force. */
   object?: ObjectRef;

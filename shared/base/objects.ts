@@ -22,7 +22,7 @@ export interface IngressBackend {
   resource?: { kind?: string; name?: string };
 }
 
-export interface LoadBalancerStatus {
+interface LoadBalancerStatus {
   loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] };
 }
 

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import { createServer } from "node:http";
 import type { Registry } from "prom-client";
 
 export interface HealthOptions {
@@ -11,7 +11,7 @@ export interface HealthOptions {
 }
 
 /** Serves /healthz, /readyz and /metrics. */
-export async function serveHealth({ port, address, metrics, isReady }: HealthOptions): Promise<Server> {
+export async function serveHealth({ port, address, metrics, isReady }: HealthOptions): Promise<void> {
   const server = createServer(async (request, response) => {
     const path = request.url?.split("?")[0];
     if (path === "/metrics") response.setHeader("content-type", metrics.contentType).end(await metrics.metrics());
@@ -20,5 +20,4 @@ export async function serveHealth({ port, address, metrics, isReady }: HealthOpt
     else response.writeHead(404).end("not found\n");
   });
   await once(server.listen(port, address), "listening");
-  return server;
 }

@@ -22,7 +22,7 @@ export interface SettingsProblem {
 }
 
 /** A check that the schema cannot make. */
-export type SettingsCheck = (settings: Settings) => SettingsProblem[];
+type SettingsCheck = (settings: Settings) => SettingsProblem[];
 
 /** Only while it parses does zod tell which schema met an unknown key, so the known ones travel in the message. */
 const withKnownKeys: z.core.$ZodErrorMap = ({ code, inst }) =>

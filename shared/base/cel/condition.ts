@@ -8,7 +8,7 @@ import { numberOf } from "./values.ts";
 
 export class CelError extends Error {}
 
-export interface Verdict {
+interface Verdict {
   passed: boolean;
   /** The first part between `&&` that did not hold. */
   failedPart?: string;
