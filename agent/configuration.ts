@@ -16,7 +16,7 @@ type Data = Readonly<LastGood["configMap"]>;
 /** Marks the object that stands in the cluster's table for a deleted ConfigMap. */
 export const STAND_IN_UID = "last-good";
 
-function memoryOf({ spec, guards }: RuleSet): LastGood["rules"] {
+function savedFormOf({ spec, guards }: RuleSet): LastGood["rules"] {
   return spec ? { spec, guards } : { guards };
 }
 
@@ -29,15 +29,15 @@ export class ConfigurationKeeper {
   #settingsFindings: Finding[] = [];
   #rulesFindings: Finding[] = [];
   /** What HAProxy last accepted. */
-  #good: Data | undefined;
-  #goodRules = NO_RULES;
-  #goodAnnotations: Data = {};
+  #lastGood: Data | undefined;
+  #lastGoodRules = NO_RULES;
+  #lastGoodAnnotations: Data = {};
   #areSnippetsFailing = false;
-  /** The ConfigMap's custom annotations, which outlive it too. */
+  /** The ConfigMap's custom annotations, which are kept if it is deleted. */
   #annotations: Data = {};
   #seen: { data: Data | undefined; tolerateUnknownKeys: boolean } | undefined;
   #inForce: Data | undefined;
-  /** Whether that has the stored settings, and is still to be saved. */
+  /** Whether `#inForce` has the stored settings, and is still to be saved as the last good ones. */
   #isNew = false;
   /** Tells a deleted ConfigMap from one that has not been made yet. */
   #hasExisted = false;
@@ -47,7 +47,7 @@ export class ConfigurationKeeper {
     readonly object: ObjectRef,
     /** The text of `--settings`. */
     readonly base: string,
-    /** The first that has something is believed. */
+    /** The last good settings are loaded from the first store that has any. */
     readonly stores: readonly LastGoodStore[],
     readonly metrics: Metrics,
   ) {}
@@ -64,18 +64,18 @@ export class ConfigurationKeeper {
     for (const store of this.stores) {
       const stored = await store.load();
       if (!stored) continue;
-      this.#good = stored.configMap;
+      this.#lastGood = stored.configMap;
       this.#hasExisted = this.cluster.options.configMap !== undefined;
-      this.#annotations = this.#goodAnnotations = stored.annotations;
-      const inherited = this.#read(this.#good)?.configuration.settings;
+      this.#annotations = this.#lastGoodAnnotations = stored.annotations;
+      const inherited = this.#read(this.#lastGood)?.configuration.settings;
       if (inherited) this.cluster.inheritedSettings.set(inherited);
-      this.#goodRules = restoreRules(stored.rules);
-      this.cluster.customRules.set(this.#goodRules);
+      this.#lastGoodRules = restoreRules(stored.rules);
+      this.cluster.customRules.set(this.#lastGoodRules);
       return;
     }
   }
 
-  /** Takes up a changed ConfigMap or ValidationRules object. */
+  /** Reads the ConfigMap and the ValidationRules again if they have changed. */
   update(): void {
     this.#rulesFindings = adoptRules(this.cluster);
     this.metrics.configurationValid.set({ source: "rules" }, this.#rulesFindings.length > 0 ? 0 : 1);
@@ -84,8 +84,8 @@ export class ConfigurationKeeper {
     if (isDeepStrictEqual(seen, this.#seen)) return;
     this.#seen = seen;
     this.#hasExisted ||= stored !== undefined;
-    if (!stored && this.#hasExisted) this.#outliveDeletion();
-    else this.#takeUp(seen.data ?? {}, seen.tolerateUnknownKeys);
+    if (!stored && this.#hasExisted) this.#keepAfterDeletion();
+    else this.#useStored(seen.data ?? {}, seen.tolerateUnknownKeys);
   }
 
   /** Settings with a snippet that does not render serve, but do not replace the last good ones. */
@@ -94,27 +94,28 @@ export class ConfigurationKeeper {
     this.metrics.configurationValid.set({ source: "snippets" }, areFailing ? 0 : 1);
   }
 
-  /** HAProxy runs with the settings and rules in force, which so become the last good ones. */
+  /** Call it once HAProxy runs with the settings and rules in force. Saves them as the last good ones. */
   confirm(): void {
-    // Bad settings say nothing about what siblings serve, so they never lead to a write.
-    const hasNewSettings = this.#isNew && !(this.#areSnippetsFailing && this.#good);
-    if (hasNewSettings) [this.#good, this.#isNew] = [this.#inForce, false];
-    const configMap = this.#good;
+    // Bad settings never lead to a save, which could overwrite what other replicas serve.
+    const hasNewSettings = this.#isNew && !(this.#areSnippetsFailing && this.#lastGood);
+    if (hasNewSettings) [this.#lastGood, this.#isNew] = [this.#inForce, false];
+    const configMap = this.#lastGood;
     if (!configMap) return;
     const [rules, annotations] = [this.cluster.customRules.get(), this.#annotations];
-    const hasNewRules = rules !== this.#goodRules && !isDeepStrictEqual(memoryOf(rules), memoryOf(this.#goodRules));
-    const hasNews = hasNewSettings || hasNewRules || !isDeepStrictEqual(annotations, this.#goodAnnotations);
-    [this.#goodRules, this.#goodAnnotations] = [rules, annotations];
-    if (!hasNews) return;
-    for (const store of this.stores) store.save({ format: 1, configMap, annotations, rules: memoryOf(rules) });
+    const hasNewRules =
+      rules !== this.#lastGoodRules && !isDeepStrictEqual(savedFormOf(rules), savedFormOf(this.#lastGoodRules));
+    const hasChanges = hasNewSettings || hasNewRules || !isDeepStrictEqual(annotations, this.#lastGoodAnnotations);
+    [this.#lastGoodRules, this.#lastGoodAnnotations] = [rules, annotations];
+    if (!hasChanges) return;
+    for (const store of this.stores) store.save({ format: 1, configMap, annotations, rules: savedFormOf(rules) });
   }
 
   get hasLastGood(): boolean {
-    return this.#good !== undefined;
+    return this.#lastGood !== undefined;
   }
 
   get isUntried(): boolean {
-    return this.#inForce !== undefined && !isDeepStrictEqual(this.#inForce, this.#good ?? {});
+    return this.#inForce !== undefined && !isDeepStrictEqual(this.#inForce, this.#lastGood ?? {});
   }
 
   /** Undoes `reject`. */
@@ -126,7 +127,7 @@ export class ConfigurationKeeper {
   /** Goes back to the last good settings. False if those are in force already. */
   reject(reason: string): boolean {
     if (!this.isUntried) return false;
-    const inForce = this.#good && this.#read(this.#good);
+    const inForce = this.#lastGood && this.#read(this.#lastGood);
     const details = {
       cause: `HAProxy refused these settings: ${reason}`,
       remedy: inForce && "The last good settings keep serving.",
@@ -149,14 +150,14 @@ export class ConfigurationKeeper {
     return stored;
   }
 
-  #takeUp(data: Data, tolerateUnknownKeys: boolean): void {
-    const read = readInForce(data, this.#good, this.object, { base: this.base, tolerateUnknownKeys });
+  #useStored(data: Data, tolerateUnknownKeys: boolean): void {
+    const read = readInForce(data, this.#lastGood, this.object, { base: this.base, tolerateUnknownKeys });
     this.#put(read.inForce, read.findings);
     this.#isNew = read.areSettingsGood;
   }
 
-  #outliveDeletion(): void {
-    const data = this.#inForce ?? this.#good;
+  #keepAfterDeletion(): void {
+    const data = this.#inForce ?? this.#lastGood;
     const details = {
       cause: data ? "does not exist, so its last good settings keep serving" : "does not exist",
       remedy: "Apply it again. To return to the defaults, apply it empty.",

@@ -10,7 +10,7 @@ import type { Metrics } from "./metrics.ts";
 import type { NoticeListener } from "./notices.ts";
 
 const READ_EVERY_MS = 1000;
-/** A finding stands until its fault has not come back for this long. */
+/** A finding is withdrawn once its fault has not occurred for this long. */
 const QUIET_MS = 300_000;
 
 const PAGE_FAULTS: Record<string, string> = {

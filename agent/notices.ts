@@ -4,10 +4,10 @@ import type { Item } from "../shared/haproxy/items.ts";
 import type { Log } from "../shared/io/log.ts";
 import type { Metrics } from "./metrics.ts";
 
-/** Told of each item that is not for HAProxy as it comes, changes or goes. It must return at once. */
+/** Called when an item that HAProxy does not hold, such as a finding, comes, changes or goes. It must not block. */
 export type NoticeListener = (id: string, item: Item | undefined, previous: Item | undefined) => void;
 
-/** Collects changes to such items, so that listeners hear only of those that last. */
+/** Batches changes to such items, so that listeners never hear of one that is undone before `tell`. */
 export class Notices {
   readonly #told = new Map<string, Item>();
   readonly #untold = new Map<string, Item | undefined>();

@@ -53,13 +53,13 @@ export class Recollection {
     return map && { kind, metadata: { ...splitKey(key), annotations: map.annotations }, data: map.data };
   }
 
-  /** From now on the cluster's tables know better. */
+  /** Call it once the cluster's own objects have been read, which are newer. */
   forget(): void {
     this.#secrets.clear();
     this.#configMaps.clear();
   }
 
-  /** Keeps what the snapshot's files do not hold. `isInUse` picks the ConfigMaps. */
+  /** Saves passwords and ConfigMaps as they change. `isInUse` picks the ConfigMaps. */
   record(cluster: Cluster, isInUse: (key: string) => boolean): void {
     let isDue = false;
     const saveSoon = (): void => {

@@ -37,7 +37,7 @@ export class Reconciler {
   /** When the reload that is waiting for its turn may happen, on the clock of `performance.now`. */
   reloadDueAt: number | undefined;
   readonly #wanted = new Map<string, Item>();
-  /** They are told after a reload, which may suspect a part and clear it again. */
+  /** Findings are sent out only after a reload, since the search for a refused part raises some for a moment. */
   readonly #notices = new Notices();
   /** The ids that have changed since the last pass, and those that earlier passes left for a reload. */
   readonly #pending = new Set<string>();
@@ -64,13 +64,13 @@ export class Reconciler {
     const stopTimer = metrics.reconcileSeconds.startTimer();
     this.#collect();
     this.reloadDueAt = undefined;
-    // What arrives starts the next pass.
+    // A Secret or ConfigMap is still being fetched. Its arrival starts the next pass.
     if (this.parts.source.isFetching) return;
     // What an earlier agent left in HAProxy may no longer be wanted.
     for (const id of proxy.recall(this.#wanted)) this.#pending.add(id);
     this.#notices.tell(this.parts.listeners);
     if (this.isInSync) return keeper.confirm();
-    const reason = this.#doubted() ?? (await this.#updateAtRuntime());
+    const reason = this.#resyncReason() ?? (await this.#updateAtRuntime());
     if (reason && performance.now() >= this.#nextReloadAt) await this.#reload(reason);
     if (!this.isInSync && !proxy.doubt && !this.parts.source.isFetching) await this.#applyDuringPendingReload();
     this.#notices.tell(this.parts.listeners);
@@ -100,7 +100,7 @@ export class Reconciler {
     this.#keeperFindings = [...findings.keys()];
   }
 
-  #doubted(): ReloadReason | undefined {
+  #resyncReason(): ReloadReason | undefined {
     const { doubt, running } = this.parts.proxy;
     return doubt === undefined ? undefined : { label: running.items.size === 0 ? "start" : "resync", text: doubt };
   }
@@ -186,7 +186,7 @@ export class Reconciler {
     return (await this.#isDoneAtRuntime()) || !(await this.#load(SEARCH));
   }
 
-  /** Whether the alerts name anything to leave out. */
+  /** Leaves out the parts of the configuration that HAProxy's alerts name. False if they name no new one. */
   #setAside({ blamed }: Refusal): boolean {
     const { desired, keeper } = this.parts;
     const fresh = blamed.filter(({ origin }) => desired.setAside.get(origin.part) === undefined);
@@ -199,7 +199,7 @@ export class Reconciler {
   /** What HAProxy has never accepted, in groups, the likeliest first. */
   #suspectsOf({ alerts }: Refusal): Suspect[][] {
     const { desired, keeper, proxy } = this.parts;
-    // A listener that an object asked for would have been named, so this port is the pod's own.
+    // A port that an object asked for is blamed earlier, so this is one of the pod's own and no object is at fault.
     if (alerts.some((alert) => alert.includes("cannot bind"))) return [];
     const reason = alerts[0] ?? "it gave no reason";
     const suspects = (origins: Origin[]): Suspect[] =>
@@ -212,7 +212,7 @@ export class Reconciler {
     const { hinted, all } = untriedParts(proxy.running.items, this.#wanted, reason);
     const settings: Suspect = { leaveOut: () => keeper.reject(reason), putBack: () => keeper.retry() };
     if (!keeper.isUntried) return [suspects(hinted), suspects(all)];
-    // Without last good settings, leaving these out leaves out every route too, which proves nothing against them.
+    // Without last good settings, leaving out the settings drops every route and always succeeds, so they come last.
     const others = all.filter(({ part }) => !part.startsWith("settings"));
     if (!keeper.hasLastGood) return [suspects(hinted), suspects(others), [settings]];
     return [suspects(hinted), [settings], suspects(all), [settings, ...suspects(all)]];

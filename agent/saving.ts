@@ -15,7 +15,7 @@ export class Saving {
   #savedAt = 0;
   #workedAt = 0;
   #failedAt: number | undefined;
-  /** The work of the latest save. */
+  /** How long the latest save has worked. */
   #spentMs = 0;
 
   constructor(readonly parts: ReconcilerParts) {}
@@ -38,7 +38,7 @@ export class Saving {
     else if (now >= this.dueAt) this.#work(Math.max(SLICE_MS, (passMs ?? 0) * SAVING_SHARE));
   }
 
-  /** Makes up for writes that failed outside a save. */
+  /** Retries the writes that failed outside a save. */
   mendFolder(): void {
     const { proxy, metrics } = this.parts;
     proxy.folder.writeOverdue();

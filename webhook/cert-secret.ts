@@ -11,7 +11,7 @@ import { type Credential, type CredentialSink, certificatesIn, expiryOf, leafOf 
 
 /** A certificate is renewed when this share of its lifetime is left. */
 const RENEWAL_SHARE = 1 / 2;
-/** An authority waits for one lifetime at most and signs for the next; the third is slack. */
+/** A CA is made up to one certificate lifetime before it signs, and must outlast that certificate; one is spare. */
 const LIFETIMES_PER_AUTHORITY = 3;
 const LONGEST_CHECK_MS = 60_000;
 
@@ -22,23 +22,23 @@ export interface SecretOptions {
   lifetimeMs: number;
 }
 
-/** `next` will sign the next certificate. It is among the authorities already, so a renewal needs no new trust. */
-interface Holding extends Credential {
+/** The Secret's content. `next` is the CA for the next certificate, trusted in advance so that renewal is seamless. */
+interface SecretContent extends Credential {
   next: Identity;
 }
 
-function holdingIn(secret: Secret | undefined): Holding | undefined {
+function contentOf(secret: Secret | undefined): SecretContent | undefined {
   const read = (key: string): string => (secret && secretText(secret, key)) ?? "";
-  const holding = {
+  const content = {
     certificate: read("tls.crt"),
     key: read("tls.key"),
     authorities: certificatesIn(read("ca.crt")),
     next: { certificate: read("next-ca.crt"), key: read("next-ca.key") },
   };
-  return leafOf(holding) && leafOf(holding.next) && holding.authorities.length > 0 ? holding : undefined;
+  return leafOf(content) && leafOf(content.next) && content.authorities.length > 0 ? content : undefined;
 }
 
-function dataOf({ certificate, key, authorities, next }: Holding): Record<string, string> {
+function dataOf({ certificate, key, authorities, next }: SecretContent): Record<string, string> {
   const texts = {
     "tls.crt": certificate,
     "tls.key": key,
@@ -49,17 +49,17 @@ function dataOf({ certificate, key, authorities, next }: Holding): Record<string
   return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, btoa(text)]));
 }
 
-function covers(holding: Holding, names: string[]): boolean {
-  const leaf = leafOf(holding);
+function covers(content: SecretContent, names: string[]): boolean {
+  const leaf = leafOf(content);
   return names.every((name) => (isIP(name) ? leaf?.checkIP(name) : leaf?.checkHost(name)));
 }
 
-function namesOf(holding: Holding | undefined): string[] {
-  const listed = (holding && leafOf(holding)?.subjectAltName) ?? "";
+function namesOf(content: SecretContent | undefined): string[] {
+  const listed = (content && leafOf(content)?.subjectAltName) ?? "";
   return [...listed.matchAll(/(?:DNS|IP Address):([^,]+)/g)].map(([, name = ""]) => name.toLowerCase());
 }
 
-async function renew(last: Holding | undefined, { names, lifetimeMs }: SecretOptions): Promise<Holding> {
+async function renew(last: SecretContent | undefined, { names, lifetimeMs }: SecretOptions): Promise<SecretContent> {
   const newAuthority = () =>
     issueCertificate({
       commonName: `hawser webhook CA ${randomUUID()}`,
@@ -68,7 +68,7 @@ async function renew(last: Holding | undefined, { names, lifetimeMs }: SecretOpt
     });
   const canSign = last && expiryOf(last.next) > Date.now() + lifetimeMs;
   const [issuer, next] = await Promise.all([canSign ? last.next : newAuthority(), newAuthority()]);
-  // Names that another replica asked for are kept, or two would reissue in turn for ever.
+  // Names that another replica asked for are kept, or the two would keep replacing each other's certificate.
   const allNames = [...new Set([...names, ...namesOf(last)])];
   const leaf = await issueCertificate({
     commonName: "hawser webhook",
@@ -92,19 +92,19 @@ export async function keepInSecret(
   const { secret: place, names, lifetimeMs } = options;
   const { client, log } = connection;
   let stored: Secret | undefined;
-  let held: Holding | undefined;
-  const isCurrent = (holding: Holding): boolean =>
-    covers(holding, names) && expiryOf(holding) - Date.now() > lifetimeMs * RENEWAL_SHARE;
+  let served: SecretContent | undefined;
+  const isCurrent = (content: SecretContent): boolean =>
+    covers(content, names) && expiryOf(content) - Date.now() > lifetimeMs * RENEWAL_SHARE;
 
   async function write(): Promise<void> {
     const found = stored;
     // A Secret that was deleted or damaged gets back what is being served.
-    const last = holdingIn(found) ?? held;
-    if (last && isCurrent(last) && holdingIn(found)) return;
+    const last = contentOf(found) ?? served;
+    if (last && isCurrent(last) && contentOf(found)) return;
     const data = dataOf(last && isCurrent(last) ? last : await renew(last, options));
     const body = { ...headOf("Secret", place), type: "kubernetes.io/tls", ...found, data };
     const path = pathOf("Secret", place);
-    // RBAC can limit an apply to one name, but not a POST. Under a manager of its own, the second to apply conflicts.
+    // RBAC can limit an apply to one name, but not a POST. A unique field manager makes the loser of a race conflict.
     const writing = found
       ? client.send("PUT", path, { body })
       : client.apply(path, body, `hawser-${randomUUID()}`, false);
@@ -115,10 +115,10 @@ export async function keepInSecret(
   const queue = new WriteQueue(connection, { writer: "certificate", write });
   await watch<Secret>(connection, named("Secret", keyOf(place)), (_key, secret) => {
     stored = secret;
-    const holding = holdingIn(secret);
-    if (holding && covers(holding, names) && expiryOf(holding) > Date.now()) {
-      held = holding;
-      sink(holding);
+    const content = contentOf(secret);
+    if (content && covers(content, names) && expiryOf(content) > Date.now()) {
+      served = content;
+      sink(content);
     }
     queue.add();
   });

@@ -25,7 +25,7 @@ const LONGEST_LIST_MS = 3000;
 
 /** As much of the cluster as a verdict depends on. It holds no Secret, and no ConfigMap but hawser's own. */
 export class ClusterCache {
-  /** Counts what the watches have brought. */
+  /** How many changes the watches have delivered. */
   changes = 0;
   readonly pendingWrites = new PendingWrites(
     (namespace) => this.#knows(namespace),
@@ -38,7 +38,7 @@ export class ClusterCache {
   #isConfigured = false;
   /** The last good settings that this replica has seen, for when no agent has stored any. */
   #ownLastGood: InForce["data"] | undefined;
-  /** Also true until the lists are complete, as nothing is worked out before then. */
+  /** Whether a recomputation is scheduled. It starts as true, so that none runs before the lists are complete. */
   #isSettleDue = true;
 
   constructor(
@@ -111,7 +111,7 @@ export class ClusterCache {
     return [...gaps, ...(await impactOf(this.cluster, this.base, change, [...stored]))];
   }
 
-  /** Settings change seldom, so Services are listed when they do. Only load balancers are kept. */
+  /** The cache holds only load balancers, so all Services are listed for a change of settings, which is rare. */
   async #listServices(into: AnyObject[]): Promise<undefined> {
     const connection = this.#connection;
     if (!connection) return;

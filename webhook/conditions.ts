@@ -19,7 +19,7 @@ const CLASS = `${CLASS_ANNOTATION} != '' ? ${CLASS_ANNOTATION} : object.?spec.?i
 
 const differs = (field: string): string => `object.${field}.orValue({}) != oldObject.${field}.orValue({})`;
 
-/** Removing a finalizer never waits on the webhook. An edit does, since an object that is held is still served. */
+/** Removing a finalizer never waits on the webhook. Other edits do, as an object is served until it is gone. */
 export const STAYS_OR_CHANGES = `!has(object.metadata.deletionTimestamp) || ${allOf(
   "has(object.metadata.finalizers)",
   `oldObject == null || ${differs("?spec")} || ${differs("metadata.?annotations")}`,
@@ -55,7 +55,7 @@ export function servicesOfInterest({ policies, templateSnippets }: Settings): st
   return `has(object.metadata.annotations) && object.metadata.annotations.exists(key, ${isUnder})`;
 }
 
-/** Copies that were made earlier are kept current, also once the admin has opted out. */
+/** Objects with a deprecated annotation whose current form is to be added, or was added and must be kept in step. */
 export function hasDeprecated(kind: Kind, { admission }: Settings): string {
   const pairs = [...SUCCESSORS].filter(([old]) => goesOn(old, kind));
   const carries = (object: string, annotation: string): string =>
@@ -67,7 +67,7 @@ export function hasDeprecated(kind: Kind, { admission }: Settings): string {
   return tests.join(" || ") || "false";
 }
 
-/** Those of the legacy cloud provider are left out, so that not even a dead webhook refuses them. */
+/** Leaves out the legacy cloud provider's load balancers, so that they are not refused while the webhook is down. */
 export function loadBalancersOfInterest({ loadBalancers }: Settings): string {
   const marks = DIALECTS.flatMap((dialect) => dialect.loadBalancers ?? []);
   const classes = [loadBalancers, ...marks].map(({ className }) => className);

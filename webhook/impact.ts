@@ -53,7 +53,7 @@ function effectOn(object: AnyObject, present: Cluster, next: Cluster, base: stri
   const identify = (one: Finding): string => `${one.severity} ${identityOf(one)}`;
   const before = new Set(findingsOf(present, base, object).map(identify));
   const added = after.filter((one) => !before.has(identify(one)));
-  // A guard without its rule closes routes, though it is no fault of their Ingress.
+  // GuardRuleGone is no error of the Ingress, but it closes its routes.
   const breaking = added.find((one) => isError(one) || one.code === "GuardRuleGone");
   const worst = breaking ?? added[0];
   if (!worst) return undefined;

@@ -20,20 +20,20 @@ export interface Mutation {
 
 interface Change {
   annotation: string;
-  /** Left out where there is only something to say. */
+  /** Left out if the change is only a warning, and writes nothing. */
   value?: string;
   cause: string;
   remedy?: string;
 }
 
-/** The deprecated annotations that take effect. A copy of a denied one would be a new fault, and trap an update. */
+/** The annotations that take effect. Copying a denied one to its current name would get the update refused. */
 function usableAnnotations(cluster: Cluster, object: Ingress | Service): Annotations {
   const allowed = Object.entries(enforce(cluster, object).object.metadata.annotations ?? {});
   const { settings } = cluster.configuration.get();
   return Object.fromEntries(allowed.filter(([annotation]) => isReadOn(object, annotation, settings)));
 }
 
-/** The current name wins over the old one, so a copy that fell behind would hide the author's next edit. */
+/** Copies deprecated annotations to their current names. Those win, so a stale copy would hide the author's edit. */
 function currentFormChanges(cluster: Cluster, object: Ingress | Service, submission: Submission): Change[] {
   const [own, before] = [object.metadata.annotations ?? {}, submission.previous?.metadata.annotations ?? {}];
   const [wanted, earlier] = [currentForms(usableAnnotations(cluster, object)), currentForms(before)];
@@ -63,7 +63,7 @@ export function mutationOf(cluster: Cluster, submission: Submission): Mutation {
   const isOurs = object?.kind === "Service" || (object?.kind === "Ingress" && cluster.profileOf(object));
   if (!isOurs) return { annotations: {}, findings: [] };
   const policies = policiesFor(cluster, object);
-  // cert-manager does not look at the type again, and a solver with only a cluster IP is exempt.
+  // Policies exempt a ClusterIP solver, and cert-manager does not mind if its NodePort Service becomes one.
   const isExposedSolver = object.kind === "Service" && !submission.previous && hasNeedlessNodePort(object, policies);
   if (isExposedSolver && enforce(cluster, object).findings.some(isError))
     return { annotations: {}, dropsNodePorts: true, findings: [] };

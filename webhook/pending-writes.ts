@@ -8,10 +8,10 @@ const POLL_MS = 5;
 
 /** The admitted objects that the watches have yet to bring. The next object of the same apply may depend on them. */
 export class PendingWrites {
-  /** The hosts that each bears on. Settings and rules have none, and bear on everything. */
+  /** The hosts that each object affects. Settings and rules have none, and affect everything. */
   readonly #awaited = new Map<string, { hosts?: Set<string> }>();
 
-  /** A Namespace's labels choose the shard and the policies, and it may have been created just now. */
+  /** A review also waits for its Namespace, which may be brand new, and whose labels select the policies. */
   constructor(
     readonly knowsNamespace: (name: string) => boolean,
     readonly namesOf: (ingress: Ingress) => string[],
@@ -30,20 +30,21 @@ export class PendingWrites {
     this.#awaited.delete(`${kind} ${key}`);
   }
 
-  /** Runs `decide` as soon as nothing that bears on the object is under way, with no other review in between. */
+  /** Runs `decide` as soon as no pending write affects the object, with no other review in between. */
   async whenCurrent<T>(object: AnyObject, decide: () => T): Promise<T> {
     const { namespace } = object.metadata;
-    const isEarly = () => namespace !== undefined && !this.knowsNamespace(namespace);
-    // Naming the object's hosts takes a translation of its own.
-    if (this.#awaited.size === 0 && !isEarly()) return decide();
+    const isNamespaceUnknown = () => namespace !== undefined && !this.knowsNamespace(namespace);
+    // Finding the object's hosts means translating it, so skip that if there is nothing to wait for.
+    if (this.#awaited.size === 0 && !isNamespaceUnknown()) return decide();
     const names = this.#claimsOf(object) ?? [];
     const [own, deadline] = [[...names, ...names.map(wildcardOver)], performance.now() + LONGEST_WAIT_MS];
-    const isBehind = () => [...this.#awaited.values()].some(({ hosts }) => !hosts || own.some((one) => hosts.has(one)));
-    while ((isBehind() || isEarly()) && performance.now() < deadline) await sleep(POLL_MS);
+    const hasPendingWrite = () =>
+      [...this.#awaited.values()].some(({ hosts }) => !hosts || own.some((one) => hosts.has(one)));
+    while ((hasPendingWrite() || isNamespaceUnknown()) && performance.now() < deadline) await sleep(POLL_MS);
     return decide();
   }
 
-  /** A load balancer's ports count as hosts. */
+  /** An Ingress's hosts or a load balancer's ports. Undefined for any other kind. */
   #claimsOf(object: AnyObject): string[] | undefined {
     if (object.kind === "Ingress") return this.namesOf(object);
     if (object.kind !== "Service") return undefined;

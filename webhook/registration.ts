@@ -14,7 +14,7 @@ const CONFIGURATIONS = {
   mutate: "MutatingWebhookConfiguration",
 } as const;
 const STAGES = ["validate", "mutate"] as const;
-/** The chart's own narrow condition, which holds until a webhook has read the settings. */
+/** A match condition from the chart, which limits the webhook until it has read the settings and removes it. */
 const STARTING_CONDITION = "hawser-starting";
 const TIMEOUT_SECONDS = 10;
 /** Replicas of different releases may disagree for a while, and must not fight at full speed. */
@@ -62,7 +62,7 @@ export class Registration {
     return this.#written.size === STAGES.length;
   }
 
-  /** Whether RBAC keeps this webhook from its configurations, as Roles alone do. */
+  /** Whether RBAC forbids reading the webhook configurations, as it does without a ClusterRole. */
   async isOutOfReach(): Promise<boolean> {
     const listing = list(this.connection.client, named(CONFIGURATIONS.validate, this.options.name), () => {});
     return listing.then(
@@ -112,7 +112,7 @@ export class Registration {
 
   async #applyWhole(stage: Stage, hooks: Hook[], stored: Configuration | undefined): Promise<void> {
     const { name, url = "" } = this.options;
-    // The newest replica gives the address. Were each to insist on its own, they would overwrite each other for ever.
+    // Each replica writes its URL only once, so the newest wins. Otherwise they would overwrite each other for ever.
     const storedUrl = this.#written.has(stage) ? stored?.webhooks?.[0]?.clientConfig.url : undefined;
     const webhooks = hooks.map((hook) => ({
       ...hook,

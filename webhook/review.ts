@@ -102,7 +102,7 @@ export function readReview(body: unknown): Submission {
     const named = { ...sent, kind, metadata: { ...metadata, name, namespace: metadata.namespace || namespace } };
     return stripBookkeeping(named) as AnyObject;
   };
-  // A deleted object is served for as long as a finalizer holds it, so only the update that ends it goes unjudged.
+  // A deleted object is served while a finalizer holds it, so only the removal of its last one is not judged.
   const isLeaving = Boolean(object?.metadata.deletionTimestamp) && !object?.metadata.finalizers?.length;
   const isJudged = isWrite(operation) && !isLeaving && KINDS.some((known) => known === kind);
   if (!isJudged || !object) return { uid };

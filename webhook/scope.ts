@@ -21,7 +21,7 @@ export const SCOPE_CONDITION = "hawser-scope";
 
 export type Stage = "validate" | "mutate";
 
-/** One entry of a webhook configuration, but for where it is sent. */
+/** One entry of a webhook configuration, without its clientConfig. */
 export interface Hook {
   name: string;
   failurePolicy: "Fail" | "Ignore";
@@ -73,13 +73,13 @@ export function hooksFor(cluster: Cluster, namespace: string): Record<Stage, Hoo
     return hasDefaults ? condition : allOf(hasDeprecated(kind, settings), condition);
   };
   const services = `(${servicesOfInterest(settings)}) || ${loadBalancersOfInterest(settings)}`;
-  // While it refuses nothing, neither does its absence.
+  // In warn mode nothing is refused, so a webhook that is down must not refuse anything either.
   const whenDown = settings.admission.mode === "warn" ? "Ignore" : "Fail";
   return {
     validate: [
       inShard(cluster, hook("Ingress", whenDown, ofServedClass(cluster))),
       inShard(cluster, hook("Service", whenDown, allOf(`!(${IS_HAWSERS})`, services))),
-      // Any tenant can set the label, so these are still judged.
+      // Services with hawser's label fail open. They are still judged, since any tenant can set that label.
       {
         ...inShard(cluster, hook("Service", "Ignore", allOf(IS_HAWSERS, isNotOwn(namespace), services))),
         name: "other-releases.hawser.dev",

@@ -16,23 +16,23 @@ const LARGEST_REVIEW = 48 * 2 ** 20;
 const KEEP_ALIVE_MS = 120_000;
 const WATCH_LAG_MS = 200;
 
-/** A refusal gets a second look if the watches bring news: a deletion just before may have freed the route. */
+/** A refusal is judged again if the cluster changes just after: a recent deletion may have freed the route. */
 async function findingsOn(cache: ClusterCache, { object, previous, dryRun }: Submission): Promise<Finding[]> {
   if (!object) return [];
   const isChanged = !isDeepStrictEqual(object, previous);
-  // First, since the change counts as under way from the moment of its verdict.
+  // Before the verdict, which marks the object as pending and so makes other reviews wait.
   const impact = isChanged ? await cache.impactOf(object) : [];
-  const look = () =>
+  const judge = () =>
     cache.pendingWrites.whenCurrent(object, () => {
       const findings = cache.verdictOn(object, previous);
       const isRefused = findings.some(isError) && !cache.isWarnOnly;
       if (!isRefused && !dryRun && isChanged) cache.pendingWrites.expect(object);
       return { findings: isRefused ? findings : [...findings, ...impact], isRefused, changes: cache.changes };
     });
-  const first = await look();
+  const first = await judge();
   if (!first.isRefused) return first.findings;
   await sleep(WATCH_LAG_MS);
-  return (cache.changes === first.changes ? first : await look()).findings;
+  return (cache.changes === first.changes ? first : await judge()).findings;
 }
 
 function resultOf({ allowed, warnings }: Answer, findings: Finding[]): string {

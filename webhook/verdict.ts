@@ -25,7 +25,7 @@ export function findingsOf(cluster: Cluster, base: string, object: AnyObject): F
   }
 }
 
-/** What an update adds is judged as if the object were new, so that its age takes nothing from a younger Ingress. */
+/** What an update adds is judged as if the object were new, so that it cannot take a younger Ingress's routes. */
 function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undefined): Finding[] {
   const asNew = judge(asYoungest(object));
   if (!previous || !asNew.some((one) => isError(one) || LOST_CLAIMS.has(one.code))) return asNew;
@@ -33,17 +33,17 @@ function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undef
   const asStored = object.kind === "Ingress" || object.kind === "Service" ? judge(object) : asNew;
   const [isStanding, wasThere] = [among(asStored), among(judge(asYoungest(previous)))];
   const added = asNew.filter((one) => !wasThere(one));
-  const stolen = added
+  const displacing = added
     .filter((one) => LOST_CLAIMS.has(one.code) && !isStanding(one))
     .map((one): Finding => ({ ...one, severity: "error", message: `${one.message} An update may not displace it.` }));
-  const refusals = [...added.filter(isError), ...stolen];
+  const refusals = [...added.filter(isError), ...displacing];
   const isRefusal = among(refusals);
-  const tolerate = (one: Finding): Finding =>
+  const asOldFault = (one: Finding): Finding =>
     isError(one) ? { ...one, severity: "warning", message: `${one.message} (Not refused: it was already so.)` } : one;
-  return [...refusals, ...asStored.filter((one) => !isRefusal(one)).map(tolerate)];
+  return [...refusals, ...asStored.filter((one) => !isRefusal(one)).map(asOldFault)];
 }
 
-/** The oldest Ingress sets a host's terms, so it can displace others in ways that a new one could not. */
+/** Errors for an update that harms other Ingresses. The oldest on a host decides its certificate and settings. */
 function displacements(cluster: Cluster, object: AnyObject): Finding[] {
   const view = object.kind === "Ingress" ? cluster.ingresses.view(object) : undefined;
   if (!view) return [];
@@ -75,10 +75,10 @@ export function verdictOn(cluster: Cluster, base: string, object: AnyObject, pre
 
 /** What warn-only mode makes of a verdict. Would-be refusals come first, since warnings may not all fit. */
 export function asWarnings(findings: Finding[]): Finding[] {
-  const excused = findings
+  const downgraded = findings
     .filter(isError)
     .map(
       (one): Finding => ({ ...one, severity: "warning", message: `would be refused: [${one.code}] ${one.message}` }),
     );
-  return [...excused, ...findings.filter((one) => !isError(one))];
+  return [...downgraded, ...findings.filter((one) => !isError(one))];
 }

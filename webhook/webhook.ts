@@ -71,7 +71,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   const hasCertificate = new Promise<void>((resolve) => {
     let last: Credential | undefined;
     const adopt = (credential: Credential): void => {
-      // The Secret remembers the last authority itself; a folder does not.
+      // The Secret's bundle keeps the previous CA. A folder's does not, so that CA is kept trusted here.
       registration.trust({ required: credential.authorities, retiring: (certDir && last?.authorities) || [] });
       if (last) setTimeout(serve, TRUST_SPREAD_MS, credential);
       else serve(credential);

@@ -72,7 +72,7 @@ export class AddressStatus extends Writer {
   #entriesFor(key: string): object[] {
     const addresses = this.addresses.get("") ?? [];
     if (this.kind === "Ingress") return addresses;
-    // Without this mode, kube-proxy would take traffic for the address straight to the pods, past HAProxy's rules.
+    // Without ipMode Proxy, kube-proxy would send traffic for the address straight to the pods, past HAProxy.
     return addresses.flatMap<object>((one) => {
       if (!("ip" in one)) return [one];
       return one.ip.includes(":") && this.#ipv4Only.has(key) ? [] : [{ ...one, ipMode: "Proxy" }];

@@ -26,7 +26,7 @@ function externalAddresses({ spec, status }: Service): (string | undefined)[] {
   return [...assigned, ...(spec?.externalIPs ?? []), spec?.externalName?.replace(/\.$/, "")];
 }
 
-/** None while a load balancer is awaited: external-dns would publish them, and no client could reach them. */
+/** The cluster IPs, or none if a LoadBalancer has no address yet: external-dns would publish unreachable ones. */
 function clusterAddresses(services: readonly Service[]): string[] {
   const isAwaited = services.some(({ spec }) => spec?.type === "LoadBalancer");
   return isAwaited ? [] : services.flatMap(({ spec }) => spec?.clusterIPs ?? []);

@@ -27,9 +27,9 @@ interface Posted {
 /** Turns findings into Events. An Event's name follows from its finding, so no restart or failover doubles it. */
 export class Events extends Writer {
   readonly #findings = new Map<string, Finding>();
-  /** The findings that came while this replica led. Their Events are news even if they were posted before. */
+  /** The findings that arose while this replica was leader. They are posted even if their Event exists. */
   readonly #fresh = new Set<string>();
-  /** By Event name. Undefined until the cluster has been asked. */
+  /** By Event name. Undefined until the existing Events have been listed. */
   #posted: Map<string, Posted> | undefined;
 
   constructor(context: WriterContext) {
@@ -65,7 +65,7 @@ export class Events extends Writer {
     const name = `${stem}.${digest([object.metadata.uid, finding.code, finding.message])}`;
     const posted = this.#posted ?? (await this.#listPosted());
     const earlier = posted.get(name);
-    // An info is told when it arises, and to a new leader only for a young object: a restart repeats none.
+    // An info is posted when it arises. A new leader posts it only for a recent object, so a restart repeats none.
     const age = Date.now() - Date.parse(object.metadata.creationTimestamp ?? "");
     const isDue =
       finding.severity === "info" ? !earlier && age < REPEAT_MS : !earlier || Date.now() - earlier.at > REPEAT_MS;

@@ -27,7 +27,7 @@ export abstract class Writer {
 
   abstract readonly notice: NoticeListener;
 
-  /** Looks at everything again. */
+  /** Schedules a write for every key. */
   resync(): void {
     for (const key of this.keys()) this.schedule(key);
   }

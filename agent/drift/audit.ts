@@ -21,7 +21,7 @@ export class Audit {
   get dueAt(): number | undefined {
     const { enabled, interval } = this.parts.desired.cluster.configuration.get().settings.driftRepair;
     const { doubt, running } = this.parts.proxy;
-    // The record of an adopted HAProxy is empty until the first complete pass.
+    // After taking over from an earlier agent, the record of running items is empty until the first full update.
     if (!enabled || doubt || running.items.size === 0) return undefined;
     return this.#round ? this.#nextSliceAt : this.#endedAt + interval;
   }
@@ -52,7 +52,7 @@ export class Audit {
 
   async #repair(drifts: readonly Drift[]): Promise<void> {
     const { proxy, metrics, log } = this.parts;
-    // An HAProxy that has just restarted differs too, and takes a reload.
+    // A restarted HAProxy also differs from the record, but needs a reload and not a repair.
     await proxy.verify();
     for (const { kind, subject, repair } of drifts) {
       if (proxy.doubt) return;

@@ -21,7 +21,7 @@ const LINES_PER_SLICE = 500;
 /** HAProxy rewords a line's options, but not these, which decide who gets in. */
 const COMPARED_OPTIONS = ["verify", "ca-file", "crl-file", "ciphers"];
 
-/** What HAProxy says of a file whose description cannot be worked out, as a revocation list's cannot. */
+/** A digest of HAProxy's description of a file, for files such as revocation lists that have no fingerprint. */
 const descriptions = new WeakMap<StoredFile, string>();
 
 function fingerprintsOf({ content, type }: StoredFile): Set<string> {
@@ -59,13 +59,13 @@ export async function* checkFiles(scope: Scope, paths: readonly string[]): Check
   for (const slice of slicesOf(paths, FILES_PER_SLICE)) {
     const files = slice.flatMap((path) => storedFile(scope, path));
     const replies = await api.run(files.map(showFile));
-    // HAProxy lets nobody delete a file that is in use, so one that is absent matters only with its line.
+    // HAProxy cannot delete a file that is in use, so a missing one is left to `checkList`, which restores its line.
     const differs = (file: StoredFile, reply = ""): boolean => reply.startsWith("Filename:") && !isHeld(file, reply);
     yield files.filter((file, position) => differs(file, replies[position])).map(driftOf);
   }
 }
 
-/** Deletes the files that a draining server kept HAProxy from deleting earlier. That is no drift. */
+/** Deletes the files that a draining server kept HAProxy from deleting earlier. They are not reported. */
 export async function* removeLeftovers({ api, running }: Scope): Check {
   for (const type of ["certificate", "ca", "crl"] as const) {
     for await (const lines of api.listCertificates(["show", "ssl", STORES[type]])) {
@@ -89,10 +89,10 @@ function isLineOf(sni: Item<"sni">, place: string, options: string[], filters: s
   );
 }
 
-/** `hosts` are those that had a line when the round began. */
+/** Compares HAProxy's crt-list with the record. `hosts` had a line in it when the check began. */
 export async function* checkList(scope: Scope, hosts: readonly string[]): Check {
   const { api, running, touched } = scope;
-  const [seen, strays] = [new Set<string>(), new Map<string, string>()];
+  const [seen, unknownLines] = [new Set<string>(), new Map<string, string>()];
   let isListed = false;
   for await (const lines of api.listCertificates(["show", "ssl", "crt-list", "-n", CERTIFICATE_LIST])) {
     isListed ||= lines[0]?.startsWith("#") === true;
@@ -102,7 +102,7 @@ export async function* checkList(scope: Scope, hosts: readonly string[]): Check 
       const host = filters.at(-1) ?? "";
       const sni = findItem(running.items, "sni", host);
       if (sni && !seen.has(host) && isLineOf(sni, place, options.split(" "), filters)) seen.add(host);
-      else strays.set(place, host);
+      else unknownLines.set(place, host);
     }
     yield [];
   }
@@ -117,5 +117,5 @@ export async function* checkList(scope: Scope, hosts: readonly string[]): Check 
   };
   for (const slice of slicesOf(hosts, LINES_PER_SLICE)) yield slice.filter((host) => !seen.has(host)).flatMap(restore);
   const remove = (place: string) => command(["del", "ssl", "crt-list", CERTIFICATE_LIST, place], /deleted/);
-  yield [...strays].flatMap(([place, host]) => found(host, [remove(place)]));
+  yield [...unknownLines].flatMap(([place, host]) => found(host, [remove(place)]));
 }

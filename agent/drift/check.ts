@@ -1,6 +1,6 @@
 import type { RunningProxy } from "../haproxy/proxy.ts";
 
-/** Something that HAProxy holds, or lacks, against the agent's record. */
+/** A difference between what HAProxy holds and the agent's record of it. */
 export interface Drift {
   kind: "map" | "server" | "certificate";
   /** The map, backend or file. */
@@ -13,7 +13,7 @@ export interface Drift {
 export type Check = AsyncGenerator<Drift[], void, undefined>;
 
 export interface Scope extends Pick<RunningProxy, "api" | "running"> {
-  /** The ids that the agent has changed during this round. A listing may be older, so they wait for the next. */
+  /** The items that the agent changed during this check. HAProxy's listing may predate that, so they are skipped. */
   touched: Set<string>;
 }
 

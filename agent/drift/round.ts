@@ -41,7 +41,7 @@ class Inventory {
   }
 }
 
-/** Compares all that HAProxy holds with the record, in the order of an update: what a route names comes first. */
+/** Compares all that HAProxy holds with the record. What routes refer to comes first, as in an update. */
 export async function* checkAll(scope: Scope): Check {
   const { api, running } = scope;
   const inventory = new Inventory();

@@ -31,7 +31,7 @@ function parse(line: string): Listed {
 function isInPlace({ address, port }: Server, listed: Listed): boolean {
   if (address === listed.address) return port === listed.port;
   const wanted = parseAddress(address)?.toString();
-  // A name's address is the resolver's business.
+  // A server given by name may have any address, since HAProxy resolves it.
   return !wanted || (wanted === parseAddress(listed.address)?.toString() && port === listed.port);
 }
 
@@ -59,13 +59,13 @@ function driftOf({ api, running }: Scope, item: Item<"backend">, reply: string):
     return listed ? repairOf(backend, server, listed) : addServer(backend, server, inheritedOptions(item));
   });
   const hasOwnServers = others.size > 0 && item.body.some(({ code }) => /^server(-template)?\s/.test(code));
-  const strays = hasOwnServers
+  const unknownServers = hasOwnServers
     ? []
     : [...others.values()].filter(({ name }) => !running.retired.has(`${backend}/${name}`));
-  if (commands.length + strays.length === 0) return undefined;
+  if (commands.length + unknownServers.length === 0) return undefined;
   return found(async () => {
-    await api.run([...commands, ...strays.map(({ name }) => setServerReady(backend, { name, ready: false }))]);
-    for (const { name, address, port } of strays) {
+    await api.run([...commands, ...unknownServers.map(({ name }) => setServerReady(backend, { name, ready: false }))]);
+    for (const { name, address, port } of unknownServers) {
       const server = { name, address, port, ready: false, options: [] };
       running.retired.set(`${backend}/${name}`, { kind: "server", backend, server });
     }

@@ -2,7 +2,7 @@ import { LONGEST_TIMEOUT } from "../../shared/base/quantities.ts";
 import { type Item, type ItemSet, isKind } from "../../shared/haproxy/items.ts";
 import type { Master } from "./master.ts";
 
-/** Ends a departed server's connections in old workers too, where its backend has a time limit of its own. */
+/** Ends the connections that old workers hold to a removed server, once its backend's own drain timeout is over. */
 export class Cutoffs {
   /** By `backend/server`, on the clock of `performance.now`. */
   readonly #dueAt = new Map<string, number>();

@@ -8,7 +8,7 @@ const GRACE_MS = 1000;
 
 const GONE = /deleted|No such (server|backend)/i;
 
-/** The last command's reply tells whether the name is free. HAProxy refuses to delete what is still in use. */
+/** The commands that delete a server or backend. HAProxy refuses the `del` while it is still in use. */
 function removal(retired: Retired, isOverdue: boolean, version: number): Command[] {
   const attempt = (...words: string[]): Command => command(words, /^/);
   const removeServer = (name: string): Command[] => [
@@ -28,7 +28,7 @@ export class Drain {
 
   constructor(readonly api: RuntimeApi) {}
 
-  /** `wanted` are names that a new backend is waiting for; they get no grace. */
+  /** With `wanted`, tries only these names, and at once, since new backends need them. */
   async sweep(running: Running, version: number, timeoutMs: number, wanted?: ReadonlySet<string>): Promise<void> {
     const now = performance.now();
     const due = [...running.retired].flatMap(([id, retired]) => {
@@ -36,14 +36,14 @@ export class Drain {
       const age = now - (this.#since.get(retired) ?? now);
       const isDue = wanted ? wanted.has(id) : retired.kind === "server" || age >= GRACE_MS;
       const limit = (retired.kind === "server" ? retired.timeout : undefined) ?? timeoutMs;
-      return isDue ? [{ id, commands: removal(retired, age > limit, version), isHopeless: age > limit + 10_000 }] : [];
+      return isDue ? [{ id, commands: removal(retired, age > limit, version), givesUp: age > limit + 10_000 }] : [];
     });
     const commands = due.flatMap((one) => one.commands);
     const replies = await this.api.run(commands);
-    for (const { id, commands: own, isHopeless } of due) {
+    for (const { id, commands: own, givesUp } of due) {
       const deletions = replies.splice(0, own.length).filter((_, position) => own[position]?.line.startsWith("del "));
-      // A backend that HAProxy will never delete is forgotten; should its name be needed, the failed add reloads.
-      if (isHopeless || deletions.every((reply) => GONE.test(reply))) running.retired.delete(id);
+      // Give up on a backend that HAProxy never deletes. If its name is needed again, the add fails and reloads.
+      if (givesUp || deletions.every((reply) => GONE.test(reply))) running.retired.delete(id);
     }
   }
 }

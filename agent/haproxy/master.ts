@@ -40,8 +40,8 @@ export class Master {
   }
 
   /**
-   * Waits for a master and returns its version. `simplify` replaces files from which HAProxy does not start. Where
-   * that is only a guess, it waits until `canConfigure`, as the old files may be the only way to serve until then.
+   * Waits for a master and returns its version. `simplify` writes a minimal configuration if HAProxy does not start.
+   * For another's HAProxy that is a guess, so it waits for `canConfigure`: until then only the old files can serve.
    */
   async attach(simplify: () => void, canConfigure: () => boolean): Promise<number> {
     let guessAt = performance.now() + LONGEST_ABSENCE_MS;
@@ -84,7 +84,7 @@ export class Master {
     );
   }
 
-  /** An earlier agent's HAProxy may be too busy to answer. A second would share its ports, and it would go stale. */
+  /** An earlier agent's HAProxy may be too busy to answer. Starting a second would leave both on the same ports. */
   #isLeftRunning(): boolean {
     try {
       return readFileSync(`/proc/${Number(this.folder.read(PID_FILE))}/cmdline`, "utf8").includes(this.#socket);

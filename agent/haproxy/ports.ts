@@ -36,7 +36,7 @@ function probe({ host, port }: Bind): Promise<string | undefined> {
 
 /**
  * HAProxy pauses all its listeners for two seconds while it waits for a port, so new ones are tried first.
- * `frontends` are those that it runs, whose ports count as its own where `running` may be out of date.
+ * The ports of its running `frontends` are not tried, even if `running` is out of date and lacks them.
  */
 export async function unbindable(running: ItemSet, desired: ItemSet, frontends: readonly string[]): Promise<Blame[]> {
   const wanted = bindsOf(desired);
@@ -45,14 +45,14 @@ export async function unbindable(running: ItemSet, desired: ItemSet, frontends: 
   );
   // HAProxy's container may have a capability that the agent's lacks.
   const isPrivileged = wanted.some(({ origin, port }) => !origin && port < FIRST_UNPRIVILEGED_PORT);
-  // HAProxy would let two frontends share a port, and a tenant's Service so take half of a snippet's connections.
-  const admins = new Set(wanted.flatMap(({ origin, port }) => (origin?.object.kind === "Service" ? [] : [port])));
+  // HAProxy lets two frontends share a port, so a tenant's Service could take half of an admin's connections.
+  const adminPorts = new Set(wanted.flatMap(({ origin, port }) => (origin?.object.kind === "Service" ? [] : [port])));
   const blamed: Blame[] = [];
   for (const bind of wanted) {
     const { origin, host, port } = bind;
     if (!origin) continue;
     const fault = held.has(socketOf(bind)) ? undefined : await probe(bind);
-    if (fault === "EADDRINUSE" || (origin.object.kind === "Service" && admins.has(port))) {
+    if (fault === "EADDRINUSE" || (origin.object.kind === "Service" && adminPorts.has(port))) {
       blamed.push({ origin, reason: `port ${port} is in use on ${host}` });
     } else if (fault === "EACCES" && !isPrivileged) {
       blamed.push({

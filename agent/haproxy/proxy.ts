@@ -35,7 +35,7 @@ export class RunningProxy {
   readonly #drain: Drain;
   readonly #cutoffs: Cutoffs;
   #generation = "";
-  #isRecalled = true;
+  #areItemsLoaded = true;
 
   constructor(
     readonly master: Master,
@@ -55,15 +55,15 @@ export class RunningProxy {
     this.running.profiles = new Set(summary.profiles);
     this.running.standIns = new Map(summary.standIns);
     this.running.retired = new Map(summary.retired.map((retired) => [retiredId(retired), retired]));
-    [this.#generation, this.#isRecalled, this.doubt] = [summary.generation, false, undefined];
+    [this.#generation, this.#areItemsLoaded, this.doubt] = [summary.generation, false, undefined];
     await this.verify();
     return summary.setAside;
   }
 
-  /** Ends an adoption, once the wanted items are there to be shared. Returns the ids that the earlier agent left. */
+  /** After `adopt`, loads the earlier agent's items and returns their ids. Those equal to `wanted` share memory. */
   recall(wanted: ItemSet): Iterable<string> {
-    if (this.#isRecalled) return [];
-    this.#isRecalled = true;
+    if (this.#areItemsLoaded) return [];
+    this.#areItemsLoaded = true;
     const items = readItems(this.folder, wanted);
     if (items) this.running.items = items;
     else this.doubt ??= "the record of what HAProxy holds is damaged";
@@ -78,7 +78,7 @@ export class RunningProxy {
 
   async apply({ steps, effects }: Plan): Promise<void> {
     if (steps.length > 0) {
-      // A new token tells the next agent, should this one die now, that the snapshot is out of date.
+      // If this agent dies before it saves, the new token tells the next one that the saved record is out of date.
       this.#generation = randomUUID();
       await this.api.perform(steps, this.#generation);
     }
@@ -137,7 +137,7 @@ export class RunningProxy {
   beginSave(setAside: Summary["setAside"]): void {
     const { items, profiles, standIns, retired } = this.running;
     const lists = { profiles: [...profiles], standIns: [...standIns], retired: [...retired.values()] };
-    // A record that is in doubt is still the best to start from, but nobody may adopt it.
+    // A record in doubt is saved too, but without a token, so that the next agent reloads.
     this.saver.begin(items, { generation: this.doubt ? "" : this.#generation, ...lists, setAside });
   }
 }

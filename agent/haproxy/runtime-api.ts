@@ -16,7 +16,7 @@ import { Session } from "./session.ts";
 import { streamFromWorker } from "./socket.ts";
 
 const BYTES_PER_SLICE = 32_768;
-const GREETINGS = 50;
+const GREETING_ATTEMPTS = 50;
 const SHOW_INFO = command(["show", "info"], /^Pid: /m);
 
 function pidIn(info = ""): string | undefined {
@@ -48,7 +48,7 @@ export class RuntimeApi {
   async run(commands: readonly Command[], session?: Session): Promise<string[]> {
     if (commands.length === 0) return [];
     if (this.#certificateListing && commands.some(({ line }) => /^\w+ ssl /.test(line))) await this.#certificateListing;
-    const replies = await (session?.ask(commands) ?? this.#converse((own) => own.ask(commands)));
+    const replies = await (session?.ask(commands) ?? this.#withSession((own) => own.ask(commands)));
     const failed = commands.findIndex(({ expect }, position) => !expect.test(replies[position] ?? ""));
     if (failed < 0) return replies;
     throw new Error(`"${commands[failed]?.line.split(" ", 4).join(" ")}" failed: ${oneLine(replies[failed] ?? "")}`);
@@ -60,8 +60,8 @@ export class RuntimeApi {
   }
 
   /**
-   * HAProxy does not promise to keep its place among certificates that change, so commands on certificates wait while
-   * this is read, at full speed. It yields no lines until then.
+   * HAProxy may skip certificates that change while it lists them, so commands on certificates wait while the listing
+   * is read, at full speed. Until it is complete, this yields empty batches.
    */
   async *listCertificates(words: readonly string[]): AsyncGenerator<string[]> {
     const chunks: Buffer[] = [];
@@ -78,7 +78,7 @@ export class RuntimeApi {
     yield* linesIn(chunks);
   }
 
-  /** Leaves a new token, and takes the steps. One that fails is the last. */
+  /** Stores a token that identifies this state in HAProxy, then runs the steps until one fails. */
   perform(steps: readonly Step[], token: string): Promise<void> {
     const mark = putEntry(GENERATION_MAP, "generation", token, true);
     const [first, ...others] = steps;
@@ -86,7 +86,7 @@ export class RuntimeApi {
       first && "commands" in first
         ? [{ commands: [mark, ...first.commands] }, ...others]
         : [{ commands: [mark] }, ...steps];
-    return this.#converse(async (session) => {
+    return this.#withSession(async (session) => {
       for (const step of marked) {
         if ("commands" in step) await this.run(step.commands, session);
         else if ("replaceMap" in step) await this.replaceMap(step.replaceMap, step.entries, session);
@@ -112,10 +112,10 @@ export class RuntimeApi {
     return pidIn((await this.run([SHOW_INFO]))[0]);
   }
 
-  /** Leaves the first token in a new worker. Its predecessor shares the socket until it has seen the signal to stop. */
+  /** Stores the first token in a new worker. It retries, as the old worker may still answer on the same socket. */
   async greet(token: string, predecessor: string | undefined): Promise<void> {
     const put = { ...putEntry(GENERATION_MAP, "generation", token, false), expect: /^/ };
-    for (let attempt = 0; attempt < GREETINGS; attempt += 1) {
+    for (let attempt = 0; attempt < GREETING_ATTEMPTS; attempt += 1) {
       const [info, reply] = await this.run([SHOW_INFO, put]).catch(() => []);
       if (reply === "" && pidIn(info) !== predecessor) return;
       await sleep(20);
@@ -132,7 +132,7 @@ export class RuntimeApi {
     await this.run([command(["commit", "map", version, path])], session);
   }
 
-  async #converse<T>(talk: (session: Session) => Promise<T>): Promise<T> {
+  async #withSession<T>(talk: (session: Session) => Promise<T>): Promise<T> {
     const session = new Session(this.socketPath);
     try {
       return await talk(session);
@@ -147,7 +147,7 @@ export class RuntimeApi {
     await this.run(missing.flatMap(putFile), session);
   }
 
-  /** Lines are deleted by their number, and the stale line of a name is its first. */
+  /** A crt-list line is deleted by its number. Of two lines for one host, the first is the old one. */
   async #removeSni(stale: readonly Item<"sni">[], session: Session): Promise<void> {
     const [listing = ""] = await this.run(
       [command(["show", "ssl", "crt-list", "-n", CERTIFICATE_LIST], /^#/)],

@@ -37,7 +37,7 @@ export class Saver {
     this.isBehind = true;
   }
 
-  /** Takes the state as it is now. Items never change, so a list of them is a copy. */
+  /** Begins to save the present state. Items are immutable, so later changes cannot alter the list. */
   begin(running: ItemSet, summary: Summary): void {
     this.#addedLines += (this.#ids?.size ?? 0) + 1 + summary.retired.length;
     const isWhole = !hasSnapshot(this.folder) || this.#addedLines > running.size;
@@ -66,7 +66,7 @@ export class Saver {
     work.return();
   }
 
-  /** The snapshot comes last, since an agent that adopts it takes the files for written. */
+  /** The snapshot comes last, since the next agent assumes that the files which it lists have been written. */
   *#save(items: Item[], only: Set<string> | undefined, changes: (Item | string)[] | undefined, summary: Summary): Work {
     if (only?.size !== 0) yield* writeFiles(this.folder, items, { only });
     yield* changes ? extendSnapshot(this.folder, changes, summary) : writeSnapshot(this.folder, items, summary);

@@ -4,15 +4,15 @@ import type { Command } from "../../shared/haproxy/plan/commands.ts";
 const PROMPT = "\n> ";
 const LONGEST_SILENCE_MS = 30_000;
 
-/** A conversation with the worker. Connecting takes longer than most commands do, so one change uses one. */
+/** One connection to HAProxy's Runtime API. Connecting is slower than most commands, so an update shares one. */
 export class Session {
   readonly #socket: Socket;
   /** The answers that no call has taken yet. The first is to the `prompt` command. */
   readonly #replies: string[] = [];
   #rest = "";
-  #isGreeted = false;
+  #hasSentPrompt = false;
   #fault: Error | undefined;
-  #onNews: (() => void) | undefined;
+  #wake: (() => void) | undefined;
 
   constructor(path: string) {
     this.#socket = connect(path)
@@ -26,14 +26,14 @@ export class Session {
   /** Sends the commands in one go, and returns each one's reply. A failed command does not stop the later ones. */
   async ask(commands: readonly Pick<Command, "line" | "payload">[]): Promise<string[]> {
     const lines = commands.map(({ line, payload }) => (payload ? `${line} <<\n${payload.trim()}\n\n` : `${line}\n`));
-    const greeting = this.#isGreeted ? [] : ["prompt\n"];
+    const greeting = this.#hasSentPrompt ? [] : ["prompt\n"];
     const expected = greeting.length + lines.length;
-    this.#isGreeted = true;
+    this.#hasSentPrompt = true;
     this.#socket.write([...greeting, ...lines].join(""));
     while (this.#replies.length < expected) {
       if (this.#fault) throw this.#fault;
       await new Promise<void>((resolve) => {
-        this.#onNews = resolve;
+        this.#wake = resolve;
       });
     }
     const replies = this.#replies.splice(0).slice(greeting.length);
@@ -50,11 +50,11 @@ export class Session {
     const parts = (this.#rest + text).split(PROMPT);
     this.#rest = parts.pop() ?? "";
     for (const reply of parts) this.#replies.push(reply);
-    this.#onNews?.();
+    this.#wake?.();
   }
 
   #fail(error: Error): void {
     this.#fault ??= error;
-    this.#onNews?.();
+    this.#wake?.();
   }
 }

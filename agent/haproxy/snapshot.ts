@@ -20,7 +20,7 @@ const summarySchema = z.object({
   setAside: pairs,
 });
 
-/** With the items, what a restarted agent needs to carry on without a reload, while HAProxy has the same generation. */
+/** With the items, lets a restarted agent go on without a reload, if HAProxy still holds the token `generation`. */
 export type Summary = Omit<z.infer<typeof summarySchema>, "format">;
 
 function* linesOf(changes: readonly (Item | string)[], summary: Summary): Generator<string> {
@@ -71,7 +71,7 @@ export function readFiles(folder: StateFolder): Item<"file">[] {
   return [...files.values()];
 }
 
-/** The items as of the last summary. Those that equal one of `known` are that one, so that memory holds each once. */
+/** The items as of the last summary. An item equal to one in `known` reuses that object, to save memory. */
 export function readItems(folder: StateFolder, known: ItemSet = new Map()): Map<string, Item> | undefined {
   const items = new Map<string, Item | undefined>(Array.from(known.keys(), (id) => [id, undefined]));
   let batch: (Item | string)[] = [];

@@ -32,7 +32,7 @@ import { Referenced } from "./referenced.ts";
 import type { ObjectSink, Source } from "./source.ts";
 
 const RESYNC_MS = 5 * 60_000;
-/** The agent has no use for the first, and reads the others only as they are needed. */
+/** The agent has no use for HTTPProxies, and reads the other kinds only when it needs them. */
 const NOT_LISTED: readonly Kind[] = ["HTTPProxy", "Node", "Secret", "ConfigMap"];
 const POLL_MS = 20;
 const LONGEST_WAIT_FOR_HAPROXY_MS = 2000;
@@ -73,7 +73,7 @@ export class ClusterSource implements Source {
     const installation = installationOf(cluster.options, connection.client);
     const election = new Election(connection, {
       lease: installation.lease,
-      // The same after a restart, which so takes up its own Lease without waiting.
+      // The same after a restart, so that a restarted leader gets its Lease back without waiting.
       identity: `${process.env.POD_NAME ?? hostname()}_${digest(options.stateDir).slice(0, 8)}`,
       durationMs: options.leaseDuration,
       onElected: () => this.#resync(),
@@ -173,7 +173,7 @@ export class ClusterSource implements Source {
       }
       if (kind !== "Ingress") return sink<Kind>(kind, key, object);
       this.#status.observe(key, stored?.kind === kind ? stored : undefined);
-      // Most changes to an Ingress are to its status, which is nothing to routing.
+      // Most changes to an Ingress are to its status, which does not affect routing.
       if (isDeepStrictEqual(object, given.get(key))) return;
       if (object) given.set(key, object);
       else given.delete(key);

@@ -5,8 +5,8 @@ import type { Connection } from "../../shared/io/kube/connection.ts";
 import { pathOf, placeOf, type Stored } from "../../shared/io/kube/resources.ts";
 
 const AT_ONCE = 16;
-/** After this long a fetch is overdue, and goes on without keeping others from their turn. */
-const PATIENCE_MS = 1000;
+/** After this long a fetch is overdue. It goes on, but no longer counts against `AT_ONCE`. */
+const OVERDUE_MS = 1000;
 const SILENCE_MS = 10_000;
 const LONGEST_BACKOFF_MS = 5000;
 /** Many failing fetches wait longer, so that together they ask about this often. */
@@ -24,7 +24,7 @@ export interface FetchListener {
 /** Asks for single objects of one kind, each until it is answered. */
 export class Fetches {
   readonly #queued = new Set<string>();
-  /** The fetch that counts for each key. */
+  /** Identifies the latest fetch of each key. The answers to earlier ones are ignored. */
   readonly #current = new Map<string, object>();
   #workers = 0;
   #answers = 0;
@@ -65,18 +65,18 @@ export class Fetches {
 
   async #fetch(key: string, release: () => void): Promise<void> {
     const { client, log, signal } = this.connection;
-    const [turn, startedAt, answers] = [{}, performance.now(), this.#answers];
-    const counts = (): boolean => this.#current.get(key) === turn && !signal.aborted;
-    this.#current.set(key, turn);
+    const [ticket, startedAt, answers] = [{}, performance.now(), this.#answers];
+    const isCurrent = (): boolean => this.#current.get(key) === ticket && !signal.aborted;
+    this.#current.set(key, ticket);
     const overdue = setInterval(() => {
       release();
-      if (counts()) this.listener.onOverdue(key, performance.now() - startedAt, this.#answers > answers);
-    }, PATIENCE_MS).unref();
-    for (let failures = 1; counts(); failures += 1) {
+      if (isCurrent()) this.listener.onOverdue(key, performance.now() - startedAt, this.#answers > answers);
+    }, OVERDUE_MS).unref();
+    for (let failures = 1; isCurrent(); failures += 1) {
       try {
         const object = await client.find<Fetched>(pathOf(this.kind, placeOf(key)), { silenceMs: SILENCE_MS });
         this.#answers += 1;
-        if (!counts()) break;
+        if (!isCurrent()) break;
         this.#current.delete(key);
         this.listener.onAnswer(key, object);
       } catch (error) {

@@ -11,7 +11,7 @@ import type { ObjectSink } from "./source.ts";
 /** How long the first configuration waits for a list that failed for another reason than a permission. */
 const LONGEST_WAIT_MS = 10_000;
 
-/** Watches Nodes only while a listener sends to them. */
+/** Watches Nodes only while a load balancer sends traffic to them. */
 export class NodeWatch {
   /** Resolves once the Nodes are listed, or refused, or not needed. */
   listed: Promise<unknown> = Promise.resolve();
@@ -42,7 +42,7 @@ export class NodeWatch {
       else known.delete(key);
       sink("Node", key, node && stripNode(node));
     });
-    // The watch keeps asking, and logs why it fails. Nothing else may wait for a permission.
+    // The watch retries and logs its own failures. This request finds a missing permission, so that nothing waits.
     const asked = connection.client.send("GET", pathOf("Node"), { query: { limit: 1 } });
     this.listed = asked.then(
       () => watching,
@@ -52,13 +52,13 @@ export class NodeWatch {
     void this.listed.then(() => {
       if (signal.aborted) return;
       this.isPending.set(false);
-      // No Node has this name, but the sink starts a pass.
+      // No Node has this name. The call only wakes the agent, to update HAProxy.
       sink("Node", "", undefined);
     });
     return () => {
       own.abort();
       connection.metrics.watchUp.remove({ kind: "Node" });
-      // Not while the graph settles, which is when the need ends.
+      // Later, since this runs while the incremental graph computes, when its inputs must not change.
       queueMicrotask(() => {
         for (const key of known) sink("Node", key, undefined);
       });

@@ -11,7 +11,7 @@ export class Predecessors {
     ingresses.views.subscribe((_, view, previous) => {
       if (!view || !previous) return;
       const keyFor = (name: string): string => keyOf({ namespace: view.ref.namespace, name });
-      // A stand-in serves everyone who names it, so no key may cross a namespace this way.
+      // A stand-in serves every Ingress that names the new Secret, so another namespace's private key is never one.
       const [entries, before] = [view, previous].map(({ tls }) => tls.filter((entry) => !entry.secretNamespace));
       for (const { hosts, secretName } of entries ?? []) {
         if (!secretName || objects.Secret.untracked.has(keyFor(secretName))) continue;

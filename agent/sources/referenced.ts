@@ -7,16 +7,16 @@ import type { Selection } from "../../shared/io/kube/watch.ts";
 import { Fetches } from "./fetches.ts";
 import type { ObjectSink } from "./source.ts";
 
-/** A new pod delays no traffic, so it can sit out a burst of throttling. */
-const PATIENCE_AT_START_MS = 5000;
+/** How long a starting pod waits for one object. It serves nothing yet, so it can wait out throttling. */
+const LONGEST_WAIT_AT_START_MS = 5000;
 const FEWEST_WORTH_SWEEPING = 32;
 const HELM_RELEASE = "helm.sh/release.v1";
-/** Nothing else can exist, and a tenant's name must not lead the request elsewhere. */
+/** Only valid names are fetched, so that a tenant's text cannot change the path of the request. */
 const OBJECT_KEY = /^[a-z0-9-]+\/[a-z0-9][a-z0-9.-]*$/;
 
 /**
  * The Secrets or ConfigMaps that something refers to. Each is fetched when it is first read, and then followed
- * on a watch that never lists, so the rest of the cluster's cost neither time nor memory.
+ * on a watch that never lists, so all the others in the cluster cost neither time nor memory.
  */
 export class Referenced {
   /** Whether HAProxy has been brought up to date once. From then on, waiting holds up every other change. */
@@ -56,7 +56,7 @@ export class Referenced {
     return this.#wanted.has(key);
   }
 
-  /** Whether something has been taken for missing that may exist. */
+  /** Whether a wanted object has not been answered yet, and so may only seem to be missing. */
   get isFetching(): boolean {
     return this.#unknown.size > 0 || this.#whole === "listing";
   }
@@ -107,12 +107,12 @@ export class Referenced {
     this.#wanted.clear();
     listed.clear();
     this.#whole = "listed";
-    // Even an empty list must end the agent's wait.
+    // No object has this key. The call wakes the agent even if the list was empty.
     this.sink(this.kind, "", undefined);
   }
 
   #take(key: string, object: Stored<AnyObject> | undefined): void {
-    // An event is no older than the answer to a fetch that is under way.
+    // A watch event is at least as new as the answer to a pending fetch, so that fetch is dropped.
     this.#fetches.cancel(key);
     this.#give(key, object && stripBookkeeping<AnyObject>(object));
   }
@@ -120,16 +120,16 @@ export class Referenced {
   /** The fetch goes on. Until it is answered, an object that was read before stays as it was. */
   #stopWaitingFor(key: string, waitedMs: number, isAlone: boolean): void {
     if (!this.#unknown.has(key)) return;
-    // Where nothing is answered, those in the queue would each use up their patience in turn.
+    // If no fetch is being answered, stop waiting for all of them now, and not one timeout after another.
     for (const one of isAlone ? [key] : this.#unknown) {
       const remembered = this.recall(one);
       if (remembered || this.isServing) this.#assume(one, remembered);
     }
-    const isHopeless = this.#unknown.has(key) && waitedMs > PATIENCE_AT_START_MS;
-    if (isHopeless && !this.kept.includes(key)) void this.#startWithout(key);
+    const isTimedOut = this.#unknown.has(key) && waitedMs > LONGEST_WAIT_AT_START_MS;
+    if (isTimedOut && !this.kept.includes(key)) void this.#startWithout(key);
   }
 
-  /** If no object of the kind can be read, the fault is not this one's, and a new pod must not become ready. */
+  /** Counts the object as missing, unless its whole kind is unreadable: then a new pod must not become ready. */
   async #startWithout(key: string): Promise<void> {
     this.#probe ??= this.#fetches.isKindServed(placeOf(key).namespace);
     const isServed = await this.#probe;

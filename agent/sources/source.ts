@@ -4,12 +4,12 @@ import type { NoticeListener } from "../notices.ts";
 
 export type ObjectSink = <K extends Kind>(kind: K, key: string, object: Objects[K] | undefined) => void;
 
-/** Where the objects come from, and where news about them goes. */
+/** Where the objects come from, and where their status and Events go. */
 export interface Source {
   /** Resolves once the sink has been given everything that exists. */
   start(sink: ObjectSink): Promise<void>;
   stop(): Promise<void>;
-  /** Resolves once the sink also has what the objects so far turn out to need. */
+  /** Resolves once the sink also has the further objects, such as Nodes, that those so far need. */
   caughtUp?(): Promise<unknown>;
   /** Whether an object that has been asked for is still on its way, so that it must not count as missing. */
   readonly isFetching?: boolean;

@@ -7,7 +7,7 @@ import type { RuleSets } from "./rule-sets.ts";
 const MOST_MATCHES_LOGGED = 20;
 const LONGEST_FIELD = 300;
 
-/** Picks `[id "942100"]` and its like out of the library's line. Its start quotes the request, so the last one counts. */
+/** Picks fields such as `[id "942100"]` from a log line. The last match counts: earlier ones may quote the request. */
 function matchOf(line: string): Record<string, string | undefined> {
   const field = (name: string): string | undefined =>
     [...line.matchAll(new RegExp(`\\[${name} "(.*?)"\\]`, "g"))].at(-1)?.[1]?.slice(0, LONGEST_FIELD);

@@ -2,11 +2,11 @@ import { errorText, oneLine } from "../../shared/base/findings.ts";
 import { CORE_RULES, vetRules } from "../../shared/base/modsecurity/vet.ts";
 import type { Library, Pointer } from "./library.ts";
 
-/** The worker adds this header to a request whose body is cut short, which so cannot be parsed to its end. */
+/** The worker adds this header if the body was cut short, so that its parse errors are ignored. */
 export const PARTIAL_BODY_HEADER = "x-hawser-partial-body";
 
 const MOST_RULE_SETS = 1024;
-/** An Ingress's rules and the admin's together, after they were written anew. */
+/** The limit for an Ingress's rules and the admin's together, as `vetRules` has rewritten them. */
 const LONGEST_RULES = 2 ** 20;
 
 const readAs = (type: string, processor: string, id: number): string =>

@@ -8,7 +8,7 @@ const library = await loadLibrary(workerData);
 let matches: string[] = [];
 const engine = library.createEngine((line) => matches.push(line));
 
-/** The bytes as HAProxy saw them, whatever their encoding, ended as C wants. */
+/** The bytes as HAProxy saw them, whatever their encoding, as a NUL-terminated C string. */
 const terminated = (text: string): Buffer => Buffer.from(`${text}\0`, "latin1");
 
 function refusalOf(transaction: Pointer): Outcome["refusal"] {

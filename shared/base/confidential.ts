@@ -13,7 +13,7 @@ export function looksSecret(key: string): boolean {
 /** What a report shows in place of such a value. */
 export const NOT_SHOWN = "(not shown)";
 
-/** One that begins with `$` is a variable, and no secret. */
+/** A query argument that holds a secret. A value that begins with `$` is a variable, and is left alone. */
 const SECRET_ARGUMENT = /([?&][\w-]{0,40}(?:key|token|secret|password|signature)=)[^\s&"\\$]+/gi;
 
 export function withoutUrlCredentials(text: string): string {

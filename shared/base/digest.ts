@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** A name for content. 96 bits, so that no tenant can craft a value that takes another's name. */
+/** A hash that names a value. It has 96 bits, so that no tenant can craft a collision with another's. */
 export function digest(value: unknown): string {
   return hash("sha256", JSON.stringify(value)).slice(0, 24);
 }

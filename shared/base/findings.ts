@@ -80,7 +80,7 @@ export function checkFailure(object: KubeObject, error: unknown): Finding {
   return finding("error", "CheckFailed", refOf(object), details);
 }
 
-/** A fault stays the same one when it moves to another line or place in a list. */
+/** Identifies a finding without its line or list index, so that a fault which only moved is not new. */
 export function identityOf({ code, message, field, line }: Finding): string {
   const placeless = field ? message.replace(field.join("."), "") : message;
   return `${code} ${line ? placeless.replace(`line ${line}`, "") : placeless}`;

@@ -16,13 +16,13 @@ export function isExclusion(glob: string): boolean {
   return glob.startsWith("!");
 }
 
-/** Whether a glob takes something under one of its names, and no exclusion (`!` and a glob) leaves it out. */
+/** Whether a glob matches one of the names, and no exclusion (`!` and a glob) matches any. */
 export function matchesAny(globs: readonly string[], ...names: string[]): boolean {
-  const takes = (glob: string): boolean => names.some((name) => matchesGlob(glob, name));
-  return globs.some(takes) && !globs.some((glob) => isExclusion(glob) && takes(glob.slice(1)));
+  const matches = (glob: string): boolean => names.some((name) => matchesGlob(glob, name));
+  return globs.some(matches) && !globs.some((glob) => isExclusion(glob) && matches(glob.slice(1)));
 }
 
-/** For the lists that choose a policy's objects and hosts: left out, or with exclusions alone, they start from all. */
+/** For a policy's lists of objects and hosts: a missing list, or one of exclusions alone, gets a leading `*`. */
 export function fromAll(globs: readonly string[] = ["*"]): readonly string[] {
   return globs.length > 0 && globs.every(isExclusion) ? ["*", ...globs] : globs;
 }

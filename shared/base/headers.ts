@@ -1,6 +1,6 @@
 import { headerName, InvalidValue, type Parser } from "./parser.ts";
 
-/** A header that configuration may change. The two that frame a message could smuggle one request inside another. */
+/** A header that configuration may change. Content-Length and Transfer-Encoding would allow request smuggling. */
 export const changeableHeader: Parser<string> = {
   accepts: headerName.accepts,
   parse(text, notes) {

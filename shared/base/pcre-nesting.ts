@@ -23,7 +23,7 @@ interface Item {
 interface Group {
   start: string;
   branches: Item[][];
-  /** The capturing groups before it, and the most that any of its branches has come to. */
+  /** The number of capturing groups before it, and the highest number reached in any of its branches. */
   groupsBefore: number;
   groupsAfter: number;
 }
@@ -55,7 +55,7 @@ export class Nesting {
     this.#group.branches.at(-1)?.push(item);
   }
 
-  /** PCRE2 writes a group out once for each turn that it counts. */
+  /** PCRE2 compiles one copy of a group for each counted repetition, as in `(ab){3}`. */
   repeat({ least, most }: { least: number; most?: number }): void {
     const { size = 0, width = 0, isGroup } = this.#group.branches.at(-1)?.pop() ?? {};
     const turns = isGroup ? Math.max(most ?? least, 1) : 1;

@@ -1,6 +1,6 @@
 import type { ObjectRef } from "./objects.ts";
 
-/** Who answers for a piece of configuration if HAProxy refuses it. */
+/** The object to blame if HAProxy refuses a piece of configuration. */
 export interface Origin {
   object: ObjectRef;
   /** Names the piece by its content, so that a corrected piece is tried again. */

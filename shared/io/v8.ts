@@ -4,12 +4,12 @@ import { setFlagsFromString } from "node:v8";
 /** Left to itself, V8 lets the heap grow to four times what is in use before it collects. */
 const GROWTH_PERCENT = 30;
 
-/** The first build runs much code a few thousand times. With inlining, V8 has optimised little of it when it ends. */
+/** Turns off inlining, with which V8 optimises too slowly to help the agent's first pass over all objects. */
 export function compileQuickly(): void {
   setFlagsFromString("--no-turbo-inlining");
 }
 
-/** Gives back the garbage of the first build, and keeps the heap close to what it holds from then on. */
+/** Frees the garbage of the start, and from then on keeps the heap close to what is in use. */
 export function tightenHeap(): void {
   setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
   setFlagsFromString("--optimize-for-size");

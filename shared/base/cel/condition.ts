@@ -32,7 +32,7 @@ const LINEAR_OPERATORS = new Set(["==", "!=", "<", "<=", ">", ">=", "+", "in", "
 const readWhole = new WeakSet<ASTNode>();
 const searched = new WeakSet<ASTNode>();
 const iterated = new WeakSet<ASTNode>();
-/** What each node came to, for the conjuncts of the running evaluation. */
+/** The value of each part between `&&` in the running evaluation. */
 let outcomes = new Map<ASTNode, unknown>();
 
 function costOf(node: ASTNode, value: unknown): number {

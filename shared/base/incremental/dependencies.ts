@@ -13,7 +13,7 @@ export interface Reader {
 
 /**
  * A table's key as a small integer (FNV-1a), which takes no memory of its own.
- * Two keys with one address cost a needless computation, and never a wrong result.
+ * If two keys collide, something is computed needlessly, but no result is wrong.
  */
 export function addressOf(seed: number, key: string): number {
   let hash = seed;
@@ -21,7 +21,7 @@ export function addressOf(seed: number, key: string): number {
   return hash >> 2;
 }
 
-/** Who has read what. Most keys have one reader, which is then held without a set around it. */
+/** The computations that have read each address. Most have one, which is then stored without a set. */
 export class Dependencies {
   /** The computation under way. */
   current: Reader | undefined;

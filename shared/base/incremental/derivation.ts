@@ -32,7 +32,7 @@ export class Derivation<S, V> implements Stage {
       try {
         for (const key of keys) count += Number(this.#update(key));
       } finally {
-        // Only after a fault are any left.
+        // If a computation throws, the keys after it stay out of date.
         for (const key of keys) this.#dirty.add(key);
       }
     }
@@ -52,7 +52,7 @@ export class Derivation<S, V> implements Stage {
     } finally {
       this.dependencies.current = undefined;
       if (reader.reads.length > 0) {
-        // A copy has no room to spare.
+        // A copy drops the array's spare capacity, which saves memory.
         reader.reads = reader.reads.slice();
         this.#readers.set(key, reader);
       } else if (earlier) this.#readers.delete(key);

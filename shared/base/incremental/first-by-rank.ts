@@ -1,68 +1,68 @@
 import { byText } from "../digest.ts";
 import type { Table } from "./table.ts";
 
-interface Contest<M> {
-  offers: Map<string, M>;
-  first: string;
+interface Candidates<M> {
+  byRank: Map<string, M>;
+  lowest: string;
 }
 
 /**
- * Offers by name and rank, of which the lowest rank wins.
- * Thousands may offer the same name, so the others are looked at only when the first one leaves.
+ * Keeps, for each name, the member with the lowest rank.
+ * A name may have thousands of members, so they are searched only when the lowest is removed.
  */
 export class FirstByRank<M> {
-  /** Most names have one offer. Only its rank is held here, since its member is the result. */
-  readonly #ranked = new Map<string, string | Contest<M>>();
-  /** The names that changed, each with the member of its only offer. */
+  /** Most names have one member. Only its rank is stored here, since the member itself is in `result`. */
+  readonly #entries = new Map<string, string | Candidates<M>>();
+  /** The names that changed since `collect`, each with its member if it has just one. */
   readonly #changed = new Map<string, M | undefined>();
 
   constructor(readonly result: Table<M>) {}
 
-  /** Of two offers with one rank, the earlier counts. */
-  offer(name: string, rank: string, member: M): void {
-    const held = this.#ranked.get(name);
-    if (held === rank) return;
-    if (held === undefined) {
-      this.#ranked.set(name, rank);
-      // A name that was withdrawn may come back with an equal member, which is then no change.
+  /** Of two members with the same rank, the first one added is kept. */
+  add(name: string, rank: string, member: M): void {
+    const entry = this.#entries.get(name);
+    if (entry === rank) return;
+    if (entry === undefined) {
+      this.#entries.set(name, rank);
+      // If the name was just removed, leave it to `collect`: putting back an equal member then changes nothing.
       if (this.#changed.has(name)) this.#changed.set(name, member);
       else this.result.set(name, member);
       return;
     }
-    const contest = typeof held === "string" ? this.#contest(name, held) : held;
-    if (!contest.offers.has(rank)) contest.offers.set(rank, member);
-    if (rank < contest.first) contest.first = rank;
+    const candidates = typeof entry === "string" ? this.#expand(name, entry) : entry;
+    if (!candidates.byRank.has(rank)) candidates.byRank.set(rank, member);
+    if (rank < candidates.lowest) candidates.lowest = rank;
     this.#changed.set(name, undefined);
   }
 
-  withdraw(name: string, rank: string): void {
-    const held = this.#ranked.get(name);
-    if (typeof held === "object") held.offers.delete(rank);
-    else if (held === rank) this.#ranked.delete(name);
+  remove(name: string, rank: string): void {
+    const entry = this.#entries.get(name);
+    if (typeof entry === "object") entry.byRank.delete(rank);
+    else if (entry === rank) this.#entries.delete(name);
     else return;
     this.#changed.set(name, undefined);
   }
 
   /** Brings the result up to date. */
-  count(): void {
+  collect(): void {
     for (const [name, member] of this.#changed) {
-      const held = this.#ranked.get(name);
-      this.result.set(name, typeof held === "object" ? this.#winner(name, held) : member);
+      const entry = this.#entries.get(name);
+      this.result.set(name, typeof entry === "object" ? this.#lowestOf(name, entry) : member);
     }
     this.#changed.clear();
   }
 
-  #contest(name: string, rank: string): Contest<M> {
+  #expand(name: string, rank: string): Candidates<M> {
     const member = this.#changed.get(name) ?? this.result.untracked.get(name);
-    const contest = { offers: new Map<string, M>(member === undefined ? [] : [[rank, member]]), first: rank };
-    this.#ranked.set(name, contest);
-    return contest;
+    const candidates = { byRank: new Map<string, M>(member === undefined ? [] : [[rank, member]]), lowest: rank };
+    this.#entries.set(name, candidates);
+    return candidates;
   }
 
-  #winner(name: string, contest: Contest<M>): M | undefined {
-    const { offers, first } = contest;
-    if (offers.size === 0) this.#ranked.delete(name);
-    else if (!offers.has(first)) contest.first = [...offers.keys()].reduce((a, b) => (byText(b, a) < 0 ? b : a));
-    return offers.get(contest.first);
+  #lowestOf(name: string, candidates: Candidates<M>): M | undefined {
+    const { byRank, lowest } = candidates;
+    if (byRank.size === 0) this.#entries.delete(name);
+    else if (!byRank.has(lowest)) candidates.lowest = [...byRank.keys()].reduce((a, b) => (byText(b, a) < 0 ? b : a));
+    return byRank.get(candidates.lowest);
   }
 }

@@ -30,7 +30,7 @@ export class Graph {
     return new Table<V>(this.#dependencies, this.#tables, isWidelyRead);
   }
 
-  /** A change computes every key of the tables that have read it. */
+  /** When its value changes, every key of each table that has read it is computed again. */
   cell<V>(initial: V): Cell<V> {
     const table = this.table<V>(true);
     table.set("", initial);
@@ -79,14 +79,14 @@ export class Graph {
       source.subscribe((key, value, previous) => {
         const ranks = [preferred + key, usual + key] as const;
         for (const [name, member] of previous === undefined ? [] : membersOf(previous)) {
-          ranked.withdraw(name, ranks[isPreferred(member) ? 0 : 1]);
+          ranked.remove(name, ranks[isPreferred(member) ? 0 : 1]);
         }
         for (const [name, member] of value === undefined ? [] : membersOf(value)) {
-          ranked.offer(name, ranks[isPreferred(member) ? 0 : 1], member);
+          ranked.add(name, ranks[isPreferred(member) ? 0 : 1], member);
         }
       });
     });
-    this.#steps.push(() => ranked.count());
+    this.#steps.push(() => ranked.collect());
     return ranked.result;
   }
 

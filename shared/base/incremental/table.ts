@@ -4,7 +4,7 @@ import { addressOf, type Dependencies, type Stage } from "./dependencies.ts";
 
 type Listener<V> = (key: string, value: V | undefined, previous: V | undefined) => void;
 
-/** No object key or host is spelt like this. */
+/** Stands for the whole table in a dependency. No real key is spelt like this. */
 const EVERY_KEY = "\0";
 
 /** Keyed values. Reading one inside `Graph.derive` records the dependency, also when the key is missing. */
@@ -13,7 +13,7 @@ export class Table<V> {
   readonly #listeners: Listener<V>[] = [];
   readonly #dependencies: Dependencies;
   readonly #seed: number;
-  /** For a value that nearly all read and that seldom changes: whole stages depend on it, and not each key. */
+  /** Set for a table that is widely read and seldom changes: whole derived tables depend on it, not single keys. */
   readonly #stages: Set<Stage> | undefined;
   #hasReaders = false;
   #onRead: ((key: string | undefined) => void) | undefined;
@@ -62,7 +62,7 @@ export class Table<V> {
     for (const [key, value] of this.#values) listener(key, value, undefined);
   }
 
-  /** For a table that is filled on demand: tells of each key that is asked for, and with no key that all are. */
+  /** For a table that is filled on demand: calls back with each key that is read, or undefined when all are. */
   onRead(listener: (key: string | undefined) => void): void {
     this.#onRead = listener;
   }

@@ -70,7 +70,7 @@ export function rangesOf(text: string, largest: number): string[] {
   return ranges;
 }
 
-/** The library refuses a prefix length of zero, so such a range is written as its halves. */
+/** libmodsecurity refuses a prefix length of zero, so a /0 is written as two /1 networks. */
 function networksOf(text: string): string[] {
   listOf(cidr).parse(text, NO_NOTES);
   const halves = (network: string) => (network.includes(":") ? ["::/1", "8000::/1"] : ["0.0.0.0/1", "128.0.0.0/1"]);

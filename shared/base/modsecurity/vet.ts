@@ -6,7 +6,7 @@ import { IDLE_DIRECTIVE } from "./vocabulary.ts";
 
 /** Stands for the OWASP Core Rule Set, wherever the WAF has it. */
 export const CORE_RULES = "Include /etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf";
-/** What this file turns on, the WAF always has. */
+/** ModSecurity's recommended configuration. The WAF always has its effect, so an Include of it is dropped. */
 const RECOMMENDED = "/etc/nginx/modsecurity/modsecurity.conf";
 const USUAL_LOG = /^(\/dev\/(stdout|stderr|null)|\/var\/log\/[\w/-]+(\.(log|json))?|\/tmp\/?([\w-]+\.log)?)$/;
 const LONGEST_SOURCE = 65_536;
@@ -35,7 +35,7 @@ function label(text: string, pattern = /^[^"|\\]+$/): string {
 
 const DECISION = /^(deny|drop|allow|redirect|pass)\b/;
 
-/** The library takes neither `t:none`, which would change nothing here, nor a list without a decision. */
+/** libmodsecurity refuses default actions with `t:none`, which is dropped, or without an action such as deny. */
 function defaultActionsOf(source: string): string[] {
   const actions = actionsOf(source).filter((action) => action !== "t:none");
   if (actions.some((action) => DECISION.test(action))) return actions;

@@ -91,7 +91,7 @@ class Line {
     this.#word = (this.#word ?? "") + text;
   }
 
-  /** The second parsing, which a word gets as a log format or a sample expression. */
+  /** Escapes or refuses data in a word that HAProxy parses again, as a log format or a sample expression. */
   #forArgument(value: string): string {
     const isFormat = isLogFormat(this.#words);
     const soFar = isFormat ? (this.#word ?? "").replaceAll("%%", "") : (this.#word ?? "");

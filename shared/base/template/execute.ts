@@ -15,9 +15,9 @@ const SHALLOW = /^(and|or|not|empty|default|ternary|required|list|append|has|sli
 
 /** One rendering. Templates that include each other share it. */
 export interface Run {
-  /** What it may still spend. */
+  /** The steps that are left of its cost limit. */
   steps: number;
-  /** Names a value that `range` or `with` enters, so that faults and data inside can be laid at its door. */
+  /** Names a value that `range` or `with` enters, so that errors inside can be attributed to it. */
   subjectOf?(value: unknown): string | undefined;
 }
 
@@ -32,15 +32,15 @@ interface Frame {
 
 type Jump = "break" | "continue" | undefined;
 
-function* turnsOf(value: unknown): Iterable<[key: unknown, member: unknown]> {
+function* iterationsOf(value: unknown): Iterable<[key: unknown, member: unknown]> {
   const inner = plain(value) ?? [];
   if (typeof inner === "number") {
-    for (let turn = 0; turn < inner; turn += 1) yield [turn, turn];
+    for (let iteration = 0; iteration < inner; iteration += 1) yield [iteration, iteration];
     return;
   }
-  const turns = Array.isArray(inner) ? inner.entries() : entriesOf(inner);
-  if (!turns) throw new TemplateError("range needs a list, a map or a number");
-  yield* turns;
+  const iterations = Array.isArray(inner) ? inner.entries() : entriesOf(inner);
+  if (!iterations) throw new TemplateError("range needs a list, a map or a number");
+  yield* iterations;
 }
 
 class Execution {
@@ -105,8 +105,8 @@ class Execution {
     };
     if (!isTrue(value)) return this.walk(node.otherwise, enter(frame.dot, [value, value]));
     if (node.kind !== "range") return this.walk(node.body, enter(node.kind === "if" ? frame.dot : value, [value]));
-    for (const turn of turnsOf(value)) {
-      if (this.walk(node.body, enter(turn[1], turn.slice(-pipeline.variables.length))) === "break") break;
+    for (const iteration of iterationsOf(value)) {
+      if (this.walk(node.body, enter(iteration[1], iteration.slice(-pipeline.variables.length))) === "break") break;
     }
     return undefined;
   }

@@ -3,7 +3,7 @@ import { Spliced, TemplateError } from "./values.ts";
 export const CHARACTERS_PER_STEP = 16;
 const HEAVIEST = 1_000_000;
 
-/** A list can hold another twice, so sixty cheap steps could build one that nothing can print. */
+/** The weights of the lists and maps that templates built. Nesting a list twice doubles its size in one step. */
 const built = new WeakMap<object, number>();
 
 /** The steps that it takes to go through a value. */

@@ -27,7 +27,7 @@ export interface Place {
 
 interface Node extends Place {
   value: unknown;
-  /** With aliases written out. */
+  /** How many levels deep it is, with aliases expanded. */
   height: number;
   aliasedBefore: number;
 }
@@ -51,7 +51,7 @@ const TOO_DEEP = `it is nested more than ${DEEPEST_NESTING} levels deep`;
 const TOO_ALIASED = `its aliases stand for more than ${MOST_ALIASED_MIB} MiB of text`;
 const BLANKS = /\s+|#.*/y;
 
-/** One by one: a repeated group would overflow the stack on a long run of comments. */
+/** Skips spaces and comments in a loop: one pattern for all would overflow the stack on a long run. */
 function afterBlanks(text: string, offset: number): number {
   let end = offset;
   for (BLANKS.lastIndex = offset; BLANKS.test(text); ) end = BLANKS.lastIndex;

@@ -45,7 +45,7 @@ const REMEDIES: [reason: RegExp, remedy: string][] = [
   [/./, "Check the indentation here and just above, and quote a value that holds `: ` or begins with a sign."],
 ];
 
-/** Long lines are data, not typing, and the patterns would be slow on them. */
+/** The text up to a little past `at`, with the ends of long lines masked: the patterns would be slow on them. */
 function typedPart(text: string, at: number): string {
   return text
     .slice(0, at + 400)

@@ -96,7 +96,7 @@ function obstacleTo(running: Running, after: Backend, version: number): string |
   return undefined;
 }
 
-/** HAProxy cannot change a backend's profile, so a second backend takes over while the first drains. */
+/** HAProxy cannot change a backend's `defaults` section, so a stand-in takes over while the old backend drains. */
 export function planBackend(
   running: Running,
   before: Backend | undefined,

@@ -48,7 +48,7 @@ function originsNamedBy(alert: string, originsIn: OriginsOf, items: ItemSet): (O
   const backends = [...alert.matchAll(/(?:proxy|backend|server) (?:section )?'?([\w.:-]+)/gi)].flatMap(
     ([, name]) => findItem(items, "backend", name) ?? [],
   );
-  // Setting a backend aside closes it, so an annotation within it is preferred.
+  // Leaving out a whole backend closes its routes, so blame one of its annotations if the alert points to one.
   const narrowed = (origin: Origin | undefined): Origin | undefined => {
     const backend = backends.find((one) => one.origin?.part === origin?.part);
     const own = backend ? [...backend.body, ...linesIn(findItem(items, "profile", backend.profile))] : [];

@@ -5,7 +5,7 @@ import { keepsShape } from "./backends.ts";
 import { planChanges } from "./plan.ts";
 import type { Running } from "./running.ts";
 
-/** Each waiting item is looked for in each new one, so beyond this many of either, new ones wait too. */
+/** Comparing costs waiting items times new ones, so with more than this many of either, the new ones wait too. */
 const MOST_COMPARED = 1000;
 
 class Changes {
@@ -19,8 +19,8 @@ class Changes {
     return this.desired.get(id) ?? this.running.items.get(id);
   }
 
-  /** Leaves out profiles, which matter only through their backends. */
-  real(ids: Iterable<string>): string[] {
+  /** The ids whose items really differ, without profiles, which matter only through their backends. */
+  differing(ids: Iterable<string>): string[] {
     const differs = (id: string): boolean => !isDeepStrictEqual(this.running.items.get(id), this.desired.get(id));
     return [...ids].filter((id) => !id.startsWith("profile ") && differs(id));
   }
@@ -30,14 +30,14 @@ class Changes {
   }
 
   /** Pods that come and go, and renewed certificates, depend on nothing else. */
-  standsAlone(id: string): boolean {
+  isIndependent(id: string): boolean {
     const [before, after] = [this.running.items.get(id), this.desired.get(id)];
     if (isKind(before, "backend") && isKind(after, "backend")) return keepsShape(this.running, before, after);
     return isKind(before, "file") && isKind(after, "file") && !this.needsReload([id]);
   }
 
-  /** Whether requests start from the item, so that no other item names it. */
-  isEntrance(item: Item | undefined): boolean {
+  /** Whether the item is a host, a route or a crt-list line: HAProxy looks it up first, and no item refers to it. */
+  isEntryPoint(item: Item | undefined): boolean {
     const role = item?.kind === "entry" && findItem(this.running.items, "map", item.map)?.role;
     return item?.kind === "sni" || role === "routes" || role === "hosts";
   }
@@ -50,16 +50,16 @@ class Changes {
     if (item?.kind === "sni") return [item.host.replace("*", "")];
     if (item?.kind !== "entry") return [];
     const words = item.key.split(/[^\w.-]+/);
-    // A route's key begins with its host, and no route may overtake another of its host.
-    return this.isEntrance(item) ? words.slice(0, 1) : words.filter((word) => !/^\d*$/.test(word));
+    // A route's key begins with its host. The routes of one host must change in order, so the host is its name.
+    return this.isEntryPoint(item) ? words.slice(0, 1) : words.filter((word) => !/^\d*$/.test(word));
   }
 
-  /** Any route may rely on the shared configuration, without naming anything in it. */
+  /** Whether the change is to configuration that all routes share, on which any of them may depend. */
   isShared(id: string): boolean {
     return this.itemOf(id)?.kind !== "backend" && this.needsReload([id]);
   }
 
-  canOvertake(arrived: readonly string[], waiting: readonly string[]): boolean {
+  canApplyFirst(arrived: readonly string[], waiting: readonly string[]): boolean {
     if (Math.max(arrived.length, waiting.length) > MOST_COMPARED || this.needsReload(arrived)) return false;
     if (waiting.some((id) => arrived.includes(id) || this.isShared(id))) return false;
     const text = JSON.stringify(arrived.map((id) => [this.running.items.get(id), this.desired.get(id)]));
@@ -78,15 +78,15 @@ export function changesDuringPendingReload(
   version: number,
 ): Set<string> {
   const changes = new Changes(running, desired, version);
-  const [arrived, waiting] = [changes.real(ids.arrived), changes.real(ids.waiting)];
-  const ahead = new Set([...arrived, ...waiting].filter((id) => changes.standsAlone(id)));
-  const isLeft = (id: string): boolean => !ahead.has(id);
-  if (!changes.canOvertake(arrived.filter(isLeft), waiting.filter(isLeft))) return ahead;
+  const [arrived, waiting] = [changes.differing(ids.arrived), changes.differing(ids.waiting)];
+  const applicable = new Set([...arrived, ...waiting].filter((id) => changes.isIndependent(id)));
+  const isDependent = (id: string): boolean => !applicable.has(id);
+  if (!changes.canApplyFirst(arrived.filter(isDependent), waiting.filter(isDependent))) return applicable;
   for (const id of arrived) {
     const item = desired.get(id);
-    // A route that waits may still use what has gone.
-    if (item || changes.isEntrance(running.items.get(id))) ahead.add(id);
-    if (item?.kind === "backend") ahead.add(`profile ${item.profile}`);
+    // Other removals wait, since a route whose change is waiting may still use the item.
+    if (item || changes.isEntryPoint(running.items.get(id))) applicable.add(id);
+    if (item?.kind === "backend") applicable.add(`profile ${item.profile}`);
   }
-  return ahead;
+  return applicable;
 }

@@ -16,7 +16,7 @@ import {
 } from "./commands.ts";
 import type { Effects, Running } from "./running.ts";
 
-/** One step finishes, and is checked, before the next begins. All but the first need an answer from HAProxy midway. */
+/** Each step is checked before the next begins. Only `commands` can be sent without first asking HAProxy. */
 export type Step =
   | { commands: Command[] }
   | { replaceMap: string; entries: readonly (readonly [string, string])[] }
@@ -34,7 +34,7 @@ export interface Plan {
 
 /** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
 class Planner {
-  readonly effects: Effects = { items: new Map(), twins: new Map(), standIns: new Map(), retired: new Map() };
+  readonly effects: Effects = { items: new Map(), unchanged: new Map(), standIns: new Map(), retired: new Map() };
   readonly reasons: string[] = [];
   readonly #files: Command[] = [];
   readonly #namedFiles = new Set<string>();
@@ -55,7 +55,7 @@ class Planner {
   change(id: string, after: Item | undefined): void {
     const before = this.running.items.get(id);
     if (before === after) return;
-    if (isDeepStrictEqual(before, after)) return void this.effects.twins.set(id, after);
+    if (isDeepStrictEqual(before, after)) return void this.effects.unchanged.set(id, after);
     this.effects.items.set(id, after);
     const of = <K extends Item["kind"]>(kind: K) =>
       [isKind(before, kind) ? before : undefined, isKind(after, kind) ? after : undefined] as const;
@@ -120,7 +120,7 @@ class Planner {
     else this.#files.push(...putFile(after));
   }
 
-  /** Of two lines for one name the older applies, so the old line goes only after the new one is in. */
+  /** Of two crt-list lines for one host the older applies, so the new one is added before the old is removed. */
   #sni(before?: Item<"sni">, after?: Item<"sni">): void {
     if (before && after && sniLine(before) === sniLine(after)) return;
     if (after) this.#newSni.push(addSni(after));
@@ -136,7 +136,7 @@ class Planner {
       this.effects,
     );
     if (reload) this.reasons.push(reload);
-    // A reload loads only the files that a server names, so a backend's first server may find its own missing.
+    // HAProxy loads only the certificates that some server names, so a new server may need its files loaded first.
     const held = new Set(before?.servers.flatMap(({ options }) => options));
     for (const word of after?.servers.flatMap(({ options }) => options) ?? []) {
       if (word.startsWith("certificates/") && !held.has(word)) this.#namedFiles.add(word);

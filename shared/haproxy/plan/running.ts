@@ -30,7 +30,7 @@ export function freshlyLoaded(items: ItemSet): Running {
 export interface Effects {
   items: Map<string, Item | undefined>;
   /** Desired items that equal the running ones, and take their place so that memory holds each once. */
-  twins: Map<string, Item | undefined>;
+  unchanged: Map<string, Item | undefined>;
   standIns: Map<string, string | undefined>;
   retired: Map<string, Retired | undefined>;
 }
@@ -44,7 +44,7 @@ function update<V>(target: Map<string, V>, changes: ReadonlyMap<string, V | unde
 
 export function recordEffects(running: Running, effects: Effects): void {
   update(running.items, effects.items);
-  update(running.items, effects.twins);
+  update(running.items, effects.unchanged);
   update(running.standIns, effects.standIns);
   update(running.retired, effects.retired);
 }

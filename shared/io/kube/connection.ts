@@ -9,7 +9,7 @@ export interface ConnectionOptions {
   watchTimeout: number;
 }
 
-/** What all that talks to one API server shares. */
+/** The client, log, metrics and stop signal that all users of one API server share. */
 export type Connection = ReturnType<typeof connect>;
 
 /** A kind may have several watches, one for each namespace, and is up only while all of them are. */

@@ -66,7 +66,7 @@ export class Credentials {
     return this.#options;
   }
 
-  /** For when the API server has refused them. */
+  /** Reads the credentials again, after the API server has refused them. */
   reload(): void {
     this.#config = loadConfig(this.file, this.context);
     this.#options = undefined;

@@ -16,7 +16,7 @@ export interface Candidacy {
   onElected(): void;
 }
 
-const TURNS_PER_DURATION = 5;
+const ATTEMPTS_PER_DURATION = 5;
 /** The holder stands down this far into its term, so that it has stopped before another starts. */
 const SAFE_SHARE = 2 / 3;
 
@@ -25,7 +25,7 @@ export class Election {
   #held: Lease | undefined;
   #leadsUntil = 0;
   #seen: { version?: string; at: number } = { at: 0 };
-  #turn: Promise<void> = Promise.resolve();
+  #attempt: Promise<void> = Promise.resolve();
 
   constructor(
     readonly connection: Connection,
@@ -40,19 +40,19 @@ export class Election {
     const { signal, log } = this.connection;
     let lastReason = "";
     while (!signal.aborted) {
-      this.#turn = this.#stand().catch((error: unknown) => {
+      this.#attempt = this.#acquireOrRenew().catch((error: unknown) => {
         const reason = errorText(error);
         if (reason !== lastReason) log.warn({ reason }, "cannot take or renew the Lease");
         lastReason = reason;
       });
-      await this.#turn;
-      await pause(this.candidacy.durationMs / TURNS_PER_DURATION, signal);
+      await this.#attempt;
+      await pause(this.candidacy.durationMs / ATTEMPTS_PER_DURATION, signal);
     }
   }
 
   /** Lets another replica take over at once. Call it after closing the connection. */
   async resign(): Promise<void> {
-    await this.#turn;
+    await this.#attempt;
     if (!this.#held || !this.isLeader) return;
     this.#leadsUntil = 0;
     const body = { ...this.#held, spec: { ...this.#held.spec, holderIdentity: "" } };
@@ -60,7 +60,7 @@ export class Election {
     await this.connection.client.send("PUT", path, { body, silenceMs: 2000 }).catch(() => undefined);
   }
 
-  async #stand(): Promise<void> {
+  async #acquireOrRenew(): Promise<void> {
     const { client, log } = this.connection;
     const { lease, identity, durationMs, onElected } = this.candidacy;
     const [startedAt, silenceMs] = [performance.now(), Math.max(durationMs / 3, 2000)];
@@ -82,7 +82,7 @@ export class Election {
     };
     const body = { ...(stored ?? headOf("Lease", lease)), spec };
     try {
-      // A PUT creates a Lease too, and unlike a POST it can be granted by name. It is invalid if another came first.
+      // A PUT creates a Lease too, and unlike a POST, RBAC can grant it by name. It fails if another replica won.
       this.#held = await client.send<Lease>("PUT", pathOf("Lease", lease), { body, silenceMs });
     } catch (error) {
       if (hasStatus(error, 409) || (!stored && hasStatus(error, 422))) return;

@@ -9,7 +9,7 @@ import { pathOf, type Stored } from "./resources.ts";
 import { type Selection, type WatchSink, watch } from "./watch.ts";
 
 const RETRY_MS = 2000;
-const OUT_OF_REACH = new Set(["IngressClass", "Node"]);
+const NEED_CLUSTER_ROLE = new Set(["IngressClass", "Node"]);
 
 /** The namespaces in which to list a kind; undefined stands for all. hawser's own holds its settings and Service. */
 export function namespacesFor(connection: Connection, options: ClusterOptions, kind: string): (string | undefined)[] {
@@ -52,7 +52,7 @@ export async function watchWithin(
 ): Promise<void> {
   const { kind } = selection;
   if (!options.watchNamespace || selection.namespace) return watch(connection, selection, sink);
-  if (OUT_OF_REACH.has(kind)) return;
+  if (NEED_CLUSTER_ROLE.has(kind)) return;
   await Promise.all(
     kind === "Namespace"
       ? options.watchNamespace.map((name) => pollNamespace(connection, name, sink))

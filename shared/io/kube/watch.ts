@@ -81,8 +81,8 @@ class Watcher<T extends KubeObject> {
         if (hasStatus(error, 410, 404, 504)) this.#version = undefined;
         if (!hasStatus(error, 410, 404)) {
           metrics.watchUp.set(this.selection, false);
-          const isNews = Number.isInteger(Math.log2(this.#failures));
-          log[isNews ? "warn" : "debug"]({ kind, reason: errorText(error) }, "cannot watch; trying again");
+          const isWorthWarning = Number.isInteger(Math.log2(this.#failures));
+          log[isWorthWarning ? "warn" : "debug"]({ kind, reason: errorText(error) }, "cannot watch; trying again");
         }
         await pause(backoffMs(this.#failures, LONGEST_BACKOFF_MS), signal);
       }
@@ -113,7 +113,7 @@ class Watcher<T extends KubeObject> {
         if (this.#known.get(key) === version) return;
         Object.assign(item, { apiVersion, kind });
         if (!isFirst) return void changed.set(key, item);
-        // Held until the end, a whole cluster's bookkeeping would double the peak of memory.
+        // The first list is passed on at once: holding all objects with their managedFields would double peak memory.
         this.#known.set(key, version);
         this.sink(key, item);
       });

@@ -14,7 +14,7 @@ export interface WriteQueueOptions {
   beforeBatch?(): Promise<void>;
 }
 
-/** Writes one key at a time, away from whoever asked. A key that is added many times is written once. */
+/** Writes one key at a time, in the background. A key that is added many times is written once. */
 export class WriteQueue {
   readonly #waiting = new Set<string>();
   readonly #failures = new Map<string, number>();
