@@ -6,7 +6,7 @@ import { output } from "./prerequisites.js";
 /** A certificate for `name` and its key, from openssl. Without `issuer` it signs itself. */
 export function certificate(
   name,
-  { names = [name], issuer, isAuthority = false, rsaBits, subject = `/CN=${name}` } = {},
+  { names = [name], issuer, isAuthority = false, rsaBits, days = 2, subject = `/CN=${name}` } = {},
 ) {
   const folder = mkdtempSync(join(tmpdir(), "hawser-cert-"));
   try {
@@ -22,7 +22,7 @@ export function certificate(
         "/dev/null",
         "-nodes",
         "-days",
-        "2",
+        String(days),
         "-subj",
         subject,
         "-keyout",

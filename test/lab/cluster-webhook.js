@@ -12,8 +12,8 @@ export class Webhook {
   lines = [];
 
   /** With `registers: false` it gets no `--url`, as under the chart. */
-  constructor(kubernetes, { args = [], registers = true, kubeconfig } = {}) {
-    Object.assign(this, { kubernetes, args, registers, kubeconfig });
+  constructor(kubernetes, { args = [], registers = true, kubeconfig, build } = {}) {
+    Object.assign(this, { kubernetes, args, registers, kubeconfig, build });
   }
 
   /** Starts the webhook, and does not wait for it. */
@@ -27,7 +27,10 @@ export class Webhook {
       "health-port": this.healthPort,
       url: this.registers ? this.url : undefined,
     });
-    this.process = startHawser(["webhook", ...flags, ...OWN_OBJECTS, ...this.args], { lines: this.lines });
+    this.process = startHawser(["webhook", ...flags, ...OWN_OBJECTS, ...this.args], {
+      lines: this.lines,
+      build: this.build,
+    });
     return this;
   }
 

@@ -54,8 +54,9 @@ export function start(program, args, { env, lines = [] } = {}) {
   };
 }
 
-export function startHawser(args, { env, lines } = {}) {
-  return start(process.execPath, [HAWSER, ...args], { env: { ...IMAGE_VARIABLES, ...env }, lines });
+/** `build` is the `hawser.js` of another build than this checkout's. */
+export function startHawser(args, { env, lines, build = HAWSER } = {}) {
+  return start(process.execPath, [build, ...args], { env: { ...IMAGE_VARIABLES, ...env }, lines });
 }
 
 /** Runs an offline command to its end. */

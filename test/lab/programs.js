@@ -66,13 +66,16 @@ exec "$root/bin/luacheck.run" "$root/usr/bin/luacheck" "$@"
 /** Environment variable to installer. `for` names the commands that need the program. */
 const PROGRAMS = {
   LAB_HAPROXY: {
-    for: ["test", "demo", "bench", "package"],
+    for: ["test", "demo", "bench", "package", "record"],
     find: () => haproxyOnPath("3.4") ?? haproxyFrom(["experimental", "forky", "trixie"]),
   },
   LAB_OLDEST_HAPROXY: { for: ["test"], find: () => haproxyOnPath("3.0") ?? haproxyFrom(["trixie"]) },
-  LAB_ETCD: { for: ["test", "demo", "bench", "package"], find: () => kubernetesProgram("etcd") },
-  LAB_APISERVER: { for: ["test", "demo", "bench", "package"], find: () => kubernetesProgram("kube-apiserver") },
-  LAB_KUBECTL: { for: ["test", "demo", "bench", "package"], find: () => kubernetesProgram("kubectl") },
+  LAB_ETCD: { for: ["test", "demo", "bench", "package", "record"], find: () => kubernetesProgram("etcd") },
+  LAB_APISERVER: {
+    for: ["test", "demo", "bench", "package", "record"],
+    find: () => kubernetesProgram("kube-apiserver"),
+  },
+  LAB_KUBECTL: { for: ["test", "demo", "bench", "package", "record"], find: () => kubernetesProgram("kubectl") },
   LAB_HELM: { for: ["test", "manifest"], find: () => condaProgram("helm", "helm", ["kubernetes-helm=4"]) },
   LAB_BWRAP: { for: ["test"], find: () => condaProgram("bwrap", "bubblewrap", ["bubblewrap"]) },
   LAB_PROMTOOL: {
@@ -81,12 +84,12 @@ const PROGRAMS = {
   },
 
   LAB_IP: {
-    for: ["test", "bench"],
+    for: ["test", "bench", "record"],
     find: () => onPath("ip") ?? debianProgram("ip", ["iproute2"], /^(usr\/)?bin\/ip$/),
   },
 
   LAB_OPENSSL: {
-    for: ["test", "bench"],
+    for: ["test", "bench", "record"],
     find: () => onPath("openssl") ?? debianProgram("openssl", ["openssl"], /^usr\/bin\/openssl$/),
   },
 

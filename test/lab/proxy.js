@@ -34,8 +34,8 @@ export class Agent {
   lines = [];
   processes = [];
 
-  constructor(address, { haproxy = process.env.LAB_HAPROXY, args = [], env } = {}) {
-    Object.assign(this, { address, haproxy, args, env, folder: mkdtempSync(join(tmpdir(), "hawser-")) });
+  constructor(address, { haproxy = process.env.LAB_HAPROXY, args = [], env, build } = {}) {
+    Object.assign(this, { address, haproxy, args, env, build, folder: mkdtempSync(join(tmpdir(), "hawser-")) });
     this.stateDir = join(this.folder, "state");
   }
 
@@ -51,7 +51,11 @@ export class Agent {
       "custom-validation-rules": "hawser/rules",
     };
     const args = Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}`, String(value)] : []));
-    this.process = startHawser(["agent", ...args, ...this.args], { lines: this.lines, env: this.env });
+    this.process = startHawser(["agent", ...args, ...this.args], {
+      lines: this.lines,
+      env: this.env,
+      build: this.build,
+    });
     this.processes.push(this.process);
   }
 
