@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { timeLimit } from "./test/lab/seed.js";
 
 export default defineConfig({
   test: {
@@ -6,7 +7,7 @@ export default defineConfig({
     setupFiles: ["test/lab/seed.js"],
     // Most of a traffic test is waiting, so more files run at once than there are cores.
     maxWorkers: 3,
-    testTimeout: 90_000,
+    testTimeout: timeLimit(90_000),
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 25 } },
   },

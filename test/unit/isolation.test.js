@@ -5,6 +5,7 @@ import { explain } from "../../shared/app/explain.ts";
 import { keyOf } from "../../shared/base/objects.ts";
 import { parseRequest } from "../../shared/haproxy/explain/request.ts";
 import { controllerMap, ingress } from "../lab/objects.js";
+import { runs, timeLimit } from "../lab/seed.js";
 import { desiredFor } from "./model.js";
 
 const some = (...values) => fc.constantFrom(...values);
@@ -45,7 +46,7 @@ const rivals = site(
 );
 const requests = ["http", "https"].flatMap((scheme) => NAMES.map((name) => parseRequest(`${scheme}://${name}/api/x`)));
 
-test("a newer namespace never changes what happens to an older one's requests", () => {
+test("a newer namespace never changes what happens to an older one's requests", { timeout: timeLimit(280_000) }, () => {
   const desired = desiredFor();
   const settings = { security: { exclusiveWildcards: true } };
   desired.cluster.configuration.set(readConfiguration(controllerMap(settings).data, {}).configuration);
@@ -69,5 +70,5 @@ test("a newer namespace never changes what happens to an older one's requests", 
     put([...older, ...newer], false);
     expect(fates).toEqual(held.map(([, fate]) => fate));
   });
-  fc.assert(property, { numRuns: Number(process.env.RUNS ?? 60) });
-}, 280_000);
+  fc.assert(property, { numRuns: runs(60) });
+});

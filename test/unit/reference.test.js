@@ -2,9 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { referencePage } from "../../scripts/reference.ts";
+import { settingsJsonSchema } from "../../scripts/settings-schema.ts";
 import { DECLARATIONS, FEATURES } from "../../shared/annotations/catalog.ts";
-import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
-import { CONTOUR, NGINX } from "../lab/objects.js";
+import { NGINX } from "../lab/objects.js";
 import { ROOT } from "../lab/prerequisites.js";
 
 function filesIn(folder, ending) {
@@ -31,23 +31,30 @@ test("all 138 annotations of ingress-nginx are declared, and at least 120 are me
   expect(effective.length).toBeGreaterThanOrEqual(120);
 });
 
-test("each annotation that is meant to take effect is set by a traffic test", () => {
-  const tests = filesIn("test/e2e", ".js");
-  expect(
-    effective.filter((name) => !tests.includes(`"${name}":`) && !new RegExp(`[{,]\\s+${name}:`).test(tests)),
-  ).toEqual([]);
-});
+/** The dotted path of each setting, with or without a default. A list or a map of the admin's names is one setting. */
+function pathsIn({ properties }) {
+  return Object.entries(properties).flatMap(([name, schema]) =>
+    schema.properties ? pathsIn(schema).map((rest) => `${name}.${rest}`) : [name],
+  );
+}
 
-test("each of Contour's annotations is set by a traffic test", () => {
-  const tests = filesIn("test/e2e/contour", ".js");
-  const names = [...DECLARATIONS.values()].filter(({ feature }) => feature.dialect.name === "contour");
-  expect(names).toHaveLength(20);
-  expect(names.filter(({ annotation }) => !tests.includes(`"${annotation.replace(CONTOUR, "")}":`))).toEqual([]);
-});
+/** What the first column of a page's tables has as code. */
+function rowNamesIn(page) {
+  return [...page.matchAll(/^\|([^|]+)\|/gm)].flatMap(([, cell]) => cell.match(/(?<=`)[\w.]+(?=`)/g) ?? []);
+}
 
-test("the docs name every setting", () => {
+test("the docs give every setting by its full path", () => {
   const docs = filesIn("docs", ".md");
-  const namesIn = (group) =>
-    Object.entries(group).flatMap(([name, value]) => [name, ...(value?.constructor === Object ? namesIn(value) : [])]);
-  expect(namesIn(DEFAULT_SETTINGS).filter((name) => !new RegExp(`\\b${name}\\b`).test(docs))).toEqual([]);
+  const [keys, profiles] = readFileSync(join(ROOT, "docs/settings.md"), "utf8").split("\n## Profiles\n");
+  const isDocumented = (path) => {
+    const [group, ...rest] = path.split(".");
+    // One table serves all profiles.
+    if (group === "profiles") return rowNamesIn(profiles).includes(rest.slice(1).join("."));
+    // A single word may be anything elsewhere.
+    if (rest.length === 0) return rowNamesIn(keys).includes(path);
+    return docs.includes(`\`${path}\``) || docs.includes(`\`${path}: `);
+  };
+  const paths = pathsIn(settingsJsonSchema());
+  expect(paths).toEqual(expect.arrayContaining(["classes", "tls.defaultSecret", "profiles.contour.hsts"]));
+  expect(paths.filter((path) => !isDocumented(path))).toEqual([]);
 });

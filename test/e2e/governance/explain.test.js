@@ -2,9 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { explain } from "../../../cli/explain.ts";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
-import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
+import { runs, timeLimit } from "../../lab/seed.js";
 import {
   certificate,
   controllerMap,
@@ -142,10 +143,10 @@ test.each(["first", "last"])(
         statuses.add(response.status);
       }
     });
-    await fc.assert(property, { numRuns: Number(process.env.RUNS ?? 12), endOnFailure: true });
+    await fc.assert(property, { numRuns: runs(12), endOnFailure: true });
     expect([...statuses]).toEqual(expect.arrayContaining([200, 302, 308, 400, 403, 404]));
   },
-  280_000,
+  timeLimit(280_000),
 );
 
 test("it tells passthrough, client certificates and HTTPS-only hosts by the scheme", () => {
