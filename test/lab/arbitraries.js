@@ -1,12 +1,12 @@
 // Objects with few names and hosts, so that generated sequences collide often.
 import fc from "fast-check";
-import { certificate } from "./certificates.js";
 import { loadBalancer, node, RANGES } from "./load-balancers.js";
 import { backend, configMap, ingress, secret, service, tlsSecret } from "./objects.js";
+import { selfSigned } from "./self-signed.js";
 
 const pick = fc.constantFrom;
 const namespace = pick("red", "blue");
-const authority = certificate("authority", { isAuthority: true });
+const authority = selfSigned("authority", { isAuthority: true });
 
 const ANNOTATIONS = [
   { "rewrite-target": "/$1" },
@@ -51,7 +51,7 @@ const aPod = fc.record({
   port: pick(80),
   conditions: fc.record({ ready: fc.boolean() }),
 });
-const identities = [certificate("a.test"), certificate("*.test")];
+const identities = [selfSigned("a.test"), selfSigned("*.test")];
 
 const aLoadBalancer = fc
   .record({

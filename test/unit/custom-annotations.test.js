@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { compileRules } from "../../shared/annotations/custom/compile.ts";
 import { expand } from "../../shared/annotations/custom/expand.ts";
@@ -6,7 +5,6 @@ import { Cluster } from "../../shared/app/cluster.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { custom, MAXCONN, OWNED_TIMEOUTS, REQUEST_ID, TIMEOUT_SERVER, validationRules } from "../e2e/custom/rules.js";
 import { controllerMap, ingress, service } from "../lab/objects.js";
-import { hawser } from "../lab/processes.js";
 
 describe("what is printed is what was checked", () => {
   const outcome = (type, text, template = "x {{.}}") => {
@@ -145,13 +143,4 @@ describe("the verdict", () => {
   test("rules need a prefix", () => {
     expect(verdict(validationRules({}, ""))).toEqual(said(/^error InvalidRule: spec.prefix/));
   });
-});
-
-test("hawser check finds the rules among its files, and a number needs quotes", () => {
-  const example = readFileSync(new URL("../../deploy/examples/validation-rules.yaml", import.meta.url), "utf8");
-  const codes = (input) =>
-    JSON.parse(hawser(["check", "--format", "json", "-"], { input }).stdout).findings.map(({ code }) => code);
-  expect(codes(example)).toEqual([]);
-  expect(codes(example.replace("90s", "90m"))).toEqual(["InvalidAnnotation"]);
-  expect(codes(example.replace("90s", "90"))).toEqual(["InvalidManifest", "InvalidAnnotation"]);
 });

@@ -7,8 +7,8 @@ import { isProxyItem } from "../../shared/haproxy/items.ts";
 import { planChanges } from "../../shared/haproxy/plan/plan.ts";
 import { freshlyLoaded, recordEffects } from "../../shared/haproxy/plan/running.ts";
 import { anObject, SETTINGS } from "../lab/arbitraries.js";
+import { ingress, secret, service } from "../lab/objects.js";
 import { runs } from "../lab/seed.js";
-import { ingress, secret, service } from "../lab/suite.js";
 import { desiredFor, store } from "./model.js";
 
 const configurations = SETTINGS.map(

@@ -4,9 +4,9 @@ import { Cluster } from "../../shared/app/cluster.ts";
 import { Desired } from "../../shared/app/desired.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { keyOf } from "../../shared/base/objects.ts";
-import { certificate } from "../lab/certificates.js";
+import { selfSigned } from "../lab/self-signed.js";
 
-const { cert, key } = certificate("fallback");
+const { cert, key } = selfSigned("fallback");
 
 export const RUNTIME = {
   version: 304,

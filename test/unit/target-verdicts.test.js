@@ -2,9 +2,8 @@ import { describe, expect, test } from "vitest";
 import { Cluster } from "../../shared/app/cluster.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
-import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
-import { certificate } from "../lab/certificates.js";
 import { ingress, NGINX, service } from "../lab/objects.js";
+import { selfSigned } from "../lab/self-signed.js";
 import { store } from "./model.js";
 
 const alias = (externalName) => service("alias", [], { spec: { type: "ExternalName", externalName } });
@@ -133,7 +132,7 @@ test.each([
 });
 
 test("tls.caBundle takes certificates, and neither a key nor a path", () => {
-  const { cert, key } = certificate("authority", { isAuthority: true });
+  const { cert, key } = selfSigned("authority", { isAuthority: true });
   const bundles = [`# ours\n${cert}${cert}`, cert + key, "/etc/ssl/ours.pem", cert.slice(0, 200)];
   expect(bundles.map((caBundle) => settingsSchema.safeParse({ tls: { caBundle } }).success)).toEqual([
     true,

@@ -206,3 +206,12 @@ test.each(["check", "migrate", "render", "annotations"])("the examples of %s use
   const flags = own.flatMap((args) => args.match(/(?<=^| )--?[a-z][\w-]*/g) ?? []);
   expect([flags.length > 0, flags.filter((name) => !usage.includes(` ${name}`))]).toEqual([true, []]);
 });
+
+test("hawser check finds the rules among its files, and a number needs quotes", () => {
+  const example = readFileSync(new URL("../../../deploy/examples/validation-rules.yaml", import.meta.url), "utf8");
+  const codes = (input) =>
+    JSON.parse(hawser(["check", "--format", "json", "-"], { input }).stdout).findings.map(({ code }) => code);
+  expect(codes(example)).toEqual([]);
+  expect(codes(example.replace("90s", "90m"))).toEqual(["InvalidAnnotation"]);
+  expect(codes(example.replace("90s", "90"))).toEqual(["InvalidManifest", "InvalidAnnotation"]);
+});

@@ -7,16 +7,16 @@ import { judge } from "../../../shared/app/judge.ts";
 import { isError } from "../../../shared/base/findings.ts";
 import { refOf } from "../../../shared/base/objects.ts";
 import { store } from "../../unit/model.js";
-import { certificate } from "../certificates.js";
 import { loadBalancer } from "../load-balancers.js";
 import { backend, configMap, controllerMap, ingress, secret, service, tlsSecret } from "../objects.js";
+import { selfSigned } from "../self-signed.js";
 import { ARNS, mutated, PATTERNS, valueFor } from "./values.js";
 
 export const TENANT = "tenant";
 
 const CLASSES = { hawser: "standard", "hawser-nginx": "ingress-nginx", contour: "contour" };
 const NAMES = ["a", "svc", "if", "default.backend", "0", "a".repeat(240)];
-const pair = certificate("tenant", { names: ["*.tenant.test"] });
+const pair = selfSigned("tenant", { names: ["*.tenant.test"] });
 
 export const SETTINGS = controllerMap({
   classes: CLASSES,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMap, hawser, ingress, NGINX } from "../lab/suite.js";
+import { configMap, hawser, ingress, NGINX } from "../../lab/suite.js";
 
 const NGINX_CLASS = "hawser-nginx";
 
