@@ -5,7 +5,5 @@ max_line_length = 120
 self = false
 read_globals = { "core", "filter", "Map", "Regex" }
 
-files["**/choice.lua"] = { max_line_length = 127 }
-
 -- wrk embeds LuaJIT, and calls the functions that a script defines.
 files["test/bench"] = { std = "luajit", globals = { "request" }, new_read_globals = { "wrk" } }

@@ -111,6 +111,16 @@ describe("a denied annotation", () => {
     expect(codes(errors(settings, ingress("a", { nginx })))).toEqual(["PolicyViolation", "PolicyViolation"]);
   });
 
+  test("cannot be had from a snippet that a denied annotation hides at first", () => {
+    const settings = { policies: [{ name: "p", denyAnnotations: ["projectcontour.io/response-timeout"] }] };
+    const [annotations, nginx] = [
+      { "projectcontour.io/response-timeout": "5s" },
+      { "configuration-snippet": "grpc_read_timeout 1h;" },
+    ];
+    const denied = errors(settings, ingress("a", { annotations, nginx })).map(({ annotation }) => annotation);
+    expect(denied).toEqual(["projectcontour.io/response-timeout", `${NGINX}configuration-snippet`]);
+  });
+
   test("leaves its neighbours alone", () => {
     const nginx = { "use-regex": "true", "force-ssl-redirect": "true" };
     expect(errors(denying("rewrite-target", "ssl-redirect"), ingress("a", { nginx }))).toEqual([]);

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { referencePage } from "../../scripts/reference.ts";
+import { differencesPage, referencePage } from "../../scripts/reference.ts";
 import { settingsJsonSchema } from "../../scripts/settings-schema.ts";
 import { DECLARATIONS, FEATURES } from "../../shared/annotations/catalog.ts";
 import { NGINX } from "../lab/objects.js";
@@ -19,6 +19,17 @@ const effective = original.filter(({ key }) => !key.noEffect).map(({ annotation 
 
 test("the reference page is what `npm run docs` writes", () => {
   expect(readFileSync(join(ROOT, "docs/annotations.md"), "utf8")).toBe(referencePage());
+});
+
+test("so is the page of differences", () => {
+  expect(readFileSync(join(ROOT, "docs/differences.md"), "utf8")).toBe(differencesPage());
+});
+
+test("the manual lists each finding code, and no other", () => {
+  const codesIn = (text) => [...new Set(text.match(/(?<=["`])[A-Z][a-z]+[A-Z]\w+(?=["`])/g))].sort();
+  const [general, ofMigrate] = readFileSync(join(ROOT, "shared/base/finding-codes.ts"), "utf8").split("\n\n");
+  expect(codesIn(readFileSync(join(ROOT, "docs/findings.md"), "utf8"))).toEqual(codesIn(general));
+  expect(codesIn(differencesPage())).toEqual(expect.arrayContaining(codesIn(ofMigrate)));
 });
 
 test("no annotation is declared twice", () => {

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { explain } from "../../../cli/explain.ts";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
+import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
 import { runs, timeLimit } from "../../lab/seed.js";
 import {
