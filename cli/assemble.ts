@@ -4,8 +4,7 @@ import { readConfiguration } from "../shared/app/controller-map.ts";
 import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../shared/base/objects.ts";
 import { SETTINGS_KEY } from "../shared/settings/read.ts";
-import type { Configuration } from "../shared/settings/schema.ts";
-import { DEFAULT_SETTINGS } from "../shared/settings/schema.ts";
+import { type Configuration, DEFAULT_SETTINGS } from "../shared/settings/schema.ts";
 import type { JudgingOptions } from "./options.ts";
 import { configurationFromFile } from "./settings-file.ts";
 

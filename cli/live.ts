@@ -1,8 +1,7 @@
 import { CLUSTER_SCOPED, KINDS } from "../shared/api/kinds.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { errorText } from "../shared/base/findings.ts";
-import type { AnyObject, Kind } from "../shared/base/objects.ts";
-import { keyOf } from "../shared/base/objects.ts";
+import { type AnyObject, type Kind, keyOf } from "../shared/base/objects.ts";
 import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
 import { placeOf, resourceOf, type Stored, stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { list, type Selection } from "../shared/io/kube/watch.ts";

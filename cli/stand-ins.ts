@@ -2,7 +2,7 @@
 
 import type { Cluster } from "../shared/app/cluster.ts";
 import { keyOf, secretText } from "../shared/base/objects.ts";
-import type { PasswordCheck } from "../shared/routing/policy/guards.ts";
+import type { PasswordCheck } from "../shared/routing/policy.ts";
 import { type User, usersOf } from "../shared/routing/secrets/passwords.ts";
 
 const PEM_KEYS = ["tls.crt", "tls.key", "ca.crt", "ca.crl"];

@@ -3,8 +3,7 @@ import { currentForms, SUCCESSORS } from "../shared/annotations/current-forms.ts
 import type { Cluster } from "../shared/app/cluster.ts";
 import { type Finding, finding, isError } from "../shared/base/findings.ts";
 import { type AnyObject, type Ingress, refOf, type Service } from "../shared/base/objects.ts";
-import type { Annotations } from "../shared/governance/annotations.ts";
-import { missingDefaults } from "../shared/governance/annotations.ts";
+import { type Annotations, missingDefaults } from "../shared/governance/annotations.ts";
 import { enforce, policiesFor } from "../shared/governance/enforce.ts";
 import { hasNeedlessNodePort } from "../shared/governance/solvers.ts";
 import type { Submission } from "./review.ts";

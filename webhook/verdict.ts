@@ -2,8 +2,7 @@ import { SERVICE_UPDATE_CHECKS } from "../shared/annotations/catalog.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { judge as judgeIn } from "../shared/app/judge.ts";
 import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/base/findings.ts";
-import type { AnyObject } from "../shared/base/objects.ts";
-import { NOT_CREATED_YET } from "../shared/base/objects.ts";
+import { type AnyObject, NOT_CREATED_YET } from "../shared/base/objects.ts";
 import { harmDoneBy, hostsTakenBy } from "../shared/sources/ingress/dry-run.ts";
 import { describeHost } from "../shared/sources/ingress/paths.ts";
 

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Setter, TracedPolicy } from "../routing/setters.ts";
-import { byKey, settersOf } from "../routing/setters.ts";
+import { byKey, type Setter, settersOf, type TracedPolicy } from "../routing/setters.ts";
 import type { Feature } from "./declare.ts";
 
 /** What one feature made of an object. */

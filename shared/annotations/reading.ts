@@ -1,10 +1,8 @@
 import type { FindingCode } from "../base/finding-codes.ts";
 import { errorText, type Finding, type FindingDetails, finding, quote, type Severity } from "../base/findings.ts";
-import type { AnyObject, Kind } from "../base/objects.ts";
-import { type NamespacedName, refOf } from "../base/objects.ts";
+import { type AnyObject, type Kind, type NamespacedName, refOf } from "../base/objects.ts";
 import { InvalidValue, LONGEST_VALUE, tryParse } from "../base/parser.ts";
-import type { FieldPath } from "../routing/fields.ts";
-import { mergePolicies, valueAt } from "../routing/fields.ts";
+import { type FieldPath, mergePolicies, valueAt } from "../routing/fields.ts";
 import type { Policy } from "../routing/policy.ts";
 import type { Setter } from "../routing/setters.ts";
 import { mayRefer } from "../settings/grants.ts";
@@ -13,7 +11,6 @@ import type { Settings } from "../settings/schema.ts";
 import { brokenGuards, configMapValue, writtenName } from "./config-map.ts";
 import { GUARD_KEYS } from "./config-map-guards.ts";
 import type { Part } from "./conflicts.ts";
-import type { TranslationContext } from "./declare.ts";
 import {
   annotationsOf,
   type Feature,
@@ -21,6 +18,7 @@ import {
   type Key,
   type Keys,
   type Reference,
+  type TranslationContext,
   type Values,
 } from "./declare.ts";
 import type { Spellings, Written } from "./spellings.ts";

@@ -1,8 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import { admitsEveryone, cidr } from "../base/addresses.ts";
 import { type Finding, finding } from "../base/findings.ts";
-import type { KubeObject } from "../base/objects.ts";
-import { refOf } from "../base/objects.ts";
+import { type KubeObject, refOf } from "../base/objects.ts";
 import { listOf, tryParse } from "../base/parser.ts";
 import type { Settings } from "../settings/schema.ts";
 import { DECLARATIONS } from "./catalog.ts";

@@ -1,12 +1,20 @@
 import { type Classed, classNamedBy } from "../annotations/classes.ts";
 import { globalPolicyOf } from "../annotations/config-map.ts";
 import { NO_RULES } from "../annotations/custom/rule-set.ts";
-import type { Translation } from "../annotations/translate.ts";
-import { translate } from "../annotations/translate.ts";
+import { type Translation, translate } from "../annotations/translate.ts";
 import { KINDS } from "../api/kinds.ts";
 import { type Cell, Graph, type Table } from "../base/incremental/graph.ts";
-import type { EndpointSlice, Ingress, Kind, Objects, Service } from "../base/objects.ts";
-import { isDefaultClass, keyOf, NAMESPACE_NAME_LABEL, splitKey } from "../base/objects.ts";
+import {
+  type EndpointSlice,
+  type Ingress,
+  isDefaultClass,
+  type Kind,
+  keyOf,
+  NAMESPACE_NAME_LABEL,
+  type Objects,
+  type Service,
+  splitKey,
+} from "../base/objects.ts";
 import { AGENT_PORTS } from "../base/ports.ts";
 import { selects } from "../base/selector.ts";
 import { type Enforced, enforce, servedService } from "../governance/enforce.ts";
@@ -26,8 +34,7 @@ import type { GlobalPolicy } from "../routing/policy.ts";
 import { Ports } from "../routing/ports.ts";
 import { inheritKeyPair } from "../routing/secrets/certificates.ts";
 import { impliedClass, type Profile } from "../settings/profiles.ts";
-import type { Configuration } from "../settings/schema.ts";
-import { DEFAULT_SETTINGS } from "../settings/schema.ts";
+import { type Configuration, DEFAULT_SETTINGS } from "../settings/schema.ts";
 import { IngressSource } from "../sources/ingress/source.ts";
 import { hasRemoteUrl } from "../sources/ingress/targets.ts";
 import { loadBalancerSource } from "../sources/load-balancer/source.ts";

@@ -4,8 +4,7 @@ import { GUARD_KEYS } from "../annotations/config-map-guards.ts";
 import { among, type Finding, isError } from "../base/findings.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { type ReadOptions, readSettings, SETTINGS_KEY } from "../settings/read.ts";
-import type { Configuration } from "../settings/schema.ts";
-import { DEFAULT_SETTINGS } from "../settings/schema.ts";
+import { type Configuration, DEFAULT_SETTINGS } from "../settings/schema.ts";
 import { readConfiguration } from "./controller-map.ts";
 
 type Data = Readonly<Record<string, string>>;

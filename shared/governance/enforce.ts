@@ -1,8 +1,7 @@
 import { DECLARATIONS, isReadOn } from "../annotations/catalog.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { COULD_GUARD, snippets } from "../annotations/nginx/snippets/feature.ts";
-import type { Translation } from "../annotations/translate.ts";
-import { translate } from "../annotations/translate.ts";
+import { type Translation, translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
 import { fromJson } from "../base/cel/values.ts";
 import { among, type Finding, type FindingDetails, finding } from "../base/findings.ts";
@@ -15,8 +14,7 @@ import {
   type Service,
 } from "../base/objects.ts";
 import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
-import type { Annotations, Ask } from "./annotations.ts";
-import { allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
+import { type Annotations, type Ask, allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";

@@ -1,7 +1,6 @@
 import { fromAll, matchesAny } from "../base/globs.ts";
 import type { KubeObject } from "../base/objects.ts";
-import type { Labels } from "../base/selector.ts";
-import { selects } from "../base/selector.ts";
+import { type Labels, selects } from "../base/selector.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 
 export function coversKind({ kinds }: AdminPolicy, kind: string): boolean {

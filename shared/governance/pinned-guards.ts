@@ -3,8 +3,7 @@ import { tryParse } from "../base/parser.ts";
 import { fieldOf } from "../routing/fields.ts";
 import { guardsLiftedBy } from "../routing/guards.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
-import type { Ask } from "./annotations.ts";
-import { forbids, setsAny } from "./annotations.ts";
+import { type Ask, forbids, setsAny } from "./annotations.ts";
 
 /** Whether the annotation, with this value, weakens the guard that `pinned` is a part of. */
 function loosens(annotation: string, value: string, pinned: string): boolean {

@@ -1,8 +1,6 @@
 import { matchesGlob } from "../base/globs.ts";
-import type { FieldPath } from "../routing/fields.ts";
-import { FIELD_NAMES, FIELDS } from "../routing/fields.ts";
-import type { Block, HeaderChange, Step } from "../routing/program.ts";
-import { blocksOf } from "../routing/program.ts";
+import { FIELD_NAMES, FIELDS, type FieldPath } from "../routing/fields.ts";
+import { type Block, blocksOf, type HeaderChange, type Step } from "../routing/program.ts";
 
 /* A snippet can do the work of an annotation without setting its field, as by writing the same header. */
 

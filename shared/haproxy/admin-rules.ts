@@ -1,7 +1,6 @@
 import { type Code, cfg, verbatim } from "../base/printer.ts";
 import { SECTION_KEYWORD } from "../base/template/word-roles.ts";
-import type { ProxyRule, RuleSet } from "./proxy-rules.ts";
-import { PHASES, RULE_SETS } from "./proxy-rules.ts";
+import { PHASES, type ProxyRule, RULE_SETS, type RuleSet } from "./proxy-rules.ts";
 
 /* What the admin's lines need in order to work among hawser's as they would in a frontend of their own. */
 

@@ -1,11 +1,8 @@
-import type { Code } from "../base/printer.ts";
-import { cfg, words } from "../base/printer.ts";
+import { type Code, cfg, words } from "../base/printer.ts";
 import { canRepeat, onlyIf } from "./admin-rules.ts";
 import type { ConfigContext } from "./feature.ts";
-import type { Flag } from "./flags.ts";
-import { hasAny, maskOf } from "./flags.ts";
-import type { ProxyRule, RuleSet } from "./proxy-rules.ts";
-import { acl, always, flatRules, RULE_SETS, when } from "./proxy-rules.ts";
+import { type Flag, hasAny, maskOf } from "./flags.ts";
+import { acl, always, flatRules, type ProxyRule, RULE_SETS, type RuleSet, when } from "./proxy-rules.ts";
 
 /*
  * HAProxy cannot jump, and passing a hundred rules for other routes' features costs as much as a script. So wherever

@@ -1,5 +1,4 @@
-import type { Code } from "../base/printer.ts";
-import { cfg } from "../base/printer.ts";
+import { type Code, cfg } from "../base/printer.ts";
 import type { ClusterReader } from "../routing/cluster-reader.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -10,10 +9,8 @@ import type { RouteBuilder } from "./builders/route.ts";
 import type { Trace } from "./explain/trace.ts";
 import type { Flag } from "./flags.ts";
 import type { MapRole } from "./items.ts";
-import type { ProxyRule, ProxyRules } from "./proxy-rules.ts";
-import { always, Condition } from "./proxy-rules.ts";
-import type { Runtime } from "./runtime.ts";
-import { mapFile, STAND_IN_MAP } from "./runtime.ts";
+import { always, Condition, type ProxyRule, type ProxyRules } from "./proxy-rules.ts";
+import { mapFile, type Runtime, STAND_IN_MAP } from "./runtime.ts";
 import type { Stage } from "./stages.ts";
 
 export interface ConfigContext {

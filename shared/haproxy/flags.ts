@@ -1,5 +1,4 @@
-import type { Code } from "../base/printer.ts";
-import { cfg } from "../base/printer.ts";
+import { type Code, cfg } from "../base/printer.ts";
 import { mapFile } from "./runtime.ts";
 
 /**

@@ -1,7 +1,5 @@
-import type { Code } from "../base/printer.ts";
-import { cfg, linesOf, words } from "../base/printer.ts";
-import type { Flag } from "./flags.ts";
-import { MAPPED_FLAGS } from "./flags.ts";
+import { type Code, cfg, linesOf, words } from "../base/printer.ts";
+import { type Flag, MAPPED_FLAGS } from "./flags.ts";
 
 export const RULE_SETS = ["http-request", "http-response", "http-after-response"] as const;
 export type RuleSet = (typeof RULE_SETS)[number];

@@ -9,11 +9,9 @@ import { withHandOver } from "./features/process/hand-over.ts";
 import { ALL_FLAGS, flagAcl } from "./flags.ts";
 import { quietSubrequests, roomForAddedHeaders } from "./global-section.ts";
 import type { Item } from "./items.ts";
-import type { ProxyRule, ProxyRules } from "./proxy-rules.ts";
-import { flatRules } from "./proxy-rules.ts";
+import { flatRules, type ProxyRule, type ProxyRules } from "./proxy-rules.ts";
 import { preloadedDefaults } from "./render-backend.ts";
-import type { Stage } from "./stages.ts";
-import { STAGES, trafficPoints } from "./stages.ts";
+import { STAGES, type Stage, trafficPoints } from "./stages.ts";
 
 /** The object that answers for the settings. */
 export function controllerRef({ cluster }: RenderInputs): ObjectRef {

@@ -1,7 +1,6 @@
 import { errorText } from "../base/findings.ts";
 import { escapeRegex } from "../base/paths.ts";
-import type { Rule, VirtualHost } from "../routing/model.ts";
-import { ANY_HOST } from "../routing/model.ts";
+import { ANY_HOST, type Rule, type VirtualHost } from "../routing/model.ts";
 import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
@@ -14,8 +13,7 @@ import {
   mayBeRedirectedTo,
 } from "./features/routing/redirected-backends.ts";
 import { catchAllKey, hostGroup, ROUTING_MAPS, storeCandidates } from "./features/routing/render.ts";
-import type { Flag } from "./flags.ts";
-import { maskOf } from "./flags.ts";
+import { type Flag, maskOf } from "./flags.ts";
 import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 
 /** The route's entry in the path maps: the documented `BACKEND:name`, then its flags and its key. */

@@ -1,7 +1,7 @@
 import { keyOf } from "../base/objects.ts";
 import { type Code, cfg, words } from "../base/printer.ts";
 import type { Backend, Routing, TcpListener } from "../routing/model.ts";
-import type { ListenerTls } from "../routing/policy/services.ts";
+import type { ListenerTls } from "../routing/policy.ts";
 import { keyPairOf } from "../routing/secrets/certificates.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { USE_BACKEND } from "./feature.ts";

@@ -1,5 +1,4 @@
-import type { Code } from "../base/printer.ts";
-import { cfg, words } from "../base/printer.ts";
+import { type Code, cfg, words } from "../base/printer.ts";
 
 /** The facts about this HAProxy and its pod that the configuration depends on. */
 export interface Runtime {

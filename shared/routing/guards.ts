@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { FieldName, Guard } from "./fields.ts";
-import { ACCESS_CHECKS, FIELD_NAMES, FIELDS, valueAt } from "./fields.ts";
+import { FIELD_NAMES, FIELDS, type FieldName, type Guard, valueAt } from "./fields.ts";
+import { ACCESS_CHECKS } from "./policy/roles.ts";
 import type { Policy } from "./policy.ts";
 
 const GUARDS = FIELD_NAMES.filter((name): name is Guard => FIELDS[name].role === "guard");
@@ -34,7 +34,8 @@ function isClosed({ closed, host }: Policy): boolean {
 /** The guards that requests need not pass, because of what the field holds. */
 export function guardsLiftedBy(policy: Policy, field: FieldName): Guard[] {
   const row = FIELDS[field];
-  if (row.role !== "lift" || !(row.applies?.(policy) ?? valueAt(policy, field))) return [];
+  const value = valueAt(policy, field);
+  if (row.role !== "lift" || !value || row.applies?.(value, policy) === false) return [];
   return GUARDS.filter((guard) => row.kinds.includes(FIELDS[guard].kind));
 }
 

@@ -3,9 +3,7 @@ import type { Table } from "../base/incremental/graph.ts";
 import type { AnyObject, NamespacedName, ObjectRef } from "../base/objects.ts";
 import type { Milliseconds } from "../base/quantities.ts";
 import type { Profile } from "../settings/profiles.ts";
-import type { Canary } from "./policy/backends.ts";
-import type { ListenerPolicy } from "./policy/services.ts";
-import type { HostPolicy, Policy } from "./policy.ts";
+import type { Canary, HostPolicy, ListenerPolicy, Policy } from "./policy.ts";
 import type { PortClaims } from "./ports.ts";
 import type { Setter } from "./setters.ts";
 

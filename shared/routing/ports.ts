@@ -1,9 +1,7 @@
 import { byText } from "../base/digest.ts";
-import type { Finding } from "../base/findings.ts";
-import { describeObject, finding } from "../base/findings.ts";
+import { describeObject, type Finding, finding } from "../base/findings.ts";
 import type { Graph, Table } from "../base/incremental/graph.ts";
-import type { AnyObject, ObjectRef } from "../base/objects.ts";
-import { keyOf } from "../base/objects.ts";
+import { type AnyObject, keyOf, type ObjectRef } from "../base/objects.ts";
 import type { ClusterReader } from "./cluster-reader.ts";
 import type { Routing, Source, TcpListener } from "./model.ts";
 

@@ -1,5 +1,4 @@
-import type { FieldPath } from "./fields.ts";
-import { fieldOf, mergePolicies, overlaps, valueAt } from "./fields.ts";
+import { type FieldPath, fieldOf, mergePolicies, overlaps, valueAt } from "./fields.ts";
 import type { Policy } from "./policy.ts";
 
 /** The key that gave a field its value. A field without one has the profile's default. */

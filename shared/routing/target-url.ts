@@ -1,4 +1,4 @@
-import type { TargetUrl } from "./policy/subrequests.ts";
+import type { TargetUrl } from "./policy.ts";
 import type { Text } from "./text.ts";
 
 export function followsRequestHost({ host }: TargetUrl): boolean {

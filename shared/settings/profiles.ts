@@ -1,75 +1,46 @@
 import { z } from "zod";
 import { bytes, section, time } from "./values.ts";
 
-const flag = z.boolean();
-
-/** What a profile decides. docs/settings.md says what each means. */
+/** What a profile decides, with the values of `standard`. docs/settings.md says what each means. */
 const COLUMNS = {
-  httpsRedirect: flag,
-  keepTrailingSlash: flag,
-  hsts: flag,
-  bodyLimit: bytes,
+  httpsRedirect: z.boolean().prefault(false),
+  keepTrailingSlash: z.boolean().prefault(true),
+  hsts: z.boolean().prefault(false),
+  bodyLimit: bytes.prefault("0"),
   connectTimeout: time.optional(),
   serverTimeout: time.optional(),
   tunnelTimeout: time.optional(),
   queueTimeout: time.optional(),
   retries: z.int().min(0).max(100).optional(),
-  websockets: z.enum(["all", "listed"]),
-  appProtocol: flag,
-  rateLimitStatus: z.int().min(400).max(599),
-  rateLimitBurst: z.int().min(1).max(100),
-  bandwidthUnit: z.enum(["bytes", "kilobytes"]),
-  corsCredentials: flag,
-  authRealm: z.string(),
-  authRefusal: z.enum(["unauthorized", "as-answered"]),
-  redirectScope: z.enum(["hosts", "paths"]),
-  wwwRedirect: z.enum(["to-counterpart", "to-rule-host"]),
-  defaultBackendTakesUnmatchedPaths: flag,
-  regexScope: z.enum(["ingress", "namespace"]),
-  implementationSpecific: z.enum(["prefix", "string-prefix", "string-prefix-or-regex"]),
-  hostOwnership: z.enum(["namespace", "shared"]),
-  unmatchedPaths: z.enum(["cluster-default", "oldest-ingress"]),
-  slashRedirect: flag,
-  mismatchedCertificate: z.enum(["serve", "use-default"]),
-  forwardedHeaders: z.enum(["append", "replace"]),
+  websockets: z.enum(["all", "listed"]).prefault("all"),
+  appProtocol: z.boolean().prefault(false),
+  rateLimitStatus: z.int().min(400).max(599).prefault(429),
+  rateLimitBurst: z.int().min(1).max(100).prefault(1),
+  bandwidthUnit: z.enum(["bytes", "kilobytes"]).prefault("bytes"),
+  corsCredentials: z.boolean().prefault(false),
+  authRealm: z.string().prefault("Restricted"),
+  authRefusal: z.enum(["unauthorized", "as-answered"]).prefault("unauthorized"),
+  redirectScope: z.enum(["hosts", "paths"]).prefault("hosts"),
+  wwwRedirect: z.enum(["to-counterpart", "to-rule-host"]).prefault("to-counterpart"),
+  defaultBackendTakesUnmatchedPaths: z.boolean().prefault(true),
+  regexScope: z.enum(["ingress", "namespace"]).prefault("ingress"),
+  implementationSpecific: z.enum(["prefix", "string-prefix", "string-prefix-or-regex"]).prefault("prefix"),
+  hostOwnership: z.enum(["namespace", "shared"]).prefault("namespace"),
+  unmatchedPaths: z.enum(["cluster-default", "oldest-ingress"]).prefault("cluster-default"),
+  slashRedirect: z.boolean().prefault(false),
+  mismatchedCertificate: z.enum(["serve", "use-default"]).prefault("serve"),
+  forwardedHeaders: z.enum(["append", "replace"]).prefault("append"),
   /** Settles the remaining small differences between hawser's own behaviour and ingress-nginx's. */
-  conventions: z.enum(["standard", "ingress-nginx"]),
+  conventions: z.enum(["standard", "ingress-nginx"]).prefault("standard"),
 };
 
 export type Profile = z.output<z.ZodObject<typeof COLUMNS>>;
 type Row = z.input<z.ZodObject<typeof COLUMNS>>;
 
-const STANDARD: Row = {
-  httpsRedirect: false,
-  keepTrailingSlash: true,
-  hsts: false,
-  bodyLimit: "0",
-  websockets: "all",
-  appProtocol: false,
-  rateLimitStatus: 429,
-  rateLimitBurst: 1,
-  bandwidthUnit: "bytes",
-  corsCredentials: false,
-  authRealm: "Restricted",
-  authRefusal: "unauthorized",
-  redirectScope: "hosts",
-  wwwRedirect: "to-counterpart",
-  defaultBackendTakesUnmatchedPaths: true,
-  regexScope: "ingress",
-  implementationSpecific: "prefix",
-  hostOwnership: "namespace",
-  unmatchedPaths: "cluster-default",
-  slashRedirect: false,
-  mismatchedCertificate: "serve",
-  forwardedHeaders: "append",
-  conventions: "standard",
-};
-
-/** The defaults behind each IngressClass. */
+/** The defaults behind each IngressClass, where they are not those of `standard`. */
 export const PROFILES = {
-  standard: STANDARD,
+  standard: {},
   "ingress-nginx": {
-    ...STANDARD,
     httpsRedirect: true,
     keepTrailingSlash: false,
     hsts: true,
@@ -95,7 +66,6 @@ export const PROFILES = {
     conventions: "ingress-nginx",
   },
   contour: {
-    ...STANDARD,
     connectTimeout: "2s",
     serverTimeout: "15s",
     tunnelTimeout: "5m",

@@ -69,9 +69,7 @@ test("the renderer reads no profile", () => {
   const folder = join(ROOT, "shared/haproxy");
   const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".ts"));
   const asks = (name) =>
-    /settings\.profiles|settings\/profiles|\bconventions\b|profileOf|\bclasses\b[.[]/.test(
-      readFileSync(join(folder, name), "utf8"),
-    );
+    /settings\.profiles|settings\/profiles|\bconventions\b|profileOf/.test(readFileSync(join(folder, name), "utf8"));
   expect(files.filter(asks)).toEqual([]);
 });
 

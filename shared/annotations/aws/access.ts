@@ -1,7 +1,6 @@
 import { type Cidr, cidr, formatCidr } from "../../base/addresses.ts";
 import { boolean, type Parser } from "../../base/parser.ts";
-import type { ServiceContext } from "../declare.ts";
-import { defineFeature, key } from "../declare.ts";
+import { defineFeature, key, type ServiceContext } from "../declare.ts";
 import { aws, isAwsAnnotation, isHawsers } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
 import { choice, someOf } from "./values.ts";

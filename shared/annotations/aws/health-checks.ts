@@ -1,8 +1,7 @@
 import { quote } from "../../base/findings.ts";
 import { InvalidValue, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
-import type { HealthCheck } from "../../routing/policy/backends.ts";
-import type { ServiceContext } from "../declare.ts";
-import { defineFeature, key } from "../declare.ts";
+import type { HealthCheck } from "../../routing/policy.ts";
+import { defineFeature, key, type ServiceContext } from "../declare.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { targetsNodes } from "./targets.ts";
 import { someOf } from "./values.ts";

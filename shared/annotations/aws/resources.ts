@@ -1,7 +1,6 @@
 import { quote } from "../../base/findings.ts";
 import { boolean, InvalidValue, integer, matching, type Parser, singleLine } from "../../base/parser.ts";
-import type { Key, ServiceContext } from "../declare.ts";
-import { defineFeature, key } from "../declare.ts";
+import { defineFeature, type Key, key, type ServiceContext } from "../declare.ts";
 import { addressTypeKey, schemeOf } from "./access.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { deprecated, overridden, unknownAttributes } from "./reports.ts";

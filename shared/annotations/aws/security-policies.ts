@@ -1,5 +1,4 @@
-import type { TlsVersion } from "../../routing/policy/backends.ts";
-import type { TlsTerms } from "../../routing/policy/services.ts";
+import type { TlsTerms, TlsVersion } from "../../routing/policy.ts";
 
 function ecdhe(...ciphers: string[]): string[] {
   return ciphers.flatMap((cipher) => [`ECDHE-ECDSA-${cipher}`, `ECDHE-RSA-${cipher}`]);

@@ -1,7 +1,6 @@
 import { quote } from "../../base/findings.ts";
 import { InvalidValue, type Parser } from "../../base/parser.ts";
-import type { ServiceContext } from "../declare.ts";
-import { defineFeature, key } from "../declare.ts";
+import { defineFeature, key, type ServiceContext } from "../declare.ts";
 import { aws, isHawsers, writtenOn } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
 import { choice, pairs } from "./values.ts";

@@ -1,6 +1,7 @@
 import { integer, listOf, oneOf } from "../../base/parser.ts";
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
-import { MOST_RETRIES, type RetryCondition } from "../../routing/policy/backends.ts";
+import { MOST_RETRIES } from "../../routing/policy/backends.ts";
+import type { RetryCondition } from "../../routing/policy.ts";
 import { defineFeature, key } from "../declare.ts";
 import { contour, timeout } from "./dialect.ts";
 import { responseTimeoutKey } from "./timeouts.ts";

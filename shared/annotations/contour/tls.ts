@@ -1,6 +1,6 @@
 import { DNS_LABEL } from "../../base/objects.ts";
 import { InvalidValue, matching, type Parser } from "../../base/parser.ts";
-import type { TlsVersion } from "../../routing/policy/backends.ts";
+import type { TlsVersion } from "../../routing/policy.ts";
 import { defineFeature, key } from "../declare.ts";
 import { contour } from "./dialect.ts";
 

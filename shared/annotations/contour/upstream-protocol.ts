@@ -1,8 +1,8 @@
 import { quote } from "../../base/findings.ts";
 import type { Service, ServicePort } from "../../base/objects.ts";
 import { listOf, matching } from "../../base/parser.ts";
-import type { Protocol } from "../../routing/policy/backends.ts";
 import { APP_PROTOCOLS } from "../../routing/policy/services.ts";
+import type { Protocol } from "../../routing/policy.ts";
 import { defineFeature, key } from "../declare.ts";
 import { contour } from "./dialect.ts";
 

@@ -1,6 +1,7 @@
 import { createSecureContext } from "node:tls";
 import { InvalidValue, type Parser } from "../../base/parser.ts";
-import { type BackendTls, TLS_VERSIONS } from "../../routing/policy/backends.ts";
+import { TLS_VERSIONS } from "../../routing/policy/backends.ts";
+import type { BackendTls } from "../../routing/policy.ts";
 
 /** HAProxy takes a span of versions, so a gap in the list is filled. */
 export const tlsVersions: Parser<NonNullable<BackendTls["versions"]>> = {

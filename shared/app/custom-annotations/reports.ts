@@ -1,10 +1,8 @@
 import { parseKey } from "../../annotations/custom/scope.ts";
 import { digest } from "../../base/digest.ts";
-import type { Finding } from "../../base/findings.ts";
-import { describeObject } from "../../base/findings.ts";
+import { describeObject, type Finding } from "../../base/findings.ts";
 import type { Table } from "../../base/incremental/graph.ts";
-import type { ObjectRef } from "../../base/objects.ts";
-import { keyOf, refOf } from "../../base/objects.ts";
+import { keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
 import type { Fragment } from "../../haproxy/builders/builder.ts";
 import type { Provenance, TraceStep } from "../../haproxy/explain/trace.ts";
 import type { Item } from "../../haproxy/items.ts";

@@ -3,8 +3,7 @@ import { checkCustomAnnotations } from "../../annotations/custom/check.ts";
 import { NO_RULES, nextRules, type RuleSet } from "../../annotations/custom/rule-set.ts";
 import type { Carrier } from "../../annotations/custom/scope.ts";
 import { type Finding, finding } from "../../base/findings.ts";
-import type { Ingress } from "../../base/objects.ts";
-import { type ConfigMap, refOf, type Service, splitKey } from "../../base/objects.ts";
+import { type ConfigMap, type Ingress, refOf, type Service, splitKey } from "../../base/objects.ts";
 import type { Cluster } from "../cluster.ts";
 
 type Carrying = Service | ConfigMap | Ingress;

@@ -1,11 +1,9 @@
 import { FEATURES } from "../../annotations/catalog.ts";
 import { annotationsOf } from "../../annotations/declare.ts";
-import type { Finding } from "../../base/findings.ts";
-import { finding } from "../../base/findings.ts";
+import { type Finding, finding } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
 import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
-import type { Difference, Moved } from "./difference.ts";
-import { fromNginx } from "./difference.ts";
+import { type Difference, fromNginx, type Moved } from "./difference.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
 import { SAFER_DEFAULTS } from "./safer-defaults.ts";
 import { SHARED_HOSTS } from "./shared-hosts.ts";

@@ -3,8 +3,7 @@ import type { Profile, ProfileName } from "../../settings/profiles.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../settings/schema.ts";
 import type { Host } from "../../sources/ingress/hosts.ts";
 import { type IngressView, viewIngress } from "../../sources/ingress/view.ts";
-import type { Difference, Moved } from "./difference.ts";
-import { each, fingerprint } from "./difference.ts";
+import { type Difference, each, fingerprint, type Moved } from "./difference.ts";
 
 type Field = keyof Profile;
 

@@ -12,8 +12,7 @@ import { tlsEntryFor } from "../../sources/ingress/hosts.ts";
 import { inheritsTls } from "../../sources/ingress/names.ts";
 import type { Route } from "../../sources/ingress/routes.ts";
 import { inSameNamespace } from "../../sources/ingress/sharing.ts";
-import type { Difference, Moved } from "./difference.ts";
-import { each } from "./difference.ts";
+import { type Difference, each, type Moved } from "./difference.ts";
 
 /* Where hawser's defaults are safer than what an Ingress gets today, and no finding says so. */
 

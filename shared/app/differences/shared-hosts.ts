@@ -5,8 +5,7 @@ import { wwwCounterpart } from "../../sources/ingress/claims.ts";
 import { type Host, tlsEntryFor } from "../../sources/ingress/hosts.ts";
 import { inOwnerNamespace, inSameNamespace } from "../../sources/ingress/sharing.ts";
 import type { IngressView } from "../../sources/ingress/view.ts";
-import type { Affected, Difference, Moved } from "./difference.ts";
-import { fromNginx, nginxHostsOf } from "./difference.ts";
+import { type Affected, type Difference, fromNginx, type Moved, nginxHostsOf } from "./difference.ts";
 
 /* What ingress-nginx lets a namespace do to another's host, and hawser does not. */
 

@@ -2,14 +2,12 @@ import { quote } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
 import { servicePortOf } from "../../routing/backends/endpoints.ts";
 import type { ServiceTarget } from "../../routing/model.ts";
-import type { Upstream } from "../../routing/policy/backends.ts";
+import type { Upstream } from "../../routing/policy.ts";
 import type { Host } from "../../sources/ingress/hosts.ts";
 import { describeHost } from "../../sources/ingress/paths.ts";
-import type { IngressView } from "../../sources/ingress/view.ts";
-import { byAge } from "../../sources/ingress/view.ts";
+import { byAge, type IngressView } from "../../sources/ingress/view.ts";
 import type { Cluster } from "../cluster.ts";
-import type { Affected, Difference, Moved } from "./difference.ts";
-import { fingerprint, nginxHostsOf } from "./difference.ts";
+import { type Affected, type Difference, fingerprint, type Moved, nginxHostsOf } from "./difference.ts";
 
 /* What ingress-nginx lets one Ingress do to others. */
 

@@ -1,17 +1,13 @@
 import { digest } from "../../base/digest.ts";
 import type { FindingCode } from "../../base/finding-codes.ts";
-import type { FindingDetails } from "../../base/findings.ts";
-import { errorText } from "../../base/findings.ts";
+import { errorText, type FindingDetails } from "../../base/findings.ts";
 import { fitsMap } from "../../base/printer.ts";
 import { portProtocol } from "../../routing/backends/port-protocol.ts";
 import type { Backend, Rule } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import type { Text } from "../../routing/text.ts";
-import { bindText } from "../../routing/text.ts";
-import type { Flag } from "../flags.ts";
-import { FLAG_MAP, MAPPED_FLAGS } from "../flags.ts";
-import type { BackendRequest } from "./builder.ts";
-import { Builder } from "./builder.ts";
+import { bindText, type Text } from "../../routing/text.ts";
+import { FLAG_MAP, type Flag, MAPPED_FLAGS } from "../flags.ts";
+import { type BackendRequest, Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
 
 export const NOT_FOUND_BACKEND = "default_backend";

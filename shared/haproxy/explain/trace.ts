@@ -1,17 +1,14 @@
 import type { ObjectRef } from "../../base/objects.ts";
 import type { FieldPath } from "../../routing/fields.ts";
 import type { Backend, Rule } from "../../routing/model.ts";
-import type { Setter } from "../../routing/setters.ts";
-import { byKey, settersOf } from "../../routing/setters.ts";
+import { byKey, type Setter, settersOf } from "../../routing/setters.ts";
 import type { Text } from "../../routing/text.ts";
 import type { HostBuilder } from "../builders/host.ts";
 import { RouteBuilder } from "../builders/route.ts";
 import { patternOf } from "../features/routing/path-patterns.ts";
-import type { Stage } from "../stages.ts";
-import { STAGES } from "../stages.ts";
+import { STAGES, type Stage } from "../stages.ts";
 import { matchPcre } from "./pcre.ts";
-import type { Request } from "./request.ts";
-import { escapeBytes, expand, unescapeBytes } from "./request.ts";
+import { escapeBytes, expand, type Request, unescapeBytes } from "./request.ts";
 
 /** Where a value came from. */
 export interface Provenance {

@@ -2,9 +2,8 @@ import { parseAddress } from "../../base/addresses.ts";
 import { digest } from "../../base/digest.ts";
 import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import type { Balance, Upstream } from "../../routing/policy/backends.ts";
-import type { BackendBuilder } from "../builders/backend.ts";
-import { shareLines } from "../builders/backend.ts";
+import type { Balance, Upstream } from "../../routing/policy.ts";
+import { type BackendBuilder, shareLines } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 import type { Server } from "../items.ts";
 

@@ -1,8 +1,7 @@
 import { formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
-import type { ProxyRule } from "../proxy-rules.ts";
-import { acl, always } from "../proxy-rules.ts";
+import { acl, always, type ProxyRule } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 const BLOCKED_MAP = "blocked-sources.map";

@@ -1,9 +1,8 @@
 import { admitsEveryone, type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import type { ClientAddressPolicy } from "../../routing/policy/guards.ts";
+import type { ClientAddressPolicy } from "../../routing/policy.ts";
 import type { TrafficFeature } from "../feature.ts";
-import type { ProxyRule, ProxyRules } from "../proxy-rules.ts";
-import { acl, always } from "../proxy-rules.ts";
+import { acl, always, type ProxyRule, type ProxyRules } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 const TRUSTED_MAP = "trusted-proxies.map";

@@ -1,5 +1,5 @@
 import { type Code, cfg } from "../../base/printer.ts";
-import { CORS_HEADERS } from "../../routing/fields.ts";
+import { CORS_HEADERS } from "../../routing/policy.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";

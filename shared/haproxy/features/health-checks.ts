@@ -1,6 +1,6 @@
 import { type Code, cfg, words } from "../../base/printer.ts";
 import { servicePortOf } from "../../routing/backends/endpoints.ts";
-import type { HealthCheck } from "../../routing/policy/backends.ts";
+import type { HealthCheck } from "../../routing/policy.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 

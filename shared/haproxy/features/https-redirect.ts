@@ -3,8 +3,7 @@ import type { Policy } from "../../routing/policy.ts";
 import type { Builder } from "../builders/builder.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { deny, routeValue, type TrafficFeature } from "../feature.ts";
-import type { Condition, ProxyRules } from "../proxy-rules.ts";
-import { when } from "../proxy-rules.ts";
+import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { isExemptFromAuthentication } from "./exemption.ts";
 
 /** The value is the port suffix, the route's own status if it has one, and whether the final slash stays. */

@@ -1,8 +1,7 @@
 import { type Code, cfg, linesOf } from "../../base/printer.ts";
 import type { Backend } from "../../routing/model.ts";
 import type { RouteBuilder } from "../builders/route.ts";
-import type { ConfigContext, TrafficFeature } from "../feature.ts";
-import { USE_BACKEND } from "../feature.ts";
+import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../feature.ts";
 import { binds, mapFile, type Runtime } from "../runtime.ts";
 import { TCP_LOG_FORMAT } from "./access-log.ts";
 import { publicBindOptions } from "./binds/options.ts";

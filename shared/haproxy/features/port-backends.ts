@@ -1,7 +1,6 @@
 import { keyOf } from "../../base/objects.ts";
 import { nodeEndpoints } from "../../routing/backends/nodes.ts";
-import type { BackendBuilder } from "../builders/backend.ts";
-import { serverAt } from "../builders/backend.ts";
+import { type BackendBuilder, serverAt } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 
 /** The frontend of a layer-4 port to its backend, then `|allowlist` or `|open`, then `|fails-open` or `|strict`. */

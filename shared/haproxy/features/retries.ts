@@ -1,5 +1,5 @@
 import { type Code, cfg, words } from "../../base/printer.ts";
-import type { RetryCondition } from "../../routing/policy/backends.ts";
+import type { RetryCondition } from "../../routing/policy.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
 import type { BackendRequest } from "../builders/builder.ts";

@@ -1,7 +1,7 @@
 import { digest } from "../../base/digest.ts";
 import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import type { ServiceLimits } from "../../routing/policy/services.ts";
+import type { ServiceLimits } from "../../routing/policy.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { COUNTERS } from "../stick-counters.ts";

@@ -1,12 +1,10 @@
 import ipaddr from "ipaddr.js";
-import type { Cidr } from "../../base/addresses.ts";
-import { formatCidr } from "../../base/addresses.ts";
+import { type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import type { Trace } from "../explain/trace.ts";
 import { denialPage, deny, type TrafficFeature } from "../feature.ts";
-import type { Condition, ProxyRules } from "../proxy-rules.ts";
-import { when } from "../proxy-rules.ts";
+import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 export const RANGE_MAP = "source-ranges.map";

@@ -1,9 +1,7 @@
-import type { Code } from "../../base/printer.ts";
-import { cfg } from "../../base/printer.ts";
+import { type Code, cfg } from "../../base/printer.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { routeNumber, type TrafficFeature } from "../feature.ts";
-import type { ProxyRule } from "../proxy-rules.ts";
-import { when } from "../proxy-rules.ts";
+import { type ProxyRule, when } from "../proxy-rules.ts";
 import { DYNAMIC_BACKENDS, mapFile, type Runtime } from "../runtime.ts";
 
 const TIMEOUT_MAP = "backend-timeouts.map";

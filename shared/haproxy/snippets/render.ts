@@ -1,8 +1,7 @@
 import { KINDS } from "../../api/kinds.ts";
 import { parseAddress } from "../../base/addresses.ts";
 import { describeObject } from "../../base/findings.ts";
-import type { AnyObject, Kind } from "../../base/objects.ts";
-import { refOf } from "../../base/objects.ts";
+import { type AnyObject, type Kind, refOf } from "../../base/objects.ts";
 import { escapeRegex } from "../../base/paths.ts";
 import { printDirectives } from "../../base/template/directives.ts";
 import { execute, type Run } from "../../base/template/execute.ts";

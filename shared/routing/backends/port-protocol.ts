@@ -1,8 +1,8 @@
 import { keyOf } from "../../base/objects.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import type { ServiceTarget } from "../model.ts";
-import type { Protocol } from "../policy/backends.ts";
 import { APP_PROTOCOLS } from "../policy/services.ts";
+import type { Protocol } from "../policy.ts";
 import { servicePortOf } from "./endpoints.ts";
 
 /** What the Service says that the pods behind this port speak. */

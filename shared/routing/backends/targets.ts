@@ -5,7 +5,7 @@ import type { FindingDetails, Severity } from "../../base/findings.ts";
 import { keyOf, type NamespacedName, splitKey } from "../../base/objects.ts";
 import { mayRefer } from "../../settings/grants.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
-import type { ExternalAuth } from "../policy/subrequests.ts";
+import type { ExternalAuth } from "../policy.ts";
 import { leadsAstray, ownersOf, usualAddress } from "./address-owners.ts";
 
 /** Stands for the annotation in a grant for an ExternalName Service. */

@@ -1,5 +1,5 @@
 import type { NamespacedName } from "../../base/objects.ts";
-import type { Bytes, Milliseconds } from "../../base/quantities.ts";
+import type { Milliseconds } from "../../base/quantities.ts";
 import type { Text, TextMap } from "../text.ts";
 
 export interface Timeouts {
@@ -132,48 +132,4 @@ export interface HealthCheck {
   fall: number;
   /** While no target is healthy, a listener sends to all of them. */
   failsOpen?: true;
-}
-
-/** How to pick one of a Service's pods and talk to it. */
-export interface Upstream {
-  protocol?: Protocol;
-  backendTls?: BackendTls;
-  fastcgi?: FastCgi;
-  sendsProxyProtocol?: "v1" | "v2";
-  /** One request for each connection. */
-  closesConnections?: boolean;
-  /** Sends to the Service's cluster IP. */
-  viaClusterIp?: boolean;
-  /** Sends to the Service's node port, on the Nodes that have these labels. */
-  viaNodes?: { labels: Record<string, string> };
-  healthCheck?: HealthCheck;
-  /** How long a pod that is gone or not ready keeps its connections, in place of the setting. */
-  drainTimeout?: Milliseconds;
-  balance?: Balance;
-  /** Overrides `balance`. */
-  hashing?: Hashing;
-  /** Overrides `hashing`. */
-  affinity?: Affinity;
-}
-
-export interface BackendPolicy extends Upstream {
-  timeouts?: Timeouts;
-  retries?: Retries;
-  /** Overrides the `requestBuffering.enabled` setting. */
-  requestBuffering?: boolean;
-  /** Larger response headers give 502. */
-  responseHeaderLimit?: Bytes;
-  responseRewrites?: ResponseRewrites;
-  canary?: Canary;
-  /** A canary that is switched off. It is no fault that it repeats its main's paths. */
-  isIdleCanary?: boolean;
-  /** A Service for the paths of the Ingress's hosts that no rule matches. */
-  unmatchedPathsService?: NamespacedName;
-  /** Answers in place of a Service that has no ready endpoints. */
-  fallbackService?: NamespacedName;
-}
-
-export interface BackendHostPolicy {
-  /** TLS goes to the endpoints untouched. */
-  passthrough?: boolean;
 }

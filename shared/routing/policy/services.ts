@@ -1,17 +1,6 @@
 import type { Cidr } from "../../base/addresses.ts";
 import type { NamespacedName } from "../../base/objects.ts";
-import type { Protocol, TlsVersion, Upstream } from "./backends.ts";
-
-/** What a Service asks of every route to it, and of the ports on which hawser listens for it. */
-export interface ServicePolicy {
-  /** What the pods speak, by the Service's port number. */
-  protocols?: Record<number, Protocol>;
-  /** Whether the pods speak TLS, by the same number. A port that ends TLS encrypts again for those that do. */
-  speaksTls?: Record<number, boolean>;
-  limits?: ServiceLimits;
-  listeners?: ListenerPolicy;
-  listenerUpstream?: Upstream;
-}
+import type { Protocol, TlsVersion } from "./backends.ts";
 
 /** Counted for each port of the Service. */
 export interface ServiceLimits {

@@ -72,14 +72,3 @@ export interface Waf {
   oversizedBody?: "reject" | "inspect-start";
   transactionId?: Text;
 }
-
-export interface SubrequestPolicy {
-  externalAuth?: ExternalAuth;
-  /** Local variables that are set once the service has admitted a request. They read its answer's headers. */
-  authVariables?: { name: string; value: Text }[];
-  mirror?: Mirror;
-  errorPages?: ErrorPages;
-  waf?: Waf;
-  /** The backend serves the proxy's own requests, with or without TLS. */
-  subrequestScheme?: "http" | "https";
-}

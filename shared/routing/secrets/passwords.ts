@@ -1,7 +1,7 @@
 import { quote } from "../../base/findings.ts";
 import { type Secret, secretText } from "../../base/objects.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
-import type { PasswordCheck } from "../policy/guards.ts";
+import type { PasswordCheck } from "../policy.ts";
 import type { Parsed } from "./certificates.ts";
 
 export interface User {

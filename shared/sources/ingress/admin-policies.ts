@@ -10,8 +10,7 @@ import type { AdminPolicy } from "../../settings/policies.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Configuration } from "../../settings/schema.ts";
 import { namesOf, wwwCounterpart } from "./claims.ts";
-import type { IngressView } from "./view.ts";
-import { viewIngress } from "./view.ts";
+import { type IngressView, viewIngress } from "./view.ts";
 
 /** A pattern could match any host, whatever its text ends in, and a wildcard would serve an excluded name below it. */
 function allowsHost(policy: AdminPolicy, name: string): boolean {

@@ -1,10 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { coversHost, wildcardOver } from "../../base/addresses.ts";
-import type { Finding } from "../../base/findings.ts";
-import { finding } from "../../base/findings.ts";
+import { type Finding, finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
-import type { HostTls, Routing, Rule, VirtualHost } from "../../routing/model.ts";
-import { ANY_HOST } from "../../routing/model.ts";
+import { ANY_HOST, type HostTls, type Routing, type Rule, type VirtualHost } from "../../routing/model.ts";
 import { settersOf } from "../../routing/setters.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { wwwCounterpart } from "./claims.ts";

@@ -1,12 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ObjectRef } from "../../base/objects.ts";
-import { keyOf } from "../../base/objects.ts";
+import { keyOf, type ObjectRef } from "../../base/objects.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Rule, ServiceTarget, WeightedBackend } from "../../routing/model.ts";
-import { backendDefaultsOf } from "../../routing/model.ts";
+import { backendDefaultsOf, type Rule, type ServiceTarget, type WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import type { Block } from "../../routing/program.ts";
-import { canRefuse, refusalsOf } from "../../routing/program.ts";
+import { type Block, canRefuse, refusalsOf } from "../../routing/program.ts";
 import type { Host } from "./hosts.ts";
 import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";

@@ -1,8 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import { type Finding, finding, quote } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
-import type { Guard } from "../../routing/fields.ts";
-import { FIELDS } from "../../routing/fields.ts";
+import { FIELDS, type Guard } from "../../routing/fields.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { literalPrefixesOf, openEndedPrefixesOf } from "./regex-precedence.ts";

@@ -12,8 +12,7 @@ import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
-import type { IngressView } from "./view.ts";
-import { byAge } from "./view.ts";
+import { byAge, type IngressView } from "./view.ts";
 
 /** The routing table of one name. */
 export interface Host {

@@ -8,8 +8,7 @@ import { resolveChallenges } from "./challenges.ts";
 import type { Claim } from "./claims.ts";
 import { type Host, hostConflict, hostPolicyOf, tlsEntryFor } from "./hosts.ts";
 import { inSameNamespace, isInvited } from "./sharing.ts";
-import type { IngressView } from "./view.ts";
-import { byAge } from "./view.ts";
+import { byAge, type IngressView } from "./view.ts";
 
 /** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
 export interface Names {

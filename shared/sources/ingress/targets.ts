@@ -15,7 +15,7 @@ import {
   type Target,
   type Use,
 } from "../../routing/backends/targets.ts";
-import type { TargetUrl } from "../../routing/policy/subrequests.ts";
+import type { TargetUrl } from "../../routing/policy.ts";
 import { hostOn, isOwnHost } from "../../routing/target-url.ts";
 import { bindText, literalOf } from "../../routing/text.ts";
 import { viewWithinPolicies } from "./admin-policies.ts";

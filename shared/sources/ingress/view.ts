@@ -12,8 +12,7 @@ import {
 } from "../../base/objects.ts";
 import { InvalidValue } from "../../base/parser.ts";
 import { checkPcre } from "../../base/pcre.ts";
-import type { PathMatch, ServiceTarget } from "../../routing/model.ts";
-import { ANY_HOST } from "../../routing/model.ts";
+import { ANY_HOST, type PathMatch, type ServiceTarget } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import type { TracedPolicy } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";

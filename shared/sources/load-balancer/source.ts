@@ -11,8 +11,7 @@ import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import type { Source, TcpListener, WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import type { PortClaims } from "../../routing/ports.ts";
-import { portSource } from "../../routing/ports.ts";
+import { type PortClaims, portSource } from "../../routing/ports.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
 
 /** HTTP and HTTPS on the user-facing Service, and the WAF's health port. */

@@ -1,6 +1,6 @@
 import { boolean, inUsualCase, matching, oneOf } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
-import type { AffinityCookie } from "../../../routing/policy/backends.ts";
+import type { AffinityCookie } from "../../../routing/policy.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 

@@ -1,5 +1,5 @@
 import { boolean, InvalidValue, integer, oneOf, type Parser } from "../../../base/parser.ts";
-import type { Balance } from "../../../routing/policy/backends.ts";
+import type { Balance } from "../../../routing/policy.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { defineFeature, key } from "../../declare.ts";
 import { nginx } from "../dialect.ts";

@@ -1,9 +1,8 @@
 import { boolean, headerName, integer, inUsualCase, oneOf, onOff, singleLine, tryParse } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
-import type { FieldName } from "../../../routing/fields.ts";
-import { FIELD_NAMES, FIELDS, fieldOf } from "../../../routing/fields.ts";
+import { FIELD_NAMES, FIELDS, type FieldName, fieldOf } from "../../../routing/fields.ts";
 import { holdsAfterTheChoice } from "../../../routing/guards.ts";
-import type { Canary } from "../../../routing/policy/backends.ts";
+import type { Canary } from "../../../routing/policy.ts";
 import { fieldsOf } from "../../catalog.ts";
 import { contour } from "../../contour/dialect.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
@@ -52,7 +51,7 @@ function ownership({ object, profile }: Context): Pick<Canary, "own" | "unusable
   // Verifying its pods is a guard, so that holds under every profile.
   const verifies = tryParse(onOff, annotations[`${nginx.prefix}proxy-ssl-verify`]?.trim() ?? "");
   const overrides = (field: FieldName): boolean =>
-    profile.conventions === "standard" ? FIELDS[field].scope === "backend" : !!verifies && field === "backendTls";
+    profile.conventions === "standard" ? !!FIELDS[field].isForBackend : !!verifies && field === "backendTls";
   const isUsable = (field: FieldName): boolean =>
     field === "canary" || BALANCING.includes(field) || overrides(field) || holdsAfterTheChoice(field);
   const fieldsSetBy = (annotation: string): FieldName[] =>

@@ -1,5 +1,5 @@
 import { boolean, InvalidValue, matching, oneOf, type Parser } from "../../../base/parser.ts";
-import type { Protocol } from "../../../routing/policy/backends.ts";
+import type { Protocol } from "../../../routing/policy.ts";
 import type { Text } from "../../../routing/text.ts";
 import { defineFeature, key } from "../../declare.ts";
 import { nginx, reference } from "../dialect.ts";

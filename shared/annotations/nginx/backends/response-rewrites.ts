@@ -1,6 +1,6 @@
 import { InvalidValue, type ParseNotes, type Parser } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
-import type { Replacement } from "../../../routing/policy/backends.ts";
+import type { Replacement } from "../../../routing/policy.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { defineFeature, key } from "../../declare.ts";
 import { nginx } from "../dialect.ts";

@@ -1,6 +1,7 @@
 import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
-import { MOST_RETRIES, type RetryCondition } from "../../../routing/policy/backends.ts";
+import { MOST_RETRIES } from "../../../routing/policy/backends.ts";
+import type { RetryCondition } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, key } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 

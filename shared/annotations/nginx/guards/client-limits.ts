@@ -1,5 +1,5 @@
 import { integer } from "../../../base/parser.ts";
-import type { RequestRate } from "../../../routing/policy/guards.ts";
+import type { RequestRate } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, key, LOOSENS } from "../../declare.ts";
 import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";

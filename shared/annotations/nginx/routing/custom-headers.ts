@@ -1,6 +1,6 @@
 import { changeableHeader } from "../../../base/headers.ts";
 import { boolean, InvalidValue, listOf, NO_NOTES, type Parser, singleLine } from "../../../base/parser.ts";
-import type { HeaderSource } from "../../../routing/policy/routing.ts";
+import type { HeaderSource } from "../../../routing/policy.ts";
 import type { HeaderChange } from "../../../routing/program.ts";
 import type { Text } from "../../../routing/text.ts";
 import { configMapKey, defineFeature, key, type Reference } from "../../declare.ts";

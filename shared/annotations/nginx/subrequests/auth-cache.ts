@@ -1,6 +1,6 @@
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import type { Milliseconds } from "../../../base/quantities.ts";
-import type { AuthCache } from "../../../routing/policy/subrequests.ts";
+import type { AuthCache } from "../../../routing/policy.ts";
 import type { Text } from "../../../routing/text.ts";
 
 const DAY = 86_400_000;

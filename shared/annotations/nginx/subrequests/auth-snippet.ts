@@ -1,7 +1,7 @@
 import { headerName, InvalidValue, integer, NO_NOTES, oneOf, type Parser } from "../../../base/parser.ts";
 import { escapeRegex } from "../../../base/paths.ts";
 import { checkPcre } from "../../../base/pcre.ts";
-import type { AuthShortcut, ExternalAuth } from "../../../routing/policy/subrequests.ts";
+import type { AuthShortcut, ExternalAuth } from "../../../routing/policy.ts";
 import { type Directive, parseSnippet } from "../snippets/syntax.ts";
 import { isTuningDirective } from "../snippets/tuning.ts";
 import { translateVariables } from "../variables.ts";

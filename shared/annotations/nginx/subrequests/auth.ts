@@ -1,6 +1,6 @@
 import { changeableHeader } from "../../../base/headers.ts";
 import { boolean, integer, listOf, matching, type Parser } from "../../../base/parser.ts";
-import type { ExternalAuth, TargetUrl } from "../../../routing/policy/subrequests.ts";
+import type { ExternalAuth, TargetUrl } from "../../../routing/policy.ts";
 import { isOwnHost } from "../../../routing/target-url.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import type { Profile } from "../../../settings/profiles.ts";

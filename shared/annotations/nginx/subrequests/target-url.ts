@@ -1,6 +1,6 @@
 import { isHostname, isLocalTarget, parseAddress } from "../../../base/addresses.ts";
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
-import type { TargetUrl } from "../../../routing/policy/subrequests.ts";
+import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, isOwnHost } from "../../../routing/target-url.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import type { TranslationContext } from "../../declare.ts";

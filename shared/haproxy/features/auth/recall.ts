@@ -1,8 +1,7 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import type { Text } from "../../../routing/text.ts";
 import { type ConfigContext, routeValue } from "../../feature.ts";
-import type { ProxyRules } from "../../proxy-rules.ts";
-import { when } from "../../proxy-rules.ts";
+import { type ProxyRules, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 
 /** The first HAProxy that can set headers whose names come from a variable. */

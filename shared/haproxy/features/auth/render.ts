@@ -5,7 +5,7 @@ import { keyOf } from "../../../base/objects.ts";
 import { headerName, InvalidValue, NO_NOTES } from "../../../base/parser.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
 import { authUse } from "../../../routing/backends/targets.ts";
-import type { ExternalAuth } from "../../../routing/policy/subrequests.ts";
+import type { ExternalAuth } from "../../../routing/policy.ts";
 import type { Text, TextMap } from "../../../routing/text.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { escapeBytes } from "../../explain/request.ts";

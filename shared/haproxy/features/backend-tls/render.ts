@@ -1,7 +1,7 @@
 import { isHostname } from "../../../base/addresses.ts";
 import { digest } from "../../../base/digest.ts";
 import { keyOf, type NamespacedName, secretText } from "../../../base/objects.ts";
-import type { BackendTls, Upstream } from "../../../routing/policy/backends.ts";
+import type { BackendTls, Upstream } from "../../../routing/policy.ts";
 import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secrets/certificates.ts";
 import { bindText, literalOf } from "../../../routing/text.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";

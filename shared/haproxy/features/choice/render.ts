@@ -2,7 +2,7 @@ import { digest } from "../../../base/digest.ts";
 import { hasRegexSyntax } from "../../../base/paths.ts";
 import { cfg } from "../../../base/printer.ts";
 import type { WeightedBackend } from "../../../routing/model.ts";
-import type { Affinity } from "../../../routing/policy/backends.ts";
+import type { Affinity } from "../../../routing/policy.ts";
 import { settersOf } from "../../../routing/setters.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { script, type TrafficFeature } from "../../feature.ts";

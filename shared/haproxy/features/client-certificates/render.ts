@@ -1,7 +1,7 @@
 import type { FindingCode } from "../../../base/finding-codes.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { cfg } from "../../../base/printer.ts";
-import type { ClientCertificateCheck } from "../../../routing/policy/guards.ts";
+import type { ClientCertificateCheck } from "../../../routing/policy.ts";
 import { authorityOf } from "../../../routing/secrets/authorities.ts";
 import { settersOf } from "../../../routing/setters.ts";
 import type { HostBuilder } from "../../builders/host.ts";

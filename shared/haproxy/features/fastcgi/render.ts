@@ -3,7 +3,7 @@ import { quote } from "../../../base/findings.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { InvalidValue } from "../../../base/parser.ts";
 import { cfg, comment, linesOf } from "../../../base/printer.ts";
-import type { FastCgi } from "../../../routing/policy/backends.ts";
+import type { FastCgi } from "../../../routing/policy.ts";
 import type { Parsed } from "../../../routing/secrets/certificates.ts";
 import type { Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";

@@ -1,7 +1,6 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
-import type { ProxyRule, ProxyRules } from "../../proxy-rules.ts";
-import { always, when } from "../../proxy-rules.ts";
+import { always, type ProxyRule, type ProxyRules, when } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /** Service port 80 leads to this port of the pod, which needs no privilege. */

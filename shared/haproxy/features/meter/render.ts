@@ -1,9 +1,7 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import type { ConfigContext, TrafficFeature } from "../../feature.ts";
-import { deny, USE_BACKEND } from "../../feature.ts";
-import type { Condition, ProxyRule } from "../../proxy-rules.ts";
-import { always } from "../../proxy-rules.ts";
+import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
+import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 
 /*

@@ -1,12 +1,11 @@
 import { digest } from "../../../base/digest.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { cfg } from "../../../base/printer.ts";
-import type { PasswordCheck } from "../../../routing/policy/guards.ts";
+import type { PasswordCheck } from "../../../routing/policy.ts";
 import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
-import type { Condition, ProxyRule } from "../../proxy-rules.ts";
-import { when } from "../../proxy-rules.ts";
+import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 

@@ -1,7 +1,6 @@
 import { type Code, cfg, comment } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import type { Phase, ProxyRule } from "../../proxy-rules.ts";
-import { always, flatRules, RULE_SETS } from "../../proxy-rules.ts";
+import { always, flatRules, type Phase, type ProxyRule, RULE_SETS } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 import { IS_FROM_NETWORK, innerSocket } from "../binds/inner-sockets.ts";
 

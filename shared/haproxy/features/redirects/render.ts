@@ -1,7 +1,6 @@
 import { ACME_CHALLENGES, normalisePath } from "../../../base/paths.ts";
 import { ANY_HOST } from "../../../routing/model.ts";
-import type { Redirect } from "../../../routing/policy/routing.ts";
-import type { HostPolicy } from "../../../routing/policy.ts";
+import type { HostPolicy, Redirect } from "../../../routing/policy.ts";
 import type { Provenance, Trace } from "../../explain/trace.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";

@@ -5,7 +5,7 @@ import type { Milliseconds } from "../../../base/quantities.ts";
 import { servicePortOf } from "../../../routing/backends/endpoints.ts";
 import { follow, followExternalName, isOutside, type Target, type Use } from "../../../routing/backends/targets.ts";
 import type { ServiceTarget } from "../../../routing/model.ts";
-import type { TargetUrl } from "../../../routing/policy/subrequests.ts";
+import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, hostOn, isOwnHost } from "../../../routing/target-url.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { type Remote, remoteOf } from "../remote/reach.ts";

@@ -1,8 +1,7 @@
 import { keyOf } from "../../../base/objects.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
 import { followExternalName, obstacleOn, type Target } from "../../../routing/backends/targets.ts";
-import type { BackendBuilder } from "../../builders/backend.ts";
-import { shareLines } from "../../builders/backend.ts";
+import { type BackendBuilder, shareLines } from "../../builders/backend.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { always } from "../../proxy-rules.ts";
 import { ownAddresses, ownPorts, type Remote, remoteOf } from "./reach.ts";

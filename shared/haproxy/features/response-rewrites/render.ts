@@ -1,4 +1,4 @@
-import type { Replacement } from "../../../routing/policy/backends.ts";
+import type { Replacement } from "../../../routing/policy.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { routeNumber, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";

@@ -1,13 +1,10 @@
 import { wildcardOver } from "../../../base/addresses.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
-import type { Conditions, Rule, ValueMatch, VirtualHost } from "../../../routing/model.ts";
-import { ANY_HOST } from "../../../routing/model.ts";
+import { ANY_HOST, type Conditions, type Rule, type ValueMatch, type VirtualHost } from "../../../routing/model.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { matchPcre } from "../../explain/pcre.ts";
-import type { Request } from "../../explain/request.ts";
-import { unescapeBytes } from "../../explain/request.ts";
-import type { ItemSet } from "../../items.ts";
-import { findItem } from "../../items.ts";
+import { type Request, unescapeBytes } from "../../explain/request.ts";
+import { findItem, type ItemSet } from "../../items.ts";
 import { challengeHost } from "../../render-host.ts";
 import { candidatesFor, pathIndexOf } from "./path-index.ts";
 import { patternEntry } from "./path-patterns.ts";

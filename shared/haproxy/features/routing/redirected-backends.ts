@@ -2,10 +2,8 @@ import { cfg, directivesOf } from "../../../base/printer.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import type { ConfigContext } from "../../feature.ts";
-import type { Flag } from "../../flags.ts";
-import { BACKEND_BOUND_FLAGS, maskOf } from "../../flags.ts";
-import type { ProxyRule } from "../../proxy-rules.ts";
-import { always } from "../../proxy-rules.ts";
+import { BACKEND_BOUND_FLAGS, type Flag, maskOf } from "../../flags.ts";
+import { always, type ProxyRule } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { POINTS } from "../../snippets/points.ts";
 

@@ -1,0 +1,51 @@
+import type { Cidr } from "../../base/addresses.ts";
+import type { Milliseconds } from "../../base/quantities.ts";
+import type { BackendDefaults } from "../model.ts";
+
+export interface ClientAddressPolicy {
+  /** The load balancers whose word on the client is taken. Left out, any peer's, for one hop. */
+  trusted?: Cidr[];
+  proxyProtocol: boolean;
+  /** The header that lists the client and the proxies after it, if one is believed. */
+  header?: string;
+  /** X-Forwarded-Proto, -Host and -Port are believed too. */
+  trustsForwardedHeaders: boolean;
+}
+
+export interface ForwardingPolicy {
+  /** The header that X-Original-Forwarded-For repeats. */
+  addressHeader: string;
+  /** X-Forwarded-For keeps the addresses that it came with. */
+  keepsChain: boolean;
+  generatesRequestId: boolean;
+  keepsUnderscores: boolean;
+}
+
+/** What the controller ConfigMap and the settings ask of all traffic. */
+export interface GlobalPolicy {
+  /** Whether TLS clients are offered HTTP/2. */
+  http2?: boolean;
+  tlsVersions?: { min: string; max: string };
+  ciphers?: string;
+  rejectsUnknownServerNames?: boolean;
+  clientAddress?: ClientAddressPolicy;
+  forwarding?: ForwardingPolicy;
+  /** Networks, and PCRE patterns for the two headers. */
+  blocked?: { sources?: Cidr[]; userAgents?: string[]; referers?: string[] };
+  /** All the statuses that limits may answer with. */
+  limitStatuses?: number[];
+  /** How long an idle client connection is kept. */
+  keepAlive?: Milliseconds;
+  httpsRedirectStatus?: number;
+  compression?: { types: string[]; minimumSize?: number };
+  /** A guard of all traffic is broken, or there are no usable settings. */
+  closed: boolean;
+  /** A request for /healthz on an unknown host gets 200, as load balancers that were set up for ingress-nginx expect. */
+  answersHealthChecks: boolean;
+  /** For the backends that no class asks for, such as an authentication service's. */
+  ownBackends: BackendDefaults;
+  /** Those that rules will ask for, so that their first use takes no reload. */
+  classBackends: BackendDefaults[];
+  /** The keys of the controller ConfigMap behind each field. */
+  setBy: { field: string; key: string; value: string }[];
+}
