@@ -3,28 +3,29 @@ import { type AnyObject, CLASS_ANNOTATION } from "../base/objects.ts";
 import type { FieldPath } from "../routing/fields.ts";
 import type { Settings } from "../settings/schema.ts";
 import { changeFindings } from "./aws/changes.ts";
+import { aws } from "./aws/dialect.ts";
 import { awsFeatures } from "./aws/index.ts";
+import { contour } from "./contour/dialect.ts";
 import { contourFeatures } from "./contour/index.ts";
-import { annotationsOf, type Dialect, type Feature, type Key } from "./declare.ts";
-import { hapticFeatures } from "./haptic.ts";
-import { backendFeatures } from "./nginx/backends/index.ts";
-import { guardFeatures } from "./nginx/guards/index.ts";
-import { routingFeatures } from "./nginx/routing/index.ts";
+import { annotationsOf, type Dialect, type Feature, type FeatureDefinition, type Key } from "./declare.ts";
+import { haptic, requestBuffering } from "./haptic.ts";
+import { nginx } from "./nginx/dialect.ts";
+import { nginxFeatures } from "./nginx/index.ts";
 import { snippets } from "./nginx/snippets/feature.ts";
-import { subrequestFeatures } from "./nginx/subrequests/index.ts";
+
+function inDialect(dialect: Dialect, definitions: FeatureDefinition[]): Feature[] {
+  return definitions.map((definition) => ({ ...definition, dialect }));
+}
 
 /** Where two features set one field of the policy, the later wins. */
 export const FEATURES: readonly Feature[] = [
-  ...backendFeatures,
-  ...routingFeatures,
-  ...guardFeatures,
-  ...subrequestFeatures,
-  ...hapticFeatures,
+  ...inDialect(nginx, nginxFeatures),
+  ...inDialect(haptic, [requestBuffering]),
   // After nginx's, which also speak for the profile and the ConfigMap where nothing is written.
-  ...contourFeatures,
-  ...awsFeatures,
+  ...inDialect(contour, contourFeatures),
+  ...inDialect(aws, awsFeatures),
   // Last, since a snippet's directive beats the annotation for the same thing.
-  snippets,
+  ...inDialect(nginx, [snippets]),
 ];
 
 export const DIALECTS: readonly Dialect[] = [...new Set(FEATURES.map(({ dialect }) => dialect))];

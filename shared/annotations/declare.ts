@@ -79,6 +79,11 @@ export function key<T>(name: string, parser: Parser<T>, description: string, opt
   return { name, parser, description, ...options };
 }
 
+/** For an annotation whose default is the controller ConfigMap's key of the same name. */
+export function inheritedKey<T>(name: string, parser: Parser<T>, description: string, options?: KeyOptions): Key<T> {
+  return key(name, parser, description, { ...options, configMapDefault: name });
+}
+
 export function configMapKey<T>(name: string, parser: Parser<T>, description: string, options?: KeyOptions) {
   return { ...key(name, parser, description, options), configMapOnly: true as const, configMapDefault: name };
 }
@@ -114,6 +119,8 @@ export interface ReadingContext<F extends string = string> {
     field: F,
     details: Pick<FindingDetails, "cause" | "remedy" | "line">,
   ): void;
+  /** Warns that the key, or a part of its value, does nothing. */
+  noEffect(field: F, cause: string, remedy?: string, line?: number): void;
   /** Warns that those of the keys that are written do nothing, for lack of `needed`. */
   needs(fields: readonly F[], needed: string): void;
   /** Names the fields that the key's value does set, where they depend on that value. */
@@ -153,10 +160,13 @@ type Sets<K> = [Effective<K>] extends [never]
   ? { sets?: FieldPath }
   : { sets: Paths | (Record<Effective<K>, Paths> & Partial<Record<keyof K, Paths>>) };
 
+/** The catalogue gives it its dialect. */
+export type FeatureDefinition<K extends Keys = Keys, On extends Kind = Kind> = Omit<Feature<K, On>, "dialect">;
+
 /** Left out, `on` is Ingresses alone. */
 export function defineFeature<K extends Keys, On extends Kind = "Ingress">(
-  feature: Omit<Feature<K, On>, "on"> & { on?: readonly On[] } & Sets<NoInfer<K>>,
-): Feature<K, On> {
+  feature: Omit<FeatureDefinition<K, On>, "on"> & { on?: readonly On[] } & Sets<NoInfer<K>>,
+): FeatureDefinition<K, On> {
   const { sets, on = ["Ingress" as On] } = feature;
   for (const [field, key] of Object.entries(feature.keys)) {
     if (!key.noEffect)

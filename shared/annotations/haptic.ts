@@ -1,10 +1,9 @@
 import { onOff } from "../base/parser.ts";
-import { type Dialect, defineFeature, type Feature, key } from "./declare.ts";
+import { type Dialect, defineFeature, key } from "./declare.ts";
 
-const haptic: Dialect = { name: "haptic", prefix: "haproxy-haptic.org/", original: "HAPTIC" };
+export const haptic: Dialect = { name: "haptic", prefix: "haproxy-haptic.org/", original: "HAPTIC" };
 
-const requestBuffering = defineFeature({
-  dialect: haptic,
+export const requestBuffering = defineFeature({
   title: "Request buffering",
   keys: {
     buffering: key("request-buffering", onOff, "Whether HAProxy waits for the body before it takes a connection."),
@@ -12,5 +11,3 @@ const requestBuffering = defineFeature({
   sets: "requestBuffering",
   translate: ({ buffering }) => ({ requestBuffering: buffering }),
 });
-
-export const hapticFeatures: Feature[] = [requestBuffering];

@@ -120,12 +120,13 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     this.#closed = { ...this.#closed, ...(key.guard === "host" ? { host: { closed: true } } : { closed: true }) };
   }
 
+  noEffect(field: string, cause: string, remedy?: string, line?: number): void {
+    this.report("warning", "NoEffect", field, { cause, remedy, line });
+  }
+
   needs(fields: readonly string[], needed: string): void {
     for (const field of fields.filter((candidate) => this.isWritten(candidate))) {
-      this.report("warning", "NoEffect", field, {
-        cause: `has no effect without ${needed}`,
-        remedy: "Add that, or remove this annotation.",
-      });
+      this.noEffect(field, `has no effect without ${needed}`, "Add that, or remove this annotation.");
     }
   }
 

@@ -82,14 +82,14 @@ test("only keys that hold many things, or that are about no traffic, declare no 
 });
 
 test("a key can go on several kinds", () => {
-  const feature = defineFeature({
-    dialect: FEATURES[0].dialect,
+  const definition = defineFeature({
     title: "Both",
     on: ["Ingress", "Service"],
     keys: { time: key("time", integer(1), "A timeout.") },
     sets: "timeouts.server",
     translate: ({ time }) => ({ timeouts: { server: time } }),
   });
+  const feature = { ...definition, dialect: FEATURES[0].dialect };
   const spellings = new Map([[feature.keys.time, [{ annotation: "time", value: "5" }]]]);
   for (const object of [ingress("a"), service("a")[0]]) {
     const { policy, setBy } = new FeatureReading({ ...configuration(), object, spellings }, feature).translate();

@@ -78,7 +78,6 @@ function checkExposure(context: ServiceContext<keyof typeof keys>): void {
 
 export const access = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "Access",
   keys,
   sets: { ranges: "listeners.allowedSources", scheme: [], internal: [], addressType: "listeners.listensOnIpv6" },
@@ -88,7 +87,7 @@ export const access = defineFeature({
     if (scheme && internal === (scheme !== "internal")) overridden(context, "internal", "scheme");
     if (ranges && spec?.loadBalancerSourceRanges?.length) {
       const cause = "is overridden by spec.loadBalancerSourceRanges";
-      context.report("warning", "NoEffect", "ranges", { cause, remedy: "Keep one of the two." });
+      context.noEffect("ranges", cause, "Keep one of the two.");
     }
 
     const hasIpv6 = spec?.ipFamilies?.includes("IPv6") === true;
@@ -97,7 +96,7 @@ export const access = defineFeature({
     if (hasIpv6 && isIpv4Only && !isHawsers(context)) {
       context.reject("addressType", "the controller serves a Service with the IPv6 family only as dualstack", remedy);
     } else if (isIpv4Only && !hasIpv6 && ranges?.some(({ address }) => address.includes(":"))) {
-      context.report("warning", "NoEffect", "ranges", { cause: "lists IPv6 clients, which cannot connect", remedy });
+      context.noEffect("ranges", "lists IPv6 clients, which cannot connect", remedy);
     }
 
     checkExposure(context);

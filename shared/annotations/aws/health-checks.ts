@@ -2,7 +2,7 @@ import { quote } from "../../base/findings.ts";
 import { InvalidValue, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import type { HealthCheck } from "../../routing/policy.ts";
 import { defineFeature, key, type ServiceContext } from "../declare.ts";
-import { aws, isHawsers } from "./dialect.ts";
+import { isHawsers } from "./dialect.ts";
 import { targetsNodes } from "./targets.ts";
 import { someOf } from "./values.ts";
 
@@ -77,7 +77,6 @@ function checkPortName(context: ServiceContext<Field>, name: string): boolean {
 
 export const healthChecks = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "Health checks",
   keys,
   sets: "listenerUpstream.healthCheck",

@@ -1,4 +1,4 @@
-import type { Feature } from "../declare.ts";
+import type { FeatureDefinition } from "../declare.ts";
 import { access } from "./access.ts";
 import { healthChecks } from "./health-checks.ts";
 import { legacy } from "./legacy.ts";
@@ -8,4 +8,13 @@ import { targetGroups } from "./target-groups.ts";
 import { targets } from "./targets.ts";
 import { tls } from "./tls.ts";
 
-export const awsFeatures: Feature[] = [targets, access, targetGroups, healthChecks, tls, resources, newer, legacy];
+export const awsFeatures: FeatureDefinition[] = [
+  targets,
+  access,
+  targetGroups,
+  healthChecks,
+  tls,
+  resources,
+  newer,
+  legacy,
+];

@@ -1,5 +1,5 @@
 import { defineFeature, inertKey } from "../declare.ts";
-import { aws, isHawsers } from "./dialect.ts";
+import { isHawsers } from "./dialect.ts";
 
 const REASON = "Only the legacy cloud provider reads it.";
 const DRAINING = "Use the deregistration_delay attributes in target-group-attributes.";
@@ -15,14 +15,13 @@ const ALTERNATIVES = {
 /** Charts carry these over from Classic Load Balancers. */
 export const legacy = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "The legacy cloud provider's annotations",
   keys: Object.fromEntries(Object.entries(ALTERNATIVES).map(([name, other]) => [name, inertKey(name, REASON, other)])),
   translate(_values, context) {
     // A key without effect is reported only on hawser's own Services, but these have none on AWS either.
     for (const [name, remedy] of Object.entries(ALTERNATIVES)) {
       if (!context.isWritten(name) || isHawsers(context)) continue;
-      context.report("warning", "NoEffect", name, { cause: `has no effect. ${REASON}`, remedy });
+      context.noEffect(name, `has no effect. ${REASON}`, remedy);
     }
     return {};
   },

@@ -1,5 +1,4 @@
 import { defineFeature, inertKey } from "../declare.ts";
-import { aws } from "./dialect.ts";
 
 const NAMES = [
   "disable-nlb-sg",
@@ -19,7 +18,6 @@ const USE_RANGES = "List the clients in spec.loadBalancerSourceRanges; without t
 
 export const newer = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "The controller's newer annotations",
   keys: {
     ...Object.fromEntries(NAMES.map((name) => [name, inertKey(name, NO_API, "Remove it.")])),

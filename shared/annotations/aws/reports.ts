@@ -15,7 +15,7 @@ export function overridden<F extends string>(
   loser?: string,
 ): void {
   const cause = `${loser ? `${loser} ` : ""}is overridden by ${aws.prefix}${winner}`;
-  context.report("warning", "NoEffect", field, { cause, remedy: "Keep one of the two." });
+  context.noEffect(field, cause, "Keep one of the two.");
 }
 
 export function unknownAttributes<F extends string>(

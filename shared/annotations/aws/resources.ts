@@ -121,7 +121,6 @@ function checkAddresses(context: ServiceContext<keyof typeof keys>): void {
 
 export const resources = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "AWS's own resources",
   keys,
   sets: [],

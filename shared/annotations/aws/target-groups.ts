@@ -1,7 +1,7 @@
 import { boolean, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
 import { defineFeature, key } from "../declare.ts";
-import { aws, isHawsers } from "./dialect.ts";
+import { isHawsers } from "./dialect.ts";
 import { overridden, unknownAttributes } from "./reports.ts";
 import { attributes, choice } from "./values.ts";
 
@@ -38,7 +38,6 @@ const ATTRIBUTES = { ...APPLIED, ...AWS_OWN };
 
 export const targetGroups = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "Connections to targets",
   keys: {
     proxyProtocol: key(
@@ -63,10 +62,11 @@ export const targetGroups = defineFeature({
       overridden(context, "attributes", "proxy-protocol", "proxy_protocol_v2.enabled");
     }
     for (const name of isHawsers(context) ? Object.keys(known).filter((one) => one in AWS_OWN) : []) {
-      context.report("warning", "NoEffect", "attributes", {
-        cause: `${name} describes AWS's own resources, which hawser does not manage`,
-        remedy: name.startsWith("preserve") ? "PROXY protocol carries the client's address." : "Remove it.",
-      });
+      context.noEffect(
+        "attributes",
+        `${name} describes AWS's own resources, which hawser does not manage`,
+        name.startsWith("preserve") ? "PROXY protocol carries the client's address." : "Remove it.",
+      );
     }
     const delay = known["deregistration_delay.timeout_seconds"];
     const terminates = known["deregistration_delay.connection_termination.enabled"];

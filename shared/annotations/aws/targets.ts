@@ -61,7 +61,6 @@ function checkNodePorts(context: ServiceContext<"targetType">): void {
 
 export const targets = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "Targets",
   keys,
   sets: "listenerUpstream.viaNodes",
@@ -72,7 +71,7 @@ export const targets = defineFeature({
       if (targetType === "instance") overridden(context, "targetType", "type");
     } else if (!service.spec?.loadBalancerClass && !writtenOn(service, "nlb-target-type")) {
       const cause = "without a target type or a loadBalancerClass, the controller passes over this Service";
-      context.report("warning", "NoEffect", "type", { cause, remedy: `Set ${aws.prefix}nlb-target-type.` });
+      context.noEffect("type", cause, `Set ${aws.prefix}nlb-target-type.`);
     }
     if (!targetsNodes(context)) {
       context.needs(["nodeLabels"], "the target type instance");

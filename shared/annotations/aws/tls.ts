@@ -103,7 +103,6 @@ function portNumbers(context: Context, wanted: readonly string[] | undefined): n
 
 export const tls = defineFeature({
   on: ["Service"],
-  dialect: aws,
   title: "TLS listeners",
   keys,
   sets: {
@@ -118,7 +117,7 @@ export const tls = defineFeature({
     const terms = termsOf(context, policy);
     if (backend === "http" || backend === "https") {
       const cause = "is a value of the legacy cloud provider, and counts as tcp";
-      context.report("warning", "NoEffect", "backend", { cause, remedy: "Use ssl or tcp." });
+      context.noEffect("backend", cause, "Use ssl or tcp.");
     }
     if (!context.isWritten("certificates")) {
       const idle = [...(alpn === "None" ? [] : ["alpn" as const]), ...(backend === "ssl" ? ["backend" as const] : [])];

@@ -1,10 +1,8 @@
 import { CLASS_ANNOTATION } from "../../base/objects.ts";
 import { singleLine } from "../../base/parser.ts";
 import { defineFeature, key } from "../declare.ts";
-import { contour } from "./dialect.ts";
 
 export const ingressClass = defineFeature({
-  dialect: contour,
   title: "Class",
   on: ["Ingress", "HTTPProxy"],
   keys: {

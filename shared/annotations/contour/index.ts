@@ -1,4 +1,4 @@
-import type { Feature } from "../declare.ts";
+import type { FeatureDefinition } from "../declare.ts";
 import { ingressClass } from "./class.ts";
 import { limits } from "./limits.ts";
 import { plainHttp } from "./plain-http.ts";
@@ -8,7 +8,7 @@ import { tls } from "./tls.ts";
 import { upstreamProtocol } from "./upstream-protocol.ts";
 import { websockets } from "./websockets.ts";
 
-export const contourFeatures: Feature[] = [
+export const contourFeatures: FeatureDefinition[] = [
   ingressClass,
   plainHttp,
   timeouts,

@@ -1,7 +1,6 @@
 import { integer } from "../../base/parser.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
 import { defineFeature, key } from "../declare.ts";
-import { contour } from "./dialect.ts";
 
 const ENVOY_DEFAULT = 1024;
 const LARGEST = 2 ** 31 - 1;
@@ -14,7 +13,6 @@ function limit(value: number | undefined): number | undefined {
 
 export const limits = defineFeature({
   on: ["Service"],
-  dialect: contour,
   title: "Connection and request limits",
   keys: {
     connections: key("max-connections", count, "Connections in use to a port of the Service; further requests wait.", {
@@ -38,10 +36,11 @@ export const limits = defineFeature({
   translate(values, context) {
     for (const field of Object.keys(values) as (keyof typeof values)[]) {
       if (!values[field] || !isOwnLoadBalancer(context.object, context.settings)) continue;
-      context.report("warning", "NoEffect", field, {
-        cause: "limits only requests through an Ingress, and not the load balancer's ports",
-        remedy: "Remove it, or give the Ingress a Service of its own.",
-      });
+      context.noEffect(
+        field,
+        "limits only requests through an Ingress, and not the load balancer's ports",
+        "Remove it, or give the Ingress a Service of its own.",
+      );
     }
     const [connections, perPod, waiting] = [values.connections, values.perPod, values.waiting].map(limit);
     const [requests, retries] = [values.requests, values.retries].map(limit);

@@ -1,6 +1,5 @@
 import { boolean, NO_NOTES, type Parser } from "../../base/parser.ts";
 import { defineFeature, key } from "../declare.ts";
-import { contour } from "./dialect.ts";
 
 /** Contour acts on one exact word, and takes any other for the opposite. */
 function switchedBy(word: boolean): Parser<boolean> {
@@ -15,7 +14,6 @@ function switchedBy(word: boolean): Parser<boolean> {
 }
 
 export const plainHttp = defineFeature({
-  dialect: contour,
   title: "Plain HTTP",
   keys: {
     redirects: key("force-ssl-redirect", switchedBy(true), "Redirects HTTP to HTTPS with 301.", {

@@ -32,7 +32,6 @@ const CONDITIONS: Record<string, RetryCondition[] | string> = {
 const reloads = "for a new combination of retry values";
 
 export const retries = defineFeature({
-  dialect: contour,
   title: "Retries",
   keys: {
     when: key("retry-on", listOf(oneOf(...Object.keys(CONDITIONS))), "When a request of any method is tried again.", {
@@ -72,7 +71,7 @@ export const retries = defineFeature({
     for (const word of new Set(when)) {
       const meaning = CONDITIONS[word] ?? [];
       if (typeof meaning !== "string") for (const condition of meaning) on.add(condition);
-      else context.report("warning", "NoEffect", "when", { cause: `${word} causes no retry: ${meaning}` });
+      else context.noEffect("when", `${word} causes no retry: ${meaning}`);
     }
     const window =
       context.peek(responseTimeoutKey) || (context.profile.serverTimeout ?? context.settings.timeouts.server);
@@ -82,10 +81,11 @@ export const retries = defineFeature({
     else context.sets("perTry", []);
     if (!isBounded) on.delete("response-timeout");
     if (!isBounded && perTry && perTry < LONGEST_TIMEOUT) {
-      context.report("warning", "NoEffect", "perTry", {
-        cause: `has no effect, as the response timeout of ${window / 1000}s comes first`,
-        remedy: `Shorten it, or raise ${contour.prefix}response-timeout.`,
-      });
+      context.noEffect(
+        "perTry",
+        `has no effect, as the response timeout of ${window / 1000}s comes first`,
+        `Shorten it, or raise ${contour.prefix}response-timeout.`,
+      );
     }
     return {
       retries: {

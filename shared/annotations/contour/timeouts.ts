@@ -1,6 +1,6 @@
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
 import { defineFeature, key } from "../declare.ts";
-import { contour, timeout } from "./dialect.ts";
+import { timeout } from "./dialect.ts";
 
 export const responseTimeoutKey = key(
   "response-timeout",
@@ -14,7 +14,6 @@ export const responseTimeoutKey = key(
 );
 
 export const timeouts = defineFeature({
-  dialect: contour,
   title: "Response timeout",
   keys: { response: responseTimeoutKey },
   sets: { response: ["timeouts.server", "retries.window"] },

@@ -15,7 +15,6 @@ const version: Parser<TlsVersion> = {
 };
 
 export const tls = defineFeature({
-  dialect: contour,
   title: "TLS",
   keys: {
     min: key("tls-minimum-protocol-version", version, "The oldest TLS version that the hosts accept; 1.2 by default."),

@@ -25,7 +25,6 @@ function portNamed({ spec }: Service, entry: string): ServicePort | undefined {
 
 export const upstreamProtocol = defineFeature({
   on: ["Service"],
-  dialect: contour,
   title: "Upstream protocols",
   keys,
   sets: { h2: SPOKEN, h2c: SPOKEN, https: SPOKEN },
@@ -35,8 +34,7 @@ export const upstreamProtocol = defineFeature({
     for (const spoken of Object.keys(keys) as Spoken[]) {
       for (const entry of new Set(values[spoken])) {
         const { port, appProtocol = "" } = portNamed(context.object, entry) ?? {};
-        const warn = (cause: string, remedy: string): void =>
-          context.report("warning", "NoEffect", spoken, { cause, remedy });
+        const warn = (cause: string, remedy: string): void => context.noEffect(spoken, cause, remedy);
         if (port === undefined) {
           warn(`the Service has no port ${quote(entry)}`, "Use the name or the port, not the targetPort.");
           continue;

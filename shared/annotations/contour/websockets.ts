@@ -1,10 +1,8 @@
 import { quote } from "../../base/findings.ts";
 import { listOf, singleLine } from "../../base/parser.ts";
 import { defineFeature, key } from "../declare.ts";
-import { contour } from "./dialect.ts";
 
 export const websockets = defineFeature({
-  dialect: contour,
   title: "WebSockets",
   keys: {
     paths: key(
@@ -21,10 +19,11 @@ export const websockets = defineFeature({
     if (defaultBackend) own.add("/");
     const unknownPaths = paths.filter((path) => !own.has(path));
     if (unknownPaths.length > 0) {
-      context.report("warning", "NoEffect", "paths", {
-        cause: `the Ingress has no path ${quote(unknownPaths.join(", "))}`,
-        remedy: "Write each path exactly as its rule does.",
-      });
+      context.noEffect(
+        "paths",
+        `the Ingress has no path ${quote(unknownPaths.join(", "))}`,
+        "Write each path exactly as its rule does.",
+      );
     }
     return { websocketPaths: paths };
   },

@@ -2,7 +2,6 @@ import { boolean, inUsualCase, matching, oneOf } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
 import type { AffinityCookie } from "../../../routing/policy.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 export const cookieName = matching(/^[\w.~/:!#$%&*+^-]{1,256}$/, "a cookie name");
 
@@ -51,7 +50,6 @@ const options = {
 const OPTION_FIELDS = Object.keys(options) as (keyof typeof options)[];
 
 export const affinity = defineFeature({
-  dialect: nginx,
   title: "Session affinity",
   keys: {
     kind: kindKey,

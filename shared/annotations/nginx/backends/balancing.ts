@@ -1,8 +1,7 @@
 import { boolean, InvalidValue, integer, oneOf, type Parser } from "../../../base/parser.ts";
 import type { Balance } from "../../../routing/policy.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey, key } from "../../declare.ts";
 import { translateVariables } from "../variables.ts";
 
 const ALGORITHMS: Record<string, Balance> = {
@@ -56,22 +55,24 @@ const hashKey: Parser<Text> = {
 };
 
 export const balancing = defineFeature({
-  dialect: nginx,
   title: "Load balancing",
   keys: {
-    algorithm: key("load-balance", algorithm, "How a pod is picked.", {
+    algorithm: inheritedKey("load-balance", algorithm, "How a pod is picked.", {
       differs: "The algorithm ewma picks the pod with the fewest open requests, which also steers away from slow ones.",
       isSame: (name) => name !== "ewma",
-      configMapDefault: "load-balance",
     }),
-    hashBy: key("upstream-hash-by", hashKey, "A consistent hash of this key picks the pod. Overrides load-balance.", {
-      configMapDefault: "upstream-hash-by",
-    }),
+    hashBy: inheritedKey(
+      "upstream-hash-by",
+      hashKey,
+      "A consistent hash of this key picks the pod. Overrides load-balance.",
+    ),
     inGroups: key("upstream-hash-by-subset", boolean, "The hash picks a group of pods, and chance picks one of them."),
     groupSize: key("upstream-hash-by-subset-size", integer(0), "Pods in each group; 3 if absent or 0."),
-    viaClusterIp: key("service-upstream", boolean, "Sends to the Service's cluster IP. Headless Services keep pods.", {
-      configMapDefault: "service-upstream",
-    }),
+    viaClusterIp: inheritedKey(
+      "service-upstream",
+      boolean,
+      "Sends to the Service's cluster IP. Headless Services keep pods.",
+    ),
   },
   sets: {
     algorithm: "balance",
@@ -82,8 +83,7 @@ export const balancing = defineFeature({
   },
   translate({ algorithm: name, hashBy, inGroups, groupSize, viaClusterIp }, context) {
     if (INNER_NAMES.test(name ?? "") && context.isWritten("algorithm")) {
-      const details = { cause: "has no effect", remedy: "Use upstream-hash-by or affinity." };
-      context.report("warning", "NoEffect", "algorithm", details);
+      context.noEffect("algorithm", "has no effect", "Use upstream-hash-by or affinity.");
     }
     if (!hashBy && !context.isWritten("hashBy")) context.needs(["inGroups", "groupSize"], "upstream-hash-by");
     else if (!context.isWritten("inGroups")) context.needs(["groupSize"], "upstream-hash-by-subset");

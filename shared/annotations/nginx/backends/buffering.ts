@@ -1,7 +1,6 @@
 import { onOff } from "../../../base/parser.ts";
 import { BUFFER_RESERVE, formatSize, size } from "../../../base/quantities.ts";
-import { defineFeature, inertKey, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inertKey, inheritedKey } from "../../declare.ts";
 
 /** What the least tune.bufsize leaves. */
 const SMALLEST_ROOM = 16_384 - BUFFER_RESERVE;
@@ -12,25 +11,22 @@ function bufferTuning(name: string, reason: string, alreadySo?: string) {
 }
 
 export const buffering = defineFeature({
-  dialect: nginx,
   title: "Buffering",
   keys: {
-    requests: key(
+    requests: inheritedKey(
       "proxy-request-buffering",
       onOff,
       "With `on`, a pod is contacted once the body has arrived or fills a buffer; `off` streams it.",
       {
-        configMapDefault: "proxy-request-buffering",
         isSame: (isOn) => !isOn,
         differs: "Only a body of declared length is held, and only its first tune.bufsize bytes.",
       },
     ),
-    headerSize: key(
+    headerSize: inheritedKey(
       "proxy-buffer-size",
       size,
       "The size of response headers that the route needs. Under `ingress-nginx`, larger ones give 502.",
       {
-        configMapDefault: "proxy-buffer-size",
         isSame: (bytes) => Number(bytes) <= SMALLEST_ROOM,
         differs: "It cannot go beyond the setting tune.bufsize, less 1k.",
       },

@@ -34,7 +34,7 @@ type Context = TranslationContext<keyof typeof options>;
 
 function shareOf(weight: number, total: number, context: Context): Pick<Canary, "weight" | "weightTotal"> {
   const weightTotal = Math.max(total, 100);
-  if (total < 100) context.report("warning", "NoEffect", "total", { cause: "is below 100, so it counts as 100" });
+  if (total < 100) context.noEffect("total", "is below 100, so it counts as 100");
   if (weight <= weightTotal) return { weight, weightTotal };
   const [cause, remedy] = [`is more than the total of ${weightTotal}`, "Lower it, or raise canary-weight-total."];
   if (context.profile.conventions === "standard") {
@@ -67,7 +67,6 @@ function ownership({ object, profile }: Context): Pick<Canary, "own" | "unusable
 }
 
 export const canary = defineFeature({
-  dialect: nginx,
   title: "Canaries",
   keys: {
     isOn: key("canary", boolean, "Takes a share of the requests for another Ingress's equal host and path."),
@@ -88,8 +87,7 @@ export const canary = defineFeature({
     if (!isOn) return isOn === false ? { isIdleCanary: true } : {};
     if (!context.isWritten("header")) context.needs(["value", "pattern"], "canary-by-header");
     else if (value && pattern) {
-      const details = { cause: "is overridden by canary-by-header-value", remedy: "Remove one." };
-      context.report("warning", "NoEffect", "pattern", details);
+      context.noEffect("pattern", "is overridden by canary-by-header-value", "Remove one.");
     }
     const isNginx = context.profile.conventions === "ingress-nginx";
     // Without its broken condition, the header would match more requests than were meant.

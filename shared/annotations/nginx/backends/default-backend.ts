@@ -1,5 +1,5 @@
 import { defineFeature, key } from "../../declare.ts";
-import { nginx, reference } from "../dialect.ts";
+import { reference } from "../dialect.ts";
 
 const defaultBackendKey = key(
   "default-backend",
@@ -8,7 +8,6 @@ const defaultBackendKey = key(
 );
 
 export const defaultBackend = defineFeature({
-  dialect: nginx,
   title: "Default backend",
   keys: { service: defaultBackendKey },
   sets: { service: ["fallbackService", "unmatchedPathsService"] },

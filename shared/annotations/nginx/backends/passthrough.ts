@@ -1,6 +1,5 @@
 import { boolean } from "../../../base/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 export const passthroughKey = key(
   "ssl-passthrough",
@@ -10,7 +9,6 @@ export const passthroughKey = key(
 );
 
 export const passthrough = defineFeature({
-  dialect: nginx,
   title: "TLS passthrough",
   keys: { isOn: passthroughKey },
   sets: "host.passthrough",

@@ -1,8 +1,8 @@
 import { boolean, InvalidValue, matching, oneOf, type Parser } from "../../../base/parser.ts";
 import type { Protocol } from "../../../routing/policy.ts";
 import type { Text } from "../../../routing/text.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx, reference } from "../dialect.ts";
+import { defineFeature, inheritedKey, key } from "../../declare.ts";
+import { reference } from "../dialect.ts";
 import { translateVariables } from "../variables.ts";
 
 const PROTOCOLS: Record<string, Protocol> = {
@@ -39,7 +39,6 @@ export const protocolKey = key("backend-protocol", protocol, "What the pods spea
 });
 
 export const protocols = defineFeature({
-  dialect: nginx,
   title: "Backend protocols",
   keys: {
     protocol: protocolKey,
@@ -57,12 +56,16 @@ export const protocols = defineFeature({
     sendsProxyProtocol: key("use-proxy-protocol", boolean, "Begins each connection to a pod with PROXY protocol v2.", {
       extension: true,
     }),
-    version: key("proxy-http-version", oneOf("1.0", "1.1"), "With 1.0, each request gets a connection of its own.", {
-      configMapDefault: "proxy-http-version",
-      isSame: (version) => version === "1.1",
-      differs: "With 1.0 the request line still keeps the client's version.",
-      reloads: "for the first 1.0",
-    }),
+    version: inheritedKey(
+      "proxy-http-version",
+      oneOf("1.0", "1.1"),
+      "With 1.0, each request gets a connection of its own.",
+      {
+        isSame: (version) => version === "1.1",
+        differs: "With 1.0 the request line still keeps the client's version.",
+        reloads: "for the first 1.0",
+      },
+    ),
   },
   sets: {
     protocol: ["protocol", "fastcgi"],

@@ -2,8 +2,7 @@ import { InvalidValue, type ParseNotes, type Parser } from "../../../base/parser
 import { pcre } from "../../../base/pcre.ts";
 import type { Replacement } from "../../../routing/policy.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey } from "../../declare.ts";
 import { withVariables } from "../variables.ts";
 
 type Source = { from: Text } | { pattern: string };
@@ -32,26 +31,16 @@ function parsePair(text: string, notes: ParseNotes): Replacement | "off" {
 const pair: Parser<Replacement | "off"> = { accepts: "off, or two words: the old and the new", parse: parsePair };
 
 export const responseRewrites = defineFeature({
-  dialect: nginx,
   title: "Rewriting cookies and redirects",
   keys: {
-    domain: key("proxy-cookie-domain", pair, "Replaces a matching Domain in the backend's cookies.", {
-      configMapDefault: "proxy-cookie-domain",
-    }),
-    path: key("proxy-cookie-path", pair, "Replaces a matching start of Path in the backend's cookies.", {
-      configMapDefault: "proxy-cookie-path",
-    }),
-    from: key(
+    domain: inheritedKey("proxy-cookie-domain", pair, "Replaces a matching Domain in the backend's cookies."),
+    path: inheritedKey("proxy-cookie-path", pair, "Replaces a matching start of Path in the backend's cookies."),
+    from: inheritedKey(
       "proxy-redirect-from",
       replacedText,
       "The start to replace in the backend's Location and Refresh, or `off`.",
-      {
-        configMapDefault: "proxy-redirect-from",
-      },
     ),
-    to: key("proxy-redirect-to", word, "The replacement for proxy-redirect-from.", {
-      configMapDefault: "proxy-redirect-to",
-    }),
+    to: inheritedKey("proxy-redirect-to", word, "The replacement for proxy-redirect-from."),
   },
   sets: {
     domain: "responseRewrites.cookieDomain",
@@ -64,10 +53,11 @@ export const responseRewrites = defineFeature({
     const hasFrom = from && keyword !== "off" && keyword !== "default";
     const hasTo = to && literalOf(to) !== "off";
     if (keyword === "default" && context.isWritten("from")) {
-      context.report("warning", "NoEffect", "from", {
-        cause: "has no effect, as it stands for an upstream name that pods never see",
-        remedy: "Write the URL that the backend redirects to, and set proxy-redirect-to.",
-      });
+      context.noEffect(
+        "from",
+        "has no effect, as it stands for an upstream name that pods never see",
+        "Write the URL that the backend redirects to, and set proxy-redirect-to.",
+      );
     }
     if (hasFrom && !to && !context.isWritten("to")) context.needs(["from"], "proxy-redirect-to");
     if (hasTo && !from && !context.isWritten("from")) context.needs(["to"], "proxy-redirect-from");

@@ -2,8 +2,7 @@ import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
 import { MOST_RETRIES } from "../../../routing/policy/backends.ts";
 import type { RetryCondition } from "../../../routing/policy.ts";
-import { configMapKey, defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { configMapKey, defineFeature, inheritedKey, key } from "../../declare.ts";
 
 const STATUSES = [401, 403, 404, 408, 425, 429, 500, 501, 502, 503, 504];
 /** What "unlimited" comes to: a bound keeps a broken Service from multiplying its own load without end. */
@@ -33,11 +32,9 @@ function countFor(tries: number | undefined, isNginx: boolean): number | undefin
 const reloads = "for a new combination of retry values";
 
 export const retries = defineFeature({
-  dialect: nginx,
   title: "Retries",
   keys: {
-    when: key("proxy-next-upstream", listOf(condition, " "), "When a request is tried again on another pod.", {
-      configMapDefault: "proxy-next-upstream",
+    when: inheritedKey("proxy-next-upstream", listOf(condition, " "), "When a request is tried again on another pod.", {
       reloads,
     }),
     tries: key(
@@ -46,12 +43,16 @@ export const retries = defineFeature({
       "Attempts in all under `ingress-nginx`, where 0 means 11; retries under `standard`, where 0 means the default.",
       { configMapDefault: "proxy-next-upstream-tries", reloads },
     ),
-    window: key("proxy-next-upstream-timeout", duration("s"), "No retry starts after this long; 0 is unlimited.", {
-      configMapDefault: "proxy-next-upstream-timeout",
-      isSame: (window) => window === 0,
-      differs: "It limits retries after read timeouts, and does not count the time that other failures took.",
-      reloads,
-    }),
+    window: inheritedKey(
+      "proxy-next-upstream-timeout",
+      duration("s"),
+      "No retry starts after this long; 0 is unlimited.",
+      {
+        isSame: (window) => window === 0,
+        differs: "It limits retries after read timeouts, and does not count the time that other failures took.",
+        reloads,
+      },
+    ),
     anyMethod: configMapKey("retry-non-idempotent", boolean, "Also repeats POST and PATCH requests already sent."),
   },
   sets: {

@@ -1,7 +1,6 @@
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import { duration, LONGEST_TIMEOUT, type Milliseconds } from "../../../base/quantities.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey } from "../../declare.ts";
 
 const seconds = duration("s");
 
@@ -15,33 +14,26 @@ const timeout: Parser<Milliseconds> = {
   },
 };
 
-export const readTimeoutKey = key(
+export const readTimeoutKey = inheritedKey(
   "proxy-read-timeout",
   timeout,
   "Longest silence from the backend, on WebSockets too; gives 504.",
-  {
-    configMapDefault: "proxy-read-timeout",
-  },
 );
 
-export const sendTimeoutKey = key(
+export const sendTimeoutKey = inheritedKey(
   "proxy-send-timeout",
   timeout,
   "Longest stall while sending; the longer of read and send covers both.",
   {
-    configMapDefault: "proxy-send-timeout",
     differs: "HAProxy has one timeout for both directions, so the longer of read and send applies. Set both alike.",
     isSame: (send, others) => send === (others.peek(readTimeoutKey) ?? send),
   },
 );
 
 export const timeouts = defineFeature({
-  dialect: nginx,
   title: "Timeouts",
   keys: {
-    connect: key("proxy-connect-timeout", timeout, "Longest wait for a connection to a pod, per attempt.", {
-      configMapDefault: "proxy-connect-timeout",
-    }),
+    connect: inheritedKey("proxy-connect-timeout", timeout, "Longest wait for a connection to a pod, per attempt."),
     read: readTimeoutKey,
     send: sendTimeoutKey,
   },

@@ -46,7 +46,6 @@ const options = {
 };
 
 export const backendTls = defineFeature({
-  dialect: nginx,
   title: "TLS to the backend",
   keys: {
     ...options,

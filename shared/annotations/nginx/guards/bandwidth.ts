@@ -1,7 +1,6 @@
 import { NO_NOTES, type Parser } from "../../../base/parser.ts";
 import { type Bytes, size } from "../../../base/quantities.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey } from "../../declare.ts";
 
 /** What a bare number counts depends on the profile. */
 type Amount = { bare: number } | { bytes: Bytes };
@@ -12,15 +11,10 @@ const amount: Parser<Amount> = {
 };
 
 export const bandwidth = defineFeature({
-  dialect: nginx,
   title: "Bandwidth",
   keys: {
-    rate: key("limit-rate", amount, "How much of each response is sent in a second; 0 is unlimited.", {
-      configMapDefault: "limit-rate",
-    }),
-    after: key("limit-rate-after", amount, "How much of each response is sent at full speed first.", {
-      configMapDefault: "limit-rate-after",
-    }),
+    rate: inheritedKey("limit-rate", amount, "How much of each response is sent in a second; 0 is unlimited."),
+    after: inheritedKey("limit-rate-after", amount, "How much of each response is sent at full speed first."),
   },
   sets: "bandwidth",
   translate(values, context) {

@@ -2,7 +2,6 @@ import { listOf, type Parser, singleLine } from "../../../base/parser.ts";
 import { escapeRegex } from "../../../base/paths.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { configMapKey, defineFeature } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";
 
 /** A key of nginx's `map`, as a regular expression. */
@@ -21,7 +20,6 @@ const patterns = (name: string, header: string) =>
   });
 
 export const blocklists = defineFeature({
-  dialect: nginx,
   title: "Blocklists",
   keys: {
     sources: configMapKey("block-cidrs", ranges, "Clients in these networks get 403 on every host.", {

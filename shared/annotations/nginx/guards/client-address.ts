@@ -1,13 +1,11 @@
 import { boolean, matching } from "../../../base/parser.ts";
 import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";
 
 const reloads = "always";
 const toggle = (name: string, description: string) => configMapKey(name, boolean, description, { reloads });
 
 export const clientAddress = defineFeature({
-  dialect: nginx,
   title: "Client address and forwarded headers",
   keys: {
     forwarded: toggle("use-forwarded-headers", "Believes a trusted proxy's X-Forwarded-For, -Proto, -Host and -Port."),

@@ -2,7 +2,7 @@ import { boolean, InvalidValue, inUsualCase, matching, oneOf, type Parser } from
 import { pcre } from "../../../base/pcre.ts";
 import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
 import { passthroughKey } from "../backends/passthrough.ts";
-import { isLeftEmpty, nginx, reference } from "../dialect.ts";
+import { isLeftEmpty, reference } from "../dialect.ts";
 
 const SECRET = "auth-tls-secret";
 
@@ -30,7 +30,6 @@ function checkTlsEndsHere(context: TranslationContext<"secret">): void {
 }
 
 export const clientCertificates = defineFeature({
-  dialect: nginx,
   title: "Client certificates",
   keys: {
     secret: key(
@@ -94,7 +93,7 @@ export const clientCertificates = defineFeature({
     const page = errorPage?.startsWith("@") ? undefined : errorPage;
     if (page !== errorPage) {
       const cause = "names an nginx location, so it has no effect";
-      context.report("warning", "NoEffect", "errorPage", { cause, remedy: "Use a URL or a path." });
+      context.noEffect("errorPage", cause, "Use a URL or a path.");
     }
     const clientCertificate = {
       authority,

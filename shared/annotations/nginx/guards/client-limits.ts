@@ -1,7 +1,6 @@
 import { integer } from "../../../base/parser.ts";
 import type { RequestRate } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, key, LOOSENS } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { ranges } from "./source-ranges.ts";
 
 const LARGEST_STANDARD_BURST = 100;
@@ -14,7 +13,6 @@ const status = (name: string, limit: string) =>
   });
 
 export const clientLimits = defineFeature({
-  dialect: nginx,
   title: "Rate and connection limits",
   keys: {
     perSecond: key("limit-rps", integer(0), "Requests in a second from one client address; 0 is unlimited.", GUARD),

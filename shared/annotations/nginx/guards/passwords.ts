@@ -1,9 +1,8 @@
 import { inUsualCase, matching, oneOf } from "../../../base/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { isLeftEmpty, nginx, reference } from "../dialect.ts";
+import { isLeftEmpty, reference } from "../dialect.ts";
 
 export const passwords = defineFeature({
-  dialect: nginx,
   title: "Passwords",
   keys: {
     scheme: key(
@@ -44,10 +43,11 @@ export const passwords = defineFeature({
     const secret = written && context.resolve("secret", written);
     if (!secret) return {};
     if (realm === "off" && context.profile.conventions === "ingress-nginx") {
-      context.report("warning", "NoEffect", "scheme", {
-        cause: 'asks for no password, because auth-realm is "off"',
-        remedy: "Choose another realm, or remove these annotations.",
-      });
+      context.noEffect(
+        "scheme",
+        'asks for no password, because auth-realm is "off"',
+        "Choose another realm, or remove these annotations.",
+      );
       return {};
     }
     return {

@@ -1,10 +1,8 @@
 import { inUsualCase, listOf, matching, oneOf } from "../../../base/parser.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
 import { configMapKey, defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 export const satisfy = defineFeature({
-  dialect: nginx,
   title: "Combining access checks",
   keys: {
     mode: key(

@@ -1,7 +1,6 @@
 import { type Cidr, cidr } from "../../../base/addresses.ts";
 import { InvalidValue, listOf, type Parser } from "../../../base/parser.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey, key } from "../../declare.ts";
 
 const cidrs = listOf(cidr);
 
@@ -15,7 +14,6 @@ export const ranges: Parser<Cidr[]> = {
 };
 
 export const sourceRanges = defineFeature({
-  dialect: nginx,
   title: "Address lists",
   keys: {
     allowed: key(
@@ -28,9 +26,8 @@ export const sourceRanges = defineFeature({
         configMapDefault: "whitelist-source-range",
       },
     ),
-    denied: key("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted.", {
+    denied: inheritedKey("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted.", {
       guard: "route",
-      configMapDefault: "denylist-source-range",
     }),
   },
   sets: { allowed: "allowedSources", denied: "deniedSources" },

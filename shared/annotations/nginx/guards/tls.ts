@@ -1,12 +1,10 @@
 import { boolean } from "../../../base/parser.ts";
 import { configMapKey, defineFeature, inertKey, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { cipherList, tlsVersions } from "../tls-values.ts";
 
 const reloads = "always";
 
 export const tls = defineFeature({
-  dialect: nginx,
   title: "TLS towards clients",
   keys: {
     ciphers: key("ssl-ciphers", cipherList, "The ciphers that the host offers, up to TLS 1.2."),

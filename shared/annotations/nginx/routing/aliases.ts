@@ -4,7 +4,6 @@ import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import { escapeRegex } from "../../../base/paths.ts";
 import { checkPcre } from "../../../base/pcre.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 const names: Parser<string[]> = {
   accepts: "host names separated by commas; each may be a wildcard, or ~ and a regular expression",
@@ -21,7 +20,6 @@ const names: Parser<string[]> = {
 };
 
 export const aliases = defineFeature({
-  dialect: nginx,
   title: "Aliases",
   keys: {
     names: key("server-alias", names, "Further names for the first rule's host. A name with its own rule is skipped."),

@@ -1,7 +1,6 @@
 import { boolean, integer, listOf, matching } from "../../../base/parser.ts";
 import { duration, LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 const COMPRESSIBLE = [
   ...["text/html", "text/css", "text/javascript", "text/plain", "text/x-component", "image/svg+xml", "image/x-icon"],
@@ -14,7 +13,6 @@ function inertConfigMapKey(name: string, reason: string, alternative: string) {
 }
 
 export const clientConnections = defineFeature({
-  dialect: nginx,
   title: "Client connections",
   keys: {
     keepAlive: configMapKey("keep-alive", duration("s"), "How long an idle client connection is kept."),

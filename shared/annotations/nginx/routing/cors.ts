@@ -1,7 +1,6 @@
 import { boolean, headerName, InvalidValue, listOf, matching, type Parser } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 const METHODS = "GET, PUT, POST, DELETE, PATCH, OPTIONS";
 const HEADERS =
@@ -42,7 +41,6 @@ function verbatimList(entry: Parser<string>, inPlaceOfStar?: string): Parser<str
 }
 
 export const cors = defineFeature({
-  dialect: nginx,
   title: "CORS",
   keys: {
     enabled: key(
@@ -87,10 +85,7 @@ export const cors = defineFeature({
     const canMatch = (entry: string): boolean => entry === "*" || entry === "null" || entry.includes("://");
     const usable = listed.filter(canMatch);
     for (const entry of listed.filter((candidate) => !canMatch(candidate))) {
-      context.report("warning", "NoEffect", "origins", {
-        cause: `${entry} has no scheme, so no Origin matches it`,
-        remedy: `Write https://${entry}.`,
-      });
+      context.noEffect("origins", `${entry} has no scheme, so no Origin matches it`, `Write https://${entry}.`);
     }
     return {
       cors: {

@@ -33,7 +33,6 @@ const qualified: Parser<Required<Reference>> = {
 };
 
 export const customHeaders = defineFeature({
-  dialect: nginx,
   title: "Custom headers",
   keys: {
     request: key("custom-request-headers", pairs, "Sets request headers.", { extension: true }),

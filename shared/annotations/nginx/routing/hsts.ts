@@ -1,12 +1,10 @@
 import { boolean } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 const alsoInConfigMap = (name: string) => ({ configMapDefault: name, extension: true });
 
 export const hsts = defineFeature({
-  dialect: nginx,
   title: "HSTS",
   keys: {
     enabled: key("hsts", boolean, "Sends Strict-Transport-Security on HTTPS responses.", alsoInConfigMap("hsts")),

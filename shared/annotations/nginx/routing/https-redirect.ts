@@ -1,7 +1,6 @@
 import { boolean, listOf, matching, oneOf } from "../../../base/parser.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
-import { configMapKey, defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { configMapKey, defineFeature, inheritedKey } from "../../declare.ts";
 
 export const redirectCode = configMapKey(
   "http-redirect-code",
@@ -10,18 +9,15 @@ export const redirectCode = configMapKey(
 );
 
 export const httpsRedirect = defineFeature({
-  dialect: nginx,
   title: "Redirect to HTTPS",
   keys: {
-    withTls: key("ssl-redirect", boolean, "Redirects HTTP to HTTPS on hosts that have TLS.", {
-      configMapDefault: "ssl-redirect",
-    }),
-    always: key("force-ssl-redirect", boolean, "Redirects HTTP to HTTPS, with or without TLS on the host.", {
-      configMapDefault: "force-ssl-redirect",
-    }),
-    keepSlash: key("preserve-trailing-slash", boolean, "Keeps the path's final slash in the redirect to HTTPS.", {
-      configMapDefault: "preserve-trailing-slash",
-    }),
+    withTls: inheritedKey("ssl-redirect", boolean, "Redirects HTTP to HTTPS on hosts that have TLS."),
+    always: inheritedKey("force-ssl-redirect", boolean, "Redirects HTTP to HTTPS, with or without TLS on the host."),
+    keepSlash: inheritedKey(
+      "preserve-trailing-slash",
+      boolean,
+      "Keeps the path's final slash in the redirect to HTTPS.",
+    ),
     status: redirectCode,
     exemptPaths: configMapKey(
       "no-tls-redirect-locations",

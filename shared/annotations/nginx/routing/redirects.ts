@@ -1,7 +1,6 @@
 import { boolean, InvalidValue, integer, type Parser } from "../../../base/parser.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey, key } from "../../declare.ts";
 import { withVariables } from "../variables.ts";
 import { redirectCode } from "./https-redirect.ts";
 
@@ -20,7 +19,6 @@ function location(accepts: string, start: RegExp): Parser<Text> {
 const target = location("a URL or a path", /^([a-z][a-z0-9+.-]*:\/\/.|\/|\$)/i);
 
 export const redirects = defineFeature({
-  dialect: nginx,
   title: "Redirects",
   keys: {
     permanent: key("permanent-redirect", target, "Redirects to exactly this target, before access checks."),
@@ -29,12 +27,12 @@ export const redirects = defineFeature({
     temporalCode: key("temporal-redirect-code", integer(100, 999), "Its status, from 300 to 308; 302 by default."),
     root: key("app-root", location("a path", /^\//), "A request for / on the host gets 302 to this path."),
     www: key("from-to-www-redirect", boolean, "Redirects between each host and its counterpart with or without www."),
-    relative: key("relative-redirects", boolean, "A redirect to a path keeps a relative Location.", {
-      configMapDefault: "relative-redirects",
-    }),
-    usePort: key("use-port-in-redirects", boolean, "Puts the port that HAProxy listens on into its redirects.", {
-      configMapDefault: "use-port-in-redirects",
-    }),
+    relative: inheritedKey("relative-redirects", boolean, "A redirect to a path keeps a relative Location."),
+    usePort: inheritedKey(
+      "use-port-in-redirects",
+      boolean,
+      "Puts the port that HAProxy listens on into its redirects.",
+    ),
   },
   sets: {
     permanent: ["redirect.location", "host.redirect.location"],
@@ -52,20 +50,15 @@ export const redirects = defineFeature({
       const [to, status = usual] = [values[field], values[`${field}Code`]];
       if (!context.isWritten(field)) context.needs([`${field}Code`], `${field}-redirect`);
       if (status >= 300 && status <= 308) return to && { status, location: to };
-      const details = { cause: `is not a redirect's status, so ${usual} is used`, remedy: "Use 300 to 308." };
-      context.report("warning", "NoEffect", `${field}Code`, details);
+      context.noEffect(`${field}Code`, `is not a redirect's status, so ${usual} is used`, "Use 300 to 308.");
       return to && { status: usual, location: to };
     };
     const [permanent, temporal] = [redirectOf("permanent", 301), redirectOf("temporal", 302)];
     if (permanent && temporal) {
-      context.report("warning", "NoEffect", "permanent", {
-        cause: "is overridden by temporal-redirect",
-        remedy: "Keep one.",
-      });
+      context.noEffect("permanent", "is overridden by temporal-redirect", "Keep one.");
     }
     const isLoop = values.root !== undefined && literalOf(values.root) === "/";
-    if (isLoop)
-      context.report("warning", "NoEffect", "root", { cause: "would redirect / to itself", remedy: "Remove it." });
+    if (isLoop) context.noEffect("root", "would redirect / to itself", "Remove it.");
 
     const redirect = temporal ?? permanent;
     for (const idle of temporal ? (["permanent", "permanentCode"] as const) : (["temporalCode"] as const))

@@ -1,5 +1,4 @@
 import { defineFeature, inertKey } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 
 const RETIRED = [
   { names: ["enable-opentracing", "opentracing-trust-incoming-span"], instead: "Use enable-opentelemetry." },
@@ -17,7 +16,6 @@ const RETIRED = [
 ];
 
 export const retiredKeys = defineFeature({
-  dialect: nginx,
   title: "Removed from ingress-nginx",
   keys: Object.fromEntries(
     RETIRED.flatMap(({ names, instead }) =>

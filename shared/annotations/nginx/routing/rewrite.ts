@@ -4,7 +4,6 @@ import { checkPcre, pcre } from "../../../base/pcre.ts";
 import type { Rewrite } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 
 export const rewriteTarget = key(
@@ -43,7 +42,6 @@ export function rewritesAPath(target: Text | undefined, context: { object: Ingre
 }
 
 export const rewrite = defineFeature({
-  dialect: nginx,
   title: "Rewrites and regex paths",
   keys: {
     target: rewriteTarget,

@@ -1,11 +1,9 @@
 import { oneOf } from "../../../base/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 import { rewritesAPath, rewriteTarget } from "./rewrite.ts";
 
 export const upstreamHeaders = defineFeature({
-  dialect: nginx,
   title: "Headers to the backend",
   keys: {
     host: key(

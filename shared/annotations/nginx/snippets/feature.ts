@@ -4,7 +4,6 @@ import { mergePolicies, pathsIn } from "../../../routing/fields.ts";
 import type { Policy } from "../../../routing/policy.ts";
 import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
 import { readTimeoutKey, sendTimeoutKey } from "../backends/timeouts.ts";
-import { nginx } from "../dialect.ts";
 import { bodySizeKey } from "../guards/body-size.ts";
 import { emptyBlock } from "./scope.ts";
 import { type Directive, parseSnippet } from "./syntax.ts";
@@ -72,11 +71,7 @@ function policyOf(
   const { block, policy, errors, skipped } = translateSnippet(snippet?.directives ?? [], locals);
   for (const { cause, remedy = "Correct or remove it.", line } of errors) context.reject(field, cause, remedy, line);
   for (const { name, line } of skipped) {
-    context.report("warning", "NoEffect", field, {
-      cause: `line ${line}: ${name} only tunes nginx, and is skipped`,
-      remedy: "Remove it.",
-      line,
-    });
+    context.noEffect(field, `line ${line}: ${name} only tunes nginx, and is skipped`, "Remove it.", line);
   }
   const isBroken = !snippet || errors.length > 0;
   if (isBroken && !COULD_GUARD.test(text)) return {};
@@ -91,7 +86,6 @@ function policyOf(
 }
 
 export const snippets = defineFeature({
-  dialect: nginx,
   title: "Snippets",
   keys: {
     location: key(

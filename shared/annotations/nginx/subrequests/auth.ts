@@ -15,7 +15,7 @@ import {
   type TranslationContext,
   type Values,
 } from "../../declare.ts";
-import { nginx, reference } from "../dialect.ts";
+import { reference } from "../dialect.ts";
 import { translateVariables, withVariables } from "../variables.ts";
 import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cache.ts";
 import { authMethod, authSnippet } from "./auth-snippet.ts";
@@ -167,12 +167,11 @@ function checkSnippet({ snippet }: Values<typeof keys>, context: TranslationCont
     context.reject("snippet", "snippets are turned off", "Use auth-proxy-set-headers, or ask for nginx.snippets.");
   }
   for (const { name, line } of snippet?.ignored ?? []) {
-    context.report("warning", "NoEffect", "snippet", { cause: `${name} only tunes nginx`, remedy: "Remove it.", line });
+    context.noEffect("snippet", `${name} only tunes nginx`, "Remove it.", line);
   }
 }
 
 export const externalAuth = defineFeature({
-  dialect: nginx,
   title: "External authentication",
   keys,
   sets: "externalAuth",
@@ -200,7 +199,6 @@ export const externalAuth = defineFeature({
 });
 
 export const globalAuth = defineFeature({
-  dialect: nginx,
   title: "Global external authentication",
   keys: GLOBAL,
   sets: "externalAuth",

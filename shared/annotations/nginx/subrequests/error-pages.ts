@@ -1,17 +1,14 @@
 import { boolean, integer, listOf } from "../../../base/parser.ts";
-import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
+import { defineFeature, inheritedKey, key } from "../../declare.ts";
 
 export const errorPages = defineFeature({
-  dialect: nginx,
   title: "Error pages",
   keys: {
-    statuses: key(
+    statuses: inheritedKey(
       "custom-http-errors",
       listOf(integer(400, 599)),
       "Responses with these statuses are replaced by a page from the default backend.",
       {
-        configMapDefault: "custom-http-errors",
         differs:
           "A page must fit in HAProxy's buffer, it makes no success of a denial or a failed write, and listing 502 or 504 adds a hop inside HAProxy.",
       },

@@ -1,11 +1,9 @@
 import { onOff } from "../../../base/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
-import { nginx } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 import { isAllowedTarget, targetUrl } from "./target-url.ts";
 
 export const mirror = defineFeature({
-  dialect: nginx,
   title: "Mirroring",
   keys: {
     url: key(

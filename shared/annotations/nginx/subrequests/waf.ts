@@ -1,7 +1,7 @@
 import { CORE_RULES, type VettedRules, vetRules } from "../../../base/modsecurity/vet.ts";
 import { boolean, InvalidValue, type Parser, tryParse } from "../../../base/parser.ts";
-import { configMapKey, defineFeature, key, LOOSENS, type TranslationContext } from "../../declare.ts";
-import { isLeftEmpty, nginx } from "../dialect.ts";
+import { configMapKey, defineFeature, inheritedKey, key, LOOSENS, type TranslationContext } from "../../declare.ts";
+import { isLeftEmpty } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 
 const ACCEPTS = "ModSecurity directives that use no file, program or network";
@@ -32,12 +32,17 @@ const GUARD = { guard: "route" } as const;
 const SWITCH = { ...GUARD, loosens: (isOn: unknown) => isOn !== true };
 
 const keys = {
-  isOn: key("enable-modsecurity", boolean, "Inspects requests. It only detects until a snippet has SecRuleEngine On.", {
-    ...SWITCH,
-    configMapDefault: "enable-modsecurity",
-    isSame: (isOn) => !isOn,
-    differs: "It needs the `hawser waf` sidecar, which sees no responses and only bodies that fit in HAProxy's buffer.",
-  }),
+  isOn: inheritedKey(
+    "enable-modsecurity",
+    boolean,
+    "Inspects requests. It only detects until a snippet has SecRuleEngine On.",
+    {
+      ...SWITCH,
+      isSame: (isOn) => !isOn,
+      differs:
+        "It needs the `hawser waf` sidecar, which sees no responses and only bodies that fit in HAProxy's buffer.",
+    },
+  ),
   hasCoreRules: key("enable-owasp-core-rules", boolean, "Adds the OWASP Core Rule Set.", {
     ...SWITCH,
     configMapDefault: "enable-owasp-modsecurity-crs",
@@ -60,12 +65,11 @@ function checkSnippet(own: VettedRules, shared: VettedRules | undefined, context
   const taken = own.ids.find((id) => shared?.ids.includes(id));
   if (taken) context.reject("snippet", `the admin's rules already use the id ${taken}`, "Choose another.");
   for (const { line, cause } of own.idle) {
-    context.report("warning", "NoEffect", "snippet", { cause: `line ${line}: ${cause}`, remedy: "Remove it.", line });
+    context.noEffect("snippet", `line ${line}: ${cause}`, "Remove it.", line);
   }
 }
 
 export const waf = defineFeature({
-  dialect: nginx,
   title: "Web application firewall",
   keys,
   sets: "waf",
@@ -87,8 +91,7 @@ export const waf = defineFeature({
     const lines = [...(own?.lines ?? []), ...(shared?.lines ?? []), ...(hasCoreRules ? [CORE_RULES] : [])];
     const blocks = engine === "On" || lines.some((line) => /ctl:ruleEngine=On/i.test(line));
     if (!engine && !blocks && own?.lines.some((line) => /[",](deny|drop)[",]/.test(line))) {
-      const details = { cause: "its rules only log", remedy: "Add SecRuleEngine On to make them refuse requests." };
-      context.report("warning", "NoEffect", "snippet", details);
+      context.noEffect("snippet", "its rules only log", "Add SecRuleEngine On to make them refuse requests.");
     }
     const bodyAccess = own?.bodyAccess ?? shared?.bodyAccess ?? "On";
     const limitAction = own?.limitAction ?? shared?.limitAction;

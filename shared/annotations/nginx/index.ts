@@ -1,0 +1,77 @@
+import type { FeatureDefinition } from "../declare.ts";
+import { affinity } from "./backends/affinity.ts";
+import { balancing } from "./backends/balancing.ts";
+import { buffering } from "./backends/buffering.ts";
+import { canary } from "./backends/canary.ts";
+import { defaultBackend } from "./backends/default-backend.ts";
+import { passthrough } from "./backends/passthrough.ts";
+import { protocols } from "./backends/protocols.ts";
+import { responseRewrites } from "./backends/response-rewrites.ts";
+import { retries } from "./backends/retries.ts";
+import { timeouts } from "./backends/timeouts.ts";
+import { backendTls } from "./backends/tls.ts";
+import { bandwidth } from "./guards/bandwidth.ts";
+import { blocklists } from "./guards/blocklists.ts";
+import { bodySize } from "./guards/body-size.ts";
+import { clientAddress } from "./guards/client-address.ts";
+import { clientCertificates } from "./guards/client-certificates.ts";
+import { clientLimits } from "./guards/client-limits.ts";
+import { passwords } from "./guards/passwords.ts";
+import { satisfy } from "./guards/satisfy.ts";
+import { sourceRanges } from "./guards/source-ranges.ts";
+import { tls } from "./guards/tls.ts";
+import { aliases } from "./routing/aliases.ts";
+import { clientConnections } from "./routing/client-connections.ts";
+import { cors } from "./routing/cors.ts";
+import { customHeaders } from "./routing/custom-headers.ts";
+import { hsts } from "./routing/hsts.ts";
+import { httpsRedirect } from "./routing/https-redirect.ts";
+import { observability } from "./routing/observability.ts";
+import { redirects } from "./routing/redirects.ts";
+import { retiredKeys } from "./routing/retired.ts";
+import { rewrite } from "./routing/rewrite.ts";
+import { upstreamHeaders } from "./routing/upstream-headers.ts";
+import { externalAuth, globalAuth } from "./subrequests/auth.ts";
+import { errorPages } from "./subrequests/error-pages.ts";
+import { mirror } from "./subrequests/mirror.ts";
+import { waf } from "./subrequests/waf.ts";
+
+export const nginxFeatures: FeatureDefinition[] = [
+  timeouts,
+  retries,
+  balancing,
+  affinity,
+  canary,
+  protocols,
+  backendTls,
+  buffering,
+  responseRewrites,
+  defaultBackend,
+  passthrough,
+  rewrite,
+  httpsRedirect,
+  redirects,
+  aliases,
+  upstreamHeaders,
+  customHeaders,
+  hsts,
+  cors,
+  observability,
+  clientConnections,
+  retiredKeys,
+  sourceRanges,
+  blocklists,
+  clientLimits,
+  bandwidth,
+  bodySize,
+  passwords,
+  satisfy,
+  clientCertificates,
+  tls,
+  clientAddress,
+  externalAuth,
+  globalAuth,
+  mirror,
+  errorPages,
+  waf,
+];
