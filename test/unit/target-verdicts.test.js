@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { Cluster } from "../../shared/app/cluster.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
+import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
 import { ingress, NGINX, service } from "../lab/objects.js";
 import { selfSigned } from "../lab/self-signed.js";
 import { store } from "./model.js";
