@@ -10,8 +10,11 @@ import { SCENARIOS } from "./scenarios.js";
 /** What the allocator and Lua's collector may add or give back without anything having leaked. */
 const FLAT_WITHIN_MIB = 5;
 
-async function compare(proxy, { name, headers, target }, { rounds, seconds }) {
-  const sides = [`${name}-plain`, name].map((host) => () => load(proxy, `${host}.test`, headers, seconds));
+async function compare(proxy, measured, { name, headers, target }, { rounds, seconds }) {
+  const sides = [
+    () => load(proxy, `${name}-plain.test`, headers, seconds),
+    () => load(measured, `${name}.test`, headers, seconds),
+  ];
   const [plain, feature] = (await takeTurns(sides, rounds)).map((runs) => runs.map(({ rate }) => rate));
   const ratios = feature.map((rate, round) => rate / plain[round]);
   const range = `${Math.min(...ratios).toFixed(2)}-${Math.max(...ratios).toFixed(2)}`;
@@ -56,16 +59,22 @@ export async function run(options) {
     const origin = await startOrigin(proxy.folder);
     const waf = scenarios.some(({ needsWaf }) => needsWaf) ? await startWaf(proxy) : undefined;
     started.push(origin, ...(waf ? [waf] : []));
-    await proxy.apply(
+    const objects = [
       service("web", origin),
       service("sso", origin),
       scenarios.flatMap(({ name, nginx, ingress: common, changes }) => [
         ingress(`${name}-plain`, common),
         ingress(name, { ...common, ...changes, nginx }),
       ]),
-    );
+    ];
+    await proxy.apply(...objects);
     printRow("Requests per second", "plain", "feature", "ratio", "range", "at least");
-    for (const scenario of scenarios) await compare(proxy, scenario, options);
+    for (const scenario of scenarios) {
+      const settings = scenario.settings && controllerMap({ ...SETTINGS, ...scenario.settings });
+      const own = settings && (await startProxy({ objects: [settings, ...objects] }));
+      if (own) started.push(own);
+      await compare(proxy, own ?? proxy, scenario, options);
+    }
     if (options.requests === 0) return;
     console.log();
     printRow("Resident memory", "requests", "MiB before", "MiB after", "flat");

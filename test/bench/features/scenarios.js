@@ -10,7 +10,7 @@ const PAGES = { "default-backend": "web" };
 
 /**
  * `nginx` holds annotations, `ingress` further options for the lab's `ingress()`, and `headers` those of each request.
- * `changes` are options that only the measured side gets.
+ * `changes` are options that only the measured side gets. With `settings`, that side has a proxy of its own.
  * `target` is the least share of the plain route's requests per second. `soak` adds the memory run.
  */
 export const SCENARIOS = [
@@ -30,4 +30,8 @@ export const SCENARIOS = [
   { name: "regex-rewrite", nginx: { "rewrite-target": "/v1/$1" }, changes: { paths: ["/(.*)"] } },
   { name: "allowlist-and-rate", nginx: { "allowlist-source-range": "198.18.0.0/15", "limit-rps": "1000000" } },
   { name: "header-snippet", nginx: { "configuration-snippet": 'more_set_headers "X-Id: $req_id";' } },
+  {
+    name: "admin-rule",
+    settings: { templateSnippets: { "frontend-filters-900-mark": { template: "http-request set-header X-Mark 1" } } },
+  },
 ];
