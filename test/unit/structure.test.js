@@ -91,3 +91,19 @@ test("the flags keep the bits that the release gave them, and mapped ones share 
   expect(maskOf(MAPPED_FLAGS)).toBe(maskOf(["route_has_mapped_flags"]));
   expect(new Set(ALL_FLAGS.map((flag) => maskOf([flag]))).size).toBe(ALL_FLAGS.length - MAPPED_FLAGS.length);
 });
+
+test("each variable that a script reads or sets is known on the other side", () => {
+  const folder = join(ROOT, "shared/haproxy");
+  const textOf = (ending) =>
+    readdirSync(folder, { recursive: true })
+      .filter((name) => name.endsWith(ending))
+      .map((name) => readFileSync(join(folder, name), "utf8"))
+      .join("\n");
+  const [lua, rules] = [textOf(".lua"), textOf(".ts")];
+  const named = (text, pattern) => new Set([...text.matchAll(pattern)].map(([, name]) => name));
+  const [read, set] = ["get", "set"].map((verb) => named(lua, new RegExp(`:${verb}_var\\("([\\w.]+)"[,)]`, "g")));
+  const inRules = named(rules, /\b((?:txn|req|res|sess|proc)\.\w+)/g);
+  expect(read.size).toBeGreaterThan(20);
+  expect([...read].filter((name) => !set.has(name) && !inRules.has(name))).toEqual([]);
+  expect([...set].filter((name) => !read.has(name) && !inRules.has(name))).toEqual([]);
+});

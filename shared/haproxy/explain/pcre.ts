@@ -1,3 +1,5 @@
+import { MEMBER, tokensOf } from "../../base/pcre-tokens.ts";
+
 /*
  * Runs the patterns that `checkPcre` accepts as HAProxy does: on bytes, with ASCII case folding. JavaScript lacks
  * inline flags, POSIX classes and atomic groups, so each atom is spelt out as a set of bytes.
@@ -17,18 +19,8 @@ const CONTROLS: Record<string, string> = { n: "\n", r: "\r", t: "\t", f: "\f", e
 const END = "(?=\\n?$)";
 const ASSERTIONS: Record<string, string> = { "\\b": "\\b", "\\B": "\\B", "\\A": "^", "\\z": "$", "\\Z": END };
 
-const MEMBER = String.raw`\\x[0-9A-Fa-f]{2}|\\[pP](?:\{\w+\}|\w)|\\.|.`;
 const CLASS_MEMBER = String.raw`\[:\^?[a-z]+:\]|${MEMBER}`;
 const RANGE = new RegExp(`(${CLASS_MEMBER})(?:-(${MEMBER}))?`, "gs");
-const TOKEN = new RegExp(
-  [
-    String.raw`\(\?[imsU]*(?:-[imsU]+)?[:)]|\(\?P?<\w+>|\(\?(?:[=!>|]|<[=!])`,
-    String.raw`(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?`,
-    String.raw`\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]`,
-    MEMBER,
-  ].join("|"),
-  "gs",
-);
 
 function literalOf(member: string): string {
   if (member.length === 1) return member;
@@ -146,7 +138,7 @@ class Translation {
 /** The groups by number, if the pattern matches. `subject` holds one character for each byte, and so do they. */
 export function matchPcre(pattern: string, subject: string): (string | undefined)[] | undefined {
   const translation = new Translation();
-  for (const [token] of Buffer.from(pattern).toString("latin1").matchAll(TOKEN)) translation.add(token);
+  for (const token of tokensOf(Buffer.from(pattern).toString("latin1"))) translation.add(token);
   const match = new RegExp(translation.source, translation.foldsCase ? "i" : "").exec(subject);
   if (!match) return undefined;
   const groups = translation.names.map((names) => names.map((name) => match.groups?.[name]).find(Boolean));

@@ -1,14 +1,8 @@
 import { normalisePath } from "../../base/paths.ts";
+import { branchesOf } from "../../base/pcre-tokens.ts";
 import type { PathMatch, Rule } from "../../routing/model.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
-
-/** Whether all that a pattern matches begins with its literal start: nothing is an alternative to that start. */
-function isConfined(pattern: string): boolean {
-  let rest = pattern.replace(/\\./g, "x").replace(/\[[^\]]*\]/g, "x");
-  while (/\([^()]*\)/.test(rest)) rest = rest.replace(/\([^()]*\)/g, "x");
-  return !/[|()]/.test(rest);
-}
 
 /**
  * Whether the route skips password and external authentication; address lists still apply.
@@ -19,7 +13,8 @@ export function isExemptFromAuthentication({
 }: {
   rule: PathMatch & Pick<Rule, "policy">;
 }): boolean {
-  if (match === "unmatched" || policy.rewrite || (match === "regex" && !isConfined(path))) return false;
+  // A second branch of a pattern need not begin as the first does.
+  if (match === "unmatched" || policy.rewrite || (match === "regex" && branchesOf(path).length > 1)) return false;
   const own = match === "regex" ? path : normalisePath(path);
   return (policy.pathsWithoutAuthentication ?? []).some((exempt) => {
     const folder = exempt.replace(/\/$/, "");

@@ -1,5 +1,6 @@
 import { type Finding, finding } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
+import { branchesOf } from "../../base/pcre-tokens.ts";
 import type { PathMatch } from "../../routing/model.ts";
 import { routeConflict } from "./paths.ts";
 import type { Route } from "./routes.ts";
@@ -14,17 +15,6 @@ import { byAge, type IngressPath, type IngressView } from "./view.ts";
 const MOST_PREFIXES = 32;
 const LITERAL = String.raw`(?:[^\\^$*+?()[\]{}|]|\\[^A-Za-z0-9])`;
 const PIECE = new RegExp(String.raw`^(?:(${LITERAL})|\((?:\?:)?(${LITERAL}*(?:\|${LITERAL}*)*)\))(?![*?{])`);
-
-function branchesOf(pattern: string): string[] {
-  const branches = [""];
-  let depth = 0;
-  for (const [token] of pattern.matchAll(/\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|./gs)) {
-    depth += Number(token === "(") - Number(token === ")");
-    if (token === "|" && depth === 0) branches.push("");
-    else branches[branches.length - 1] += token;
-  }
-  return branches;
-}
 
 function splitBranch(branch: string): { prefixes: string[]; rest: string } {
   let [prefixes, rest] = [[""], branch.replace(/^\^/, "")];
