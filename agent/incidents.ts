@@ -1,10 +1,11 @@
-import { Counter } from "prom-client";
+import type { Counter } from "prom-client";
 import { finding } from "../shared/base/findings.ts";
 import { splitKey } from "../shared/base/objects.ts";
 import { INCIDENT_MAP } from "../shared/haproxy/features/relay/render.ts";
 import { type Item, idOf } from "../shared/haproxy/items.ts";
 import { command } from "../shared/haproxy/plan/commands.ts";
 import { mapPath } from "../shared/haproxy/runtime.ts";
+import { metricsIn } from "../shared/io/metrics.ts";
 import type { RuntimeApi } from "./haproxy/runtime-api.ts";
 import type { Metrics } from "./metrics.ts";
 import type { NoticeListener } from "./notices.ts";
@@ -31,12 +32,12 @@ export class Incidents {
     readonly listeners: readonly NoticeListener[],
     { registry }: Metrics,
   ) {
-    this.#failures = new Counter({
-      name: "hawser_subrequest_failures_total",
-      help: "Authentication checks, mirrored copies, error pages and inspections that could not be done.",
-      labelNames: ["feature", "cause"],
-      registers: [registry],
-    });
+    this.#failures = metricsIn(registry).counter(
+      "hawser_subrequest_failures_total",
+      "Authentication checks, mirrored copies, error pages and inspections that could not be done.",
+      "feature",
+      "cause",
+    );
   }
 
   watch(): void {

@@ -1,5 +1,6 @@
-import { Counter, Histogram, type Registry } from "prom-client";
+import type { Counter, Histogram, Registry } from "prom-client";
 import type { Log } from "../../shared/io/log.ts";
+import { metricsIn } from "../../shared/io/metrics.ts";
 import type { Inspection } from "./message.ts";
 import type { Outcome, Pool } from "./pool.ts";
 import type { RuleSets } from "./rule-sets.ts";
@@ -32,19 +33,13 @@ export class Inspector {
     readonly log: Log,
     registry: Registry,
   ) {
-    const registers = [registry];
-    this.#results = new Counter({
-      name: "hawser_waf_requests_total",
-      help: "Inspected requests, by result.",
-      labelNames: ["result"],
-      registers,
-    });
-    this.#seconds = new Histogram({
-      name: "hawser_waf_inspection_seconds",
-      help: "Time from a request's arrival at the WAF to its verdict.",
-      buckets: [0.001, 0.0025, 0.01, 0.05, 0.25, 1],
-      registers,
-    });
+    const { counter, histogram } = metricsIn(registry);
+    this.#results = counter("hawser_waf_requests_total", "Inspected requests, by result.", "result");
+    this.#seconds = histogram(
+      "hawser_waf_inspection_seconds",
+      "Time from a request's arrival at the WAF to its verdict.",
+      [0.001, 0.0025, 0.01, 0.05, 0.25, 1],
+    );
   }
 
   async verdictOf(request: Inspection): Promise<string> {

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { Counter, Gauge, type Registry } from "prom-client";
+import type { Gauge, Registry } from "prom-client";
 import type { Log } from "../log.ts";
+import { metricsIn } from "../metrics.ts";
 import { KubeClient } from "./client.ts";
 
 export interface ConnectionOptions {
@@ -13,14 +14,8 @@ export interface ConnectionOptions {
 export type Connection = ReturnType<typeof connect>;
 
 /** A kind may have several watches, one for each namespace, and is up only while all of them are. */
-function watchHealth(registry: Registry) {
+function watchHealth(gauge: Gauge<"kind">) {
   const down = new Set<{ kind: string }>();
-  const gauge = new Gauge({
-    name: "hawser_watch_up",
-    help: "0 while the objects of a kind cannot be listed or watched.",
-    labelNames: ["kind"],
-    registers: [registry],
-  });
   return {
     set(selection: { kind: string }, isUp: boolean): void {
       const { kind } = selection;
@@ -38,7 +33,7 @@ function watchHealth(registry: Registry) {
 
 export function connect({ kubeconfig, watchTimeout }: ConnectionOptions, log: Log, registry: Registry) {
   const watchSeconds = Math.ceil(watchTimeout / 1000);
-  const registers = [registry];
+  const { counter, gauge } = metricsIn(registry);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   return {
@@ -49,19 +44,19 @@ export function connect({ kubeconfig, watchTimeout }: ConnectionOptions, log: Lo
     signal: stopping.signal,
     close: () => stopping.abort(),
     metrics: {
-      watchUp: watchHealth(registry),
-      lists: new Counter({
-        name: "hawser_watch_lists_total",
-        help: "Full lists of a kind: one at the start, and one for each watch that could not be resumed.",
-        labelNames: ["kind"],
-        registers,
-      }),
-      writeFailures: new Counter({
-        name: "hawser_write_failures_total",
-        help: "Writes to the API server that failed, by what was written.",
-        labelNames: ["writer"],
-        registers,
-      }),
+      watchUp: watchHealth(
+        gauge("hawser_watch_up", "0 while the objects of a kind cannot be listed or watched.", "kind"),
+      ),
+      lists: counter(
+        "hawser_watch_lists_total",
+        "Full lists of a kind: one at the start, and one for each watch that could not be resumed.",
+        "kind",
+      ),
+      writeFailures: counter(
+        "hawser_write_failures_total",
+        "Writes to the API server that failed, by what was written.",
+        "writer",
+      ),
     },
   };
 }
