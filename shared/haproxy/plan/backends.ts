@@ -16,8 +16,9 @@ import type { Effects, Running } from "./running.ts";
 
 type Backend = Item<"backend">;
 
+/** The parts of a plan that backends add to. */
 export interface BackendPlan {
-  reload?: string;
+  effects: Effects;
   /** Run before any route changes. */
   create: Command[];
   /** Run once the backend is complete. */
@@ -96,34 +97,35 @@ function obstacleTo(running: Running, after: Backend, version: number): string |
   return undefined;
 }
 
-/** HAProxy cannot change a backend's `defaults` section, so a stand-in takes over while the old backend drains. */
+/**
+ * Returns the reason if only a reload will do.
+ * HAProxy cannot change a backend's `defaults` section, so a stand-in takes over while the old backend drains.
+ */
 export function planBackend(
   running: Running,
   before: Backend | undefined,
   after: Backend | undefined,
   version: number,
-  effects: Effects,
-): BackendPlan {
-  const plan: BackendPlan = { create: [], switchOver: [], cleanUp: [] };
+  { effects, create, switchOver, cleanUp }: BackendPlan,
+): string | undefined {
   if (before && after && keepsShape(running, before, after)) {
-    return { ...plan, create: changeServers(running, before, after, effects) };
+    return void create.push(...changeServers(running, before, after, effects));
   }
   const name = (before ?? after)?.name ?? "";
   const [current, hadStandIn] = [nameInHaproxy(running, name), running.standIns.has(name)];
   const reload = after && obstacleTo(running, after, version);
-  if (reload) return { ...plan, reload };
+  if (reload) return reload;
   const isTaken = (candidate: string): boolean => running.retired.has(candidate) || (!!before && candidate === current);
-  if ((before || isTaken(name)) && isNamedByConfig(running, name)) {
-    return { ...plan, reload: `backend ${name} changed, and a snippet names it` };
-  }
+  if ((before || isTaken(name)) && isNamedByConfig(running, name))
+    return `backend ${name} changed, and a snippet names it`;
   if (before)
     effects.retired.set(current, { kind: "backend", backend: current, servers: before.servers.map((s) => s.name) });
 
   let next = name;
   for (let turn = 1; after && isTaken(next); turn += 1) next = `${name}.${turn}`;
-  if (after) plan.create = addBackend(next, after);
-  if (next !== name) plan.switchOver.push(putEntry(STAND_IN_MAP, name, next, hadStandIn));
-  else if (hadStandIn) (after ? plan.switchOver : plan.cleanUp).push(removeEntry(STAND_IN_MAP, name));
+  if (after) create.push(...addBackend(next, after));
+  if (next !== name) switchOver.push(putEntry(STAND_IN_MAP, name, next, hadStandIn));
+  else if (hadStandIn) (after ? switchOver : cleanUp).push(removeEntry(STAND_IN_MAP, name));
   effects.standIns.set(name, next === name ? undefined : next);
-  return plan;
+  return undefined;
 }

@@ -3,7 +3,7 @@ import { directivesOf } from "../../base/printer.ts";
 import { sniLine } from "../files.ts";
 import { findItem, type Item, type ItemSet, isKind, MAP_ROLES, type MapRole } from "../items.ts";
 import { DYNAMIC_BACKENDS } from "../runtime.ts";
-import { planBackend } from "./backends.ts";
+import { type BackendPlan, planBackend } from "./backends.ts";
 import {
   addSni,
   type Command,
@@ -33,16 +33,16 @@ export interface Plan {
 }
 
 /** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
-class Planner {
+class Planner implements BackendPlan {
   readonly effects: Effects = { items: new Map(), unchanged: new Map(), standIns: new Map(), retired: new Map() };
   readonly reasons: string[] = [];
   readonly #files: Command[] = [];
   readonly #namedFiles = new Set<string>();
-  readonly #backends: Command[] = [];
-  readonly #switchOver: Command[] = [];
+  readonly create: Command[] = [];
+  readonly switchOver: Command[] = [];
   readonly #newSni: Command[] = [];
   readonly #staleSni: Item<"sni">[] = [];
-  readonly #cleanUp: Command[] = [];
+  readonly cleanUp: Command[] = [];
   readonly #puts = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
   readonly #removals = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
   readonly #replacements = new Map<MapRole, Step[]>(MAP_ROLES.map((role) => [role, []]));
@@ -76,11 +76,11 @@ class Planner {
     return [
       ...batch(this.#files),
       ...(loadFiles.length > 0 ? [{ loadFiles }] : []),
-      ...batch([...this.#backends, ...this.#newSni]),
+      ...batch([...this.create, ...this.#newSni]),
       ...(this.#staleSni.length > 0 ? [{ removeSni: this.#staleSni }] : []),
-      ...batch(this.#switchOver),
+      ...batch(this.switchOver),
       ...MAP_ROLES.flatMap((role) => [...batch(this.#puts.get(role)), ...(this.#replacements.get(role) ?? [])]),
-      ...batch([...MAP_ROLES.toReversed().flatMap((role) => this.#removals.get(role) ?? []), ...this.#cleanUp]),
+      ...batch([...MAP_ROLES.toReversed().flatMap((role) => this.#removals.get(role) ?? []), ...this.cleanUp]),
     ];
   }
 
@@ -113,7 +113,7 @@ class Planner {
 
   #file(before?: Item<"file">, after?: Item<"file">): void {
     const largestPayload = this.version >= DYNAMIC_BACKENDS ? 120_000 : 15_000;
-    if (!after) this.#cleanUp.push(...(isStored(before) ? [removeFile(before)] : []));
+    if (!after) this.cleanUp.push(...(isStored(before) ? [removeFile(before)] : []));
     else if (after.content === before?.content) return;
     else if (!isStored(after)) this.reasons.push(`${after.path} changed`);
     else if (after.content.length > largestPayload) this.reasons.push(`${after.path} is too large for the Runtime API`);
@@ -128,22 +128,13 @@ class Planner {
   }
 
   #backend(before?: Item<"backend">, after?: Item<"backend">): void {
-    const { reload, create, switchOver, cleanUp } = planBackend(
-      this.running,
-      before,
-      after,
-      this.version,
-      this.effects,
-    );
+    const reload = planBackend(this.running, before, after, this.version, this);
     if (reload) this.reasons.push(reload);
     // HAProxy loads only the certificates that some server names, so a new server may need its files loaded first.
     const held = new Set(before?.servers.flatMap(({ options }) => options));
     for (const word of after?.servers.flatMap(({ options }) => options) ?? []) {
       if (word.startsWith("certificates/") && !held.has(word)) this.#namedFiles.add(word);
     }
-    this.#backends.push(...create);
-    this.#switchOver.push(...switchOver);
-    this.#cleanUp.push(...cleanUp);
   }
 }
 
