@@ -1,4 +1,5 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+import { attempt } from "../shared/base/attempt.ts";
 import type { Identity } from "../shared/io/certificates.ts";
 import { parseCertificates } from "../shared/routing/secrets/certificates.ts";
 
@@ -16,12 +17,8 @@ export function certificatesIn(pem: string): string[] {
 
 /** The first certificate, if both parts can be read and belong together. */
 export function leafOf({ certificate, key }: Identity): X509Certificate | undefined {
-  try {
-    const leaf = new X509Certificate(certificate);
-    return leaf.checkPrivateKey(createPrivateKey(key)) ? leaf : undefined;
-  } catch {
-    return undefined;
-  }
+  const leaf = attempt(() => new X509Certificate(certificate));
+  return attempt(() => leaf?.checkPrivateKey(createPrivateKey(key))) ? leaf : undefined;
 }
 
 export function expiryOf(identity: Identity): number {

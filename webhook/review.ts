@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { KINDS } from "../shared/api/kinds.ts";
+import { attempt } from "../shared/base/attempt.ts";
 import type { AnyObject } from "../shared/base/objects.ts";
-import { stripBookkeeping } from "../shared/io/kube/resources.ts";
+import { LAST_APPLIED, stripBookkeeping } from "../shared/io/kube/resources.ts";
 
 const API_VERSION = "admission.k8s.io/v1";
 
@@ -78,13 +79,10 @@ function authoredOn({ metadata }: z.output<typeof objectSchema>): Set<string> | 
   const managed = managedFields
     .safeParse(metadata.managedFields)
     .data?.flatMap(({ fieldsV1 }) => Object.keys(fieldsV1?.["f:metadata"]?.["f:annotations"] ?? {}));
-  try {
-    const applied = JSON.parse(metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"] ?? "{}");
-    const keys = Object.keys(lastApplied.safeParse(applied).data?.metadata.annotations ?? {});
-    return managed && new Set([...managed.map((field) => field.slice("f:".length)), ...keys]);
-  } catch {
-    return undefined;
-  }
+  const applied = attempt(() => JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? "{}"));
+  if (!managed || applied === undefined) return undefined;
+  const keys = Object.keys(lastApplied.safeParse(applied).data?.metadata.annotations ?? {});
+  return new Set([...managed.map((field) => field.slice("f:".length)), ...keys]);
 }
 
 export function readReview(body: unknown): Submission {

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { attempt } from "../../shared/base/attempt.ts";
 import { CONFIG_FILE } from "../../shared/haproxy/files.ts";
 import type { Log } from "../../shared/io/log.ts";
 import { askMaster, isAbandoned } from "./socket.ts";
@@ -45,7 +46,7 @@ export class Master {
    */
   async attach(simplify: () => void, canConfigure: () => boolean): Promise<number> {
     let guessAt = performance.now() + LONGEST_ABSENCE_MS;
-    for (let [attempt, starts] = [0, 0]; ; attempt += 1) {
+    for (let [turn, starts] = [0, 0]; ; turn += 1) {
       const version = await this.version();
       if (version) return version;
       if (this.program && !this.#child && !this.#isLeftRunning()) {
@@ -53,7 +54,7 @@ export class Master {
         if (starts > 0) simplify();
         starts += 1;
         await this.#start(this.program);
-      } else if (attempt % 200 === 0 && !this.#child) this.log.info({ socket: this.#socket }, "waiting for HAProxy");
+      } else if (turn % 200 === 0 && !this.#child) this.log.info({ socket: this.#socket }, "waiting for HAProxy");
       if (!this.program && performance.now() >= guessAt && canConfigure() && (await isAbandoned(this.#socket))) {
         this.log.warn("HAProxy has not started, so it gets a minimal configuration to start from");
         guessAt = Number.POSITIVE_INFINITY;
@@ -86,11 +87,8 @@ export class Master {
 
   /** An earlier agent's HAProxy may be too busy to answer. Starting a second would leave both on the same ports. */
   #isLeftRunning(): boolean {
-    try {
-      return readFileSync(`/proc/${Number(this.folder.read(PID_FILE))}/cmdline`, "utf8").includes(this.#socket);
-    } catch {
-      return false;
-    }
+    const commandLine = attempt(() => readFileSync(`/proc/${Number(this.folder.read(PID_FILE))}/cmdline`, "utf8"));
+    return commandLine?.includes(this.#socket) ?? false;
   }
 
   /** The child outlives the agent, so that traffic does not depend on it. */

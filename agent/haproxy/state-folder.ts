@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
+import { attempt } from "../../shared/base/attempt.ts";
 import { cfg, linesOf } from "../../shared/base/printer.ts";
 import { finish, type Work } from "../../shared/base/work.ts";
 import { adminSocket } from "../../shared/haproxy/features/process/render.ts";
@@ -55,11 +56,7 @@ export class StateFolder {
 
   /** Undefined for a file that is absent or damaged. */
   readJson(name: string): unknown {
-    try {
-      return JSON.parse(this.read(name) ?? "");
-    } catch {
-      return undefined;
-    }
+    return attempt(() => JSON.parse(this.read(name) ?? ""));
   }
 
   /** The lines that are complete. */

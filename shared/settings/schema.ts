@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
 import { parseAddress } from "../base/addresses.ts";
+import { attempt } from "../base/attempt.ts";
 import { loadBalancersSchema } from "./load-balancers.ts";
 import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";
@@ -16,14 +17,10 @@ const nameserver = z.string().refine((text) => {
 }, "expected an IP address, with or without a port");
 
 function holdsCertificates(text: string): boolean {
-  try {
-    return text.split(/^(?=-----BEGIN )/m).every((block, position) => {
-      const isPreamble = position === 0 && block.split("\n").every((line) => /^\s*(#|$)/.test(line));
-      return isPreamble || (block.startsWith("-----BEGIN CERTIFICATE-----") && new X509Certificate(block));
-    });
-  } catch {
-    return false;
-  }
+  return text.split(/^(?=-----BEGIN )/m).every((block, position) => {
+    const isPreamble = position === 0 && block.split("\n").every((line) => /^\s*(#|$)/.test(line));
+    return isPreamble || (block.startsWith("-----BEGIN CERTIFICATE-----") && attempt(() => new X509Certificate(block)));
+  });
 }
 
 export const settingsSchema = section({

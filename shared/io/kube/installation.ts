@@ -1,4 +1,5 @@
 import { type LastGood, lastGoodSchema } from "../../app/last-good.ts";
+import { attempt } from "../../base/attempt.ts";
 import type { ConfigMap, NamespacedName } from "../../base/objects.ts";
 import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import type { KubeClient } from "./client.ts";
@@ -28,9 +29,5 @@ export function installationOf(options: ClusterOptions, client: KubeClient): Ins
 }
 
 export function storedLastGood(configMap: ConfigMap | undefined): LastGood | undefined {
-  try {
-    return lastGoodSchema.parse(JSON.parse(configMap?.data?.[LAST_GOOD_KEY] ?? ""));
-  } catch {
-    return undefined;
-  }
+  return attempt(() => lastGoodSchema.parse(JSON.parse(configMap?.data?.[LAST_GOOD_KEY] ?? "")));
 }

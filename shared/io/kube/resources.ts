@@ -60,7 +60,7 @@ export interface ManagedFields {
 /** An object with the API server's bookkeeping still on it. */
 export type Stored<T extends KubeObject = KubeObject> = T & { metadata: { managedFields?: ManagedFields[] } };
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** Built field by field: after a `delete` or a rest pattern, V8 gives each object a layout of its own. */
 function without<T extends object>(object: T, names: readonly string[]): T {
