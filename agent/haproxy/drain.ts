@@ -1,12 +1,14 @@
 import { type Command, command } from "../../shared/haproxy/plan/commands.ts";
-import type { Retired, Running } from "../../shared/haproxy/plan/running.ts";
+import type { Retired } from "../../shared/haproxy/plan/running.ts";
 import { DYNAMIC_BACKENDS } from "../../shared/haproxy/runtime.ts";
-import type { RuntimeApi } from "./runtime-api.ts";
+import type { RunningProxy } from "./proxy.ts";
 
 /** A request that was routed just before a change still finds its backend for this long. */
 const GRACE_MS = 1000;
 
 const GONE = /deleted|No such (server|backend)/i;
+
+const retiredAt = new WeakMap<Retired, number>();
 
 /** The commands that delete a server or backend. HAProxy refuses the `del` while it is still in use. */
 function removal(retired: Retired, isOverdue: boolean, version: number): Command[] {
@@ -22,28 +24,29 @@ function removal(retired: Retired, isOverdue: boolean, version: number): Command
   return [attempt("unpublish", "backend", retired.backend), ...servers, attempt("del", "backend", retired.backend)];
 }
 
-/** Deletes retired servers and backends once their requests have ended, and cuts those that outlast the timeout. */
-export class Drain {
-  readonly #since = new WeakMap<Retired, number>();
-
-  constructor(readonly api: RuntimeApi) {}
-
-  /** With `wanted`, tries only these names, and at once, since new backends need them. */
-  async sweep(running: Running, version: number, timeoutMs: number, wanted?: ReadonlySet<string>): Promise<void> {
-    const now = performance.now();
-    const due = [...running.retired].flatMap(([id, retired]) => {
-      if (!this.#since.has(retired)) this.#since.set(retired, now);
-      const age = now - (this.#since.get(retired) ?? now);
-      const isDue = wanted ? wanted.has(id) : retired.kind === "server" || age >= GRACE_MS;
-      const limit = (retired.kind === "server" ? retired.timeout : undefined) ?? timeoutMs;
-      return isDue ? [{ id, commands: removal(retired, age > limit, version), givesUp: age > limit + 10_000 }] : [];
-    });
-    const commands = due.flatMap((one) => one.commands);
-    const replies = await this.api.run(commands);
-    for (const { id, commands: own, givesUp } of due) {
-      const deletions = replies.splice(0, own.length).filter((_, position) => own[position]?.line.startsWith("del "));
-      // Give up on a backend that HAProxy never deletes. If its name is needed again, the add fails and reloads.
-      if (givesUp || deletions.every((reply) => GONE.test(reply))) running.retired.delete(id);
-    }
+/**
+ * Deletes retired servers and backends once their requests have ended, and cuts those that outlast the timeout.
+ * With `wanted`, tries only these names, and at once, since new backends need them.
+ */
+export async function drain(
+  { api, running }: Pick<RunningProxy, "api" | "running">,
+  version: number,
+  timeoutMs: number,
+  wanted?: ReadonlySet<string>,
+): Promise<void> {
+  const now = performance.now();
+  const due = [...running.retired].flatMap(([id, retired]) => {
+    if (!retiredAt.has(retired)) retiredAt.set(retired, now);
+    const age = now - (retiredAt.get(retired) ?? now);
+    const isDue = wanted ? wanted.has(id) : retired.kind === "server" || age >= GRACE_MS;
+    const limit = (retired.kind === "server" ? retired.timeout : undefined) ?? timeoutMs;
+    return isDue ? [{ id, commands: removal(retired, age > limit, version), givesUp: age > limit + 10_000 }] : [];
+  });
+  const commands = due.flatMap((one) => one.commands);
+  const replies = await api.run(commands);
+  for (const { id, commands: own, givesUp } of due) {
+    const deletions = replies.splice(0, own.length).filter((_, position) => own[position]?.line.startsWith("del "));
+    // Give up on a backend that HAProxy never deletes. If its name is needed again, the add fails and reloads.
+    if (givesUp || deletions.every((reply) => GONE.test(reply))) running.retired.delete(id);
   }
 }

@@ -8,7 +8,7 @@ import type { Plan } from "../../shared/haproxy/plan/plan.ts";
 import { freshlyLoaded, type Running, recordEffects, retiredId } from "../../shared/haproxy/plan/running.ts";
 import { STAND_IN_MAP } from "../../shared/haproxy/runtime.ts";
 import { Cutoffs } from "./cutoffs.ts";
-import { Drain } from "./drain.ts";
+import { drain } from "./drain.ts";
 import type { Master } from "./master.ts";
 import { endHandover } from "./peers.ts";
 import { unbindable } from "./ports.ts";
@@ -32,7 +32,6 @@ export class RunningProxy {
   touched: Set<string> | undefined;
   readonly saver: Saver;
   readonly api: RuntimeApi;
-  readonly #drain: Drain;
   readonly #cutoffs: Cutoffs;
   #generation = "";
   #areItemsLoaded = true;
@@ -44,7 +43,6 @@ export class RunningProxy {
   ) {
     this.api = new RuntimeApi(join(folder.path, ADMIN_SOCKET));
     this.saver = new Saver(folder);
-    this.#drain = new Drain(this.api);
     this.#cutoffs = new Cutoffs(master);
   }
 
@@ -91,7 +89,7 @@ export class RunningProxy {
 
   async sweep(version: number, timeoutMs: number, wanted?: ReadonlySet<string>): Promise<void> {
     const waiting = this.running.retired.size;
-    await this.#drain.sweep(this.running, version, timeoutMs, wanted);
+    await drain(this, version, timeoutMs, wanted);
     if (!wanted) await this.#cutoffs.sweep();
     this.saver.isBehind ||= this.running.retired.size !== waiting;
   }

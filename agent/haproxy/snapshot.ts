@@ -28,13 +28,8 @@ function* linesOf(changes: readonly (Item | string)[], summary: Summary): Genera
   yield `${JSON.stringify({ format: 1, ...summary })}\n`;
 }
 
-export function* writeSnapshot(folder: StateFolder, items: readonly Item[], summary: Summary): Work {
-  try {
-    yield* folder.draft(SNAPSHOT_FILE, linesOf(items, summary));
-    folder.publish(SNAPSHOT_FILE);
-  } finally {
-    folder.discard(SNAPSHOT_FILE);
-  }
+export function writeSnapshot(folder: StateFolder, items: readonly Item[], summary: Summary): Work {
+  return folder.replace(SNAPSHOT_FILE, linesOf(items, summary));
 }
 
 export function hasSnapshot(folder: StateFolder): boolean {

@@ -1,10 +1,11 @@
 import { connect } from "node:net";
 
-function exchange(path: string, request: string, timeoutMs: number): Promise<string> {
+/** One command on the master socket, which closes only when told to. */
+export function askMaster(path: string, line: string, timeoutMs = 5000): Promise<string> {
   return new Promise((resolve, reject) => {
     const received: Buffer[] = [];
     // The socket stays open for writing: HAProxy takes a half-close as an abort.
-    const socket = connect(path, () => socket.write(request));
+    const socket = connect(path, () => socket.write(`${line}; quit\n`));
     socket.setTimeout(timeoutMs, () => socket.destroy(new Error(`no answer from ${path}`)));
     socket.on("data", (chunk: Buffer) => received.push(chunk));
     socket.on("error", (error: NodeJS.ErrnoException) => {
@@ -13,11 +14,6 @@ function exchange(path: string, request: string, timeoutMs: number): Promise<str
     });
     socket.on("close", () => resolve(Buffer.concat(received).toString()));
   });
-}
-
-/** One command on the master socket, which closes only when told to. */
-export function askMaster(path: string, line: string, timeoutMs = 5000): Promise<string> {
-  return exchange(path, `${line}; quit\n`, timeoutMs);
 }
 
 /** One command's reply as it arrives. HAProxy goes on only as fast as this is read. */

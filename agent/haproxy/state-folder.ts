@@ -78,12 +78,16 @@ export class StateFolder {
 
   /** A reader sees the old content or the new, never a part. */
   write(name: string, content: string): void {
+    finish(this.replace(name, [content]));
+  }
+
+  /** Like `write`, in steps. Work that is given up leaves the file as it was. */
+  *replace(name: string, texts: Iterable<string>): Work {
     try {
-      finish(this.draft(name, [content]));
+      yield* this.draft(name, texts);
       this.publish(name);
-    } catch (error) {
+    } finally {
       this.discard(name);
-      throw error;
     }
   }
 
@@ -161,12 +165,8 @@ export class StateFolder {
       ${binds(runtime, runtime.statusPort)}
       http-request return status 200 if { path /healthz }
       http-request return status 503`;
-    this.write(
-      CONFIG_FILE,
-      `${linesOf([configuration])
-        .map(({ code }) => code)
-        .join("\n")}\n`,
-    );
+    const lines = linesOf([configuration]).map(({ code }) => `${code}\n`);
+    this.write(CONFIG_FILE, lines.join(""));
     this.markUntried(false);
   }
 }
