@@ -1,7 +1,7 @@
 import { Cluster } from "../shared/app/cluster.ts";
 import { Desired } from "../shared/app/desired.ts";
 import { controllerRef } from "../shared/haproxy/render-config.ts";
-import { serveHealth } from "../shared/io/health.ts";
+import { type ProcessOptions, serveHealth } from "../shared/io/health.ts";
 import { createLog } from "../shared/io/log.ts";
 import { onShutdown } from "../shared/io/shutdown.ts";
 import { compileQuickly } from "../shared/io/v8.ts";
@@ -24,13 +24,12 @@ import type { ClusterSourceOptions, ClusterSourceParts } from "./sources/cluster
 import { FolderSource } from "./sources/folder.ts";
 import type { Source } from "./sources/source.ts";
 
-export interface AgentOptions extends ClusterOptions, ListenOptions, ClusterSourceOptions {
+export interface AgentOptions extends ProcessOptions, ClusterOptions, ListenOptions, ClusterSourceOptions {
   /** The text of the settings file. */
   settings: string;
   manifests?: string;
   haproxy?: string;
   healthPort: number;
-  logLevel: string;
 }
 
 async function openSource(options: AgentOptions, folder: StateFolder, parts: ClusterSourceParts): Promise<Source> {
@@ -50,20 +49,11 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   let loop: Loop | undefined;
   const isInSync = () => loop?.hasSynced === true && loop.reconciler.isInSync;
   const recollection = new Recollection(folder);
-  const source = await openSource(options, folder, {
-    cluster,
-    log,
-    registry: metrics.registry,
-    recollection,
-    isInSync,
-  });
+  const parts = { cluster, log, registry: metrics.registry, recollection, isInSync };
+  const source = await openSource(options, folder, parts);
   onShutdown(log, async () => void (await Promise.all([loop?.stop(), source.stop()])));
-  await serveHealth({
-    port: options.healthPort,
-    address: options.bindAddress,
-    metrics: metrics.registry,
-    isReady: () => loop?.hasSynced === true && !cluster.configuration.get().isUnconfigured,
-  });
+  const isReady = () => loop?.hasSynced === true && !cluster.configuration.get().isUnconfigured;
+  await serveHealth(options, metrics.registry, isReady);
 
   const listed = source.start((kind, key, object) => {
     if (loop?.hasSynced) recollection.forget();

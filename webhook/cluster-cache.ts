@@ -33,8 +33,7 @@ export class ClusterCache {
   );
   /** As stored, by kind and key. */
   readonly #objects = new Map<string, AnyObject>();
-  #connection: Connection | undefined;
-  #tcpServices: TcpServicesWatch | undefined;
+  readonly #tcpServices: TcpServicesWatch;
   #isConfigured = false;
   /** The last good settings that this replica has seen, for when no agent has stored any. */
   #ownLastGood: InForce["data"] | undefined;
@@ -42,20 +41,21 @@ export class ClusterCache {
   #isSettleDue = true;
 
   constructor(
+    readonly connection: Connection,
     readonly cluster: Cluster,
     readonly installation: Installation,
     /** The text of `--settings`. */
     readonly base: string,
-  ) {}
+  ) {
+    this.#tcpServices = new TcpServicesWatch(connection, (key, map) => this.#take("ConfigMap", key, map));
+  }
 
   /** Resolves once every list is complete. */
-  async start(connection: Connection): Promise<void> {
-    this.#connection = connection;
+  async start(): Promise<void> {
+    const { connection } = this;
     const { configMap, customValidationRules } = this.cluster.options;
     const follow = (kind: Kind, selection: Selection = { kind }) =>
-      watchWithin(connection, this.cluster.options, selection, (key, object) =>
-        this.#take(kind, key, object && stripBookkeeping(object)),
-      );
+      watchWithin(connection, this.cluster.options, selection, (key, object) => this.#take(kind, key, object));
     const followOne = (kind: Kind, key: string | undefined) => key && follow(kind, named(kind, key));
     const balancers = new Set<string>();
     await Promise.all([
@@ -67,7 +67,7 @@ export class ClusterCache {
       watchWithin(connection, this.cluster.options, { kind: "Service" }, (key, object) => {
         if (object?.kind === "Service" && object.spec?.loadBalancerClass) {
           balancers.add(key);
-          this.#take("Service", key, stripBookkeeping(object));
+          this.#take("Service", key, object);
         } else if (balancers.delete(key)) this.#take("Service", key, undefined);
       }),
       followOne("ConfigMap", configMap),
@@ -76,9 +76,6 @@ export class ClusterCache {
     ]);
     const lastGood = this.#lastGood();
     if (lastGood) this.cluster.customRules.set(restoreRules(lastGood.rules));
-    this.#tcpServices = new TcpServicesWatch(connection, (key, map) =>
-      this.#take("ConfigMap", key, map && stripBookkeeping(map)),
-    );
     this.#settle();
     await this.#tcpServices.listed;
   }
@@ -113,8 +110,7 @@ export class ClusterCache {
 
   /** The cache holds only load balancers, so all Services are listed for a change of settings, which is rare. */
   async #listServices(into: AnyObject[]): Promise<undefined> {
-    const connection = this.#connection;
-    if (!connection) return;
+    const { connection } = this;
     for (const namespace of namespacesFor(connection, this.cluster.options, "Service")) {
       await list<Service>(connection.client, { kind: "Service", namespace }, (one) =>
         into.push(stripBookkeeping({ ...one, kind: "Service" })),
@@ -127,7 +123,8 @@ export class ClusterCache {
     return view ? namesOf(view) : [];
   }
 
-  #take(kind: Kind, key: string, object: AnyObject | undefined): void {
+  #take(kind: Kind, key: string, stored: AnyObject | undefined): void {
+    const object = stored && stripBookkeeping(stored);
     this.cluster.set(kind, key, object);
     if (object) this.#objects.set(`${kind} ${key}`, object);
     else this.#objects.delete(`${kind} ${key}`);
@@ -144,7 +141,7 @@ export class ClusterCache {
     if (!this.#isConfigured) this.#configure();
     this.#isConfigured = true;
     const key = tcpServicesKey(this.cluster);
-    this.#tcpServices?.follow(key === this.cluster.options.configMap ? undefined : key);
+    this.#tcpServices.follow(key === this.cluster.options.configMap ? undefined : key);
     this.cluster.graph.settle();
   }
 

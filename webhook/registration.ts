@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Table } from "../shared/base/incremental/graph.ts";
 import type { KubeObject } from "../shared/base/objects.ts";
-import { hasStatus } from "../shared/io/kube/client.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
 import { headOf, pathOf } from "../shared/io/kube/resources.ts";
-import { list, named, watch } from "../shared/io/kube/watch.ts";
+import { isForbidden, named, watch } from "../shared/io/kube/watch.ts";
 import { WriteQueue } from "../shared/io/kube/write-queue.ts";
 import { certificatesIn } from "./credential.ts";
 import { type Hook, SCOPE_CONDITION, type Stage } from "./scope.ts";
@@ -63,12 +62,8 @@ export class Registration {
   }
 
   /** Whether RBAC forbids reading the webhook configurations, as it does without a ClusterRole. */
-  async isOutOfReach(): Promise<boolean> {
-    const listing = list(this.connection.client, named(CONFIGURATIONS.validate, this.options.name), () => {});
-    return listing.then(
-      () => false,
-      (error: unknown) => hasStatus(error, 403),
-    );
+  isOutOfReach(): Promise<boolean> {
+    return isForbidden(this.connection.client, named(CONFIGURATIONS.validate, this.options.name));
   }
 
   async start(): Promise<void> {

@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import type { AnyObject } from "../shared/base/objects.ts";
-import { hasStatus } from "../shared/io/kube/client.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
-import { list, named, type WatchSink, watch } from "../shared/io/kube/watch.ts";
+import { isForbidden, named, type WatchSink, watch } from "../shared/io/kube/watch.ts";
 
 /** Follows the ConfigMap of TCP services, whose ports no load balancer can have. The settings may name another. */
 export class TcpServicesWatch {
@@ -28,8 +27,7 @@ export class TcpServicesWatch {
   async #watch(key: string, signal: AbortSignal): Promise<void> {
     const { connection } = this;
     const selection = named("ConfigMap", key);
-    const refusal = await list(connection.client, selection, () => {}).catch((error: unknown) => error);
-    if (hasStatus(refusal, 403)) {
+    if (await isForbidden(connection.client, selection)) {
       connection.log.warn({ configMap: key }, "may not list the TCP services, so only the agent guards their ports");
       return;
     }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster } from "../shared/app/cluster.ts";
-import { serveHealth } from "../shared/io/health.ts";
+import { type ProcessOptions, serveHealth } from "../shared/io/health.ts";
 import { type ConnectionOptions, connect } from "../shared/io/kube/connection.ts";
 import { installationOf } from "../shared/io/kube/installation.ts";
 import { createLog } from "../shared/io/log.ts";
@@ -22,7 +22,7 @@ const TRUST_SPREAD_MS = 1500;
 /** How long API servers may go on calling a pod that has left its Service. */
 const ENDPOINT_LAG_MS = 5000;
 
-export interface WebhookOptions extends ClusterOptions, ConnectionOptions, RegistrationOptions {
+export interface WebhookOptions extends ProcessOptions, ClusterOptions, ConnectionOptions, RegistrationOptions {
   /** The text of the settings file. */
   settings: string;
   port: number;
@@ -31,9 +31,6 @@ export interface WebhookOptions extends ClusterOptions, ConnectionOptions, Regis
   namespace?: string;
   certDir?: string;
   certificateLifetime: number;
-  bindAddress?: string;
-  healthPort: number;
-  logLevel: string;
 }
 
 export async function runWebhook(options: WebhookOptions): Promise<void> {
@@ -44,7 +41,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   const cluster = new Cluster(options);
   const installation = installationOf(options, connection.client);
   const namespace = options.namespace ?? installation.namespace;
-  const cache = new ClusterCache(cluster, installation, options.settings);
+  const cache = new ClusterCache(connection, cluster, installation, options.settings);
   const hooks = cluster.graph.single(() => hooksFor(cluster, namespace));
   const registration = new Registration(connection, { name: options.registration ?? name, url }, hooks);
   const server = createServer(cache, metrics, log);
@@ -58,7 +55,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
     await server.close();
   });
   const isReady = () => (registration.isDone || isRegisteredByOthers) && !isStopping;
-  await serveHealth({ port: options.healthPort, address: bindAddress, metrics: metrics.registry, isReady });
+  await serveHealth(options, metrics.registry, isReady);
 
   const serve = (credential: Credential): void => {
     try {
@@ -85,7 +82,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   });
 
   // Nothing listens before the lists are complete, so no verdict rests on half a cluster.
-  await Promise.all([cache.start(connection), hasCertificate]);
+  await Promise.all([cache.start(), hasCertificate]);
   tightenHeap();
   await server.listen({ port, host: bindAddress ?? (hasIpv6() ? "::" : "0.0.0.0") });
   isRegisteredByOthers = options.watchNamespace !== undefined && !url && (await registration.isOutOfReach());

@@ -5,7 +5,7 @@ import { dirname, resolve } from "node:path";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { errorText, oneLine } from "../../shared/base/findings.ts";
 import { WAF_SOCKET } from "../../shared/base/modsecurity/socket.ts";
-import { serveHealth } from "../../shared/io/health.ts";
+import { type ProcessOptions, serveHealth } from "../../shared/io/health.ts";
 import { createLog } from "../../shared/io/log.ts";
 import { onShutdown } from "../../shared/io/shutdown.ts";
 import { socketPathTo } from "../haproxy/short-path.ts";
@@ -16,15 +16,12 @@ import { Pool } from "./pool.ts";
 import { RuleSets } from "./rule-sets.ts";
 import { type Arguments, serveSpop } from "./spop.ts";
 
-export interface WafOptions {
+export interface WafOptions extends ProcessOptions {
   stateDir: string;
   library: string;
   coreRulesSetup: string;
   coreRules: string;
   workers: number;
-  bindAddress?: string;
-  healthPort: number;
-  logLevel: string;
 }
 
 async function loadRuleSets({ library, coreRulesSetup, coreRules }: WafOptions): Promise<RuleSets> {
@@ -66,12 +63,7 @@ export async function runWaf(options: WafOptions): Promise<void> {
   rmSync(path, { force: true });
   await once(server.listen(path), "listening");
   chmodSync(path, 0o660);
-  await serveHealth({
-    port: options.healthPort,
-    address: options.bindAddress,
-    metrics,
-    isReady: () => server.listening,
-  });
+  await serveHealth(options, metrics, () => server.listening);
   onShutdown(log, async () => void server.close());
   log.info({ socket: path, workers: options.workers }, "ready");
 }

@@ -2,16 +2,16 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { Registry } from "prom-client";
 
-export interface HealthOptions {
-  port: number;
+/** The flags of every command that keeps running. */
+export interface ProcessOptions {
   /** Left out, every address. */
-  address?: string;
-  metrics: Registry;
-  isReady(): boolean;
+  bindAddress?: string;
+  healthPort: number;
+  logLevel: string;
 }
 
 /** Serves /healthz, /readyz and /metrics. */
-export async function serveHealth({ port, address, metrics, isReady }: HealthOptions): Promise<void> {
+export async function serveHealth(options: ProcessOptions, metrics: Registry, isReady: () => boolean): Promise<void> {
   const server = createServer(async (request, response) => {
     const path = request.url?.split("?")[0];
     if (path === "/metrics") response.setHeader("content-type", metrics.contentType).end(await metrics.metrics());
@@ -19,5 +19,5 @@ export async function serveHealth({ port, address, metrics, isReady }: HealthOpt
     else if (path === "/readyz") response.writeHead(503).end("not ready\n");
     else response.writeHead(404).end("not found\n");
   });
-  await once(server.listen(port, address), "listening");
+  await once(server.listen(options.healthPort, options.bindAddress), "listening");
 }

@@ -44,6 +44,13 @@ export async function list<T>(client: KubeClient, selection: Selection, visit: (
   }
 }
 
+export function isForbidden(client: KubeClient, selection: Selection): Promise<boolean> {
+  return list(client, selection, () => {}).then(
+    () => false,
+    (error: unknown) => hasStatus(error, 403),
+  );
+}
+
 type WatchEvent<T> =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
   | { type: "ERROR"; object: { code: number; message: string } };
