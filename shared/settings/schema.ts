@@ -6,10 +6,8 @@ import { loadBalancersSchema } from "./load-balancers.ts";
 import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";
 import { publishingSettings } from "./publishing.ts";
-import { securitySchema } from "./security.ts";
-import { subrequestSettings } from "./subrequests.ts";
 import { trafficSettings } from "./traffic.ts";
-import { namespacedName, section, time } from "./values.ts";
+import { globs, hostGlobs, namespacedName, section, time } from "./values.ts";
 
 const nameserver = z.string().refine((text) => {
   const match = /^(?:\[(.+)\]|([^:]+)):\d{1,5}$/.exec(text);
@@ -22,6 +20,15 @@ function holdsCertificates(text: string): boolean {
     return isPreamble || (block.startsWith("-----BEGIN CERTIFICATE-----") && attempt(() => new X509Certificate(block)));
   });
 }
+
+const referenceGrant = z.strictObject({
+  from: globs.min(1),
+  to: globs.min(1),
+  names: globs.default(["*"]),
+  annotations: globs.default(["*"]),
+});
+
+const sharedHost = z.strictObject({ hosts: hostGlobs.min(1), namespaces: globs.min(1).default(["*"]) });
 
 export const settingsSchema = section({
   classes: z.record(z.string(), z.enum(PROFILE_NAMES)).default({ hawser: "standard", "hawser-nginx": "ingress-nginx" }),
@@ -46,7 +53,14 @@ export const settingsSchema = section({
     addCurrentForms: z.boolean().default(false),
   }),
 
-  security: securitySchema,
+  // What the admin lets tenants reach beyond their own namespace.
+  security: section({
+    allowCrossNamespaceReferences: z.boolean().default(false),
+    referenceGrants: z.preprocess((value) => value ?? [], z.array(referenceGrant)),
+    sharedHosts: z.preprocess((value) => value ?? [], z.array(sharedHost)),
+    exclusiveWildcards: z.boolean().default(true),
+    allowLocalTargets: z.boolean().default(false),
+  }),
 
   tls: section({
     defaultSecret: namespacedName.optional(),
@@ -66,7 +80,21 @@ export const settingsSchema = section({
   }),
   driftRepair: section({ enabled: z.boolean().default(true), interval: time.prefault("30s") }),
 
-  ...subrequestSettings,
+  // The requests that HAProxy makes itself: authentication, mirrored copies, error pages and inspections.
+  externalAuth: section({
+    timeout: time.prefault("10s"),
+    appendPath: z.boolean().default(false),
+    cacheEntries: z.int().min(2).max(1_000_000).default(16_384),
+  }),
+  mirror: section({
+    timeout: time.prefault("5s"),
+    maxInFlight: z.int().min(1).default(256),
+  }),
+  customErrorPages: section({ timeout: time.prefault("3s"), coverFailedConnections: z.boolean().default(true) }),
+  waf: section({
+    timeout: time.prefault("2s"),
+    oversizedBody: z.enum(["reject", "inspect-start"]).default("reject"),
+  }),
 
   templateSnippets: z
     .record(z.string(), z.strictObject({ template: z.string(), guard: z.boolean().default(false) }))
