@@ -1,12 +1,12 @@
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { CommanderError, InvalidArgumentError } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { errorText } from "../shared/base/findings.ts";
 import { AGENT_PORTS } from "../shared/base/ports.ts";
 import { addOfflineCommands } from "./offline-commands.ts";
 import {
   agentPortsFlag,
-  examples,
   flag,
+  HawserCommand,
   nameFlag,
   objectFlag,
   portFlag,
@@ -19,11 +19,8 @@ import { addWafCommand } from "./waf.ts";
 
 const COULD_NOT_RUN = 2;
 
-const program = new Command("hawser").description(manifest.description).version(manifest.version).exitOverride();
-program.addHelpText(
-  "after",
-  examples(["hawser check manifests/", "hawser migrate --context production", "hawser agent --help"]),
-);
+const program = new HawserCommand("hawser").description(manifest.description).version(manifest.version).exitOverride();
+program.examples("hawser check manifests/", "hawser migrate --context production", "hawser agent --help");
 
 // Each command loads its own code, so that the agent does not carry the webhook's.
 withListenerFlags(withServiceFlags(program.command("agent"), AGENT_PORTS.health))
@@ -44,13 +41,10 @@ withListenerFlags(withServiceFlags(program.command("agent"), AGENT_PORTS.health)
     ),
   )
   .addOption(timeFlag("lease-duration", "how soon another replica writes status when the leader is gone", "15s"))
-  .addHelpText(
-    "after",
-    examples([
-      "hawser agent --manifests manifests/ --state-dir state --haproxy haproxy",
-      "hawser agent --kubeconfig ~/.kube/config --configmap hawser/hawser --state-dir state --haproxy haproxy",
-      "hawser agent --configmap team/hawser --watch-namespace team",
-    ]),
+  .examples(
+    "hawser agent --manifests manifests/ --state-dir state --haproxy haproxy",
+    "hawser agent --kubeconfig ~/.kube/config --configmap hawser/hawser --state-dir state --haproxy haproxy",
+    "hawser agent --configmap team/hawser --watch-namespace team",
   )
   .action(async ({ configmap, settings = "", ...options }) => {
     (await import("./settings-file.ts")).checkFileAtStart(settings);
@@ -72,16 +66,14 @@ withServiceFlags(program.command("webhook"), 10255)
       return text;
     }),
   )
+  .examples(
+    "hawser webhook --configmap hawser/hawser",
+    "hawser webhook --configmap hawser/hawser --cert-dir /etc/hawser/tls",
+    "hawser webhook --kubeconfig ~/.kube/config --configmap hawser/hawser --url https://127.0.0.1:9443",
+  )
   .addHelpText(
     "after",
-    examples(
-      [
-        "hawser webhook --configmap hawser/hawser",
-        "hawser webhook --configmap hawser/hawser --cert-dir /etc/hawser/tls",
-        "hawser webhook --kubeconfig ~/.kube/config --configmap hawser/hawser --url https://127.0.0.1:9443",
-      ],
-      "With --url, the webhook configurations stay when it stops, and refuse hawser's Ingresses until they are deleted.",
-    ),
+    "\nWith --url, the webhook configurations stay when it stops, and refuse hawser's Ingresses until they are deleted.",
   )
   .action(async ({ configmap, settings = "", ...options }) => {
     (await import("./settings-file.ts")).checkFileAtStart(settings);

@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import {
   agentPortsFlag,
   bindAddressFlag,
-  examples,
   flag,
+  type HawserCommand,
   objectFlag,
   toggle,
   withJudgingFlags,
@@ -31,7 +31,7 @@ function classAndProfile(text: string, earlier: string[][] = []): string[][] {
   return [...earlier, ...pairs];
 }
 
-function addCheck(program: Command): void {
+function addCheck(program: HawserCommand): void {
   withJudgingFlags(program.command("check"))
     .description("give the webhook's verdict on manifests, without a cluster")
     .argument("<input...>", INPUTS)
@@ -39,22 +39,20 @@ function addCheck(program: Command): void {
     .addOption(formatFlag("check", "text", "json", "sarif", "github"))
     .addOption(agentPortsFlag())
     .addOption(toggle("--strict", "fail on warnings too"))
+    .examples(
+      "hawser check manifests/",
+      "helm template ./shop | hawser check --strict -n shop -",
+      "kubectl get ingress -A -o yaml | hawser check -",
+      "hawser check --settings settings.yaml --format sarif manifests/ > hawser.sarif",
+    )
     .addHelpText(
       "after",
-      examples(
-        [
-          "hawser check manifests/",
-          "helm template ./shop | hawser check --strict -n shop -",
-          "kubectl get ingress -A -o yaml | hawser check -",
-          "hawser check --settings settings.yaml --format sarif manifests/ > hawser.sarif",
-        ],
-        "Exit status: 0 clean or only warnings, 1 errors (or warnings under --strict), 2 could not run.",
-      ),
+      "\nExit status: 0 clean or only warnings, 1 errors (or warnings under --strict), 2 could not run.",
     )
     .action(async (inputs, options) => (await import("./check.ts")).check(inputs, options));
 }
 
-function addMigrate(program: Command): void {
+function addMigrate(program: HawserCommand): void {
   withLiveFlags(withJudgingFlags(program.command("migrate")), "report on this namespace only")
     .description("report what a move to hawser would change, without changing anything")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
@@ -64,23 +62,18 @@ function addMigrate(program: Command): void {
     .addOption(objectFlag("nginx-configmap", "ingress-nginx's ConfigMap (default: found by its name)"))
     .addOption(toggle("--print-settings", "print hawser's ConfigMap for ingress-nginx's, in place of the report"))
     .addOption(toggle("--print-values", "print the same as values for the Helm chart").conflicts("printSettings"))
-    .addHelpText(
-      "after",
-      examples(
-        [
-          "hawser migrate --context production --format html > migration.html",
-          "hawser migrate -n shop",
-          "helm template ./shop | hawser migrate --format markdown -",
-          "hawser migrate --class nginx=standard manifests/",
-          "hawser migrate --print-values > values.yaml",
-        ],
-        "Exit status: 0 nothing blocks the move, 1 something does, 2 could not run.",
-      ),
+    .examples(
+      "hawser migrate --context production --format html > migration.html",
+      "hawser migrate -n shop",
+      "helm template ./shop | hawser migrate --format markdown -",
+      "hawser migrate --class nginx=standard manifests/",
+      "hawser migrate --print-values > values.yaml",
     )
+    .addHelpText("after", "\nExit status: 0 nothing blocks the move, 1 something does, 2 could not run.")
     .action(async (inputs, options) => (await import("./migrate/migrate.ts")).migrate(inputs, options));
 }
 
-function addRender(program: Command): void {
+function addRender(program: HawserCommand): void {
   withListenerFlags(withJudgingFlags(program.command("render")))
     .description("print the HAProxy configuration and maps for manifests")
     .argument("<input...>", INPUTS)
@@ -93,36 +86,30 @@ function addRender(program: Command): void {
         .choices(["3.0", "3.1", "3.2", "3.3", "3.4"])
         .default("3.4"),
     )
-    .addHelpText(
-      "after",
-      examples([
-        "hawser render manifests/ | less",
-        "diff <(hawser render before/) <(hawser render after/)",
-        "hawser render --out rendered manifests/ && haproxy -c -f rendered/haproxy.cfg",
-      ]),
+    .examples(
+      "hawser render manifests/ | less",
+      "diff <(hawser render before/) <(hawser render after/)",
+      "hawser render --out rendered manifests/ && haproxy -c -f rendered/haproxy.cfg",
     )
     .action(async (inputs, options) => (await import("./render.ts")).render(inputs, options));
 }
 
-function addExplain(program: Command): void {
+function addExplain(program: HawserCommand): void {
   const command = withListenerFlags(withJudgingFlags(program.command("explain")));
   withLiveFlags(command, "the namespace to read if you may not list them all")
     .description("say which Ingress and backend would serve a URL, and what is done to the request")
     .argument("<url>", "the request, such as https://shop.example.com/cart")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
     .addOption(formatFlag("explain", "text", "json"))
-    .addHelpText(
-      "after",
-      examples([
-        "hawser explain https://shop.example.com/cart",
-        "hawser explain shop.example.com/api/v1 manifests/",
-        "helm template ./shop | hawser explain --format json https://shop.example.com/ -",
-      ]),
+    .examples(
+      "hawser explain https://shop.example.com/cart",
+      "hawser explain shop.example.com/api/v1 manifests/",
+      "helm template ./shop | hawser explain --format json https://shop.example.com/ -",
     )
     .action(async (url, inputs, options) => (await import("./explain.ts")).explain(url, inputs, options));
 }
 
-function addAnnotations(program: Command): void {
+function addAnnotations(program: HawserCommand): void {
   program
     .command("annotations")
     .description("list and search the annotations that hawser knows")
@@ -130,18 +117,15 @@ function addAnnotations(program: Command): void {
     .addOption(formatFlag("annotations", "text", "json"))
     .addOption(flag("--dialect <name>", "only this dialect's"))
     .addOption(flag("--status <status>", "only those with this status").choices(["supported", "differs", "no-effect"]))
-    .addHelpText(
-      "after",
-      examples([
-        "hawser annotations timeout",
-        "hawser annotations proxy-body-size",
-        "hawser annotations --dialect nginx --status no-effect",
-        "hawser annotations --format json",
-      ]),
+    .examples(
+      "hawser annotations timeout",
+      "hawser annotations proxy-body-size",
+      "hawser annotations --dialect nginx --status no-effect",
+      "hawser annotations --format json",
     )
     .action(async (words, options) => (await import("./annotations.ts")).listAnnotations(words, options));
 }
 
-export function addOfflineCommands(program: Command): void {
+export function addOfflineCommands(program: HawserCommand): void {
   for (const add of [addCheck, addMigrate, addRender, addExplain, addAnnotations]) add(program);
 }

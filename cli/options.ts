@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { errorText } from "../shared/base/findings.ts";
 import { integer, listOf, tryParse } from "../shared/base/parser.ts";
 import { AGENT_PORTS } from "../shared/base/ports.ts";
@@ -8,6 +8,17 @@ import { duration } from "../shared/base/quantities.ts";
 import { parseSelector } from "../shared/base/selector.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
+
+export class HawserCommand extends Command {
+  override createCommand(name?: string): HawserCommand {
+    return new HawserCommand(name);
+  }
+
+  /** Adds them to the end of the help. */
+  examples(...lines: string[]): this {
+    return this.addHelpText("after", `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`);
+  }
+}
 
 /** A flag with its `HAWSER_*` twin in the environment. */
 export function flag(spelling: string, description: string): Option {
@@ -92,7 +103,7 @@ export interface JudgingOptions {
   tcpServicesConfigmap?: string;
 }
 
-export function withJudgingFlags(command: Command): Command {
+export function withJudgingFlags(command: HawserCommand): HawserCommand {
   return command
     .addOption(objectFlag("configmap", "the controller ConfigMap"))
     .addOption(flag("--settings <file>", "settings that hold where the ConfigMap is silent").argParser(readFile))
@@ -109,7 +120,7 @@ export interface LiveOptions {
 }
 
 /** `namespace` says what that flag means to the command. */
-export function withLiveFlags(command: Command, namespace: string): Command {
+export function withLiveFlags(command: HawserCommand, namespace: string): HawserCommand {
   return command
     .addOption(flag("--kubeconfig <file>", "how to reach the cluster (default: as kubectl does)"))
     .addOption(flag("--context <name>", "the kubeconfig's context (default: its current one)"))
@@ -124,7 +135,7 @@ export function bindAddressFlag(): Option {
 }
 
 /** The flags of every command that keeps running. */
-export function withProcessFlags(command: Command, healthPort: number): Command {
+export function withProcessFlags(command: HawserCommand, healthPort: number): HawserCommand {
   const levels = ["trace", "debug", "info", "warn", "error", "silent"];
   return command
     .addOption(bindAddressFlag())
@@ -153,7 +164,7 @@ function namespaceSelectorFlag(): Option {
 }
 
 /** The flags of both the agent and the webhook. */
-export function withServiceFlags(command: Command, healthPort: number): Command {
+export function withServiceFlags(command: HawserCommand, healthPort: number): HawserCommand {
   return withProcessFlags(withJudgingFlags(command), healthPort)
     .addOption(flag("--kubeconfig <file>", "how to reach the cluster (default: the pod's service account)"))
     .addOption(watchNamespaceFlag())
@@ -165,15 +176,10 @@ export function stateDirFlag(description = "holds haproxy.cfg, master.sock, maps
   return flag("--state-dir <dir>", description).default("/var/lib/hawser");
 }
 
-export function withListenerFlags(command: Command): Command {
+export function withListenerFlags(command: HawserCommand): HawserCommand {
   return command
     .addOption(stateDirFlag())
     .addOption(portFlag("http-port", "the port for HTTP", AGENT_PORTS.http))
     .addOption(portFlag("https-port", "the port for HTTPS", AGENT_PORTS.https))
     .addOption(portFlag("status-port", "HAProxy's /healthz, /ready and /metrics", AGENT_PORTS.status));
-}
-
-/** The end of a command's help. */
-export function examples(lines: readonly string[], closing = ""): string {
-  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}${closing && `\n\n${closing}`}`;
 }

@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { InvalidArgumentError } from "commander";
 import { WAF_HEALTH_PORT } from "../shared/base/ports.ts";
-import { examples, flag, stateDirFlag, withProcessFlags } from "./options.ts";
+import { flag, type HawserCommand, stateDirFlag, withProcessFlags } from "./options.ts";
 
 function workerCount(text: string): number {
   if (!/^[1-9]\d?$/.test(text)) throw new InvalidArgumentError("Use 1 to 99.");
@@ -8,7 +8,7 @@ function workerCount(text: string): number {
 }
 
 /** The defaults are where Debian's libmodsecurity3 and modsecurity-crs put their files. */
-export function addWafCommand(program: Command): void {
+export function addWafCommand(program: HawserCommand): void {
   withProcessFlags(program.command("waf"), WAF_HEALTH_PORT)
     .description("inspect requests for HAProxy with ModSecurity")
     .addOption(stateDirFlag("the agent's state folder, in whose waf/ the socket goes"))
@@ -18,12 +18,9 @@ export function addWafCommand(program: Command): void {
     )
     .addOption(flag("--core-rules <dir>", "the Core Rule Set's rules").default("/usr/share/modsecurity-crs/rules"))
     .addOption(flag("--workers <count>", "threads that inspect requests").default(2).argParser(workerCount))
-    .addHelpText(
-      "after",
-      examples([
-        "hawser waf --state-dir state",
-        "hawser waf --workers 4 --core-rules crs/rules --core-rules-setup crs/crs-setup.conf",
-      ]),
+    .examples(
+      "hawser waf --state-dir state",
+      "hawser waf --workers 4 --core-rules crs/rules --core-rules-setup crs/crs-setup.conf",
     )
     .action(async (options) => (await import("../agent/waf/sidecar.ts")).runWaf(options));
 }
