@@ -5,14 +5,13 @@ import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
 import { asInForce, type InForce, readInForce } from "../shared/app/in-force.ts";
 import type { LastGood } from "../shared/app/last-good.ts";
 import { errorText, type Finding, finding } from "../shared/base/findings.ts";
-import { type AnyObject, type Ingress, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
+import { type AnyObject, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
 import { type Installation, storedLastGood } from "../shared/io/kube/installation.ts";
 import { namespacesFor, watchWithin } from "../shared/io/kube/reach.ts";
 import { stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { list, named, type Selection } from "../shared/io/kube/watch.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
-import { namesOf } from "../shared/sources/ingress/claims.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
 import { type Mutation, mutationOf } from "./mutation.ts";
@@ -27,10 +26,7 @@ const LONGEST_LIST_MS = 3000;
 export class ClusterCache {
   /** How many changes the watches have delivered. */
   changes = 0;
-  readonly pendingWrites = new PendingWrites(
-    (namespace) => this.#knows(namespace),
-    (ingress) => this.#namesOf(ingress),
-  );
+  readonly pendingWrites: PendingWrites;
   /** As stored, by kind and key. */
   readonly #objects = new Map<string, AnyObject>();
   readonly #tcpServices: TcpServicesWatch;
@@ -47,6 +43,7 @@ export class ClusterCache {
     /** The text of `--settings`. */
     readonly base: string,
   ) {
+    this.pendingWrites = new PendingWrites(cluster);
     this.#tcpServices = new TcpServicesWatch(connection, (key, map) => this.#take("ConfigMap", key, map));
   }
 
@@ -118,11 +115,6 @@ export class ClusterCache {
     }
   }
 
-  #namesOf(ingress: Ingress): string[] {
-    const view = this.cluster.ingresses.view(ingress);
-    return view ? namesOf(view) : [];
-  }
-
   #take(kind: Kind, key: string, stored: AnyObject | undefined): void {
     const object = stored && stripBookkeeping(stored);
     this.cluster.set(kind, key, object);
@@ -160,11 +152,6 @@ export class ClusterCache {
     if (inForce) cluster.configuration.set(inForce.configuration);
     this.#ownLastGood = inForce?.data;
     adoptRules(cluster);
-  }
-
-  #knows(namespace: string): boolean {
-    const { options, objects } = this.cluster;
-    return options.watchNamespace !== undefined || objects.Namespace.get(namespace) !== undefined;
   }
 
   #lastGood(): LastGood | undefined {

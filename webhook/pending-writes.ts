@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Cluster } from "../shared/app/cluster.ts";
 import { wildcardOver } from "../shared/base/addresses.ts";
-import { type AnyObject, type Ingress, keyOf } from "../shared/base/objects.ts";
+import { type AnyObject, keyOf } from "../shared/base/objects.ts";
+import { namesOf } from "../shared/sources/ingress/claims.ts";
 
 /** An admitted object may never be stored: a later admission step can still refuse it. */
 const LONGEST_WAIT_MS = 500;
@@ -11,11 +13,7 @@ export class PendingWrites {
   /** The hosts that each object affects. Settings and rules have none, and affect everything. */
   readonly #awaited = new Map<string, { hosts?: Set<string> }>();
 
-  /** A review also waits for its Namespace, which may be brand new, and whose labels select the policies. */
-  constructor(
-    readonly knowsNamespace: (name: string) => boolean,
-    readonly namesOf: (ingress: Ingress) => string[],
-  ) {}
+  constructor(readonly cluster: Cluster) {}
 
   expect(object: AnyObject): void {
     if (object.kind === "Service" && !object.spec?.loadBalancerClass) return;
@@ -33,7 +31,10 @@ export class PendingWrites {
   /** Runs `decide` as soon as no pending write affects the object, with no other review in between. */
   async whenCurrent<T>(object: AnyObject, decide: () => T): Promise<T> {
     const { namespace } = object.metadata;
-    const isNamespaceUnknown = () => namespace !== undefined && !this.knowsNamespace(namespace);
+    const { options, objects } = this.cluster;
+    // A review also waits for its Namespace, which may be brand new, and whose labels select the policies.
+    const isNamespaceUnknown = () =>
+      namespace !== undefined && !options.watchNamespace && !objects.Namespace.get(namespace);
     // Finding the object's hosts means translating it, so skip that if there is nothing to wait for.
     if (this.#awaited.size === 0 && !isNamespaceUnknown()) return decide();
     const names = this.#claimsOf(object) ?? [];
@@ -46,7 +47,10 @@ export class PendingWrites {
 
   /** An Ingress's hosts or a load balancer's ports. Undefined for any other kind. */
   #claimsOf(object: AnyObject): string[] | undefined {
-    if (object.kind === "Ingress") return this.namesOf(object);
+    if (object.kind === "Ingress") {
+      const view = this.cluster.ingresses.view(object);
+      return view ? namesOf(view) : [];
+    }
     if (object.kind !== "Service") return undefined;
     return object.spec?.loadBalancerClass ? (object.spec.ports ?? []).map(({ port }) => `:${port}`) : [];
   }
