@@ -78,7 +78,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   log.info({ haproxy: `${Math.floor(version / 100)}.${version % 100}`, adopted: !proxy.doubt }, "attached to HAProxy");
   const stores = [source.lastGood ?? [], folderStore(folder)].flat();
   const keeper = new ConfigurationKeeper(cluster, controllerRef(desired), options.settings, stores, metrics);
-  await keeper.load();
+  keeper.load();
   keeper.update();
   cluster.graph.settle();
   await source.caughtUp?.();

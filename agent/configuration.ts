@@ -60,9 +60,9 @@ export class ConfigurationKeeper {
     return [...this.#settingsFindings, ...unconfigured, ...this.#rulesFindings];
   }
 
-  async load(): Promise<void> {
+  load(): void {
     for (const store of this.stores) {
-      const stored = await store.load();
+      const stored = store.load();
       if (!stored) continue;
       this.#lastGood = stored.configMap;
       this.#hasExisted = this.cluster.options.configMap !== undefined;

@@ -2,7 +2,7 @@ import { type LastGood, lastGoodSchema } from "../shared/app/last-good.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
 
 export interface LastGoodStore {
-  load(): Promise<LastGood | undefined>;
+  load(): LastGood | undefined;
   /** Must not hold up its caller, nor throw. */
   save(lastGood: LastGood): void;
 }
@@ -11,7 +11,7 @@ const FILE = "last-good.json";
 
 export function folderStore(folder: StateFolder): LastGoodStore {
   return {
-    load: async () => lastGoodSchema.safeParse(folder.readJson(FILE)).data,
+    load: () => lastGoodSchema.safeParse(folder.readJson(FILE)).data,
     save: (lastGood) => folder.writeIfPossible(FILE, JSON.stringify(lastGood)),
   };
 }

@@ -5,7 +5,9 @@ import { issueCertificate } from "../shared/io/certificates.ts";
 import { hasIpv6 } from "../shared/io/network.ts";
 import { systemAuthorities } from "./authorities.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
-import { LUA_FILES } from "./lua-files.ts";
+
+/** Path below `lua/` to content, for every .lua file of shared/haproxy/features. scripts/build.js fills it in. */
+declare const HAWSER_LUA_FILES: Readonly<Record<string, string>>;
 
 const FALLBACK_FILE = "self-signed.pem";
 const TEN_YEARS_MS = 10 * 365 * 86_400_000;
@@ -55,6 +57,6 @@ export async function describeRuntime(
     pod: { name: POD_NAME, namespace: POD_NAMESPACE, ip: POD_IP, addresses: interfaceAddresses() },
     systemAuthorities: systemAuthorities(),
     fallbackCertificate: await fallbackCertificate(folder),
-    luaFiles: LUA_FILES,
+    luaFiles: HAWSER_LUA_FILES,
   };
 }

@@ -9,7 +9,6 @@ import type { LastGoodStore } from "../last-good.ts";
 /** A ConfigMap that every replica writes, leader or not, so that it is current during a failover too. */
 export function clusterStore(connection: Connection, installation: Installation, cluster: Cluster): LastGoodStore {
   const { lastGood: place, fieldManager } = installation;
-  const stored = () => cluster.objects.ConfigMap.get(keyOf(place));
   let text: string | undefined;
   const queue = new WriteQueue(connection, {
     writer: "last-good",
@@ -23,7 +22,7 @@ export function clusterStore(connection: Connection, installation: Installation,
     if (key === keyOf(place) && !value) queue.add();
   });
   return {
-    load: async () => storedLastGood(stored()),
+    load: () => storedLastGood(cluster.objects.ConfigMap.get(keyOf(place))),
     save(lastGood) {
       text = JSON.stringify(lastGood);
       queue.add();

@@ -5,13 +5,7 @@ import { type Check, type Drift, type Scope, slicesOf } from "./check.ts";
 
 const KEYS_PER_SLICE = 5000;
 
-interface Listed {
-  reference: string;
-  key: string;
-  value: string;
-}
-
-function parse(line: string): Listed {
+function parse(line: string) {
   const [, reference = "", key = "", value = ""] = /^(0x\w+) (\S+) ?(.*)$/s.exec(line) ?? [];
   if (!reference) throw new Error("HAProxy did not list a map");
   return { reference, key, value };
@@ -51,7 +45,7 @@ async function* checkEntries(scope: Scope, name: string, keys: readonly string[]
     for (const key of slice) unseen.add(key);
     if (unseen.size < keys.length) yield [];
   }
-  const repairOf = ({ reference, key, value }: Listed): Command[] => {
+  const repairOf = ({ reference, key, value }: ReturnType<typeof parse>): Command[] => {
     const wanted = recorded(key);
     const isFirst = unseen.delete(key);
     if (wanted !== undefined && isFirst) {

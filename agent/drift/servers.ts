@@ -9,21 +9,13 @@ const BACKENDS_PER_SLICE = 40;
 const FORCED_MAINTENANCE = 0x01;
 const FORCED_DRAIN = 0x08;
 
-interface Listed {
-  name: string;
-  address: string;
-  port: number;
-  state: number;
-  weight: string;
-  firstWeight: string;
-  /** An agent check sets the state and the weight. */
-  hasAgent: boolean;
-}
+type Listed = ReturnType<typeof parse>;
 
 /** A line of `show servers state`, in format 1. */
-function parse(line: string): Listed {
+function parse(line: string) {
   const fields = line.split(" ");
   const [, , , name = "", address = "", , state, weight = "", firstWeight = ""] = fields;
+  // An agent check sets the state and the weight.
   const hasAgent = fields[14] !== "0";
   return { name, address, port: Number(fields[18]), state: Number(state), weight, firstWeight, hasAgent };
 }

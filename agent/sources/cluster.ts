@@ -13,7 +13,7 @@ import { installationOf } from "../../shared/io/kube/installation.ts";
 import { Election } from "../../shared/io/kube/lease.ts";
 import { watchWithin } from "../../shared/io/kube/reach.ts";
 import { stripBookkeeping } from "../../shared/io/kube/resources.ts";
-import { named, type Selection } from "../../shared/io/kube/watch.ts";
+import { named } from "../../shared/io/kube/watch.ts";
 import type { Log } from "../../shared/io/log.ts";
 import { AddressStatus } from "../cluster/address-status.ts";
 import { addressesOf, controllerServices, type PublishOptions } from "../cluster/addresses.ts";
@@ -154,18 +154,13 @@ export class ClusterSource implements Source {
     await this.#election.resign();
   }
 
-  #selectionOf(kind: Kind): Selection | undefined {
-    const rules = this.parts.cluster.options.customValidationRules;
-    if (NOT_LISTED.includes(kind)) return undefined;
-    if (kind === "ValidationRules") return rules ? named(kind, rules) : undefined;
-    return { kind };
-  }
-
   async #watch(kind: Kind, sink: ObjectSink): Promise<void> {
-    const selection = this.#selectionOf(kind);
-    if (!selection) return;
+    const { options } = this.parts.cluster;
+    const rules = options.customValidationRules;
+    const selection = kind === "ValidationRules" ? rules && named(kind, rules) : { kind };
+    if (!selection || NOT_LISTED.includes(kind)) return;
     const given = new Map<string, AnyObject>();
-    await watchWithin(this.#connection, this.parts.cluster.options, selection, (key, stored) => {
+    await watchWithin(this.#connection, options, selection, (key, stored) => {
       const object = stored && stripBookkeeping<AnyObject>(stored);
       if (kind === "Service") {
         this.#balancerStatus.observe(key, stored?.kind === kind && stored.spec?.loadBalancerClass ? stored : undefined);
