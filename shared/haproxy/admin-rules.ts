@@ -17,10 +17,22 @@ export function readRule(line: Code): ProxyRule {
   return { ...line, phase: [...PHASES, ...RULE_SETS].find((phase) => start.startsWith(`${phase} `)) };
 }
 
+const ARGUMENTS: Record<string, number> = { "del-header": 1, "set-header": 2, "add-header": 2, "replace-header": 3 };
+
+/** A header's name or value, or the text of an answer, may be `if` too. */
+function conditionStart(words: readonly string[]): number {
+  const action = words[1] ?? "";
+  const isArgument = (at: number): boolean =>
+    at < 2 + (ARGUMENTS[action] ?? 0) || (action === "return" && /^(lf-)?string$/.test(words[at - 1] ?? ""));
+  return words.findIndex((word, at) => (word === "if" || word === "unless") && !isArgument(at));
+}
+
+/** The test goes first, since a condition may count requests, and must then run once for each. */
 function withTest(words: readonly string[], test: string): string[] {
-  const start = words.findIndex((word) => word === "if" || word === "unless");
+  const start = conditionStart(words);
   if (start < 0) return [...words, "if", test];
-  if (words[start] === "unless") return [...words, "||", test.startsWith("!") ? test.slice(1) : `!${test}`];
+  const opposite = test.startsWith("!") ? test.slice(1) : `!${test}`;
+  if (words[start] === "unless") return words.toSpliced(start + 1, 0, opposite, "||");
   let isInBraces = false;
   // Conditions have no brackets, so each alternative gets the test.
   return words.flatMap((word, position) => {

@@ -61,6 +61,40 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await proxy.status("vault.test/", { headers: { "x-stop": "1" } })).toBe(403);
   });
 
+  test.each(["unless { sc2_inc_gpc0 le 3 }", "if { sc2_inc_gpc0 gt 3 }"])(
+    "%s counts each request once",
+    async (rule) => {
+      const { proxy } = lab;
+      await proxy.apply(
+        snippets({
+          "backends-counts": "backend counts\n  stick-table type string size 100 expire 1h store gpc0",
+          "frontend-filters-050-a": "http-request track-sc2 req.fhdr(x-client) table counts",
+          "frontend-filters-b": `http-request deny deny_status 429 ${rule}`,
+        }),
+      );
+      for (const name of OPEN) {
+        const [statuses, headers] = [[], { "x-client": `${name}-${rule.length}` }];
+        for (let n = 0; n < 4; n += 1) statuses.push(await proxy.status(`${name}.test/`, { headers }));
+        expect(statuses, name).toEqual([200, 200, 200, 429]);
+      }
+    },
+  );
+
+  test("the word if can be an argument", async () => {
+    const { proxy } = lab;
+    const rules = [
+      "http-request del-header if",
+      "http-request set-header x-word if",
+      "http-request return content-type text/plain string unless if { path /word }",
+    ];
+    await proxy.apply(snippets({ "frontend-filters-a": rules.join("\n") }));
+    for (const name of OPEN) {
+      const { headers } = (await proxy.request(`${name}.test/`, { headers: { if: "(<a>)" } })).echo;
+      expect([headers.if, headers["x-word"]], name).toEqual([undefined, "if"]);
+    }
+    expect((await proxy.request("plain.test/word")).text).toBe("unless");
+  });
+
   test("a capture keeps its slot, and a rule of nearly the most words loads", async () => {
     const { proxy } = lab;
     const many = Array.from({ length: 57 }, (_, n) => `192.0.2.${n}`).join(" ");
