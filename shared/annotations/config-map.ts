@@ -1,7 +1,7 @@
 import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
-import { boolean, InvalidValue, LONGEST_VALUE, NO_NOTES, tryParse } from "../base/parser.ts";
+import { boolean, LONGEST_VALUE, tryParse } from "../base/parser.ts";
 import { mergePolicies } from "../routing/fields.ts";
 import { backendDefaultsOf } from "../routing/model.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
@@ -16,6 +16,7 @@ import {
   isGuardingSnippet,
 } from "./config-map-guards.ts";
 import type { Key } from "./declare.ts";
+import { faultIn } from "./parsers.ts";
 
 type Data = Readonly<Record<string, string>>;
 
@@ -81,15 +82,9 @@ export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
 export function faultOf(name: string, value: string): Pick<FindingDetails, "cause" | "remedy"> | undefined {
   const key = CONFIG_MAP_KEYS.get(name);
   if (!key || key.noEffect) return undefined;
-  try {
-    if (value.length > LONGEST_VALUE)
-      throw new InvalidValue(`is longer than ${LONGEST_VALUE} characters`, "Shorten it.");
-    if (value.trim() !== "") key.parser.parse(value.trim(), NO_NOTES);
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof InvalidValue)) throw error;
-    return { cause: error.message, remedy: error.remedy ?? `Use ${key.parser.accepts}.` };
-  }
+  if (value.length > LONGEST_VALUE)
+    return { cause: `is longer than ${LONGEST_VALUE} characters`, remedy: "Shorten it." };
+  return value.trim() === "" ? undefined : faultIn(key.parser, value);
 }
 
 /** The guard that an entry asks for and does not get. */

@@ -2,8 +2,8 @@ import { CLASS_ANNOTATIONS, DECLARATIONS, DIALECTS, fieldsOf, goesOn } from "../
 import { SUCCESSORS } from "../annotations/current-forms.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { annotationsOf, type Dialect } from "../annotations/declare.ts";
+import { faultIn } from "../annotations/parsers.ts";
 import { matchesAny } from "../base/globs.ts";
-import { InvalidValue, NO_NOTES } from "../base/parser.ts";
 import { overlaps } from "../routing/fields.ts";
 import type { TracedPolicy } from "../routing/setters.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
@@ -116,14 +116,8 @@ export function checkDefaults({ policies }: Settings): SettingsProblem[] {
   return policies.flatMap(({ defaults }, index) =>
     Object.entries(defaults).flatMap(([annotation, value]) => {
       const parser = DECLARATIONS.get(annotation)?.key.parser;
-      try {
-        parser?.parse(value.trim(), NO_NOTES);
-        return [];
-      } catch (error) {
-        if (!(error instanceof InvalidValue)) throw error;
-        const path = ["policies", index, "defaults", annotation];
-        return [{ path, cause: error.message, remedy: error.remedy ?? `Use ${parser?.accepts}.` }];
-      }
+      const fault = parser && faultIn(parser, value);
+      return fault ? [{ path: ["policies", index, "defaults", annotation], ...fault }] : [];
     }),
   );
 }

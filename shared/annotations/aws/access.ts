@@ -1,18 +1,13 @@
-import { type Cidr, cidr, formatCidr } from "../../base/addresses.ts";
+import { cidr, formatCidr } from "../../base/addresses.ts";
 import { boolean, type Parser } from "../../base/parser.ts";
 import { defineFeature, key, type ServiceContext } from "../declare.ts";
+import { checked, choice, someOf } from "../parsers.ts";
 import { aws, isAwsAnnotation, isHawsers } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
-import { choice, someOf } from "./values.ts";
 
-const network: Parser<Cidr> = {
-  accepts: "a CIDR",
-  parse(text, notes) {
-    const range = cidr.parse(text, notes);
-    if (!text.includes("/")) notes.lenient(formatCidr(range));
-    return range;
-  },
-};
+const network = checked({ ...cidr, accepts: "a CIDR" }, (range, text, notes) => {
+  if (!text.includes("/")) notes.lenient(formatCidr(range));
+});
 
 /** The legacy cloud provider's first way to say true, which old charts still carry. */
 const internalFlag: Parser<boolean> = {

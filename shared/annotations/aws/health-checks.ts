@@ -2,9 +2,9 @@ import { quote } from "../../base/findings.ts";
 import { InvalidValue, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import type { HealthCheck } from "../../routing/policy.ts";
 import { defineFeature, key, type ServiceContext } from "../declare.ts";
+import { someOf } from "../parsers.ts";
 import { isHawsers } from "./dialect.ts";
 import { targetsNodes } from "./targets.ts";
-import { someOf } from "./values.ts";
 
 const TRAFFIC_PORT = "traffic-port";
 

@@ -1,10 +1,11 @@
 import { quote } from "../../base/findings.ts";
 import { boolean, InvalidValue, integer, matching, type Parser, singleLine } from "../../base/parser.ts";
 import { defineFeature, type Key, key, type ServiceContext } from "../declare.ts";
+import { checked, choice, someOf } from "../parsers.ts";
 import { addressTypeKey, schemeOf } from "./access.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { deprecated, overridden, unknownAttributes } from "./reports.ts";
-import { address, attributes, choice, pairs, someOf } from "./values.ts";
+import { address, attributes, pairs } from "./values.ts";
 
 const LONGEST_NAME = 32;
 const RESERVED_TAG = /^(elbv2\.k8s\.aws\/cluster$|service\.k8s\.aws\/(stack|resource)$|aws:)/;
@@ -30,31 +31,20 @@ const name: Parser<string> = {
 };
 
 function distinct(entry: Parser<string>): Parser<string[]> {
-  const list = someOf(entry);
-  return {
-    accepts: list.accepts,
-    parse(text, notes) {
-      const entries = list.parse(text, notes);
-      const twice = entries.find((one, position) => entries.indexOf(one) < position);
-      if (twice) throw new InvalidValue(`lists ${quote(twice)} twice`, "Give each Availability Zone its own.");
-      return entries;
-    },
-  };
+  return checked(someOf(entry), (entries) => {
+    const twice = entries.find((one, position) => entries.indexOf(one) < position);
+    if (twice) throw new InvalidValue(`lists ${quote(twice)} twice`, "Give each Availability Zone its own.");
+  });
 }
 
-const tags: Parser<Map<string, string>> = {
-  accepts: pairs.accepts,
-  parse(text, notes) {
-    const all = pairs.parse(text, notes);
-    const reserved = [...all.keys()].filter((tag) => RESERVED_TAG.test(tag));
-    if (reserved.length > 0) {
-      throw new InvalidValue(`the tag ${reserved.map(quote).join(", ")} is reserved`, "Choose another key.");
-    }
-    const [long] = [...all].find(([tag, value]) => [...tag].length > 128 || [...value].length > 256) ?? [];
-    if (long) throw new InvalidValue(`the tag ${quote(long)} is too long`, "Keys may have 128 characters, values 256.");
-    return all;
-  },
-};
+const tags = checked(pairs, (all) => {
+  const reserved = [...all.keys()].filter((tag) => RESERVED_TAG.test(tag));
+  if (reserved.length > 0) {
+    throw new InvalidValue(`the tag ${reserved.map(quote).join(", ")} is reserved`, "Choose another key.");
+  }
+  const [long] = [...all].find(([tag, value]) => [...tag].length > 128 || [...value].length > 256) ?? [];
+  if (long) throw new InvalidValue(`the tag ${quote(long)} is too long`, "Keys may have 128 characters, values 256.");
+});
 
 const ATTRIBUTES = {
   "access_logs.s3.enabled": boolean,

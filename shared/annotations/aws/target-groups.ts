@@ -1,9 +1,10 @@
 import { boolean, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
 import { defineFeature, key } from "../declare.ts";
+import { choice } from "../parsers.ts";
 import { isHawsers } from "./dialect.ts";
 import { overridden, unknownAttributes } from "./reports.ts";
-import { attributes, choice } from "./values.ts";
+import { attributes } from "./values.ts";
 
 const USUAL_DELAY_SECONDS = 300;
 

@@ -1,9 +1,10 @@
 import { quote } from "../../base/findings.ts";
 import { InvalidValue, type Parser } from "../../base/parser.ts";
 import { defineFeature, key, type ServiceContext } from "../declare.ts";
+import { choice } from "../parsers.ts";
 import { aws, isHawsers, writtenOn } from "./dialect.ts";
 import { deprecated, overridden } from "./reports.ts";
-import { choice, pairs } from "./values.ts";
+import { pairs } from "./values.ts";
 
 const LABEL_TEXT = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 

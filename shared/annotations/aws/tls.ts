@@ -5,9 +5,9 @@ import { type NamespacedName, splitKey } from "../../base/objects.ts";
 import { matching, oneOf, type Parser, singleLine } from "../../base/parser.ts";
 import type { TlsTerms } from "../../routing/policy.ts";
 import { defineFeature, type KeyOptions, key, type ServiceContext } from "../declare.ts";
+import { choice, someOf } from "../parsers.ts";
 import { aws, isHawsers } from "./dialect.ts";
 import { SECURITY_POLICIES, USUAL_TERMS } from "./security-policies.ts";
-import { choice, someOf } from "./values.ts";
 
 const ALPN = {
   HTTP1Only: ["http/1.1", "http/1.0"],

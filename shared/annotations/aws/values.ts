@@ -1,24 +1,6 @@
 import { parseAddress } from "../../base/addresses.ts";
 import { quote } from "../../base/findings.ts";
-import { InvalidValue, inUsualCase, listOf, oneOf, type Parser } from "../../base/parser.ts";
-
-/** One of a few words. The controller knows each in one case only. */
-export function choice<const T extends string>(...words: T[]): Parser<T> {
-  return inUsualCase(oneOf(...words));
-}
-
-/** A list with at least one entry. */
-export function someOf<T>(entry: Parser<T>): Parser<T[]> {
-  const list = listOf(entry);
-  return {
-    accepts: list.accepts,
-    parse(text, notes) {
-      const entries = list.parse(text, notes);
-      if (entries.length === 0) throw new InvalidValue("has no entry");
-      return entries;
-    },
-  };
-}
+import { InvalidValue, type Parser } from "../../base/parser.ts";
 
 export function address(kind: "ipv4" | "ipv6"): Parser<string> {
   const accepts = `an ${kind.replace("ip", "IP")} address`;

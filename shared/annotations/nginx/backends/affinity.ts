@@ -1,18 +1,19 @@
-import { boolean, inUsualCase, matching, oneOf } from "../../../base/parser.ts";
+import { boolean, matching, oneOf } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
 import type { AffinityCookie } from "../../../routing/policy.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
+import { choice } from "../../parsers.ts";
 
 export const cookieName = matching(/^[\w.~/:!#$%&*+^-]{1,256}$/, "a cookie name");
 
 const kindKey = key(
   "affinity",
-  inUsualCase(oneOf("cookie", "none")),
+  choice("cookie", "none"),
   "Keeps each client on one pod. Overrides load-balance and upstream-hash-by.",
 );
 const modeKey = key(
   "affinity-mode",
-  inUsualCase(oneOf("balanced", "persistent")),
+  choice("balanced", "persistent"),
   "`balanced` gives new pods their share of the sessions; `persistent`, the default under `standard`, moves none.",
 );
 

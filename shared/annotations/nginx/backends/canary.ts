@@ -1,4 +1,4 @@
-import { boolean, headerName, integer, inUsualCase, oneOf, onOff, singleLine, tryParse } from "../../../base/parser.ts";
+import { boolean, headerName, integer, onOff, singleLine, tryParse } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { FIELD_NAMES, FIELDS, type FieldName, fieldOf } from "../../../routing/fields.ts";
 import { holdsAfterTheChoice } from "../../../routing/guards.ts";
@@ -6,6 +6,7 @@ import type { Canary } from "../../../routing/policy.ts";
 import { fieldsOf } from "../../catalog.ts";
 import { contour } from "../../contour/dialect.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
+import { choice } from "../../parsers.ts";
 import { nginx } from "../dialect.ts";
 import { cookieName } from "./affinity.ts";
 
@@ -25,7 +26,7 @@ const options = {
   total: key("canary-weight-total", integer(0), "What canary-weight is a share of; 100 at least."),
   stickiness: key(
     "affinity-canary-behavior",
-    inUsualCase(oneOf("sticky", "legacy")),
+    choice("sticky", "legacy"),
     "With `sticky`, the default, the main's affinity also keeps sessions on the canary.",
   ),
 };

@@ -1,6 +1,7 @@
-import { boolean, InvalidValue, inUsualCase, matching, oneOf, type Parser } from "../../../base/parser.ts";
+import { boolean, InvalidValue, matching, type Parser } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
+import { choice } from "../../parsers.ts";
 import { passthroughKey } from "../backends/passthrough.ts";
 import { isLeftEmpty, reference } from "../dialect.ts";
 
@@ -40,7 +41,7 @@ export const clientCertificates = defineFeature({
     ),
     mode: key(
       "auth-tls-verify-client",
-      inUsualCase(oneOf("on", "off", "optional", "optional_no_ca")),
+      choice("on", "off", "optional", "optional_no_ca"),
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
       { guard: "host", loosens: (mode) => mode !== undefined && mode !== "on" },
     ),

@@ -1,5 +1,6 @@
-import { inUsualCase, matching, oneOf } from "../../../base/parser.ts";
+import { matching } from "../../../base/parser.ts";
 import { defineFeature, key } from "../../declare.ts";
+import { choice } from "../../parsers.ts";
 import { isLeftEmpty, reference } from "../dialect.ts";
 
 export const passwords = defineFeature({
@@ -7,7 +8,7 @@ export const passwords = defineFeature({
   keys: {
     scheme: key(
       "auth-type",
-      inUsualCase(oneOf("basic", "digest")),
+      choice("basic", "digest"),
       "Asks for a password from auth-secret. The backend does not get the Authorization header.",
       { guard: "route", loosens: (scheme) => !scheme },
     ),
@@ -17,7 +18,7 @@ export const passwords = defineFeature({
     }),
     layout: key(
       "auth-secret-type",
-      inUsualCase(oneOf("auth-file", "auth-map")),
+      choice("auth-file", "auth-map"),
       "auth-file: an htpasswd file under the key `auth`. auth-map: one key for each user, holding the hash.",
       { guard: "route" },
     ),

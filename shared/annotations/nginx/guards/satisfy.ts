@@ -1,13 +1,14 @@
-import { inUsualCase, listOf, matching, oneOf } from "../../../base/parser.ts";
+import { listOf, matching } from "../../../base/parser.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
 import { configMapKey, defineFeature, key } from "../../declare.ts";
+import { choice } from "../../parsers.ts";
 
 export const satisfy = defineFeature({
   title: "Combining access checks",
   keys: {
     mode: key(
       "satisfy",
-      inUsualCase(oneOf("all", "any")),
+      choice("all", "any"),
       "With any, a request needs to pass only one of the allowlist, the password and external authentication.",
     ),
     exempt: configMapKey(

@@ -1,17 +1,8 @@
-import { type Cidr, cidr } from "../../../base/addresses.ts";
-import { InvalidValue, listOf, type Parser } from "../../../base/parser.ts";
+import { cidr } from "../../../base/addresses.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
+import { someOf } from "../../parsers.ts";
 
-const cidrs = listOf(cidr);
-
-export const ranges: Parser<Cidr[]> = {
-  accepts: cidrs.accepts,
-  parse(text, notes) {
-    const list = cidrs.parse(text, notes);
-    if (list.length === 0) throw new InvalidValue("names no address");
-    return list;
-  },
-};
+export const ranges = someOf(cidr, "names no address");
 
 export const sourceRanges = defineFeature({
   title: "Address lists",

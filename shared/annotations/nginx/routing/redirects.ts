@@ -1,19 +1,14 @@
 import { boolean, InvalidValue, integer, type Parser } from "../../../base/parser.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
+import { checked } from "../../parsers.ts";
 import { withVariables } from "../variables.ts";
 import { redirectCode } from "./https-redirect.ts";
 
 function location(accepts: string, start: RegExp): Parser<Text> {
-  const text = withVariables(accepts, /[\s"\\{};]/);
-  return {
-    accepts: text.accepts,
-    parse(source, notes) {
-      const parsed = text.parse(source, notes);
-      if (!start.test(source)) throw new InvalidValue(`not ${accepts}`);
-      return parsed;
-    },
-  };
+  return checked(withVariables(accepts, /[\s"\\{};]/), (_, text) => {
+    if (!start.test(text)) throw new InvalidValue(`not ${accepts}`);
+  });
 }
 
 const target = location("a URL or a path", /^([a-z][a-z0-9+.-]*:\/\/.|\/|\$)/i);

@@ -1,0 +1,37 @@
+import type { FindingDetails } from "../base/findings.ts";
+import { InvalidValue, inUsualCase, listOf, NO_NOTES, oneOf, type ParseNotes, type Parser } from "../base/parser.ts";
+
+/** The parser with a further check, which throws InvalidValue or notes a lenient spelling. */
+export function checked<T>(parser: Parser<T>, check: (value: T, text: string, notes: ParseNotes) => void): Parser<T> {
+  return {
+    accepts: parser.accepts,
+    parse(text, notes) {
+      const value = parser.parse(text, notes);
+      check(value, text, notes);
+      return value;
+    },
+  };
+}
+
+/** One of a few words, which the original controller knows in one case only. */
+export function choice<const T extends string>(...words: T[]): Parser<T> {
+  return inUsualCase(oneOf(...words));
+}
+
+/** A list with at least one entry. */
+export function someOf<T>(entry: Parser<T>, ifEmpty = "has no entry"): Parser<T[]> {
+  return checked(listOf(entry), (entries) => {
+    if (entries.length === 0) throw new InvalidValue(ifEmpty);
+  });
+}
+
+/** Why the parser refuses the text, if it does. */
+export function faultIn(parser: Parser<unknown>, text: string): Pick<FindingDetails, "cause" | "remedy"> | undefined {
+  try {
+    parser.parse(text.trim(), NO_NOTES);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof InvalidValue)) throw error;
+    return { cause: error.message, remedy: error.remedy ?? `Use ${parser.accepts}.` };
+  }
+}
