@@ -41,7 +41,7 @@ export interface KeyOptions {
   /** How hawser's behaviour differs from the original's; given as an info finding. */
   differs?: string;
   /** Whether it makes no difference for this value, beside the object's other keys. */
-  isSame?(value: unknown, others: Pick<ReadingContext, "peek">): boolean;
+  isSame?(value: unknown, others: Pick<TranslationContext, "peek">): boolean;
   /** Older names. The declared name wins over them. */
   aliases?: readonly string[];
   /** The controller ConfigMap key that supplies the value when the annotation is absent. */
@@ -57,7 +57,7 @@ export interface KeyOptions {
   /** The original refuses an empty value, and one with white space around it. */
   isLiteral?: boolean;
   /** Whether the original passes over the key beside these others, so that no spelling of it troubles that. */
-  isPassedOver?(others: Pick<ReadingContext, "peek">): boolean;
+  isPassedOver?(others: Pick<TranslationContext, "peek">): boolean;
 }
 
 export interface Key<T> extends KeyOptions {
@@ -94,6 +94,15 @@ export function inertKey(name: string, reason: string, alternative: string, opti
   return { ...key(name, parser, reason, options), noEffect: { reason, alternative } };
 }
 
+export function inertConfigMapKey(name: string, reason: string, alternative: string) {
+  return inertKey(name, reason, alternative, { configMapOnly: true, configMapDefault: name });
+}
+
+/** Several inert keys for one reason, each under its own name. */
+export function inertKeys(names: string[], reason: string, alternative: string, options?: KeyOptions) {
+  return Object.fromEntries(names.map((name) => [name, inertKey(name, reason, alternative, options)]));
+}
+
 export type Keys = Record<string, Key<unknown>>;
 export type Values<K extends Keys> = { [F in keyof K]?: K[F] extends Key<infer T> ? T : never };
 
@@ -103,10 +112,12 @@ export interface Reference {
   name: string;
 }
 
-export interface ReadingContext<F extends string = string> {
+/** What a feature may ask and report while it translates one object. */
+export interface TranslationContext<F extends string = string, On extends Kind = "Ingress"> {
+  object: Objects[On];
+  /** That of an Ingress's class. Other kinds have `standard`. */
+  profile: Profile;
   settings: Settings;
-  /** The ingress-nginx keys of the controller ConfigMap, as written. */
-  configMap: Readonly<Record<string, string>>;
   /** Whether the object itself carries the key, valid or not. */
   isWritten(field: F): boolean;
   /** Reads a key that another feature declares. Its faults are reported there. */
@@ -127,12 +138,6 @@ export interface ReadingContext<F extends string = string> {
   sets(field: F, fields: readonly FieldPath[]): void;
   /** Rejects the key if the reference leaves the object's namespace without the admin's leave. */
   resolve(field: F, reference: Reference): NamespacedName | undefined;
-}
-
-export interface TranslationContext<F extends string = string, On extends Kind = "Ingress"> extends ReadingContext<F> {
-  object: Objects[On];
-  /** That of an Ingress's class. Other kinds have `standard`. */
-  profile: Profile;
 }
 
 export type ServiceContext<F extends string = string> = TranslationContext<F, "Service">;

@@ -23,10 +23,6 @@ import {
 } from "./declare.ts";
 import type { Spellings, Written } from "./spellings.ts";
 
-function isSet({ value }: Written, key: Key<unknown>): boolean {
-  return key.keepsEmpty === true || value.trim() !== "";
-}
-
 export interface ReadingInput {
   object: AnyObject;
   profile: Profile;
@@ -42,35 +38,31 @@ const MOST_FINDINGS = 100;
 export class FeatureReading implements TranslationContext<string, Kind> {
   readonly profile: Profile;
   readonly settings: Settings;
-  readonly configMap: Readonly<Record<string, string>>;
   readonly findings: Finding[] = [];
   /** The keys of other features that it has read. */
   readonly peeked: Key<unknown>[] = [];
   /** Whether it has read more of the object than its annotations' values. */
   isParticular = false;
-  readonly #object: AnyObject;
+  readonly #input: ReadingInput;
   readonly #feature: Feature;
-  readonly #spellings: Spellings;
-  readonly #isOriginals: boolean;
+  readonly #isLeftToOriginal: boolean;
   readonly #counts = new Map<string, number>();
   /** Where each key's value came from, and the fields that it set where they are not the declared ones. */
   readonly #origins = new Map<Key<unknown>, Omit<Setter, "field">>();
   readonly #fields = new Map<Key<unknown> | undefined, readonly FieldPath[]>();
   #closed: Policy | undefined;
 
-  constructor({ object, profile, settings, configMap, spellings }: ReadingInput, feature: Feature) {
-    this.profile = profile;
-    this.settings = settings;
-    this.configMap = configMap;
-    this.#object = object;
+  constructor(input: ReadingInput, feature: Feature) {
+    this.profile = input.profile;
+    this.settings = input.settings;
+    this.#input = input;
     this.#feature = feature;
-    this.#spellings = spellings;
-    this.#isOriginals = isLeftToOriginal(feature.dialect, object, settings);
+    this.#isLeftToOriginal = isLeftToOriginal(feature.dialect, input.object, input.settings);
   }
 
   get object(): AnyObject {
     this.isParticular = true;
-    return this.#object;
+    return this.#input.object;
   }
 
   translate(): Part {
@@ -138,7 +130,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     const [annotation = ""] = key ? annotationsOf(this.#feature, key) : [];
     if (mayRefer(this.settings, own, target, annotation)) return target;
     this.report("error", "CrossNamespaceReference", field, {
-      cause: `refers to namespace ${namespace}, outside the ${this.#object.kind}'s own`,
+      cause: `refers to namespace ${namespace}, outside the ${this.#input.object.kind}'s own`,
       remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.`,
     });
     return undefined;
@@ -146,7 +138,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
 
   /** The fault is the admin's, so the object only gets a warning, and admission lets it pass. */
   #closeForBrokenDefaults(policy: Policy): void {
-    const broken = brokenGuards(this.configMap);
+    const broken = brokenGuards(this.#input.configMap);
     if (broken.size === 0) return;
     for (const key of new Set([...Object.values(this.#feature.keys), ...this.peeked])) {
       const name = key.configMapDefault ?? "";
@@ -159,18 +151,19 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   }
 
   #written(key: Key<unknown> | undefined): Written | undefined {
-    return key && this.#spellings.get(key)?.find((written) => isSet(written, key));
+    return key && this.#input.spellings.get(key)?.find(({ value }) => key.keepsEmpty || value.trim() !== "");
   }
 
+  /** Records the annotation as the origin of the parsed value. */
   #own<T>(key: Key<unknown>, { annotation, value }: Written, parsed: T): T {
     if (parsed !== undefined) this.#origins.set(key, { from: "annotation", key: annotation, value });
     return parsed;
   }
 
   #inherited<T>(key: Key<T>): T | undefined {
-    const parsed = configMapValue(key, this.configMap);
-    const name = parsed !== undefined && writtenName(key, this.configMap);
-    if (name) this.#origins.set(key, { from: "config-map", key: name, value: this.configMap[name] ?? "" });
+    const parsed = configMapValue(key, this.#input.configMap);
+    const name = parsed !== undefined && writtenName(key, this.#input.configMap);
+    if (name) this.#origins.set(key, { from: "config-map", key: name, value: this.#input.configMap[name] ?? "" });
     return parsed;
   }
 
@@ -183,13 +176,13 @@ export class FeatureReading implements TranslationContext<string, Kind> {
       annotation: details.annotation,
       cause: `has more than ${MOST_FINDINGS} findings; the rest are left out`,
     };
-    this.findings.push(finding(severity, code, refOf(this.#object), count > MOST_FINDINGS ? rest : details));
+    this.findings.push(finding(severity, code, refOf(this.#input.object), count > MOST_FINDINGS ? rest : details));
   }
 
   #read(field: string, key: Key<unknown>): unknown {
     const written = this.#written(key);
-    if (this.#isOriginals && key.isLiteral && !this.#isTakenLiterally(field, key)) return undefined;
-    for (const other of this.#spellings.get(key) ?? []) {
+    if (this.#isLeftToOriginal && key.isLiteral && !this.#isTakenLiterally(field, key)) return undefined;
+    for (const other of this.#input.spellings.get(key) ?? []) {
       if (other.value === written?.value) continue;
       // An empty guard is most often a template variable that nobody filled in.
       if (written || key.guard) {
@@ -202,7 +195,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
       if (written.value.trim().toLowerCase() === key.alreadySo) return undefined;
       const { reason, alternative } = key.noEffect;
       const details = { cause: `has no effect. ${reason}`, remedy: alternative };
-      if (!this.#isOriginals) this.report("warning", "NoEffect", field, details);
+      if (!this.#isLeftToOriginal) this.report("warning", "NoEffect", field, details);
       if (!key.noEffect.isChecked) return undefined;
     }
     try {
@@ -211,7 +204,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
       const value = key.parser.parse(key.parser.countsLines ? written.value : written.value.trim(), {
         lenient: (usual) => this.#warnLenient(field, usual),
       });
-      if (key.differs && !this.#isOriginals && !key.isSame?.(value, this))
+      if (key.differs && !this.#isLeftToOriginal && !key.isSame?.(value, this))
         this.report("info", "BehaviourDiffers", field, { cause: key.differs });
       return this.#own(key, written, value);
     } catch (error) {
@@ -222,7 +215,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   }
 
   #isTakenLiterally(field: string, key: Key<unknown>): boolean {
-    const [own] = this.#spellings.get(key) ?? [];
+    const [own] = this.#input.spellings.get(key) ?? [];
     const text = own?.value.trim();
     if (!own || (text && text === own.value) || key.isPassedOver?.(this)) return true;
     const cause = `${this.#feature.dialect.original} refuses ${text ? "white space around this" : "an empty"} value`;
@@ -234,7 +227,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   #warnLenient(field: string, usual: string): void {
     const cause = `${this.#feature.dialect.original} ignores or refuses this spelling`;
     const remedy = `Write ${quote(usual)}`;
-    if (!this.#isOriginals) {
+    if (!this.#isLeftToOriginal) {
       const details = { cause: `takes effect here, though ${cause}`, remedy: `${remedy} to get the same from both.` };
       this.report("warning", "NonstandardValue", field, details);
     } else if (this.#feature.keys[field]?.isPassedOver?.(this)) {

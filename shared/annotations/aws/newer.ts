@@ -1,4 +1,4 @@
-import { defineFeature, inertKey } from "../declare.ts";
+import { defineFeature, inertKey, inertKeys } from "../declare.ts";
 
 const NAMES = [
   "disable-nlb-sg",
@@ -20,8 +20,8 @@ export const newer = defineFeature({
   on: ["Service"],
   title: "The controller's newer annotations",
   keys: {
-    ...Object.fromEntries(NAMES.map((name) => [name, inertKey(name, NO_API, "Remove it.")])),
-    ...Object.fromEntries(ACCESS_LISTS.map((name) => [name, inertKey(name, NO_API, USE_RANGES)])),
+    ...inertKeys(NAMES, NO_API, "Remove it."),
+    ...inertKeys(ACCESS_LISTS, NO_API, USE_RANGES),
     proxyProtocol: inertKey(
       "proxy-protocol-per-target-group",
       "hawser sends PROXY protocol on all of a Service's ports or on none.",

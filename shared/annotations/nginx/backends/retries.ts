@@ -2,7 +2,7 @@ import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
 import { MOST_RETRIES } from "../../../routing/policy/backends.ts";
 import type { RetryCondition } from "../../../routing/policy.ts";
-import { configMapKey, defineFeature, inheritedKey, key } from "../../declare.ts";
+import { configMapKey, defineFeature, inheritedKey } from "../../declare.ts";
 
 const STATUSES = [401, 403, 404, 408, 425, 429, 500, 501, 502, 503, 504];
 /** What "unlimited" comes to: a bound keeps a broken Service from multiplying its own load without end. */
@@ -37,11 +37,11 @@ export const retries = defineFeature({
     when: inheritedKey("proxy-next-upstream", listOf(condition, " "), "When a request is tried again on another pod.", {
       reloads,
     }),
-    tries: key(
+    tries: inheritedKey(
       "proxy-next-upstream-tries",
       integer(0),
       "Attempts in all under `ingress-nginx`, where 0 means 11; retries under `standard`, where 0 means the default.",
-      { configMapDefault: "proxy-next-upstream-tries", reloads },
+      { reloads },
     ),
     window: inheritedKey(
       "proxy-next-upstream-timeout",

@@ -1,16 +1,12 @@
 import { boolean, integer, listOf, matching } from "../../../base/parser.ts";
 import { duration, LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
+import { configMapKey, defineFeature, inertConfigMapKey, inertKey } from "../../declare.ts";
 
 const COMPRESSIBLE = [
   ...["text/html", "text/css", "text/javascript", "text/plain", "text/x-component", "image/svg+xml", "image/x-icon"],
   ...["application/javascript", "application/json", "application/xml", "application/xhtml+xml", "application/rss+xml"],
   ...["application/atom+xml", "application/vnd.ms-fontobject", "application/x-font-ttf", "font/opentype"],
 ];
-
-function inertConfigMapKey(name: string, reason: string, alternative: string) {
-  return inertKey(name, reason, alternative, { configMapOnly: true, configMapDefault: name });
-}
 
 export const clientConnections = defineFeature({
   title: "Client connections",

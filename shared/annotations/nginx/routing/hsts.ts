@@ -1,21 +1,17 @@
 import { boolean } from "../../../base/parser.ts";
 import { seconds } from "../../../base/quantities.ts";
-import { defineFeature, key } from "../../declare.ts";
+import { defineFeature, inheritedKey } from "../../declare.ts";
 
-const alsoInConfigMap = (name: string) => ({ configMapDefault: name, extension: true });
+/** ingress-nginx has these only in its ConfigMap. */
+const EXTENSION = { extension: true };
 
 export const hsts = defineFeature({
   title: "HSTS",
   keys: {
-    enabled: key("hsts", boolean, "Sends Strict-Transport-Security on HTTPS responses.", alsoInConfigMap("hsts")),
-    maxAge: key("hsts-max-age", seconds, "Its max-age.", alsoInConfigMap("hsts-max-age")),
-    subdomains: key(
-      "hsts-include-subdomains",
-      boolean,
-      "Adds includeSubDomains.",
-      alsoInConfigMap("hsts-include-subdomains"),
-    ),
-    preload: key("hsts-preload", boolean, "Adds preload.", alsoInConfigMap("hsts-preload")),
+    enabled: inheritedKey("hsts", boolean, "Sends Strict-Transport-Security on HTTPS responses.", EXTENSION),
+    maxAge: inheritedKey("hsts-max-age", seconds, "Its max-age.", EXTENSION),
+    subdomains: inheritedKey("hsts-include-subdomains", boolean, "Adds includeSubDomains.", EXTENSION),
+    preload: inheritedKey("hsts-preload", boolean, "Adds preload.", EXTENSION),
   },
   sets: "hsts",
   translate({ enabled, maxAge, subdomains, preload }, context) {

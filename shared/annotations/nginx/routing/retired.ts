@@ -1,28 +1,22 @@
-import { defineFeature, inertKey } from "../../declare.ts";
+import { defineFeature, inertKeys } from "../../declare.ts";
 
-const RETIRED = [
-  { names: ["enable-opentracing", "opentracing-trust-incoming-span"], instead: "Use enable-opentelemetry." },
-  {
-    names: ["enable-influxdb", ...["measurement", "port", "host", "server-name"].map((name) => `influxdb-${name}`)],
-    instead: "Scrape HAProxy's Prometheus exporter on the status port.",
-  },
-  { names: ["secure-backends", "grpc-backend"], instead: "Use backend-protocol." },
-  { names: ["secure-verify-ca-secret"], instead: "Use proxy-ssl-secret." },
-  { names: ["add-base-url", "base-url-scheme"], instead: "Set the base URL in the application." },
-  {
-    names: ["", "-window", "-key", "-ignored-cidrs"].map((end) => `global-rate-limit${end}`),
-    instead: "Use limit-rps, which counts in each replica.",
-  },
-];
+const retired = (names: string[], instead: string) =>
+  inertKeys(names, "ingress-nginx removed it before v1.15.", instead, { extension: true });
 
 export const retiredKeys = defineFeature({
   title: "Removed from ingress-nginx",
-  keys: Object.fromEntries(
-    RETIRED.flatMap(({ names, instead }) =>
-      names.map((name) => [
-        name,
-        inertKey(name, "ingress-nginx removed it before v1.15.", instead, { extension: true }),
-      ]),
+  keys: {
+    ...retired(["enable-opentracing", "opentracing-trust-incoming-span"], "Use enable-opentelemetry."),
+    ...retired(
+      ["enable-influxdb", "influxdb-measurement", "influxdb-port", "influxdb-host", "influxdb-server-name"],
+      "Scrape HAProxy's Prometheus exporter on the status port.",
     ),
-  ),
+    ...retired(["secure-backends", "grpc-backend"], "Use backend-protocol."),
+    ...retired(["secure-verify-ca-secret"], "Use proxy-ssl-secret."),
+    ...retired(["add-base-url", "base-url-scheme"], "Set the base URL in the application."),
+    ...retired(
+      ["global-rate-limit", "global-rate-limit-window", "global-rate-limit-key", "global-rate-limit-ignored-cidrs"],
+      "Use limit-rps, which counts in each replica.",
+    ),
+  },
 });
