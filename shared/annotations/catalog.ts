@@ -60,6 +60,16 @@ export const DECLARATIONS: ReadonlyMap<string, Declaration> = new Map(
   ).sort(([a], [b]) => byText(a, b)),
 );
 
+export function dialectOf(annotation: string): Dialect | undefined {
+  return DECLARATIONS.get(annotation)?.feature.dialect;
+}
+
+/** The annotation's declared name, then its older ones. */
+export function allNamesOf(annotation: string): string[] {
+  const { feature, key } = DECLARATIONS.get(annotation) ?? {};
+  return feature && key ? annotationsOf(feature, key) : [annotation];
+}
+
 /** An unknown annotation counts as an Ingress's. */
 export function goesOn(annotation: string, kind: string): boolean {
   return (DECLARATIONS.get(annotation)?.feature.on ?? ["Ingress"]).some((own) => own === kind);
@@ -72,7 +82,7 @@ export function fieldsOf(annotation: string): readonly FieldPath[] {
 
 /** False for one that is undeclared, on the wrong kind of object, or another controller's business. */
 export function isReadOn(object: AnyObject, annotation: string, settings: Settings): boolean {
-  const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
+  const dialect = dialectOf(annotation);
   if (!dialect || !goesOn(annotation, object.kind)) return false;
   return object.kind !== "Service" || (dialect.readsService?.(object, settings) ?? true);
 }

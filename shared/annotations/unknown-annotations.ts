@@ -3,7 +3,7 @@ import { type Finding, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import { type KubeObject, refOf, type Service } from "../base/objects.ts";
 import type { Settings } from "../settings/schema.ts";
-import { DECLARATIONS, DIALECTS, DOMAINS, goesOn } from "./catalog.ts";
+import { DECLARATIONS, DIALECTS, DOMAINS, dialectOf, goesOn } from "./catalog.ts";
 import type { Dialect, Feature } from "./declare.ts";
 
 const SLIP = 2;
@@ -62,7 +62,7 @@ export function unknownAnnotations(object: KubeObject, dialects: readonly Dialec
     if (feature) return dialects.includes(feature.dialect) ? misplaced(annotation, feature, object) : [];
     const dialect = DIALECTS.find(({ prefix }) => annotation.startsWith(prefix));
     const meant = meantBy(annotation, object);
-    const owner = dialect ?? DECLARATIONS.get(meant ?? "")?.feature.dialect;
+    const owner = dialect ?? dialectOf(meant ?? "");
     if (!owner || !dialects.includes(owner)) return [];
     const remedy = meant ? `Did you mean ${meant}?` : "Remove it; `hawser annotations` lists the known.";
     const cause = "unknown annotation, so it has no effect";

@@ -4,9 +4,8 @@ import { type Finding, finding } from "../base/findings.ts";
 import { type KubeObject, refOf } from "../base/objects.ts";
 import { listOf, tryParse } from "../base/parser.ts";
 import type { Settings } from "../settings/schema.ts";
-import { DECLARATIONS } from "./catalog.ts";
+import { allNamesOf, DECLARATIONS } from "./catalog.ts";
 import { parseKey } from "./custom/scope.ts";
-import { annotationsOf } from "./declare.ts";
 import { nginx } from "./nginx/dialect.ts";
 import { meantBy } from "./unknown-annotations.ts";
 
@@ -50,9 +49,7 @@ function isOff(value: string): boolean {
 }
 
 function isSet({ metadata }: KubeObject, name: string): boolean {
-  const { feature, key } = DECLARATIONS.get(nginx.prefix + name) ?? {};
-  const names = feature && key ? annotationsOf(feature, key) : [];
-  return names.some((annotation) => metadata.annotations?.[annotation]?.trim());
+  return allNamesOf(nginx.prefix + name).some((annotation) => metadata.annotations?.[annotation]?.trim());
 }
 
 /** The guard that a slip of the keyboard was meant for. */

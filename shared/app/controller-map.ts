@@ -3,7 +3,8 @@ import { isSlipOf } from "../annotations/config-map-guards.ts";
 import { type Finding, finding } from "../base/findings.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { checkDefaults } from "../governance/annotations.ts";
-import { checkPolicyEntries } from "../governance/idle-entries.ts";
+import { checkGlobs } from "../governance/glob-checks.ts";
+import { checkIdleEntries } from "../governance/idle-entries.ts";
 import { checkExtraContext, checkSnippets } from "../haproxy/snippets/check.ts";
 import { type ReadOptions, readSettings, SETTINGS_KEY } from "../settings/read.ts";
 import type { Configuration } from "../settings/schema.ts";
@@ -18,7 +19,7 @@ export function readConfiguration(
 ): { configuration?: Configuration; findings: Finding[] } {
   const { [SETTINGS_KEY]: text = "", ...configMap } = data;
   const { settings, findings: settingsFindings } = readSettings(text, object, {
-    checks: [...BASIC_CHECKS, checkPolicyEntries],
+    checks: [...BASIC_CHECKS, checkGlobs, checkIdleEntries],
     ...options,
   });
   // Under a misspelt key, the settings and their policies would be passed over.

@@ -1,7 +1,14 @@
-import { CLASS_ANNOTATIONS, DECLARATIONS, DIALECTS, fieldsOf, goesOn } from "../annotations/catalog.ts";
+import {
+  allNamesOf,
+  CLASS_ANNOTATIONS,
+  DECLARATIONS,
+  DIALECTS,
+  dialectOf,
+  fieldsOf,
+  goesOn,
+} from "../annotations/catalog.ts";
 import { SUCCESSORS } from "../annotations/current-forms.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
-import { annotationsOf, type Dialect } from "../annotations/declare.ts";
 import { faultIn } from "../annotations/parsers.ts";
 import { matchesAny } from "../base/globs.ts";
 import { overlaps } from "../routing/fields.ts";
@@ -21,12 +28,6 @@ export interface Ask {
   translation(): TracedPolicy;
 }
 
-/** Every name of an annotation, so that an older one is no way around a policy. */
-export function allNamesOf(annotation: string): string[] {
-  const { feature, key } = DECLARATIONS.get(annotation) ?? {};
-  return feature && key ? annotationsOf(feature, key) : [annotation];
-}
-
 export function isReadByHawser(annotation: string): boolean {
   // It only says whose Ingress this is.
   if (CLASS_ANNOTATIONS.includes(annotation)) return false;
@@ -34,10 +35,7 @@ export function isReadByHawser(annotation: string): boolean {
   return isKnown || DIALECTS.some(({ prefix }) => annotation.startsWith(prefix));
 }
 
-function dialectOf(annotation: string): Dialect | undefined {
-  return DECLARATIONS.get(annotation)?.feature.dialect;
-}
-
+/** By any of its names, so that an older one is no way around a policy. */
 function isListed(globs: readonly string[], annotation: string): boolean {
   return matchesAny(globs, ...allNamesOf(annotation));
 }
@@ -84,12 +82,12 @@ function equivalentAmong(others: readonly string[], annotation: string, ask?: As
 
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
-/** The denied annotation for which this one would be a way round. `isAlone` leaves other dialects out. */
-export function deniedEquivalent(policy: AdminPolicy, ask: Ask, isAlone: boolean): string | undefined {
+/** The denied annotation whose work this one would do. */
+export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: boolean): string | undefined {
   const { denyAnnotations = [] } = policy;
   const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);
-  const others = isAlone ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
+  const others = ownDialectOnly ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
   return equivalentAmong(others, ask.annotation, ask);
 }
 

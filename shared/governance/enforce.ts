@@ -1,5 +1,6 @@
-import { DECLARATIONS, isReadOn } from "../annotations/catalog.ts";
+import { allNamesOf, DECLARATIONS, dialectOf, isReadOn } from "../annotations/catalog.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
+import { isLeftToOriginal } from "../annotations/declare.ts";
 import { COULD_GUARD, snippets } from "../annotations/nginx/snippets/feature.ts";
 import { type Translation, translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
@@ -14,7 +15,7 @@ import {
   type Service,
 } from "../base/objects.ts";
 import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
-import { type Annotations, type Ask, allNamesOf, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
+import { type Annotations, type Ask, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";
@@ -102,20 +103,19 @@ function guardOf(cluster: GovernedCluster, annotation: string, value: string): "
 
 function denial(cluster: GovernedCluster, policy: AdminPolicy, object: Ingress | Service, ask: Ask): Finding[] {
   const { annotation, value } = ask;
+  const { settings } = cluster.configuration.get();
   const refuse = (cause: string): Finding[] => {
     const remedy = "Remove it, or ask the cluster's admin.";
     return [violation(policy, refOf(object), { annotation, value, cause, remedy })];
   };
   if (forbids(policy, annotation)) return refuse(`policy ${policy.name} does not allow this annotation`);
-  // One that is not read is no way round anything.
-  if (!isReadOn(object, annotation, cluster.configuration.get().settings)) return [];
+  // An annotation that is not read cannot get around a policy.
+  if (!isReadOn(object, annotation, settings)) return [];
   const guard = liftedGuard(policy, policiesFor(cluster, object), ask);
   if (guard) return refuse(`would let requests around ${guard}, which policy ${policy.name} fixes`);
   // What AWS does for a Service is not what hawser does for an Ingress.
-  const dialect = DECLARATIONS.get(annotation)?.feature.dialect;
-  const isOthers =
-    object.kind === "Service" && dialect?.leavesToOriginal?.(object, cluster.configuration.get().settings);
-  const denied = deniedEquivalent(policy, ask, isOthers === true);
+  const dialect = dialectOf(annotation);
+  const denied = deniedEquivalent(policy, ask, !!dialect && isLeftToOriginal(dialect, object, settings));
   return denied ? refuse(`does the work of ${denied}, which policy ${policy.name} does not allow`) : [];
 }
 

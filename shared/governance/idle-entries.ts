@@ -4,7 +4,6 @@ import { matchesAny } from "../base/globs.ts";
 import { nearest } from "../base/nearest.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
-import { checkGlobs } from "./glob-checks.ts";
 
 const LARGEST_SLIP = 2;
 
@@ -26,7 +25,7 @@ function remedyFor(glob: string): string | undefined {
 }
 
 /** A slip in a deny list would leave the feature open, and nobody would hear of it. */
-function idleEntries({ policies }: Settings): SettingsProblem[] {
+export function checkIdleEntries({ policies }: Settings): SettingsProblem[] {
   return policies.flatMap(({ denyAnnotations = [], allowAnnotations = [], defaults }, index) =>
     [
       ...denyAnnotations.map((glob, at) => ({ glob, place: ["denyAnnotations", at] })),
@@ -38,8 +37,4 @@ function idleEntries({ policies }: Settings): SettingsProblem[] {
       return remedy ? [{ path: ["policies", index, ...place], code: "NoEffect", cause, remedy }] : [];
     }),
   );
-}
-
-export function checkPolicyEntries(settings: Settings): SettingsProblem[] {
-  return [...checkGlobs(settings), ...idleEntries(settings)];
 }

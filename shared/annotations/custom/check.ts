@@ -1,16 +1,12 @@
 import type { FindingCode } from "../../base/finding-codes.ts";
 import { type Finding, type FindingDetails, finding, type Severity } from "../../base/findings.ts";
 import { nearest } from "../../base/nearest.ts";
+import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import type { Rule } from "./compile.ts";
-import { expand, type Failure, STAND_IN_VARIABLES, type Variables } from "./expand.ts";
+import { expand, type Failure, STAND_IN_BACKEND, STAND_IN_POD, type Variables } from "./expand.ts";
 import type { RuleSet } from "./rule-set.ts";
 import { type Carrier, FRONTENDS, parseKey, type Section, scopeBreach } from "./scope.ts";
 import { unreadGuardsOf } from "./unread-guards.ts";
-
-export interface CheckOptions {
-  customValidationRules?: string;
-  enableCustomAnnotationsOnIngress?: boolean;
-}
 
 /** A custom annotation as one object carries it. */
 export interface Use {
@@ -39,18 +35,18 @@ export function failureFinding({ carrier, annotation, section, rule }: Use, fail
 }
 
 function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use): Variables {
-  const { POD_NAME, POD_NAMESPACE, POD_IP } = STAND_IN_VARIABLES;
   const frontend = FRONTENDS.find((name) => scope.resources.includes(name)) ?? "http";
-  if (section === "frontend") return { POD_NAME, POD_NAMESPACE, POD_IP, FRONTEND: frontend };
+  if (section === "frontend") return { ...STAND_IN_POD, FRONTEND: frontend };
   return {
-    ...STAND_IN_VARIABLES,
+    ...STAND_IN_POD,
+    ...STAND_IN_BACKEND,
     ...(services[0] && { SERVICE: services[0], NAMESPACE: ref.namespace }),
     ...(ref.kind === "Ingress" && { INGRESS: ref.name }),
   };
 }
 
 /** For a key that no rule has: what to say if it looks meant for one. Other keys belong to other tools. */
-function unknownDetails(annotation: string, ruleSet: RuleSet, options: CheckOptions): FindingDetails | undefined {
+function unknownDetails(annotation: string, ruleSet: RuleSet, options: ClusterOptions): FindingDetails | undefined {
   const { section = "backend", id = annotation } = parseKey(annotation) ?? {};
   const { prefix, rules } = ruleSet;
   if (prefix === undefined) {
@@ -72,7 +68,7 @@ function unknownDetails(annotation: string, ruleSet: RuleSet, options: CheckOpti
 }
 
 /** The verdict on the custom annotations of a Service, an Ingress or the controller ConfigMap. */
-export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, options: CheckOptions): Finding[] {
+export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, options: ClusterOptions): Finding[] {
   const unread = unreadGuardsOf(carrier, ruleSet, options.enableCustomAnnotationsOnIngress);
   return Object.entries(carrier.annotations).flatMap(([annotation, value]): Finding[] => {
     const broken = unread.find((one) => one.finding.annotation === annotation);

@@ -34,12 +34,6 @@ export interface Rule {
   template: Template;
 }
 
-export interface CompiledRules {
-  prefix: string;
-  rules: Rule[];
-  findings: Finding[];
-}
-
 function conditionOf(source: string, type: TypeName): Condition {
   const condition = compileCondition(source, ["value"]);
   // `value` is declared without its type, so that `value == 5` suits every kind of number. A trial shows a misfit.
@@ -67,7 +61,7 @@ function templateOf(source: string, type: TypeName): Template {
 }
 
 /** The rules that compile, and a finding for each fault of the others. */
-export function compileRules(spec: unknown, object: ObjectRef): CompiledRules {
+export function compileRules(spec: unknown, object: ObjectRef): { prefix: string; rules: Rule[]; findings: Finding[] } {
   const findings: Finding[] = [];
   const report = (path: readonly PropertyKey[], cause: string, remedy?: string): undefined => {
     findings.push(finding("error", "InvalidRule", object, { field: ["spec", ...path.map(String)], cause, remedy }));

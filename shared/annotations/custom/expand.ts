@@ -47,13 +47,11 @@ export function expand(rule: Rule, written: string, variables: Variables): strin
   }
 }
 
-/** For judging a value apart from any one backend or pod. */
-export const STAND_IN_VARIABLES: Variables = {
+/* For judging a value apart from any one backend or pod. */
+export const STAND_IN_BACKEND: Variables = {
   BACKEND: "backend-name",
   NAMESPACE: "namespace",
   INGRESS: "ingress",
   SERVICE: "service",
-  POD_NAME: "pod",
-  POD_NAMESPACE: "namespace",
-  POD_IP: "192.0.2.1",
 };
+export const STAND_IN_POD: Variables = { POD_NAME: "pod", POD_NAMESPACE: "namespace", POD_IP: "192.0.2.1" };

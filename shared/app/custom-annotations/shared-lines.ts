@@ -1,4 +1,4 @@
-import { STAND_IN_VARIABLES } from "../../annotations/custom/expand.ts";
+import { STAND_IN_BACKEND } from "../../annotations/custom/expand.ts";
 import type { Carrier } from "../../annotations/custom/scope.ts";
 import type { Code } from "../../base/printer.ts";
 import { Builder } from "../../haproxy/builders/builder.ts";
@@ -31,9 +31,7 @@ export function directiveLines(entries: readonly Entry[]): Code[] {
 /** The directives that the ConfigMap gives every backend of a namespace, if `defaults` can hold them all. */
 export function sharedLines(cluster: Cluster, owner: Builder, namespace?: string): Code[] {
   const trial = new Builder(owner.inputs, owner.object);
-  const { BACKEND, NAMESPACE, INGRESS, SERVICE } = STAND_IN_VARIABLES;
-  const variables = { BACKEND, NAMESPACE, INGRESS, SERVICE };
-  const target = { section: "backend" as const, names: [""], namespace, label: "", variables };
+  const target = { section: "backend" as const, names: [""], namespace, label: "", variables: STAND_IN_BACKEND };
   const lines = directiveLines(entriesFor(cluster, trial, controllerCarrier(owner), target));
   const isInherited = ({ code }: Code): boolean =>
     INHERITED.test(code) && !/\b(set-retries|\S*bandwidth-limit)\b/.test(code);

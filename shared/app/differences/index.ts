@@ -36,9 +36,8 @@ export function differencesOn(moved: readonly Moved[]): Map<string, (Finding & {
   const told = new Map<string, (Finding & { isKept?: true })[]>();
   const ofNginx = new Set(fromNginx(moved).map(({ key }) => key));
   for (const difference of DIFFERENCES) {
-    for (const { view, severity = "info", isKept, ...details } of "affects" in difference
-      ? difference.affects(moved)
-      : []) {
+    if (!("affects" in difference)) continue;
+    for (const { view, severity = "info", isKept, ...details } of difference.affects(moved)) {
       if (difference.original === "ingress-nginx" && !ofNginx.has(view.key)) continue;
       append(told, view.key, { ...finding(severity, difference.code, view.ref, details), isKept });
     }

@@ -9,7 +9,7 @@ import type { ExternalAuth } from "../policy.ts";
 import { leadsAstray, ownersOf, usualAddress } from "./address-owners.ts";
 
 /** Stands for the annotation in a grant for an ExternalName Service. */
-export const EXTERNAL_NAME = "externalName";
+const EXTERNAL_NAME = "externalName";
 
 const LONGEST_CHAIN = 8;
 

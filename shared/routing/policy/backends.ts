@@ -12,10 +12,8 @@ export interface Timeouts {
   client?: Milliseconds;
 }
 
-const RETRY_FAULTS = ["conn-failure", "empty-response", "junk-response", "response-timeout"] as const;
-
 /** A fault, or a status of the backend's answer. */
-export type RetryCondition = (typeof RETRY_FAULTS)[number] | number;
+export type RetryCondition = "conn-failure" | "empty-response" | "junk-response" | "response-timeout" | number;
 
 export const MOST_RETRIES = 100;
 
