@@ -1,5 +1,5 @@
 import type { TargetUrl } from "./policy.ts";
-import type { Text } from "./text.ts";
+import { filledWith, type Text } from "./text.ts";
 
 export function followsRequestHost({ host }: TargetUrl): boolean {
   return host.some((part) => typeof part !== "string" && "value" in part);
@@ -12,8 +12,5 @@ export function isOwnHost(url: TargetUrl): boolean {
 
 /** A URL's host, whose route variables are bound, for the requests to one served host. */
 export function hostOn(host: Text, served: string): string {
-  return host
-    .map((part) => (typeof part === "string" ? part : served))
-    .join("")
-    .toLowerCase();
+  return filledWith(host, served).toLowerCase();
 }

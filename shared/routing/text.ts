@@ -69,6 +69,16 @@ export function bindText(text: Text, values: Record<RouteValue, string>): Text {
   return bound;
 }
 
+/** The names in the text's variables of one kind, such as the headers that it reads. */
+export function namesIn(text: Text, kind: NamedValue): string[] {
+  return text.flatMap((part) => (typeof part !== "string" && "name" in part && part.value === kind ? part.name : []));
+}
+
+/** The text with `filler` in place of each variable. */
+export function filledWith(text: Text, filler: string): string {
+  return text.map((part) => (typeof part === "string" ? part : filler)).join("");
+}
+
 /** The text itself, if it has no variable. */
 export function literalOf(text: Text): string | undefined {
   return text.every((part) => typeof part === "string") ? text.join("") : undefined;

@@ -2,7 +2,7 @@ import type { Ingress } from "../../../base/objects.ts";
 import { boolean, tryParse } from "../../../base/parser.ts";
 import { checkPcre, pcre } from "../../../base/pcre.ts";
 import type { Rewrite } from "../../../routing/program.ts";
-import { literalOf, type Text } from "../../../routing/text.ts";
+import { literalOf, namesIn, type Text } from "../../../routing/text.ts";
 import { defineFeature, inertKey, key } from "../../declare.ts";
 import { withVariables } from "../variables.ts";
 
@@ -54,9 +54,7 @@ export const rewrite = defineFeature({
   },
   sets: { target: ["rewrite", "regexPaths"], useRegex: "regexPaths" },
   translate({ target, useRegex }, context) {
-    const captures = (target ?? []).flatMap((part) =>
-      typeof part !== "string" && "name" in part && part.value === "capture" ? [Number(part.name)] : [],
-    );
+    const captures = namesIn(target ?? [], "capture").map(Number);
     const groups =
       captures.length === 0
         ? []

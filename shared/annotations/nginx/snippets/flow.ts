@@ -8,7 +8,7 @@ import { emptyBlock, expectArguments, type Scope, type Translators } from "./sco
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-function patternOf(source = "", ignoresCase = false): string {
+function patternOf(source: string, ignoresCase: boolean): string {
   checkPcre(source);
   return ignoresCase ? `(?i)${source}` : source;
 }
@@ -29,24 +29,24 @@ function accessRule(allows: boolean): Translators[string] {
   };
 }
 
+function localName(variable: string, { locals }: Scope): string {
+  if (locals.has(variable.slice(1))) return variable.slice(1);
+  throw new InvalidValue(`${variable} cannot be set`, "Choose a name of your own.");
+}
+
 export const flowDirectives: Translators = {
   rewrite(args, scope) {
-    const [pattern, target = "", written] = expectArguments(args, 2, 3);
+    const [pattern = "", target = "", written] = expectArguments(args, 2, 3);
     const flag =
       written === undefined ? undefined : oneOf("last", "break", "redirect", "permanent").parse(written, NO_NOTES);
-    const assignments = groupAssignments(pattern ?? "");
+    const assignments = groupAssignments(pattern);
     if (assignments.length > 0) {
-      const condition: Condition = {
-        subject: [{ value: "path" }],
-        negated: false,
-        test: "matches",
-        pattern: pattern ?? "",
-      };
+      const condition: Condition = { subject: [{ value: "path" }], negated: false, test: "matches", pattern };
       scope.block.steps.push({ action: "branch", condition, block: { ...emptyBlock(), steps: assignments } });
     }
     scope.block.steps.push({
       action: "rewrite",
-      pattern: patternOf(pattern),
+      pattern,
       ...rewriteTo(scope.text(target)),
       ...((flag === "redirect" || flag === "permanent") && { redirect: flag === "permanent" ? 301 : 302 }),
       afterwards: flag === "break" ? "stay" : flag === "last" ? "reroute" : "continue",
@@ -68,17 +68,15 @@ export const flowDirectives: Translators = {
   },
   set(args, scope) {
     const [variable = "", source = ""] = expectArguments(args, 2);
-    const [name, value] = [variable.slice(1), scope.text(source)];
+    const value = scope.text(source);
     if (variable === "$args") scope.block.steps.push({ action: "assignQuery", value });
-    else if (!scope.locals.has(name)) throw new InvalidValue(`${variable} cannot be set`, "Choose a name of your own.");
-    else scope.block.steps.push({ action: "assign", name, value });
+    else scope.block.steps.push({ action: "assign", name: localName(variable, scope), value });
   },
-  auth_request_set(args, { policy, locals, within, text }) {
+  auth_request_set(args, scope) {
     const [variable = "", source = ""] = expectArguments(args, 2);
-    const name = variable.slice(1);
-    if (within) throw new InvalidValue(`cannot stand inside ${within}`);
-    if (!locals.has(name)) throw new InvalidValue(`${variable} cannot be set`, "Choose a name of your own.");
-    policy.authVariables = [...(policy.authVariables ?? []), { name, value: text(source) }];
+    if (scope.within) throw new InvalidValue(`cannot stand inside ${scope.within}`);
+    const assignment = { name: localName(variable, scope), value: scope.text(source) };
+    scope.policy.authVariables = [...(scope.policy.authVariables ?? []), assignment];
   },
   break: (args, { block }) => void (expectArguments(args, 0) && block.steps.push({ action: "stop" })),
   internal: (args, { block }) =>

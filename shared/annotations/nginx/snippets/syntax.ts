@@ -22,16 +22,20 @@ const TOKEN = /\s+|#[^\n]*|[;{}]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?!["'])(?:
 
 const ESCAPES: Record<string, string> = { t: "\t", r: "\r", n: "\n" };
 
+function faultAt(line: number, cause: string, remedy: string): InvalidValue {
+  return new InvalidValue(`line ${line}: ${cause}`, remedy, line);
+}
+
 function tokenise(source: string): Token[] {
   const tokens: Token[] = [];
   for (let [at, line] = [0, 1]; at < source.length; ) {
     TOKEN.lastIndex = at;
     const [raw] = TOKEN.exec(source) ?? [];
-    if (raw === undefined) throw new InvalidValue(`line ${line}: a quote is not closed`, "Close it.", line);
+    if (raw === undefined) throw faultAt(line, "a quote is not closed", "Close it.");
     at += raw.length;
     const isQuoted = /^["']/.test(raw);
     if (isQuoted && /[^\s;{)]/.test(source.charAt(at))) {
-      throw new InvalidValue(`line ${line}: text follows a closing quote`, "Put a space or ; after it.", line);
+      throw faultAt(line, "text follows a closing quote", "Put a space or ; after it.");
     }
     if (!/^[\s#]/.test(raw)) {
       const text = (isQuoted ? raw.slice(1, -1) : raw).replace(
@@ -51,14 +55,14 @@ export function parseSnippet(source: string): Directive[] {
   const open: Directive[] = [];
   let words: Token[] = [];
   const unfinished = ({ text, line }: Token): InvalidValue =>
-    new InvalidValue(`line ${line}: ${text} does not end in a semicolon`, "Add it.", line);
+    faultAt(line, `${text} does not end in a semicolon`, "Add it.");
 
   for (const token of tokenise(source)) {
     const [first] = words;
     if (!token.isMark) words.push(token);
     else if (token.text === "}" && first) throw unfinished(first);
     else if (token.text === "}" && open.length > 0) open.pop();
-    else if (!first) throw new InvalidValue(`line ${token.line}: unexpected ${token.text}`, "Remove it.", token.line);
+    else if (!first) throw faultAt(token.line, `unexpected ${token.text}`, "Remove it.");
     else {
       const directive: Directive = { name: first.text, args: words.slice(1).map(({ text }) => text), line: first.line };
       (open.at(-1)?.block ?? top).push(directive);
@@ -66,21 +70,12 @@ export function parseSnippet(source: string): Directive[] {
       if (token.text !== "{") continue;
       directive.block = [];
       if (open.push(directive) > DEEPEST_NESTING) {
-        throw new InvalidValue(
-          `line ${first.line}: blocks nest deeper than ${DEEPEST_NESTING} levels`,
-          "Flatten them.",
-          first.line,
-        );
+        throw faultAt(first.line, `blocks nest deeper than ${DEEPEST_NESTING} levels`, "Flatten them.");
       }
     }
   }
   if (words[0]) throw unfinished(words[0]);
   const unclosed = open.at(-1);
-  if (unclosed)
-    throw new InvalidValue(
-      `line ${unclosed.line}: the ${unclosed.name} block is not closed`,
-      "Add the }.",
-      unclosed.line,
-    );
+  if (unclosed) throw faultAt(unclosed.line, `the ${unclosed.name} block is not closed`, "Add the }.");
   return top;
 }

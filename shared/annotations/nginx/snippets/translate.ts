@@ -1,3 +1,4 @@
+import type { FindingDetails } from "../../../base/findings.ts";
 import { InvalidValue } from "../../../base/parser.ts";
 import type { Policy } from "../../../routing/policy.ts";
 import type { Block } from "../../../routing/program.ts";
@@ -26,16 +27,10 @@ const INSTEAD: readonly (readonly [RegExp, string])[] = [
   [/^ssl_/, "Use the ssl-* and auth-tls-* annotations."],
 ];
 
-export interface SnippetProblem {
-  line: number;
-  cause: string;
-  remedy?: string;
-}
-
 export interface SnippetTranslation {
   block: Block;
   policy: Policy;
-  errors: SnippetProblem[];
+  errors: Pick<FindingDetails, "cause" | "remedy" | "line">[];
   /** Directives that only tune nginx. */
   skipped: Directive[];
 }

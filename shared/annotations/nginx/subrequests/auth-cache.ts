@@ -1,7 +1,7 @@
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import type { Milliseconds } from "../../../base/quantities.ts";
 import type { AuthCache } from "../../../routing/policy.ts";
-import type { Text } from "../../../routing/text.ts";
+import { namesIn, type Text } from "../../../routing/text.ts";
 
 const DAY = 86_400_000;
 const UNITS: Record<string, Milliseconds> = {
@@ -45,8 +45,5 @@ export const cacheLifetimes: Parser<AuthCache["lifetimes"]> = {
 
 /** Whether the key holds all that hawser would add to it. */
 export function namesAllCredentials(key: Text): boolean {
-  const hasHeader = (name: string): boolean =>
-    key.some((part) => typeof part !== "string" && "name" in part && part.value === "header" && part.name === name);
-  const hasCookie = key.some((part) => typeof part !== "string" && "name" in part && part.value === "cookie");
-  return hasHeader("authorization") && hasCookie;
+  return namesIn(key, "header").includes("authorization") && namesIn(key, "cookie").length > 0;
 }

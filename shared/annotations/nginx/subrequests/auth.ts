@@ -2,7 +2,7 @@ import { changeableHeader } from "../../../base/headers.ts";
 import { boolean, integer, listOf, matching, type Parser } from "../../../base/parser.ts";
 import type { ExternalAuth, TargetUrl } from "../../../routing/policy.ts";
 import { isOwnHost } from "../../../routing/target-url.ts";
-import { literalOf, type Text } from "../../../routing/text.ts";
+import { filledWith, literalOf, type Text } from "../../../routing/text.ts";
 import type { Profile } from "../../../settings/profiles.ts";
 import {
   configMapKey,
@@ -130,7 +130,7 @@ const headerValue = (value: string): Text => translateVariables(value.trim());
 
 /** A URL that already has the parameter is left alone. */
 function withReturnAddress(signIn: Text, parameter: string): Text {
-  const shape = signIn.map((part) => (typeof part === "string" ? part : "x")).join("");
+  const shape = filledWith(signIn, "x");
   if (shape.split(/[?&]/).some((pair, at) => at > 0 && pair.startsWith(`${parameter}=`))) return signIn;
   const separator = shape.includes("?") ? (/[?&]$/.test(shape) ? "" : "&") : "?";
   return [...signIn, `${separator}${parameter}=`, ...translateVariables("$scheme://$http_host$escaped_request_uri")];

@@ -2,7 +2,7 @@ import { isHostname, isLocalTarget, parseAddress } from "../../../base/addresses
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, isOwnHost } from "../../../routing/target-url.ts";
-import { literalOf, type Text } from "../../../routing/text.ts";
+import { filledWith, literalOf, type Text } from "../../../routing/text.ts";
 import type { TranslationContext } from "../../declare.ts";
 import { translateVariables, withVariables } from "../variables.ts";
 
@@ -20,8 +20,7 @@ function hostOf(source: string): Text {
     if (part.value === "host" || part.value === "hostHeader") return { value: "host" as const };
     throw new InvalidValue("lets the client choose the server", "In the host, use no request variable but $host.");
   });
-  const sample = host.map((part) => (typeof part === "string" ? part : "x")).join("");
-  if (!isHostname(sample.replace(/\.$/, ""))) throw new InvalidValue("has no valid host name");
+  if (!isHostname(filledWith(host, "x").replace(/\.$/, ""))) throw new InvalidValue("has no valid host name");
   return host;
 }
 
