@@ -22,7 +22,7 @@ export interface Dialect {
   /** The original controller serves this Service: only its spellings pass, and nothing differs or lacks effect. */
   leavesToOriginal?(service: Service, settings: Settings): boolean;
   /** Annotations that end in a port, and so cannot be declared. Only the original applies them. */
-  portedAnnotations?: RegExp;
+  perPortAnnotations?: RegExp;
 }
 
 export function isLeftToOriginal(dialect: Dialect, object: KubeObject, settings: Settings): boolean {
@@ -56,7 +56,7 @@ export interface KeyOptions {
   extension?: boolean;
   /** The original refuses an empty value, and one with white space around it. */
   isLiteral?: boolean;
-  /** Whether the original passes over the key beside these others, so that no spelling of it troubles that. */
+  /** Whether the original passes over the key beside these others, so that it accepts any spelling of it. */
   isPassedOver?(others: Pick<TranslationContext, "peek">): boolean;
 }
 
@@ -136,7 +136,7 @@ export interface TranslationContext<F extends string = string, On extends Kind =
   needs(fields: readonly F[], needed: string): void;
   /** Names the fields that the key's value does set, where they depend on that value. */
   sets(field: F, fields: readonly FieldPath[]): void;
-  /** Rejects the key if the reference leaves the object's namespace without the admin's leave. */
+  /** Rejects the key if the reference leaves the object's namespace without the admin's permission. */
   resolve(field: F, reference: Reference): NamespacedName | undefined;
 }
 
@@ -157,6 +157,7 @@ export interface Feature<K extends Keys = Keys, On extends Kind = Kind> {
 }
 
 type Paths = FieldPath | readonly FieldPath[];
+/** The keys that are annotations and take effect. */
 type Effective<K> = {
   [F in keyof K]: K[F] extends { noEffect: object } | { configMapOnly: true } ? never : F;
 }[keyof K];
@@ -165,7 +166,7 @@ type Sets<K> = [Effective<K>] extends [never]
   ? { sets?: FieldPath }
   : { sets: Paths | (Record<Effective<K>, Paths> & Partial<Record<keyof K, Paths>>) };
 
-/** The catalogue gives it its dialect. */
+/** A feature as its file declares it. The catalogue adds the dialect. */
 export type FeatureDefinition<K extends Keys = Keys, On extends Kind = Kind> = Omit<Feature<K, On>, "dialect">;
 
 /** Left out, `on` is Ingresses alone. */

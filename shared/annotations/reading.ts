@@ -42,7 +42,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   /** The keys of other features that it has read. */
   readonly peeked: Key<unknown>[] = [];
   /** Whether it has read more of the object than its annotations' values. */
-  isParticular = false;
+  dependsOnObject = false;
   readonly #input: ReadingInput;
   readonly #feature: Feature;
   readonly #isLeftToOriginal: boolean;
@@ -61,7 +61,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   }
 
   get object(): AnyObject {
-    this.isParticular = true;
+    this.dependsOnObject = true;
     return this.#input.object;
   }
 

@@ -18,7 +18,7 @@ export interface Translation extends TracedPolicy {
 }
 
 /** The keys to leave out, and why. An admin's default is no request of the tenant's, so it gives way in silence. */
-function settle({ earlier, later }: Conflict, { object, settings }: ReadingInput) {
+function resolveConflict({ earlier, later }: Conflict, { object, settings }: ReadingInput) {
   const isDefault = ({ key, value }: Setter): boolean =>
     settings.policies.some(({ defaults }) => defaults[key] === value);
   const keysOf = (setters: Setter[]) => setters.flatMap(({ key }) => DECLARATIONS.get(key)?.key ?? []);
@@ -44,28 +44,28 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
   const [cache, written] = [TranslationCache.for(input), [...input.spellings.keys()]];
   const variant =
     object.kind === "Service" && dialects.map((one) => one.name + isLeftToOriginal(one, object, settings));
-  const wording = JSON.stringify([variant, ...input.spellings.values()]);
-  const usual = cache.policies.get(wording);
-  if (usual) return { ...usual, findings: [] };
+  const cacheKey = JSON.stringify([variant, ...input.spellings.values()]);
+  const cached = cache.policies.get(cacheKey);
+  if (cached) return { ...cached, findings: [] };
 
   const features = FEATURES.filter(({ on, dialect }) => on.includes(object.kind) && dialects.includes(dialect));
   const findings: Finding[] = [];
-  let isParticular = false;
+  let dependsOnObject = false;
   const parts = features.map((feature): Part => {
     const known = cache.recall(feature, written);
     if (known) return known;
     const reading = new FeatureReading(input, feature);
     const part = reading.translate();
     cache.remember(part, written, reading);
-    isParticular ||= reading.isParticular;
+    dependsOnObject ||= reading.dependsOnObject;
     findings.push(...reading.findings);
     return part;
   });
-  const outcomes = conflictsAmong(parts).map((conflict) => settle(conflict, input));
+  const outcomes = conflictsAmong(parts).map((conflict) => resolveConflict(conflict, input));
   if (outcomes.length === 0) {
     const merged = mergeTraced(parts);
-    const isUsual = !isParticular && findings.length === 0 && wording.length <= LONGEST_REMEMBERED;
-    if (isUsual) cache.policies.keep(wording, merged);
+    const isReusable = !dependsOnObject && findings.length === 0 && cacheKey.length <= LONGEST_REMEMBERED;
+    if (isReusable) cache.policies.keep(cacheKey, merged);
     return { ...merged, findings };
   }
   const skipped = new Set(outcomes.flatMap((outcome) => outcome.skipped));

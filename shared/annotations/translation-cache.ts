@@ -39,7 +39,7 @@ export class TranslationCache {
   }
 
   remember(part: Part, written: readonly Key<unknown>[], reading: FeatureReading): void {
-    if (reading.isParticular || reading.findings.length > 0 || this.#unasked.has(part.feature)) return;
+    if (reading.dependsOnObject || reading.findings.length > 0 || this.#unasked.has(part.feature)) return;
     const keys = new Set([...Object.values(part.feature.keys), ...reading.peeked]);
     if (!written.some((key) => keys.has(key))) this.#unasked.set(part.feature, { part, keys });
   }

@@ -76,7 +76,7 @@ export function unknownAnnotationsOnService(
   dialects: readonly Dialect[],
   settings: Settings,
 ): Finding[] {
-  const ownerOf = (annotation = "") => dialects.find(({ portedAnnotations }) => portedAnnotations?.test(annotation));
+  const ownerOf = (annotation = "") => dialects.find(({ perPortAnnotations }) => perPortAnnotations?.test(annotation));
   const idle = Object.keys(service.metadata.annotations ?? {}).flatMap((annotation) => {
     const owner = ownerOf(annotation);
     if (!owner || owner.leavesToOriginal?.(service, settings)) return [];

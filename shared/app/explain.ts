@@ -56,9 +56,9 @@ function summaryOf({ items }: Desired, { name, target }: Pick<Backend, "name" | 
 /** The rule's first backend, or else the cluster's default one. */
 function backendOf(desired: Desired, rule?: Rule): BackendSummary | undefined {
   const key = desired.cluster.configuration.get().settings.nginx.defaultBackendService;
-  const last = key &&
+  const fallback = key &&
     findItem(desired.items, "backend", CLUSTER_DEFAULT) && { name: CLUSTER_DEFAULT, target: splitKey(key) };
-  const backend = rule?.backends[0] ?? last;
+  const backend = rule?.backends[0] ?? fallback;
   return backend ? summaryOf(desired, backend) : undefined;
 }
 

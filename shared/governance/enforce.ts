@@ -159,7 +159,7 @@ export function enforce<T extends Ingress | Service>(cluster: GovernedCluster, w
   const lostGuards = own.flatMap(([name, value]) => (denied.includes(name) && guardOf(cluster, name, value)) || []);
   const broken = policies.flatMap((policy) => brokenRules(policy, withDefaults(Object.fromEntries(own))));
   const isClosed = broken.some(({ severity }) => severity === "error") || lostGuards.length > 0;
-  // Once it is stored, its port on the nodes is open either way.
+  // Closing a solver's Service would not close its node port, so it still serves challenges.
   const isForChallengesOnly = isClosed && written.kind === "Service" && hasNeedlessNodePort(written, policies);
   return {
     object: withDefaults(Object.fromEntries(own.filter(([annotation]) => !denied.includes(annotation)))),

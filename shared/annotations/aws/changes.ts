@@ -4,7 +4,7 @@ import { refOf, type Service } from "../../base/objects.ts";
 import { listOf, singleLine, tryParse } from "../../base/parser.ts";
 import type { Key } from "../declare.ts";
 import { schemeOf } from "./access.ts";
-import { aws, isControllers, writtenOn } from "./dialect.ts";
+import { aws, isForAwsController, writtenOn } from "./dialect.ts";
 
 function schemeOn(service: Service): string | undefined {
   const peek = <T>({ name, parser }: Key<T>): T | undefined => tryParse(parser, writtenOn(service, name) ?? "");
@@ -23,15 +23,16 @@ export function changeFindings(service: Service, previous: Service): Finding[] {
     findings.push(finding("warning", code, refOf(service), details));
   };
   const isChanged = (name: string): boolean => writtenOn(service, name) !== writtenOn(previous, name);
-  const hadBalancer = previous.spec?.type === "LoadBalancer" || isControllers(previous);
-  const isChosenByType = !service.spec?.loadBalancerClass && (isControllers(service) || isControllers(previous));
+  const hadBalancer = previous.spec?.type === "LoadBalancer" || isForAwsController(previous);
+  const isChosenByType =
+    !service.spec?.loadBalancerClass && (isForAwsController(service) || isForAwsController(previous));
   const anew = "Create a new Service instead.";
 
   if (hadBalancer && isChosenByType && isChanged("type")) {
     const cause = "should not change after creation: the old load balancer may be left behind, or misconfigured";
     warn("UnsafeChange", "type", cause, anew);
   }
-  if (!isControllers(service) || !isControllers(previous)) return findings;
+  if (!isForAwsController(service) || !isForAwsController(previous)) return findings;
   if (isChanged("name")) warn("NoEffect", "name", "a change after creation has no effect", anew);
 
   // Without a scheme, the controller keeps the present one.

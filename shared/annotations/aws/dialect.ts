@@ -16,11 +16,12 @@ export function writtenOn({ metadata }: KubeObject, name: string): string | unde
 }
 
 /** A class decides alone. Without one, every other `type` belongs to the legacy cloud provider. */
-export function isControllers(service: Service): boolean {
+export function isForAwsController(service: Service): boolean {
   const className = service.spec?.loadBalancerClass;
   return className ? className === CONTROLLER_CLASS : CONTROLLER_TYPES.includes(writtenOn(service, "type") ?? "");
 }
 
+/** Whether hawser itself serves the Service as a load balancer. */
 export function isHawsers({ object, settings }: ServiceContext): boolean {
   return isOwnLoadBalancer(object, settings);
 }
@@ -31,7 +32,8 @@ export const aws: Dialect = {
   original: "the AWS Load Balancer Controller",
   loadBalancers: { className: CONTROLLER_CLASS, typeAnnotation: `${PREFIX}type`, types: CONTROLLER_TYPES },
   readsService: (service: Service, settings: Settings) =>
-    isOwnLoadBalancer(service, settings) || isControllers(service),
-  portedAnnotations: /^service\.beta\.kubernetes\.io\/(actions|aws-load-balancer-(listener|target-group)-attributes)\./,
+    isOwnLoadBalancer(service, settings) || isForAwsController(service),
+  perPortAnnotations:
+    /^service\.beta\.kubernetes\.io\/(actions|aws-load-balancer-(listener|target-group)-attributes)\./,
   leavesToOriginal: (service, settings) => !isOwnLoadBalancer(service, settings),
 };

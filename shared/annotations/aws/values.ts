@@ -31,7 +31,7 @@ export const pairs: Parser<Map<string, string>> = {
 
 export interface Attributes<P extends Record<string, Parser<unknown>>> {
   known: { [A in keyof P]?: P[A] extends Parser<infer T> ? T : never };
-  /** AWS adds attributes, so these are no error. */
+  /** AWS keeps adding attributes, so these are not errors. */
   unknown: string[];
 }
 

@@ -41,7 +41,7 @@ function frontendBlock(cluster: Cluster, builder: Builder, name: string): ProxyR
 function carriersOf(backend: BackendBuilder): Carrier[] {
   const { service, request, cluster } = backend;
   const { routeOwner: owner, policy } = request;
-  // A challenge is spared what its Ingress asks for.
+  // An Ingress's custom annotations do not apply to its ACME challenges.
   const ingress = owner?.kind === "Ingress" && !policy.answersChallenge && cluster.objects.Ingress.get(keyOf(owner));
   return [
     ...(service ? [carrierOf(service)] : []),

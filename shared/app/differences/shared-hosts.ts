@@ -13,7 +13,7 @@ function certificateOf({ name, owners }: Host): Affected[] {
   const deciders = inOwnerNamespace(owners);
   const supplier = owners.find((owner) => tlsEntryFor(name, owner));
   if (!supplier || deciders.includes(supplier) || !tlsEntryFor(name, supplier)?.secretName) return [];
-  const heir = deciders.find((speaker) => tlsEntryFor(name, speaker));
+  const heir = deciders.find((owner) => tlsEntryFor(name, owner));
   const today = `Under ingress-nginx, ${name} has the certificate of this Ingress`;
   if (heir) return [{ view: supplier, cause: `${today}. hawser serves that of Ingress ${heir.key}` }];
   const remedy = `Give Ingress ${deciders[0]?.key} a tls entry, and copy the Secret to its namespace.`;

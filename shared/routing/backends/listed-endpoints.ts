@@ -17,7 +17,7 @@ export type RefusedEndpoints = ReadonlyMap<string, Obstacle>;
 
 /** The API server takes no loopback endpoint, so one comes from the admin's folder of manifests. */
 const LOOPBACK = /^(127\.|::1$)/;
-/** Spares the usual addresses of pods the parsing. */
+/** A quick test, so that the usual addresses of pods need not be parsed. */
 const MAYBE_LOCAL = /^(0\.|169\.254\.)|:/;
 
 function obstacleAt(cluster: ClusterReader, address: string, use: Use): Obstacle | undefined {

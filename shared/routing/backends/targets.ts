@@ -66,7 +66,7 @@ export interface Target {
   refusal?: Obstacle;
   /** What a short name means if DNS has no address for it. */
   otherwise?: Target;
-  /** DNS must say so: its silence is not enough. */
+  /** `otherwise` applies only once DNS has denied the name, and not while DNS fails to answer. */
   needsDenial?: boolean;
   /** A Service that the cluster's search domains would take this public-looking name for. */
   namesake?: ClusterName;
@@ -100,7 +100,7 @@ export function obstacleTo(
   };
 }
 
-/** A pod may stand behind several Services, and leave to reach one of them is enough. */
+/** A pod may stand behind several Services, and permission to reach one of them is enough. */
 function toAddress(cluster: ClusterReader, address: string, use: Use): Target {
   const claims = ownersOf(cluster, address);
   const astray = use.needs !== "nothing" && claims.find((claim) => leadsAstray(cluster, claim));

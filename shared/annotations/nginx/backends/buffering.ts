@@ -2,7 +2,7 @@ import { onOff } from "../../../base/parser.ts";
 import { BUFFER_RESERVE, formatSize, size } from "../../../base/quantities.ts";
 import { defineFeature, inertKey, inheritedKey } from "../../declare.ts";
 
-/** What the least tune.bufsize leaves. */
+/** The room for headers under the smallest tune.bufsize. */
 const SMALLEST_ROOM = 16_384 - BUFFER_RESERVE;
 
 function bufferTuning(name: string, reason: string, alreadySo?: string) {

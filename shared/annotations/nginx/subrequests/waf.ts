@@ -13,7 +13,7 @@ const insideQuotes: Parser<VettedRules> = {
 };
 const asWritten: Parser<VettedRules> = { accepts: ACCEPTS, parse: (text) => vetRules(text.replaceAll("\\'", "'")) };
 
-/** Both readings, since only the profile tells which is meant. Where one is invalid, the other is. */
+/** Both readings, since only the profile tells which is meant. Where one is invalid, the other stands for both. */
 const rules: Parser<Record<"standard" | "ingress-nginx", VettedRules>> = {
   accepts: ACCEPTS,
   parse(text, notes) {
