@@ -48,11 +48,8 @@ const knownGlobals = new WeakMap<Configuration, GlobalPolicy>();
 export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
   const known = knownGlobals.get(configuration);
   if (known) return known;
-  const {
-    settings: { classes, profiles },
-    configMap,
-    isUnconfigured,
-  } = configuration;
+  const { settings, configMap, isUnconfigured } = configuration;
+  const { classes, profiles } = settings;
   const policies = FEATURES.map((feature) => {
     const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, configMap)]);
     const policy = feature.translateGlobal?.(Object.fromEntries(values)) ?? {};

@@ -73,9 +73,9 @@ function guardsMeantBy(object: KubeObject, written: string, value: string): read
     .slice(slash + 1)
     .toLowerCase()
     .replaceAll("_", "-");
-  const isControllers = CONTROLLER_PREFIX.test(annotation.slice(0, Math.max(slash, 0)));
+  const isOfAController = CONTROLLER_PREFIX.test(annotation.slice(0, Math.max(slash, 0)));
   const [, here] =
-    OTHER_NAMES.find(([pattern, , guards]) => isControllers && pattern.test(name) && (guards?.test(value) ?? true)) ??
+    OTHER_NAMES.find(([pattern, , guards]) => isOfAController && pattern.test(name) && (guards?.test(value) ?? true)) ??
     [];
   return here ?? misspeltGuard(object, annotation, value);
 }

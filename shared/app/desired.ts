@@ -72,14 +72,8 @@ export class Desired implements RenderInputs {
       ({ items }) => items.filter((item) => isKind(item, "snippet")).map((item) => [item.name, item]),
       isAdmins,
     );
-    fragments.push(
-      graph.single(() =>
-        renderConfig(
-          this,
-          snippets.entries().map(([, snippet]) => snippet),
-        ),
-      ),
-    );
+    const allSnippets = (): Item<"snippet">[] => snippets.entries().map(([, snippet]) => snippet);
+    fragments.push(graph.single(() => renderConfig(this, allSnippets())));
 
     const winners = graph.firstByRank(fragments, ({ items }) => items.map((item) => [idOf(item), item]), isAdmins);
     winners.subscribe((id) => this.#changed.add(id));

@@ -1,5 +1,6 @@
 import { boolean, integer, matching, oneOf, type Parser } from "../../base/parser.ts";
 import { LONGEST_TIMEOUT } from "../../base/quantities.ts";
+import type { FieldPath } from "../../routing/fields.ts";
 import { defineFeature, key } from "../declare.ts";
 import { choice } from "../parsers.ts";
 import { isHawsers } from "./dialect.ts";
@@ -77,20 +78,17 @@ export const targetGroups = defineFeature({
         remedy: "Add deregistration_delay.connection_termination.enabled=true to end them.",
       });
     }
-    const asked = {
-      sendsProxyProtocol: known["proxy_protocol_v2.enabled"],
-      balance: known["stickiness.enabled"],
-      drainTimeout: terminates,
-    };
-    const fields = (Object.keys(asked) as (keyof typeof asked)[]).filter((field) => asked[field]);
-    context.sets(
-      "attributes",
-      fields.map((field) => `listenerUpstream.${field}` as const),
-    );
+    const sendsProxyProtocol = known["proxy_protocol_v2.enabled"];
+    const isSticky = known["stickiness.enabled"];
+    const fields: FieldPath[] = [];
+    if (sendsProxyProtocol) fields.push("listenerUpstream.sendsProxyProtocol");
+    if (isSticky) fields.push("listenerUpstream.balance");
+    if (terminates) fields.push("listenerUpstream.drainTimeout");
+    context.sets("attributes", fields);
     return {
       listenerUpstream: {
-        ...((proxyProtocol || asked.sendsProxyProtocol) && { sendsProxyProtocol: "v2" }),
-        ...(asked.balance && { balance: "client-address" }),
+        ...((proxyProtocol || sendsProxyProtocol) && { sendsProxyProtocol: "v2" }),
+        ...(isSticky && { balance: "client-address" }),
         drainTimeout: terminates ? (delay ?? USUAL_DELAY_SECONDS) * 1000 : LONGEST_TIMEOUT,
       },
     };

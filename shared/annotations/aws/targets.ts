@@ -52,11 +52,8 @@ function checkNodePorts(context: ServiceContext<"targetType">): void {
     context.reject("targetType", cause, "Use the type LoadBalancer or NodePort, or the target type ip.");
   } else if (without.length > 0) {
     const cause = `instance targets need a node port for port ${without.map(({ port }) => port).join(", ")}`;
-    context.reject(
-      "targetType",
-      cause,
-      "Set nodePort, allow allocateLoadBalancerNodePorts, or use the target type ip.",
-    );
+    const remedy = "Set nodePort, allow allocateLoadBalancerNodePorts, or use the target type ip.";
+    context.reject("targetType", cause, remedy);
   }
 }
 

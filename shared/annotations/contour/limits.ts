@@ -44,13 +44,10 @@ export const limits = defineFeature({
     }
     const [connections, perPod, waiting] = [values.connections, values.perPod, values.waiting].map(limit);
     const [requests, retries] = [values.requests, values.retries].map(limit);
+    const usualConnections = perPod ? undefined : ENVOY_DEFAULT;
     const pool =
       connections || perPod || waiting
-        ? {
-            connections: connections ?? (perPod ? undefined : ENVOY_DEFAULT),
-            perPod,
-            waiting: waiting ?? ENVOY_DEFAULT,
-          }
+        ? { connections: connections ?? usualConnections, perPod, waiting: waiting ?? ENVOY_DEFAULT }
         : undefined;
     return pool || requests || retries ? { limits: { pool, requests, retries } } : {};
   },

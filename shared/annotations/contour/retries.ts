@@ -42,9 +42,7 @@ export const retries = defineFeature({
       "num-retries",
       integer(-1),
       `Retries after the first attempt, up to ${MOST_RETRIES}; 0 means 1, and -1 none.`,
-      {
-        reloads,
-      },
+      { reloads },
     ),
     perTry: key(
       "per-try-timeout",

@@ -59,10 +59,8 @@ function unknownDetails(annotation: string, ruleSet: RuleSet, options: ClusterOp
   const isNearMiss = rules.has(`${prefix}/${name}`) && nearest(written.replace(/^\w+\.(?=.+\.)/, ""), [prefix]);
   // A key such as haproxy.org/maxconn, without a section, is another controller's own.
   if (!isOurs && !(isNearMiss && (id !== annotation || !written.startsWith("haproxy.")))) return undefined;
-  const meant = nearest(
-    name,
-    [...rules.values()].map((rule) => rule.name),
-  );
+  const names = [...rules.values()].map((rule) => rule.name);
+  const meant = nearest(name, names);
   const remedy = meant ? `Did you mean ${section}.${prefix}/${meant}?` : "Remove it, or ask the admin for a rule.";
   return { cause: "unknown custom annotation, so it has no effect", remedy };
 }

@@ -1,5 +1,6 @@
 import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
+import type { FieldPath } from "../../../routing/fields.ts";
 import { MOST_RETRIES } from "../../../routing/policy/backends.ts";
 import type { RetryCondition } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, inheritedKey } from "../../declare.ts";
@@ -64,11 +65,10 @@ export const retries = defineFeature({
   translate({ when = [], tries, window, anyMethod }, context) {
     const isNginx = context.profile.conventions === "ingress-nginx";
     const on = when.flatMap((word) => conditionsFor(word, isNginx));
-    const others = [
-      when.includes("off") && "retries.count",
-      when.includes("non_idempotent") && "retries.anyMethod",
-    ] as const;
-    context.sets("when", ["retries.on", ...others.filter((field) => field !== false)]);
+    const fields: FieldPath[] = ["retries.on"];
+    if (when.includes("off")) fields.push("retries.count");
+    if (when.includes("non_idempotent")) fields.push("retries.anyMethod");
+    context.sets("when", fields);
     const wanted = {
       count: when.includes("off") ? 0 : countFor(tries, isNginx),
       on: on.length > 0 ? on : undefined,

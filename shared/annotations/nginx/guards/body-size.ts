@@ -9,9 +9,7 @@ export const bodySizeKey = inheritedKey(
 
 export const bodySize = defineFeature({
   title: "Body size",
-  keys: {
-    limit: bodySizeKey,
-  },
+  keys: { limit: bodySizeKey },
   sets: "bodyLimit",
   translate: ({ limit }, { profile }) => ({ bodyLimit: limit ?? profile.bodyLimit }),
 });

@@ -55,15 +55,11 @@ export const rewrite = defineFeature({
   sets: { target: ["rewrite", "regexPaths"], useRegex: "regexPaths" },
   translate({ target, useRegex }, context) {
     const captures = namesIn(target ?? [], "capture").map(Number);
-    const groups =
-      captures.length === 0
-        ? []
-        : pathsOf(context.object)
-            .filter((path) => tryParse(pcre, path))
-            .map((path) => checkPcre(path).groups);
-    if (groups.length > 0 && Math.max(...new Set(captures)) > Math.max(...groups)) {
+    const patterns = captures.length > 0 ? pathsOf(context.object).filter((path) => tryParse(pcre, path)) : [];
+    const highest = Math.max(...new Set(captures));
+    if (patterns.length > 0 && patterns.every((path) => checkPcre(path).groups < highest)) {
       context.report("warning", "MissingCapture", "target", {
-        cause: `no path has a group ${Math.max(...new Set(captures))}, so that part is always empty`,
+        cause: `no path has a group ${highest}, so that part is always empty`,
         remedy: "Write the path like /api(/|$)(.*), or change the target.",
       });
     }

@@ -92,9 +92,7 @@ export const snippets = defineFeature({
       "configuration-snippet",
       source,
       "nginx directives for the Ingress's paths, which hawser translates.",
-      {
-        reloads: "only for HAProxy directives under `nginx.snippets: raw`",
-      },
+      { reloads: "only for HAProxy directives under `nginx.snippets: raw`" },
     ),
     server: key(
       "server-snippet",

@@ -78,9 +78,14 @@ export const flowDirectives: Translators = {
     const assignment = { name: localName(variable, scope), value: scope.text(source) };
     scope.policy.authVariables = [...(scope.policy.authVariables ?? []), assignment];
   },
-  break: (args, { block }) => void (expectArguments(args, 0) && block.steps.push({ action: "stop" })),
-  internal: (args, { block }) =>
-    void (expectArguments(args, 0) && block.steps.unshift({ action: "respond", status: 404 })),
+  break(args, { block }) {
+    expectArguments(args, 0);
+    block.steps.push({ action: "stop" });
+  },
+  internal(args, { block }) {
+    expectArguments(args, 0);
+    block.steps.unshift({ action: "respond", status: 404 });
+  },
   allow: accessRule(true),
   deny: accessRule(false),
 };

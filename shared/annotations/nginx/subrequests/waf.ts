@@ -95,11 +95,10 @@ export const waf = defineFeature({
     }
     const bodyAccess = own?.bodyAccess ?? shared?.bodyAccess ?? "On";
     const limitAction = own?.limitAction ?? shared?.limitAction;
+    const switches = [`SecRuleEngine ${engine ?? "DetectionOnly"}`, `SecRequestBodyAccess ${bodyAccess}`];
     return {
       waf: {
-        rules: [`SecRuleEngine ${engine ?? "DetectionOnly"}`, `SecRequestBodyAccess ${bodyAccess}`, ...lines].join(
-          "\n",
-        ),
+        rules: [...switches, ...lines].join("\n"),
         blocks,
         readsBody: bodyAccess === "On",
         oversizedBody: limitAction && (limitAction === "Reject" ? "reject" : "inspect-start"),
