@@ -2,7 +2,7 @@ import type { FindingCode } from "../base/finding-codes.ts";
 import type { FindingDetails, Severity } from "../base/findings.ts";
 import type { Kind, KubeObject, NamespacedName, Objects, Service } from "../base/objects.ts";
 import type { Parser } from "../base/parser.ts";
-import type { FieldPath } from "../routing/fields.ts";
+import { FIELDS, type FieldPath, fieldOf } from "../routing/fields.ts";
 import type { GlobalPolicy, Policy } from "../routing/policy.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -32,8 +32,11 @@ export function isLeftToOriginal(dialect: Dialect, object: KubeObject, settings:
 export interface KeyOptions {
   /** In place of the dialect's. */
   prefix?: string;
-  /** A bad value closes the object's routes, or every route of its hosts, since skipping it could open them. */
-  guard?: "route" | "host";
+  /**
+   * A bad value closes the object's routes, or every route of its hosts, since skipping it could open them.
+   * An annotation that sets a guard does so unless this is false.
+   */
+  guard?: "route" | "host" | false;
   /** Whether the value weakens its feature's guard, so that an admin who pins the guard rules it out. Empty is undefined. */
   loosens?(value: unknown): boolean;
   /** When a change reloads HAProxy 3.4. Left out, it never does. */
@@ -74,6 +77,9 @@ export interface Key<T> extends KeyOptions {
 
 /** For a key of which any value may weaken its feature's guard. */
 export const LOOSENS: KeyOptions = { loosens: (value) => value !== undefined };
+
+/** For a key whose guard is no weaker without it, so that a bad value need not close anything. */
+export const ONLY_TUNES: KeyOptions = { guard: false };
 
 export function key<T>(name: string, parser: Parser<T>, description: string, options: KeyOptions = {}): Key<T> {
   return { name, parser, description, ...options };
@@ -175,8 +181,10 @@ export function defineFeature<K extends Keys, On extends Kind = "Ingress">(
 ): FeatureDefinition<K, On> {
   const { sets, on = ["Ingress" as On] } = feature;
   for (const [field, key] of Object.entries(feature.keys)) {
-    if (!key.noEffect)
-      key.sets = [typeof sets === "string" || Array.isArray(sets) ? sets : (Object(sets)[field] ?? [])].flat();
+    if (key.noEffect) continue;
+    key.sets = [typeof sets === "string" || Array.isArray(sets) ? sets : (Object(sets)[field] ?? [])].flat();
+    const guard = key.sets.find((path) => FIELDS[fieldOf(path)].role === "guard");
+    if (guard && !key.configMapOnly) key.guard ??= guard.startsWith("host.") ? "host" : "route";
   }
   return { ...feature, on };
 }

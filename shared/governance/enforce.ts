@@ -97,7 +97,7 @@ function guardOf(cluster: GovernedCluster, annotation: string, value: string): "
   const id = parseKey(annotation)?.id;
   if (id) return cluster.customRules.get().guards[id] && "route";
   const { feature, key } = DECLARATIONS.get(annotation) ?? {};
-  if (feature?.keys !== snippets.keys || !COULD_GUARD.test(value)) return key?.guard;
+  if (feature?.keys !== snippets.keys || !COULD_GUARD.test(value)) return key?.guard || undefined;
   return key === snippets.keys.server ? "host" : "route";
 }
 

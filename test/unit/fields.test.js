@@ -101,3 +101,12 @@ test("a key can go on several kinds", () => {
   expect(codesOn({ kind: "HTTPProxy", metadata: { name: "a", namespace: "a", annotations } })).toEqual(["NotServed"]);
   expect(judge(clusterOf(), service("a", [], { annotations })[0])[0].message).toContain("Ingress or the HTTPProxy");
 });
+
+test("a bad value of a new key closes what its field would have guarded", () => {
+  const { keys } = defineFeature({
+    title: "New",
+    keys: Object.fromEntries(["route", "host", "plain"].map((name) => [name, key(name, integer(1), "New.")])),
+    sets: { route: "clientLimits.connections", host: "host.clientCertificate", plain: "bodyLimit" },
+  });
+  expect(Object.values(keys).map(({ guard }) => guard)).toEqual(["route", "host", undefined]);
+});

@@ -1,6 +1,6 @@
 import { boolean, InvalidValue, matching, type Parser } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
-import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
+import { defineFeature, inertKey, key, ONLY_TUNES, type TranslationContext } from "../../declare.ts";
 import { choice } from "../../parsers.ts";
 import { passthroughKey } from "../backends/passthrough.ts";
 import { isLeftEmpty, reference } from "../dialect.ts";
@@ -37,28 +37,26 @@ export const clientCertificates = defineFeature({
       SECRET,
       reference("Secret"),
       "Checks the host's clients against the Secret's ca.crt and ca.crl. While it is missing, the host answers 503.",
-      { guard: "host", loosens: (secret) => !secret, reloads: "for the first such host and after the last" },
+      { loosens: (secret) => !secret, reloads: "for the first such host and after the last" },
     ),
     mode: key(
       "auth-tls-verify-client",
       choice("on", "off", "optional", "optional_no_ca"),
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
-      { guard: "host", loosens: (mode) => mode !== undefined && mode !== "on" },
+      { loosens: (mode) => mode !== undefined && mode !== "on" },
     ),
-    subject: key("auth-tls-match-cn", subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match.", {
-      guard: "host",
-    }),
+    subject: key("auth-tls-match-cn", subjectPattern, "403 unless the certificate's RFC 2253 subject holds a match."),
     errorPage: key(
       "auth-tls-error-page",
       matching(/^(?!\/\/)[\w@%/:.~?&=+,#[\]-]{1,2000}$/, "a URL or a path"),
       "A client with a missing or bad certificate is sent here with 302. A path is open to such clients.",
-      { loosens: (page) => typeof page === "string" && page.startsWith("/") },
+      { loosens: (page) => typeof page === "string" && page.startsWith("/"), ...ONLY_TUNES },
     ),
     forwards: key(
       "auth-tls-pass-certificate-to-upstream",
       boolean,
       "Adds the header ssl-client-cert, with the certificate as URL-encoded PEM.",
-      { reloads: "for the first such host and after the last" },
+      { reloads: "for the first such host and after the last", ...ONLY_TUNES },
     ),
     depth: inertKey(
       "auth-tls-verify-depth",
@@ -67,7 +65,7 @@ export const clientCertificates = defineFeature({
     ),
   },
   sets: {
-    secret: "host.clientCertificate.authority",
+    secret: ["host.clientCertificate.authority", "clientCertificateDemand"],
     mode: ["host.clientCertificate.mode", "clientCertificateDemand"],
     subject: ["host.clientCertificate.subject", "clientCertificateDemand"],
     errorPage: "host.clientCertificate.errorPage",

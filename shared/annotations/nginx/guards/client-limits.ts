@@ -1,11 +1,9 @@
 import { integer } from "../../../base/parser.ts";
 import type { RequestRate } from "../../../routing/policy.ts";
-import { configMapKey, defineFeature, key, LOOSENS } from "../../declare.ts";
+import { configMapKey, defineFeature, key, LOOSENS, ONLY_TUNES } from "../../declare.ts";
 import { ranges } from "./source-ranges.ts";
 
 const LARGEST_STANDARD_BURST = 100;
-
-const GUARD = { guard: "route" } as const;
 
 const status = (name: string, limit: string) =>
   configMapKey(name, integer(400, 599), `The status for a request over ${limit}. Default: the profile's.`, {
@@ -15,23 +13,19 @@ const status = (name: string, limit: string) =>
 export const clientLimits = defineFeature({
   title: "Rate and connection limits",
   keys: {
-    perSecond: key("limit-rps", integer(0), "Requests in a second from one client address; 0 is unlimited.", GUARD),
-    perMinute: key("limit-rpm", integer(0), "Requests in a minute from one client address; 0 is unlimited.", GUARD),
-    connections: key(
-      "limit-connections",
-      integer(0),
-      "Requests in flight from one client address; 0 is unlimited.",
-      GUARD,
-    ),
+    perSecond: key("limit-rps", integer(0), "Requests in a second from one client address; 0 is unlimited."),
+    perMinute: key("limit-rpm", integer(0), "Requests in a minute from one client address; 0 is unlimited."),
+    connections: key("limit-connections", integer(0), "Requests in flight from one client address; 0 is unlimited."),
     burst: key(
       "limit-burst-multiplier",
       integer(1),
       "A client may send this many times limit-rps or limit-rpm at once. Default: the profile's.",
-      LOOSENS,
+      { ...LOOSENS, ...ONLY_TUNES },
     ),
     exempt: key("limit-allowlist", ranges, "Clients in these networks have no rate or connection limit.", {
       ...LOOSENS,
       aliases: ["limit-whitelist"],
+      ...ONLY_TUNES,
     }),
     rateStatus: status("limit-req-status-code", "a rate limit"),
     connectionStatus: status("limit-conn-status-code", "limit-connections"),

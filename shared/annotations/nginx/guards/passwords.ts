@@ -1,5 +1,5 @@
 import { matching } from "../../../base/parser.ts";
-import { defineFeature, key } from "../../declare.ts";
+import { defineFeature, key, ONLY_TUNES } from "../../declare.ts";
 import { choice } from "../../parsers.ts";
 import { isLeftEmpty, reference } from "../dialect.ts";
 
@@ -10,23 +10,21 @@ export const passwords = defineFeature({
       "auth-type",
       choice("basic", "digest"),
       "Asks for a password from auth-secret. The backend does not get the Authorization header.",
-      { guard: "route", loosens: (scheme) => !scheme },
+      { loosens: (scheme) => !scheme },
     ),
     secret: key("auth-secret", reference("Secret"), "The users. While it is missing, requests get 503.", {
-      guard: "route",
       reloads: "when the bcrypt or crypt(3) hashes in use change; never for $apr1$, $1$, {SHA}, {SSHA} and {PLAIN}",
     }),
     layout: key(
       "auth-secret-type",
       choice("auth-file", "auth-map"),
       "auth-file: an htpasswd file under the key `auth`. auth-map: one key for each user, holding the hash.",
-      { guard: "route" },
     ),
     realm: key(
       "auth-realm",
       matching(/^[^\p{Cc}]{1,256}$/u, "up to 256 characters on one line"),
       "The realm in the challenge. Default: the profile's.",
-      { loosens: (realm) => realm === "off" },
+      { loosens: (realm) => realm === "off", ...ONLY_TUNES },
     ),
   },
   sets: "password",

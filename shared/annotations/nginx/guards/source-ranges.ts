@@ -12,14 +12,11 @@ export const sourceRanges = defineFeature({
       ranges,
       "Clients outside these networks get 403. The ConfigMap takes both names.",
       {
-        guard: "route",
         aliases: ["whitelist-source-range"],
         configMapDefault: "whitelist-source-range",
       },
     ),
-    denied: inheritedKey("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted.", {
-      guard: "route",
-    }),
+    denied: inheritedKey("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted."),
   },
   sets: { allowed: "allowedSources", denied: "deniedSources" },
   translate: ({ allowed, denied }) => ({ allowedSources: allowed, deniedSources: denied }),

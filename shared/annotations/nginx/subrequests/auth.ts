@@ -12,6 +12,7 @@ import {
   type KeyOptions,
   key,
   LOOSENS,
+  ONLY_TUNES,
   type TranslationContext,
   type Values,
 } from "../../declare.ts";
@@ -21,41 +22,37 @@ import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cac
 import { authMethod, authSnippet } from "./auth-snippet.ts";
 import { isAllowedTarget, targetUrl } from "./target-url.ts";
 
-const GUARD = { guard: "route" } as const;
 const location: Parser<Text> = withVariables("a URL or a path", /[\s"'\\{};<>]/);
 
 /** The annotations that the controller ConfigMap also has, as `global-<name>`. */
 const COMMON = {
   url: key("auth-url", targetUrl, "Asked about each request, which passes only on a 2xx answer.", {
-    ...GUARD,
     loosens: (url) => !url,
   }),
-  method: key("auth-method", authMethod, "The method of that subrequest, which has no body. Default: GET.", {
-    ...GUARD,
-    ...LOOSENS,
-  }),
-  signIn: key("auth-signin", location, "A refused client is redirected here, with its URL in a parameter."),
+  method: key("auth-method", authMethod, "The method of that subrequest, which has no body. Default: GET.", LOOSENS),
+  signIn: key("auth-signin", location, "A refused client is redirected here, with its URL in a parameter.", ONLY_TUNES),
   returnParameter: key(
     "auth-signin-redirect-param",
     matching(/^[\w.~:/,[\]-]+$/, "the name of a query parameter"),
     "The parameter that carries the client's URL to auth-signin. Default: rd.",
+    ONLY_TUNES,
   ),
   identityHeaders: key(
     "auth-response-headers",
     listOf(changeableHeader),
     "Copied from the answer to the request for the backend. The client's own copies are always removed.",
-    GUARD,
   ),
   requestRedirect: key(
     "auth-request-redirect",
     location,
     "The subrequest's X-Auth-Request-Redirect. Default: the request's URI.",
+    ONLY_TUNES,
   ),
   snippet: key(
     "auth-snippet",
     authSnippet,
     "Changes the subrequest with proxy_set_header and proxy_method, or settles a request with if and return.",
-    { ...GUARD, ...LOOSENS },
+    LOOSENS,
   ),
   cacheKey: key(
     "auth-cache-key",
@@ -66,10 +63,21 @@ const COMMON = {
       isSame: namesAllCredentials,
       differs:
         "An answer is reused only for the same Authorization and client certificate, and for the same cookies unless the key names one. Where it names no credential, the client's address, query and unusual headers count too. So the service may be asked more often.",
+      ...ONLY_TUNES,
     },
   ),
-  lifetimes: key("auth-cache-duration", cacheLifetimes, "How long answers are cached. Default: 200 202 401 5m."),
-  cookiesOnErrors: key("auth-always-set-cookie", boolean, "The answer's cookies reach the client with errors too."),
+  lifetimes: key(
+    "auth-cache-duration",
+    cacheLifetimes,
+    "How long answers are cached. Default: 200 202 401 5m.",
+    ONLY_TUNES,
+  ),
+  cookiesOnErrors: key(
+    "auth-always-set-cookie",
+    boolean,
+    "The answer's cookies reach the client with errors too.",
+    ONLY_TUNES,
+  ),
 };
 
 type Common = typeof COMMON;
@@ -98,16 +106,18 @@ const keys = {
     "auth-proxy-set-headers",
     reference("ConfigMap"),
     "Each entry is a header of the subrequest; variables expand.",
-    { ...GUARD, ...LOOSENS },
+    LOOSENS,
   ),
   keepAlive: key("auth-keepalive", integer(-1), "With 0, each subrequest has a connection of its own.", {
     isSame: (count) => count === 0,
     differs: "Connections to the service are reused unless this is 0, and their number follows the load.",
+    ...ONLY_TUNES,
   }),
   requestsPerConnection: key(
     "auth-keepalive-requests",
     integer(-1),
     "A connection to the service is closed after this many subrequests, on average.",
+    ONLY_TUNES,
   ),
   idleTime: inertKey(
     "auth-keepalive-timeout",
@@ -119,7 +129,12 @@ const keys = {
     "The subrequest always has the variables of the client's request.",
     "Remove it.",
   ),
-  usesGlobal: key("enable-global-auth", boolean, "With false, global-auth-url does not apply to this Ingress."),
+  usesGlobal: key(
+    "enable-global-auth",
+    boolean,
+    "With false, global-auth-url does not apply to this Ingress.",
+    ONLY_TUNES,
+  ),
 };
 
 type Field = keyof typeof keys;

@@ -1,6 +1,14 @@
 import { CORE_RULES, type VettedRules, vetRules } from "../../../base/modsecurity/vet.ts";
 import { boolean, InvalidValue, type Parser, tryParse } from "../../../base/parser.ts";
-import { configMapKey, defineFeature, inheritedKey, key, LOOSENS, type TranslationContext } from "../../declare.ts";
+import {
+  configMapKey,
+  defineFeature,
+  inheritedKey,
+  key,
+  LOOSENS,
+  ONLY_TUNES,
+  type TranslationContext,
+} from "../../declare.ts";
 import { isLeftEmpty } from "../dialect.ts";
 import { withVariables } from "../variables.ts";
 
@@ -28,8 +36,7 @@ const rules: Parser<Record<"standard" | "ingress-nginx", VettedRules>> = {
   },
 };
 
-const GUARD = { guard: "route" } as const;
-const SWITCH = { ...GUARD, loosens: (isOn: unknown) => isOn !== true };
+const SWITCH = { loosens: (isOn: unknown) => isOn !== true };
 
 const keys = {
   isOn: inheritedKey(
@@ -47,11 +54,12 @@ const keys = {
     ...SWITCH,
     configMapDefault: "enable-owasp-modsecurity-crs",
   }),
-  snippet: key("modsecurity-snippet", rules, "Rules and rule exclusions for this Ingress.", { ...GUARD, ...LOOSENS }),
+  snippet: key("modsecurity-snippet", rules, "Rules and rule exclusions for this Ingress.", LOOSENS),
   transactionId: key(
     "modsecurity-transaction-id",
     withVariables("text"),
     "Names the request in the WAF's log. Default: $request_id.",
+    ONLY_TUNES,
   ),
   sharedSnippet: configMapKey("modsecurity-snippet", rules, "Rules for every Ingress that has the WAF on."),
 };
