@@ -54,8 +54,8 @@ local function pick(txn, sides)
   for position, side in ipairs(sides) do
     local canary = is_open[position] and side.canary
     local verdict = canary and by_header(txn, canary.header)
-    if canary and verdict == nil and canary.cookie then verdict = KEYWORDS[affinity.sent_cookie(txn, canary.cookie)] end
-    if canary and verdict then return position end
+    if verdict == nil and canary and canary.cookie then verdict = KEYWORDS[text.read(txn, "cookie", canary.cookie)] end
+    if verdict then return position end
     if canary and verdict == false then is_open[position] = false end
   end
   local drawn = by_weight(txn, sides)

@@ -4,7 +4,6 @@ local subrequest = require("subrequest")
 local text = require("text")
 local upstream = require("upstream")
 
-local ORIGINAL_HOST = { { value = "hostHeader" } }
 local NOT_FOUND_BACKEND = "default_backend"
 local JSON = "application/json"
 local DENIALS = { [401] = true, [403] = true, [407] = true }
@@ -34,7 +33,7 @@ local function fetch(txn, pages, status)
   return subrequest.ask(subrequest.prepare(txn, pages.destination, {
     method = pages.isProxied and method ~= "HEAD" and method or "GET",
     path = "/" .. (uri:match("%?.*") or ""),
-    host = text.expand(txn, ORIGINAL_HOST),
+    host = text.read(txn, "hostHeader"),
     headers = headers,
     wants_body = true,
   }))

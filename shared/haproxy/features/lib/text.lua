@@ -42,6 +42,7 @@ local function query(txn) return hawser.state(txn).query or request_uri(txn):mat
 local function variable(name) return function(txn) return txn:get_var(name) end end
 local function fetch(name) return function(txn) return txn.sf[name](txn.sf) end end
 local function protocol(txn) return txn:get_var("txn.protocol") end
+local function peer(txn) return txn:get_var("txn.peer") or txn.sf:src() end
 
 -- The groups of the last pattern that matched, which at first is the route's own path.
 local function capture(txn, number)
@@ -84,10 +85,10 @@ local readers = {
   queryMark = function(txn) return query(txn) ~= "" and "?" end,
   clientAddress = fetch("src"),
   clientPort = fetch("src_port"),
-  peerAddress = function(txn) return txn:get_var("txn.peer") or txn.sf:src() end,
+  peerAddress = peer,
   forwardedFor = function(txn)
     local earlier = header(txn, "x-forwarded-for")
-    return (earlier and earlier .. ", " or "") .. (txn:get_var("txn.peer") or txn.sf:src())
+    return (earlier and earlier .. ", " or "") .. peer(txn)
   end,
   serverAddress = fetch("dst"),
   serverPort = server_port,
@@ -134,18 +135,19 @@ local readers = {
 -- Values that come from the decoded path, and so need escaping again wherever they enter a URL.
 local decoded = { path = true, capture = true, group = true }
 
-function text.value(txn, part)
-  return tostring(readers[part.value](txn, part.name) or "")
+-- One variable, such as "path", or "header" and its name. One without a value is empty.
+function text.read(txn, kind, name)
+  return tostring(readers[kind](txn, name) or "")
 end
 
--- `escape`, if given, is applied to the decoded values. A variable without a value is empty.
+-- `escape`, if given, is applied to the decoded values.
 function text.expand(txn, parts, escape)
   local pieces = {}
   for position, part in ipairs(parts) do
     if type(part) == "string" then
       pieces[position] = part
     else
-      local value = text.value(txn, part)
+      local value = text.read(txn, part.value, part.name)
       pieces[position] = escape and decoded[part.value] and escape(value) or value
     end
   end

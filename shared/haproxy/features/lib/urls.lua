@@ -7,10 +7,6 @@ local urls = {}
 
 local DEFAULT_PORTS = { http = 80, https = 443 }
 
-function urls.read(txn, name)
-  return text.expand(txn, { { value = name } })
-end
-
 local function escape_argument(value)
   return hawser.escape(value, "[%z\1-\32\127-\255%%#&+;?]")
 end
@@ -18,7 +14,7 @@ end
 -- `style` is the route's `redirectStyle`, which says how a path is written.
 function urls.redirect(txn, status, location, style)
   if location:sub(1, 1) == "/" and style and style.isAbsolute then
-    local scheme, authority, port = txn:get_var("txn.scheme"), urls.read(txn, "hostHeader"), txn.f:dst_port()
+    local scheme, authority, port = txn:get_var("txn.scheme"), text.read(txn, "hostHeader"), txn.f:dst_port()
     if style.namesPort then
       authority = txn:get_var("txn.host") .. (port == DEFAULT_PORTS[scheme] and "" or ":" .. port)
     end
@@ -44,12 +40,12 @@ end
 function urls.rewrite(txn, rewrite)
   local state = hawser.state(txn)
   if rewrite.pattern then
-    local captures = hawser.match(rewrite.pattern, urls.read(txn, "path"))
+    local captures = hawser.match(rewrite.pattern, text.read(txn, "path"))
     if not captures then return false end
     state.captures = captures
   end
   local added = rewrite.query and text.expand(txn, rewrite.query, escape_argument) or ""
-  local kept = rewrite.dropsQuery and "" or urls.read(txn, "query")
+  local kept = rewrite.dropsQuery and "" or text.read(txn, "query")
   local query = added .. (added ~= "" and kept ~= "" and "&" or "") .. kept
   local suffix = query ~= "" and "?" .. query or ""
   if rewrite.redirect then return true, urls.location(txn, rewrite.target) .. suffix end

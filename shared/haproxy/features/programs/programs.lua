@@ -17,7 +17,7 @@ end
 
 -- As nginx chooses a location: exact, else the first pattern, else the longest prefix.
 local function best_place(txn, places)
-  local path, longest = urls.read(txn, "path"), nil
+  local path, longest = text.read(txn, "path"), nil
   for _, place in ipairs(places) do
     if place.match == "exact" and place.path == path then return place.block end
     local is_prefix = place.match == "prefix" and path:sub(1, #place.path) == place.path
@@ -72,7 +72,7 @@ end
 -- Matches the rewritten path afresh, and returns that route's program.
 local function reroute(txn, run, program)
   run.is_rewritten = false
-  local path = routes.normalise(urls.read(txn, "path"))
+  local path = routes.normalise(text.read(txn, "path"))
   if path and routes.reroute(txn, path, program.regexFirst) then
     hawser.state(txn).path = nil
     local next_program = hawser.data(txn, "program") or { regexFirst = program.regexFirst }

@@ -1,4 +1,5 @@
 local hawser = require("hawser")
+local text = require("text")
 local urls = require("urls")
 
 local function redirect(txn, wanted)
@@ -6,7 +7,7 @@ local function redirect(txn, wanted)
   if not wanted.otherName then
     return urls.redirect(txn, wanted.status, urls.location(txn, wanted.location), wanted.style)
   end
-  local uri, port = urls.read(txn, "requestUri"), urls.read(txn, "hostHeader"):match(":%d+$") or ""
+  local uri, port = text.read(txn, "requestUri"), text.read(txn, "hostHeader"):match(":%d+$") or ""
   if not wanted.keepTrailingSlash then uri = uri:gsub("/$", "") end
   urls.redirect(txn, wanted.status, txn:get_var("txn.scheme") .. "://" .. wanted.otherName .. port .. uri)
 end

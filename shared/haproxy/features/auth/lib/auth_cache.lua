@@ -36,8 +36,6 @@ end
 -- Each thread remembers the digest and the last entry for the keys that it has seen lately.
 local remembered = hawser.cached(REMEMBERED_KEYS, function() return {} end)
 
-local AUTHORIZATION, COOKIES = { value = "header", name = "authorization" }, { value = "header", name = "cookie" }
-
 -- The variables that can tell one client from another. The host, the method or the path cannot.
 local TELLING = {
   header = true, cookie = true, argument = true, user = true, clientAddress = true, forwardedFor = true,
@@ -86,16 +84,17 @@ end
 function cache.place(txn, check)
   local key, is_telling, has_own_cookie = check.id .. (txn:get_var("txn.host") or ""), false, false
   local variables, has_value, is_named = check.cache.variables, false, false
-  for position = 1, #variables do
-    local kind, value = variables[position].value, text.value(txn, variables[position])
+  for _, variable in ipairs(variables) do
+    local kind, value = variable.value, text.read(txn, variable.value, variable.name)
     key = key .. counted(value)
     if value ~= "" then
       has_value, is_telling, has_own_cookie = true, is_telling or TELLING[kind], has_own_cookie or kind == "cookie"
-      is_named = is_named or is_credential(variables[position])
+      is_named = is_named or is_credential(variable)
     end
   end
   if #variables > 0 and not has_value then return nil end
-  local authorization, cookies = text.value(txn, AUTHORIZATION), has_own_cookie and "" or text.value(txn, COOKIES)
+  local authorization = text.read(txn, "header", "authorization")
+  local cookies = has_own_cookie and "" or text.read(txn, "header", "cookie")
   local certificate = txn.f:ssl_c_sha1() or ""
   if not is_telling and authorization == "" and cookies == "" and certificate == "" then return nil end
   key = key .. counted(authorization) .. counted(cookies) .. counted(certificate)

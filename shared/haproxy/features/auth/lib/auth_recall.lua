@@ -19,7 +19,7 @@ end
 
 -- The rules see the headers as they are now, and the cache key was made from those that the client sent.
 local function is_as_sent(txn, name)
-  return txn.sf:req_fhdr(name) == text.value(txn, { value = "header", name = name })
+  return txn.sf:req_fhdr(name) == text.read(txn, "header", name)
 end
 
 -- Call it before the identity headers are set, since Authorization may be one of them.

@@ -33,13 +33,9 @@ local function attributes(txn, cookie)
   return table.concat(list, "; ")
 end
 
-function affinity.sent_cookie(txn, name)
-  return text.expand(txn, { { value = "cookie", name = name } })
-end
-
 -- The key and the id in the client's cookie, if it has one.
 local function session(txn, side)
-  return affinity.sent_cookie(txn, side.affinity.name):match("^([%w.]+)|(%w+)$")
+  return text.read(txn, "cookie", side.affinity.name):match("^([%w.]+)|(%w+)$")
 end
 
 function affinity.is_bound_to(txn, side)
