@@ -25,18 +25,12 @@ local function pending(headers)
   }
 end
 
-local function lists(values, wanted)
-  for _, value in ipairs(values) do
-    if value == wanted then return true end
-  end
-end
-
 local function applies(change, message, status)
-  if change.statuses and not lists(change.statuses, status) then return false end
+  if change.statuses and not hawser.contains(change.statuses, status) then return false end
   if change.replacesOnly and not message.all()[change.name:lower()] then return false end
   if not change.contentTypes then return true end
   local _, content_type = next(message.all()["content-type"] or {})
-  return lists(change.contentTypes, (content_type or ""):lower():match("^[^; ]*"))
+  return hawser.contains(change.contentTypes, (content_type or ""):lower():match("^[^; ]*"))
 end
 
 local function remove(message, name)

@@ -23,6 +23,12 @@ end
 -- HAProxy gives a boolean sample as a number or as a boolean, depending on its version.
 function hawser.holds(sample) return sample == true or sample == 1 end
 
+function hawser.contains(list, wanted)
+  for _, member in ipairs(list) do
+    if member == wanted then return true end
+  end
+end
+
 -- Stands still while a script runs.
 function hawser.now_ms()
   local now = core.now()
@@ -149,10 +155,6 @@ function hawser.respond(txn, status, headers, body)
     for _, value in ipairs(values) do reply:add_header(name, value) end
   end
   txn:done(reply)
-end
-
-function hawser.redirect(txn, status, location)
-  hawser.respond(txn, status, { location = hawser.escape(location, "[%z\1-\32\127-\255]") })
 end
 
 return hawser

@@ -20,7 +20,7 @@ function urls.redirect(txn, status, location, style)
     end
     location = scheme .. "://" .. authority .. location
   end
-  hawser.redirect(txn, status, location)
+  hawser.respond(txn, status, { location = hawser.escape(location, "[%z\1-\32\127-\255]") })
 end
 
 -- A location from text. What the client sent must not turn a path into //other.host.

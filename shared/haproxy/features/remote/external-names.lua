@@ -3,10 +3,10 @@ local hawser = require("hawser")
 local liveness = require("liveness")
 local remote = require("remote")
 
+-- The port and the addresses of `port/address/address…`.
 local function parse(targets)
-  local addresses = {}
-  for address in targets:gmatch("/([^/]+)") do addresses[#addresses + 1] = address end
-  return targets:match("^%d+"), addresses
+  local fields = core.tokenize(targets, "/", true)
+  return table.remove(fields, 1), fields
 end
 
 local function tried_out(targets)

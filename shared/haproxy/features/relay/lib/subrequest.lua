@@ -115,7 +115,7 @@ local function steer(call)
 end
 
 -- The answer as `status`, `headers` and `body`; or nil and the cause: "unreachable", "too_large" or "no_relay".
-function subrequest.send(call)
+local function send(call)
   if not steer(call) then return nil, "unreachable" end
   local count = 0
   for _, values in pairs(call.arguments.headers) do count = count + #values end
@@ -153,7 +153,7 @@ end
 -- and the pause lets HAProxy notice that.
 function subrequest.ask(call)
   for _ = 1, call and MOST_TRIES or 0 do
-    local answer, cause = subrequest.send(call)
+    local answer, cause = send(call)
     if cause ~= "no_relay" then return answer, cause end
     core.msleep(PAUSE_MS)
   end

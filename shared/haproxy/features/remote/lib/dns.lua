@@ -22,9 +22,13 @@ local function read(path)
   return content or ""
 end
 
+function dns.host_and_port(address, port)
+  return (address:find(":", 1, true) and "[" .. address .. "]" or address) .. ":" .. port
+end
+
 local system_servers = {}
 for address in ("\n" .. read("/etc/resolv.conf")):gmatch("\nnameserver%s+([%x:.]+)") do
-  table.insert(system_servers, (address:find(":") and "[" .. address .. "]" or address) .. ":53")
+  table.insert(system_servers, dns.host_and_port(address, 53))
 end
 
 -- A slot out of a fixed number, which bounds what is stored without any sweeping.
@@ -39,12 +43,6 @@ local function path_of(name)
   return hawser.lookup("dns").folder .. "/dns-answer." .. dns.slot_of(name, SAVED_NAMES)
 end
 
-local function words_of(text)
-  local words = {}
-  for word in text:gmatch("%S+") do words[#words + 1] = word end
-  return words
-end
-
 local function save(name, addresses)
   local draft = path_of(name) .. "." .. core.thread
   local file = io.open(draft, "w")
@@ -54,7 +52,7 @@ local function save(name, addresses)
 end
 
 local function saved(name)
-  local words = words_of(read(path_of(name)))
+  local words = core.tokenize(read(path_of(name)), " \n", true)
   return table.remove(words, 1) == name and words or nil
 end
 
@@ -82,7 +80,7 @@ local function over_udp(name, socket)
   local headers = { ["x-name"] = { name } }
   local reply = client:get({ url = "http://dns/", dst = socket, headers = headers, timeout = DATAGRAM_TIMEOUT_MS })
   local addresses, seen = {}, {}
-  for _, address in ipairs(words_of(reply.status == 200 and reply.body or "")) do
+  for _, address in ipairs(core.tokenize(reply.status == 200 and reply.body or "", " ", true)) do
     if not seen[address] and address ~= "-" then addresses[#addresses + 1] = address end
     seen[address] = true
   end

@@ -13,10 +13,6 @@ local record_of = hawser.cached(4096, function(server)
   return { slot = tostring(dns.slot_of(server, SLOTS)), due = 0 }
 end)
 
-local function server_at(address, port)
-  return (address:find(":", 1, true) and "[" .. address .. "]" or address) .. ":" .. port
-end
-
 local function probe(server, record)
   local socket = core.tcp()
   socket:settimeout(TIMEOUT_S)
@@ -44,7 +40,7 @@ end
 
 -- For an address that has just failed. It counts as dead at once, so that the next request does not wait for it too.
 function liveness.suspect(address, port)
-  local server = server_at(address, port)
+  local server = dns.host_and_port(address, port)
   core.set_map(FILE, record_of(server).slot, server)
   start_probe(server)
 end
@@ -52,7 +48,7 @@ end
 -- The first of the addresses to take a connection. All are tried at once, since a failure takes seconds. It yields.
 function liveness.first_alive(addresses, port)
   local started, records = hawser.now_ms(), {}
-  for position, address in ipairs(addresses) do records[position] = start_probe(server_at(address, port)) end
+  for position, address in ipairs(addresses) do records[position] = start_probe(dns.host_and_port(address, port)) end
   while #records > 0 and hawser.now_ms() < started + TIMEOUT_S * 1000 do
     core.msleep(POLL_MS)
     for position, record in ipairs(records) do
@@ -62,11 +58,11 @@ function liveness.first_alive(addresses, port)
 end
 
 function liveness.was_just_alive(address, port)
-  return (record_of(server_at(address, port)).alive_at or 0) > hawser.now_ms() - TIMEOUT_S * 1000
+  return (record_of(dns.host_and_port(address, port)).alive_at or 0) > hawser.now_ms() - TIMEOUT_S * 1000
 end
 
 function liveness.is_dead(address, port)
-  local server = server_at(address, port)
+  local server = dns.host_and_port(address, port)
   if dead:lookup(record_of(server).slot) ~= server then return false end
   if record_of(server).due <= hawser.now_ms() then start_probe(server) end
   return true

@@ -1,5 +1,6 @@
 -- Finds the addresses of a server that is no Service's pod: a `Remote` of shared/haproxy/features/remote/reach.ts.
 local dns = require("dns")
+local hawser = require("hawser")
 local liveness = require("liveness")
 
 local remote = {}
@@ -9,13 +10,6 @@ local MOST_ADDRESSES = 8
 local local_addresses = Map.new("general/local-addresses.map", Map._ip)
 local cluster_addresses = Map.new("maps/cluster-addresses.map", Map._ip)
 local listeners = Map.new("maps/listeners.map", Map._str)
-
-local function holds(list, wanted)
-  for _, member in ipairs(list) do
-    if member == wanted then return true end
-  end
-  return false
-end
 
 local function is_local(address, port)
   local ports = local_addresses:lookup(address)
@@ -28,7 +22,7 @@ local function may_reach(server, address)
   local tags = server.tags and cluster_addresses:lookup(address)
   if not tags then return true end
   for tag in tags:gmatch("[^,]+") do
-    if holds(server.tags, tag) then return true end
+    if hawser.contains(server.tags, tag) then return true end
   end
   return false
 end
