@@ -16,10 +16,15 @@ export interface Runtime {
   pod: { name: string; namespace: string; ip: string; addresses?: string[] };
   /** The self-signed certificate and key for hosts that have no other. */
   fallbackCertificate: string;
+  /** The authorities that the system trusts, as PEM. Left out, the proxy's own certificate stands in for them. */
+  systemAuthorities?: string;
   /** Path below `lua/` to content. Those in `lib/` are modules; the others are loaded. */
   luaFiles: Readonly<Record<string, string>>;
 }
 
+type OwnSocket = "http" | "https" | "tls" | "relay" | "retry" | "meter" | "dns" | "inspect";
+
+/** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;
 
 export const CERTIFICATE_LIST = "certificates/crt-list";
@@ -33,6 +38,11 @@ export const GENERATION_MAP = "generation.map";
 
 /** What shared/haproxy/features/process/worker.lua finds out about its own worker. */
 export const WORKER_MAP = "worker.map";
+
+/** The address of a socket in the state folder, through which HAProxy sends requests to itself. */
+export function ownSocket({ stateDir }: Pick<Runtime, "stateDir">, name: OwnSocket): string {
+  return `unix@${stateDir}/${name}.sock`;
+}
 
 export function mapPath(name: string): string {
   return `maps/${name}`;

@@ -2,7 +2,7 @@ import { type Code, cfg, linesOf } from "../../base/printer.ts";
 import type { Backend } from "../../routing/model.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../feature.ts";
-import { binds, mapFile, type Runtime } from "../runtime.ts";
+import { binds, mapFile, ownSocket } from "../runtime.ts";
 import { TCP_LOG_FORMAT } from "./access-log.ts";
 import { publicBindOptions } from "./binds/options.ts";
 import { BLOCKED_SOURCE } from "./blocklists.ts";
@@ -17,11 +17,6 @@ const RULES = "ssl-tcp-rules";
 
 export function hasPassthrough({ point }: ConfigContext): boolean {
   return point(RULES).length > 0;
-}
-
-/** Where the `https` frontend listens behind the extra hop. */
-export function innerTlsAddress({ stateDir }: Runtime): string {
-  return `unix@${stateDir}/tls.sock`;
 }
 
 const relayOf = (name: Code): Code => cfg`${name},map(${mapFile(PASSTHROUGH_MAP)})`;
@@ -65,7 +60,7 @@ function relay(route: RouteBuilder, { name: own, owner, target, defaults }: Back
 
 function sections(context: ConfigContext): Code {
   const { runtime, point } = context;
-  // The inner frontend has its own timeouts, which this hop must not cut short.
+  // The `https` frontend, behind this hop, has its own timeouts, which this hop must not cut short.
   return cfg`
     frontend ssl-tcp from hawser
     mode tcp
@@ -78,7 +73,7 @@ function sections(context: ConfigContext): Code {
     mode tcp
     timeout connect 5s
     timeout tunnel 24d
-    server https ${innerTlsAddress(runtime)} send-proxy-v2`;
+    server https ${ownSocket(runtime, "tls")} send-proxy-v2`;
 }
 
 export const passthrough: TrafficFeature = {

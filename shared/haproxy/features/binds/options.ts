@@ -2,15 +2,19 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext } from "../../feature.ts";
 import { CERTIFICATE_LIST } from "../../runtime.ts";
 
-export type BindContext = Pick<ConfigContext, "settings" | "global" | "runtime">;
+/**
+ * The `http` and `https` frontends also listen on an inner socket each, for requests that HAProxy sends to itself.
+ * Those start with a PROXY header, take none of the clients' places, and fail this test.
+ */
+export const IS_FROM_NETWORK: Code = cfg`{ fc_src -m found }`;
 
 /** For every bind that clients reach: HTTP, HTTPS and the passthrough frontend. */
-export function publicBindOptions({ global }: BindContext): Code {
+export function publicBindOptions({ global }: ConfigContext): Code {
   return words(global.clientAddress?.proxyProtocol === true && "accept-proxy");
 }
 
 /** For the bind that ends TLS, which is an inner one while a host uses passthrough. */
-export function tlsBindOptions({ global }: BindContext): Code {
+export function tlsBindOptions({ global }: ConfigContext): Code {
   const { http2, tlsVersions: versions, ciphers, rejectsUnknownServerNames } = global;
   return words(
     cfg`ssl crt-list ${CERTIFICATE_LIST} alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`,

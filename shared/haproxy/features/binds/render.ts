@@ -1,12 +1,11 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
 import { always } from "../../proxy-rules.ts";
-import { binds, mapFile, WORKER_MAP } from "../../runtime.ts";
-import { hasPassthrough, innerTlsAddress } from "../passthrough.ts";
+import { binds, mapFile, ownSocket, WORKER_MAP } from "../../runtime.ts";
+import { hasPassthrough } from "../passthrough.ts";
 import { KEEP_RESERVE, portLimit } from "../process/connection-limit.ts";
 import { successorBackend } from "../process/hand-over.ts";
-import { IS_FROM_NETWORK, innerSocket } from "./inner-sockets.ts";
-import { publicBindOptions, tlsBindOptions } from "./options.ts";
+import { IS_FROM_NETWORK, publicBindOptions, tlsBindOptions } from "./options.ts";
 
 /** The admin's rules for connections follow, and would find no address on an inner one. */
 const ADMISSION = cfg`
@@ -20,10 +19,10 @@ function publicOptions(context: ConfigContext): Code {
 /** HAProxy loads all certificates once for each line, so the inner socket shares one. */
 function httpsBinds(context: ConfigContext): Code[] {
   const { runtime } = context;
-  const [inner, tls] = [innerSocket(runtime, "https"), tlsBindOptions(context)];
+  const [inner, tls] = [ownSocket(runtime, "https"), tlsBindOptions(context)];
   // Behind the passthrough hop, PROXY protocol carries the client's address.
   if (hasPassthrough(context))
-    return [cfg`bind ${`${innerTlsAddress(runtime)},${inner}`} mode 600 accept-proxy ${tls}`];
+    return [cfg`bind ${`${ownSocket(runtime, "tls")},${inner}`} mode 600 accept-proxy ${tls}`];
   return binds(runtime, runtime.httpsPort, words(publicOptions(context), tls), inner);
 }
 
@@ -31,7 +30,7 @@ export const httpBinds: TrafficFeature = {
   snippets: (context) => ({
     // A plain bind serves HTTP/2 with prior knowledge too, so gRPC needs no further hop.
     "http-bind-main": cfg`${binds(context.runtime, context.runtime.httpPort, publicOptions(context))}`,
-    "http-bind-extra-000-inner": cfg`bind ${innerSocket(context.runtime, "http")} mode 600 accept-proxy`,
+    "http-bind-extra-000-inner": cfg`bind ${ownSocket(context.runtime, "http")} mode 600 accept-proxy`,
     "http-bind-extra-010-reserve": ADMISSION,
     "https-bind-main": () => httpsBinds(context),
     "https-bind-extra-000-inner": cfg`tcp-request connection expect-proxy layer4 unless ${IS_FROM_NETWORK}`,

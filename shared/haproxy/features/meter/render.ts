@@ -2,7 +2,7 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
 import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
-import { mapFile } from "../../runtime.ts";
+import { mapFile, ownSocket } from "../../runtime.ts";
 
 /*
  * Only a Lua filter can count the bytes of a body, and a filter slows every request on its proxy. So the few requests
@@ -28,7 +28,7 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
 }
 
 function sections({ runtime, point }: ConfigContext): Code {
-  const socket = `unix@${runtime.stateDir}/meter.sock`;
+  const socket = ownSocket(runtime, "meter");
   const shared = variablesIn([cfg`var(txn.backend_name) var(txn.flags)`, ...point("backend-defaults-")]);
   const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.

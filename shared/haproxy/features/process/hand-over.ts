@@ -1,8 +1,8 @@
 import { type Code, cfg, comment } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { always, flatRules, type Phase, type ProxyRule, RULE_SETS } from "../../proxy-rules.ts";
-import type { Runtime } from "../../runtime.ts";
-import { IS_FROM_NETWORK, innerSocket } from "../binds/inner-sockets.ts";
+import { ownSocket, type Runtime } from "../../runtime.ts";
+import { IS_FROM_NETWORK } from "../binds/options.ts";
 
 /*
  * After a reload, the old worker keeps each idle HTTP/1 connection for one more request. That may come a minute
@@ -33,7 +33,7 @@ export function withHandOver(rules: readonly ProxyRule[], { httpPort, httpsPort 
 
 /** The timeouts that count, and the log line, are the new worker's. A guard may ask for the client's TLS version. */
 export function successorBackend(runtime: Runtime): Code {
-  const tls = cfg`${innerSocket(runtime, "https")} send-proxy-v2 ssl verify none no-ssl-reuse sni ssl_fc_sni`;
+  const tls = cfg`${ownSocket(runtime, "https")} send-proxy-v2 ssl verify none no-ssl-reuse sni ssl_fc_sni`;
   return cfg`
     backend ${BACKEND} from hawser
     timeout connect 5s
@@ -45,7 +45,7 @@ export function successorBackend(runtime: Runtime): Code {
     use-server plain unless { ssl_fc }
     use-server tls-1.3 if { ssl_fc_protocol -m str TLSv1.3 }
     use-server tls-1.2 if TRUE
-    server plain ${innerSocket(runtime, "http")} send-proxy-v2
+    server plain ${ownSocket(runtime, "http")} send-proxy-v2
     server tls-1.3 ${tls}
     server tls-1.2 ${tls} ssl-max-ver TLSv1.2`;
 }

@@ -8,9 +8,10 @@ import type { ServiceTarget } from "../../../routing/model.ts";
 import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, hostOn, isOwnHost } from "../../../routing/target-url.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
+import { ownSocket } from "../../runtime.ts";
 import { type Remote, remoteOf } from "../remote/reach.ts";
 import { hostGroup } from "../routing/render.ts";
-import { ownBackend, relaySocket, remoteBackend, type Scheme } from "./render.ts";
+import { ownBackend, remoteBackend, type Scheme } from "./render.ts";
 
 /** How the relay reaches a server. shared/haproxy/features/relay/lib/subrequest.lua reads it. */
 interface Way extends Partial<Remote> {
@@ -74,7 +75,7 @@ function wayTo(route: RouteBuilder, target: Target, server: Server): Way {
 
 function destination(route: RouteBuilder, timeout: Milliseconds, wayFor: (scheme: Scheme) => Way): Destination {
   return {
-    socket: relaySocket(route.runtime),
+    socket: ownSocket(route.runtime, "relay"),
     timeout,
     hasClientCertificates: route.host.host.policy.clientCertificate !== undefined,
     ways: { http: wayFor("http"), https: wayFor("https") },

@@ -3,8 +3,7 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { shareLines } from "../../builders/backend.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
-import type { Runtime } from "../../runtime.ts";
-import { innerSocket } from "../binds/inner-sockets.ts";
+import { ownSocket } from "../../runtime.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
 
@@ -16,7 +15,6 @@ type Security = (typeof SECURITIES)[number];
 /** Lua counts here what it could not do, and the agent reads it. */
 export const INCIDENT_MAP = "incidents.map";
 
-export const relaySocket = ({ stateDir }: Runtime): string => `unix@${stateDir}/relay.sock`;
 export const remoteBackend = (security: Security): string => `hawser-remote-${security}`;
 export const ownBackend = (scheme: Scheme): string => `hawser-self-${scheme}`;
 
@@ -57,7 +55,7 @@ function patience({ externalAuth, mirror, customErrorPages }: Settings): Record<
 function frontend({ runtime, settings }: ConfigContext): Code {
   return cfg`
     frontend hawser-relay from hawser
-    bind ${relaySocket(runtime)} mode 600
+    bind ${ownSocket(runtime, "relay")} mode 600
     no log
     http-request set-var(txn.relay) req.fhdr(x-hawser-relay)
     http-request deny unless { var(txn.relay) -m found }
@@ -112,7 +110,7 @@ function self(scheme: Scheme, context: ConfigContext): Code {
     http-request set-src ipv4(127.0.0.1)
     http-request set-dst ipv4(127.0.0.1)
     http-request set-dst-port int(${scheme === "https" ? runtime.httpsPort : runtime.httpPort})
-    server self ${words(innerSocket(runtime, scheme), "send-proxy-v2", ...(scheme === "https" ? TLS : []))}`;
+    server self ${words(ownSocket(runtime, scheme), "send-proxy-v2", ...(scheme === "https" ? TLS : []))}`;
 }
 
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */

@@ -1,12 +1,5 @@
 import type { ConfigContext } from "../../feature.ts";
 
-declare module "../../runtime.ts" {
-  interface Runtime {
-    /** The authorities that the system trusts, as PEM. Left out, the proxy's own certificate stands in for them. */
-    systemAuthorities?: string;
-  }
-}
-
 const PATH = "general/authorities.pem";
 
 /**

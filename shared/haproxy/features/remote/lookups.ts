@@ -1,9 +1,7 @@
 import { nameserverAddress } from "../../../base/addresses.ts";
 import { cfg, words } from "../../../base/printer.ts";
 import type { TrafficFeature } from "../../feature.ts";
-import type { Runtime } from "../../runtime.ts";
-
-const socketOf = ({ stateDir }: Runtime): string => `unix@${stateDir}/dns.sock`;
+import { ownSocket } from "../../runtime.ts";
 
 /** HAProxy's resolver gives one address at a time. That of 3.4 gives each in turn. */
 const TURNS = [1, 2, 3, 4, 5, 6, 7, 8];
@@ -13,7 +11,7 @@ export const lookups: TrafficFeature = {
   snippets: ({ runtime }) => ({
     "frontends-910-dns": cfg`
       frontend hawser-dns from hawser
-      bind ${socketOf(runtime)} mode 600
+      bind ${ownSocket(runtime, "dns")} mode 600
       no log
       ${TURNS.map(
         (turn) =>
@@ -26,7 +24,7 @@ export const lookups: TrafficFeature = {
     builder.luaValue("dns", {
       nameservers: nameservers.map(nameserverAddress),
       cacheTime,
-      socket: socketOf(builder.runtime),
+      socket: ownSocket(builder.runtime, "dns"),
       folder: builder.runtime.stateDir,
     });
   },

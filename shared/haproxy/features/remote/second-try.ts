@@ -3,7 +3,7 @@ import { cfg } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
-import type { Runtime } from "../../runtime.ts";
+import { ownSocket, type Runtime } from "../../runtime.ts";
 
 /*
  * HAProxy retries on another server, but never on another destination of the same one. So a backend for a name has
@@ -17,12 +17,10 @@ const FIELD_TYPE = 0xe0;
 /** Every server has a port, so the socket's name ends like one. It tells whether to send a PROXY header on. */
 const [PLAIN, WITH_PROXY_HEADER] = [1, 2];
 
-const socketOf = ({ stateDir }: Runtime): string => `unix@${stateDir}/retry.sock`;
-
 export function secondTryServer(runtime: Runtime, sendsProxyHeader = false): Server {
   return {
     name: "external-retry",
-    address: socketOf(runtime),
+    address: ownSocket(runtime, "retry"),
     port: sendsProxyHeader ? WITH_PROXY_HEADER : PLAIN,
     ready: true,
     options: ["send-proxy-v2", `set-proxy-v2-tlv-fmt(${FIELD_TYPE})`, "%[var(txn.targets)]"],
@@ -36,8 +34,8 @@ export const secondTry: TrafficFeature = {
     "backends-910-second-try": cfg`
       listen hawser-retry from hawser
       mode tcp
-      bind ${hostAndPort(socketOf(runtime), PLAIN)} mode 600 accept-proxy name plain
-      bind ${hostAndPort(socketOf(runtime), WITH_PROXY_HEADER)} mode 600 accept-proxy name announced
+      bind ${hostAndPort(ownSocket(runtime, "retry"), PLAIN)} mode 600 accept-proxy name plain
+      bind ${hostAndPort(ownSocket(runtime, "retry"), WITH_PROXY_HEADER)} mode 600 accept-proxy name announced
       no log
       retries 0
       retry-on none

@@ -3,12 +3,11 @@ import { WAF_SOCKET } from "../../../base/modsecurity/socket.ts";
 import { type Code, cfg, linesOf } from "../../../base/printer.ts";
 import { type ConfigContext, deny, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
-import type { Runtime } from "../../runtime.ts";
+import { ownSocket } from "../../runtime.ts";
 import { awaitBody, IS_STREAM } from "../request-body.ts";
 
 const SPOE_FILE = "general/waf-spoe.conf";
 
-const inspectorSocket = ({ stateDir }: Runtime): string => `unix@${stateDir}/inspect.sock`;
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.waf_verdict) -m str ${verdict} }`;
 
 function spoeFile({ settings, runtime }: ConfigContext): string {
@@ -33,7 +32,7 @@ function spoeFile({ settings, runtime }: ConfigContext): string {
 function inspector({ runtime, settings }: ConfigContext): Code {
   return cfg`
     frontend hawser-inspect from hawser
-    bind ${inspectorSocket(runtime)} mode 600
+    bind ${ownSocket(runtime, "inspect")} mode 600
     no log
     filter spoe engine waf config ${`${runtime.stateDir}/${SPOE_FILE}`}
     http-request wait-for-body time ${settings.waf.timeout}
@@ -88,7 +87,7 @@ export const waf: TrafficFeature = {
       readsBody,
       rejectsOversized: blocks && (oversizedBody ?? settings.oversizedBody) === "reject",
       transactionId: route.bind(transactionId ?? [{ value: "requestId" }]),
-      socket: inspectorSocket(route.runtime),
+      socket: ownSocket(route.runtime, "inspect"),
       timeout: settings.timeout,
       partSize: tune.bufsize - 2048,
     });
