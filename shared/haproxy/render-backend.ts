@@ -1,6 +1,5 @@
 import { byText, digest } from "../base/digest.ts";
 import { errorText, quote } from "../base/findings.ts";
-import { keyOf } from "../base/objects.ts";
 import { type Code, cfg, directivesOf, linesOf } from "../base/printer.ts";
 import { Recent } from "../base/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
@@ -13,14 +12,10 @@ import type { Item, Items } from "./items.ts";
 
 type Slots = Iterable<readonly [slot: string, Code]>;
 
-const CLOSED: Slots = [
-  [
-    "closed",
-    cfg`
-      http-request set-var(txn.denied_by) str(route_closed)
-      http-request deny deny_status 503`,
-  ],
-];
+const REFUSAL = cfg`
+  http-request set-var(txn.denied_by) str(route_closed)
+  http-request deny deny_status 503`;
+const CLOSED: Slots = [["closed", REFUSAL]];
 
 /** Thousands of backends have a few shapes between them, and so share their lines. */
 const shapes = new Recent<Pick<Item<"profile">, "name" | "lines">>(64);
@@ -60,28 +55,25 @@ export function preloadedDefaults(builder: Builder): Item<"profile">[] {
 }
 
 function reportMissing(builder: BackendBuilder): void {
-  const { target } = builder.request;
-  if (builder.servicePort) return;
-  const cause = builder.service
-    ? `Service ${keyOf(target)} has no TCP port ${quote(String(target.port ?? ""))}`
-    : `Service ${keyOf(target)} does not exist`;
-  builder.report("warning", "ServiceNotFound", { cause: `${cause}, so its requests get 503` });
+  const { request, service, serviceKey, servicePort } = builder;
+  if (servicePort) return;
+  const fault = service ? `has no TCP port ${quote(String(request.target.port ?? ""))}` : "does not exist";
+  builder.report("warning", "ServiceNotFound", { cause: `Service ${serviceKey} ${fault}, so its requests get 503` });
 }
 
 export function renderBackend(inputs: RenderInputs, request: BackendRequest): Fragment {
   const builder = new BackendBuilder(inputs, request);
-  const { name, target, mode = "http" } = request;
+  const { name, mode = "http" } = request;
   reportMissing(builder);
   try {
     for (const feature of inputs.features) feature.backend?.(builder);
   } catch (error) {
-    builder.isClosed = true;
-    builder.report("error", "RenderFailed", { cause: `${errorText(error)}, so backend ${name} answers 503` });
+    builder.close("RenderFailed", { cause: `${errorText(error)}, so backend ${name} answers 503` });
   }
   const body = linesOf(builder.body);
   const { name: profile, lines } = defaultsItem(builder.shared, mode);
   const origin = builder.admit([name, profile, directivesOf(body), builder.serverOptions]);
-  builder.entry(SERVICE_MAP, name, keyOf(target));
+  builder.entry(SERVICE_MAP, name, builder.serviceKey);
 
   if (builder.isClosed || !origin) {
     const closed = mode === "http" ? defaultsItem(CLOSED) : defaultsItem([], mode);

@@ -1,3 +1,5 @@
+import type { FindingCode } from "../../base/finding-codes.ts";
+import type { FindingDetails } from "../../base/findings.ts";
 import { keyOf, type Service, type ServicePort } from "../../base/objects.ts";
 import type { Code } from "../../base/printer.ts";
 import { type Endpoint, servicePortOf } from "../../routing/backends/endpoints.ts";
@@ -12,8 +14,8 @@ export function serverAt({ name, address, port, ready }: Endpoint, options: stri
 
 export class BackendBuilder extends Builder {
   readonly policy: Policy;
+  readonly serviceKey: string;
   readonly service: Service | undefined;
-  readonly servicePolicy: Policy;
   readonly servicePort: ServicePort | undefined;
   /** Lines for the shared `defaults`, printed in the order of their slots. A new combination takes a reload. */
   readonly shared = new Map<string, Code>();
@@ -31,11 +33,16 @@ export class BackendBuilder extends Builder {
   ) {
     super(inputs, request.owner);
     this.policy = request.policy;
-    const key = keyOf(request.target);
-    this.service = this.cluster.objects.Service.get(key);
-    this.servicePolicy = this.cluster.services.get(key)?.policy ?? {};
+    this.serviceKey = keyOf(request.target);
+    this.service = this.cluster.objects.Service.get(this.serviceKey);
     this.servicePort = this.service && servicePortOf(this.service, request.target.port);
     this.servers = this.cluster.endpoints(request.target).map((endpoint) => serverAt(endpoint));
+  }
+
+  /** For a fault that makes the backend answer 503. */
+  close(code: FindingCode, details: FindingDetails): void {
+    this.isClosed = true;
+    this.report("error", code, details);
   }
 }
 

@@ -18,14 +18,8 @@ export function defaultLines(defaults: BackendDefaults): Record<string, Code> {
 }
 
 function printDefaults(defaults: BackendDefaults): Record<string, Code> {
-  const {
-    connectTimeout,
-    serverTimeout,
-    tunnelTimeout = serverTimeout,
-    queueTimeout,
-    retries,
-    hasGatewayErrors,
-  } = defaults;
+  const { connectTimeout, serverTimeout, queueTimeout, retries, hasGatewayErrors } = defaults;
+  const tunnelTimeout = defaults.tunnelTimeout ?? serverTimeout;
   return {
     ...(connectTimeout && { "timeout connect": cfg`timeout connect ${connectTimeout}` }),
     ...(serverTimeout && { "timeout server": cfg`timeout server ${serverTimeout}` }),

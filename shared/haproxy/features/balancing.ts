@@ -1,6 +1,5 @@
 import { parseAddress } from "../../base/addresses.ts";
 import { digest } from "../../base/digest.ts";
-import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Balance, Upstream } from "../../routing/policy.ts";
 import { type BackendBuilder, shareLines } from "../builders/backend.ts";
@@ -52,7 +51,7 @@ function useClusterIp(backend: BackendBuilder): void {
   const address = parseAddress(backend.service?.spec?.clusterIP ?? "")?.toString();
   const port = backend.servicePort?.port;
   // kube-proxy would use the refused endpoints too.
-  if (backend.cluster.refusedEndpoints.get(keyOf(backend.request.target))) return;
+  if (backend.cluster.refusedEndpoints.get(backend.serviceKey)) return;
   if (address && port) backend.servers = [{ name: "cluster-ip", address, port, ready: true, options: [] }];
 }
 

@@ -1,4 +1,3 @@
-import { keyOf } from "../../base/objects.ts";
 import { ACME_CHALLENGES } from "../../base/paths.ts";
 import type { PathMatch, Rule } from "../../routing/model.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
@@ -45,11 +44,10 @@ export const challenges: TrafficFeature = {
     if (isChallenge(route)) route.flag("route_challenge");
   },
   backend(backend) {
-    const key = keyOf(backend.request.target);
-    if (backend.policy.answersChallenge || !backend.cluster.services.get(key)?.isForChallengesOnly) return;
-    backend.isClosed = true;
-    backend.report("error", "PolicyViolation", {
-      cause: `Service ${key} is exempt from policies as an ACME solver's, so other requests for it get 503`,
+    const { cluster, policy, serviceKey } = backend;
+    if (policy.answersChallenge || !cluster.services.get(serviceKey)?.isForChallengesOnly) return;
+    backend.close("PolicyViolation", {
+      cause: `Service ${serviceKey} is exempt from policies as an ACME solver's, so other requests for it get 503`,
       remedy: "Give the Service another name, and take cert-manager's label off it.",
     });
   },

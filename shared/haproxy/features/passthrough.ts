@@ -39,18 +39,10 @@ const rules = cfg`
   ${USE_BACKEND}
   default_backend tls-termination`;
 
-function relay(route: RouteBuilder, { name: own, owner, target, defaults }: Backend): void {
+function relay(route: RouteBuilder, first: Backend): void {
   const { allowedSources, deniedSources, balance, viaClusterIp, sendsProxyProtocol } = route.policy;
-  const [policy, routeOwner] = [{ balance, viaClusterIp, sendsProxyProtocol }, route.object];
-  const backend = route.requestBackend({
-    name: `${own}:passthrough`,
-    owner,
-    target,
-    defaults,
-    policy,
-    routeOwner,
-    mode: "tcp",
-  });
+  const [backend, policy] = [`${first.name}:passthrough`, { balance, viaClusterIp, sendsProxyProtocol }];
+  route.requestBackend({ ...first, name: backend, policy, routeOwner: route.object, mode: "tcp" });
   if (allowedSources) storeRanges(route, "relay-allow", allowedSources);
   if (deniedSources) storeRanges(route, "relay-deny", deniedSources);
   const name = route.host.host.name.replace(/^\*\./, ".");

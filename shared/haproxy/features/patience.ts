@@ -8,6 +8,7 @@ import { always } from "../proxy-rules.ts";
 import { DYNAMIC_BACKENDS, mapFile } from "../runtime.ts";
 import { stopResending } from "./connections/dropped-requests.ts";
 import { DEFAULT_RETRIES } from "./connections/render.ts";
+import { speaksTls } from "./protocols.ts";
 import { retryConditions } from "./retries.ts";
 import { isTunedByAdmin } from "./tuned-attempts.ts";
 
@@ -42,9 +43,9 @@ export function manyAttempts(settings: Settings, defaults: BackendDefaults): Rec
 }
 
 /** The time includes a TLS handshake. An endpoint that is named after its address is no pod, and may be far away. */
-function mayBeSlow({ policy: { protocol }, service, servers }: BackendBuilder): boolean {
+function mayBeSlow({ policy, service, servers }: BackendBuilder): boolean {
   const isRemote = ({ name, port }: { name: string; port: number }): boolean => name.endsWith(`_${port}`);
-  return protocol === "https" || protocol === "h2" || service?.spec?.type === "ExternalName" || servers.some(isRemote);
+  return speaksTls(policy) || service?.spec?.type === "ExternalName" || servers.some(isRemote);
 }
 
 /** One number counts the retries of every kind, so a chosen one stays, and so does one for retries on a status. */

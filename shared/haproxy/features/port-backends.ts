@@ -1,4 +1,3 @@
-import { keyOf } from "../../base/objects.ts";
 import { nodeEndpoints } from "../../routing/backends/nodes.ts";
 import { type BackendBuilder, serverAt } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
@@ -12,7 +11,7 @@ function useNodes(backend: BackendBuilder, labels: Readonly<Record<string, strin
   const port = backend.servicePort?.nodePort;
   backend.servers = (port ? nodeEndpoints(nodes, labels, port, family) : []).map((one) => serverAt(one));
   if (backend.servers.length > 0 || backend.cluster.areNodesPending.get()) return;
-  const subject = `Service ${keyOf(backend.request.target)} sends to Nodes`;
+  const subject = `Service ${backend.serviceKey} sends to Nodes`;
   const details = !port
     ? { cause: `${subject}, and port ${backend.servicePort?.port} has no nodePort` }
     : nodes.length > 0

@@ -1,9 +1,18 @@
 import { cfg } from "../../base/printer.ts";
+import type { Upstream } from "../../routing/policy.ts";
 import { backendValue, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 
 /** A backend's name to that of its twin that speaks TLS. */
 const TLS_TWIN_MAP = "backend-tls-twins.map";
+
+export function speaksTls({ protocol }: Upstream): boolean {
+  return protocol === "https" || protocol === "h2";
+}
+
+export function speaksHttp2({ protocol }: Upstream): boolean {
+  return protocol === "h2" || protocol === "h2c";
+}
 
 export const protocols: TrafficFeature = {
   maps: { [TLS_TWIN_MAP]: "values" },
@@ -14,14 +23,15 @@ export const protocols: TrafficFeature = {
   route(route) {
     for (const plain of route.servingBackends.filter(({ policy }) => policy.protocol === "as-client")) {
       const name = `${plain.name}:tls`;
-      route.fragment.backends.push({ ...plain, name, policy: { ...plain.policy, protocol: "https" } });
+      route.requestBackend({ ...plain, name, policy: { ...plain.policy, protocol: "https" } });
       route.entry(TLS_TWIN_MAP, plain.name, name);
       route.flag("route_follows_scheme");
     }
   },
-  backend({ policy: { protocol, sendsProxyProtocol, closesConnections }, serverOptions, shared }) {
+  backend({ policy, serverOptions, shared }) {
+    const { protocol, sendsProxyProtocol, closesConnections } = policy;
     if (protocol === "h2") serverOptions.push("alpn", "h2");
-    if (protocol === "h2" || protocol === "h2c") serverOptions.push("proto", "h2");
+    if (speaksHttp2(policy)) serverOptions.push("proto", "h2");
     else if (closesConnections) shared.set("keep-alive", cfg`option http-server-close`);
     if (sendsProxyProtocol) serverOptions.push(`send-proxy${sendsProxyProtocol === "v1" ? "" : "-v2"}`);
   },

@@ -1,4 +1,3 @@
-import { keyOf } from "../../base/objects.ts";
 import { usualAddress } from "../../routing/backends/address-owners.ts";
 import { FOR_LOCAL } from "../../routing/backends/targets.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
@@ -19,19 +18,18 @@ function dropOwnPorts(backend: BackendBuilder): void {
   const others = servers.filter((server) => !isOwnPort(backend, server));
   if (others.length === servers.length) return;
   backend.servers = others;
-  const cause = `an endpoint of Service ${keyOf(request.target)} is a port of the proxy, so it gets no requests`;
+  const cause = `an endpoint of Service ${backend.serviceKey} is a port of the proxy, so it gets no requests`;
   backend.report("error", "ForbiddenTarget", { cause, remedy: FOR_LOCAL });
 }
 
 /** The backend's servers already lack what shared/routing/backends/listed-endpoints.ts refuses, so that is only reported. */
 export const refusedEndpoints: TrafficFeature = {
   backend(backend) {
-    const key = keyOf(backend.request.target);
-    const refused = [...(backend.cluster.refusedEndpoints.get(key)?.values() ?? [])];
+    const refused = [...(backend.cluster.refusedEndpoints.get(backend.serviceKey)?.values() ?? [])];
     // Without the addresses, which come and go with the pods.
     for (const { severity, code, cause, remedy } of new Map(refused.map((one) => [one.cause, one])).values()) {
       backend.report(severity, code, {
-        cause: `an endpoint of Service ${key} ${cause}, so it gets no requests`,
+        cause: `an endpoint of Service ${backend.serviceKey} ${cause}, so it gets no requests`,
         remedy,
       });
     }

@@ -5,6 +5,7 @@ import type { ServiceLimits } from "../../routing/policy.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { COUNTERS } from "../stick-counters.ts";
+import { speaksHttp2 } from "./protocols.ts";
 
 /** A backend's name to its Service port's id, the most requests in flight, and the most that may be retried. */
 const LIMITS_MAP = "service-limits.map";
@@ -51,17 +52,15 @@ export const serviceLimits: TrafficFeature = {
       stick-table type string len 32 size 100k expire 1m store conn_cur`,
   }),
   route(route) {
-    const hasLimits = route.servingBackends.some(
-      ({ target }) => route.cluster.services.get(keyOf(target))?.policy.limits,
-    );
-    if (hasLimits) route.flag("route_service_limits");
+    const services = route.servingBackends.map(({ target }) => route.cluster.services.get(keyOf(target)));
+    if (services.some((service) => service?.policy.limits)) route.flag("route_service_limits");
   },
   backend(backend) {
-    const { request, servicePort, servers, policy } = backend;
-    const { limits } = backend.servicePolicy;
+    const { cluster, request, serviceKey, servicePort, servers, policy } = backend;
+    const limits = cluster.services.get(serviceKey)?.policy.limits;
     if (!limits || !servicePort || !request.routeOwner || request.mode === "tcp") return;
     // HAProxy's `maxconn` counts requests, and one HTTP/2 connection carries many.
-    const pool = policy.protocol === "h2" || policy.protocol === "h2c" ? undefined : limits.pool;
+    const pool = speaksHttp2(policy) ? undefined : limits.pool;
     const ready = servers.filter((server) => server.ready);
     const shares = pool ? sharesOf(pool, ready.length) : [];
     const shareOf = new Map(ready.map((server, pod) => [server, shares[pod]]));
@@ -71,7 +70,7 @@ export const serviceLimits: TrafficFeature = {
     const served = shares.reduce((sum, share) => sum + share, 0);
     // A request that waits does not count against the limit on requests.
     const most = pool && served <= requests ? served + pool.waiting : requests;
-    const id = digest([keyOf(request.target), servicePort.port]).slice(0, 20);
+    const id = digest([serviceKey, servicePort.port]).slice(0, 20);
     backend.entry(LIMITS_MAP, request.name, [id, most, retries].join("|"));
   },
 };

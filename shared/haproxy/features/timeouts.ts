@@ -3,6 +3,7 @@ import type { Policy } from "../../routing/policy.ts";
 import { routeNumber, type TrafficFeature } from "../feature.ts";
 import { type ProxyRule, when } from "../proxy-rules.ts";
 import { DYNAMIC_BACKENDS, mapFile, type Runtime } from "../runtime.ts";
+import { speaksHttp2 } from "./protocols.ts";
 
 const TIMEOUT_MAP = "backend-timeouts.map";
 const CLIENT_TIMEOUT_MAP = "client-timeouts.map";
@@ -12,8 +13,9 @@ function settable({ version }: Runtime) {
 }
 
 /** While a gRPC stream idles its request is still open, so the client's timeout would end it before the server's. */
-function clientTimeoutOf({ protocol, timeouts: { client = 0, server = 0 } = {} }: Policy): number {
-  return Math.max(client, protocol === "h2" || protocol === "h2c" ? server : 0);
+function clientTimeoutOf(policy: Policy): number {
+  const { client = 0, server = 0 } = policy.timeouts ?? {};
+  return Math.max(client, speaksHttp2(policy) ? server : 0);
 }
 
 function setTimeoutTo(name: string, value: Code): ProxyRule[] {
@@ -31,8 +33,8 @@ export const timeouts: TrafficFeature = {
   route(route) {
     const policies = route.servingBackends.map(({ policy }) => policy);
     if (policies.some((policy) => policy.timeouts || policy.retries?.attemptTimeout)) route.flag("route_timeouts");
-    const patience = Math.max(...policies.map(clientTimeoutOf));
-    if (patience > route.settings.timeouts.client) route.value(CLIENT_TIMEOUT_MAP, patience);
+    const longest = Math.max(...policies.map(clientTimeoutOf));
+    if (longest > route.settings.timeouts.client) route.value(CLIENT_TIMEOUT_MAP, longest);
   },
   backend(backend) {
     const { timeouts: asked, retries } = backend.policy;

@@ -1,7 +1,7 @@
 import { isHostname } from "../../../base/addresses.ts";
 import { digest } from "../../../base/digest.ts";
 import { keyOf, type NamespacedName, secretText } from "../../../base/objects.ts";
-import type { BackendTls, Upstream } from "../../../routing/policy.ts";
+import type { BackendTls } from "../../../routing/policy.ts";
 import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secrets/certificates.ts";
 import { bindText, literalOf } from "../../../routing/text.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
@@ -9,13 +9,10 @@ import type { BackendRequest } from "../../builders/builder.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { secretPath, secretRef } from "../certificates/render.ts";
+import { speaksTls } from "../protocols.ts";
 
 /** From this version on, HAProxy sends the Host as SNI unasked, and verifies that in place of `verifyhost`. */
 const AUTOMATIC_SNI = 303;
-
-function speaksTls({ protocol }: Upstream): boolean {
-  return protocol === "https" || protocol === "h2";
-}
 
 /** The name, unless it depends on the route or the request. */
 function fixedName({ policy, owner, target }: BackendRequest): string | undefined {
@@ -33,8 +30,8 @@ function fixedName({ policy, owner, target }: BackendRequest): string | undefine
 }
 
 /** A chain alone proves nothing where one authority signs for many. */
-function usualName({ cluster, request: { target } }: BackendBuilder): string {
-  const alias = cluster.externalNames.get(keyOf(target))?.replace(/\.$/, "");
+function usualName({ cluster, serviceKey, request: { target } }: BackendBuilder): string {
+  const alias = cluster.externalNames.get(serviceKey)?.replace(/\.$/, "");
   return alias && isHostname(alias) ? alias : `${target.name}.${target.namespace}.svc`;
 }
 
@@ -82,24 +79,17 @@ export const backendTls: TrafficFeature = {
     if (!speaksTls(backend.policy)) return;
     const { backendTls: tls = {} } = backend.policy;
     const { secret, verifies, ciphers, versions } = tls;
+    const close = (fault: string, remedy: string): void =>
+      backend.close("InvalidCertificate", { cause: `${fault}, so requests for ${backend.serviceKey} get 503`, remedy });
     if (verifies && !secret) {
-      if (!backend.isClosed) {
-        backend.report("error", "InvalidCertificate", {
-          cause: `proxy-ssl-verify has no authority to verify against, so requests for ${keyOf(backend.request.target)} get 503`,
-          remedy: "Set proxy-ssl-secret to a Secret with ca.crt, in this namespace or under a reference grant.",
-        });
-      }
-      backend.isClosed = true;
+      const remedy = "Set proxy-ssl-secret to a Secret with ca.crt, in this namespace or under a reference grant.";
+      if (!backend.isClosed) close("proxy-ssl-verify has no authority to verify against", remedy);
       return;
     }
     const files = secret ? secretOptions(backend, secret, verifies) : [];
     if ("fault" in files) {
-      backend.report("error", "InvalidCertificate", {
-        cause: `Secret ${secret && keyOf(secret)} ${files.fault}, so requests for ${keyOf(backend.request.target)} get 503`,
-        remedy: "Give it ca.crt to verify the backend, and tls.crt with tls.key for a client certificate.",
-      });
-      backend.isClosed = true;
-      return;
+      const remedy = "Give it ca.crt to verify the backend, and tls.crt with tls.key for a client certificate.";
+      return close(`Secret ${secret && keyOf(secret)} ${files.fault}`, remedy);
     }
     backend.serverOptions.push(
       ...["ssl", "verify", verifies ? "required" : "none", ...files, ...nameOptions(backend, tls)],

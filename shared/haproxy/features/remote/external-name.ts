@@ -1,9 +1,9 @@
-import { keyOf } from "../../../base/objects.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
 import { followExternalName, obstacleOn, type Target } from "../../../routing/backends/targets.ts";
 import { type BackendBuilder, shareLines } from "../../builders/backend.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { always } from "../../proxy-rules.ts";
+import { speaksHttp2 } from "../protocols.ts";
 import { ownAddresses, ownPorts, type Remote, remoteOf } from "./reach.ts";
 import { secondTryServer } from "./second-try.ts";
 
@@ -27,20 +27,18 @@ function resolution(mode = "http"): Record<string, Code> {
 /** For a class without retries. Nothing tells which of a name's addresses are ready, as it does for pods. */
 const ONE_MORE_CONNECTION = { retries: cfg`retries 1`, "retry-on": cfg`retry-on conn-failure` };
 
-function withMeanings(backend: BackendBuilder, target: Target, port: number): Remote & { otherwise?: Remote } {
-  const { otherwise } = target;
-  const isUsable = otherwise && !otherwise.refusal;
-  return {
-    ...remoteOf(backend, target, port),
-    otherwise: isUsable ? withMeanings(backend, otherwise, port) : undefined,
-  };
+/** A short name may mean another server if DNS has no address for it. */
+function remoteWithFallback(backend: BackendBuilder, target: Target, port: number): Remote & { otherwise?: Remote } {
+  const next = target.otherwise;
+  const otherwise = next && !next.refusal ? remoteWithFallback(backend, next, port) : undefined;
+  return { ...remoteOf(backend, target, port), otherwise };
 }
 
 function lookUp(backend: BackendBuilder, target: Target, port: number): void {
   const { request, runtime, policy } = backend;
   // HAProxy 3.4 takes a refused HTTP/2 connection for a broken answer, and so does not send a POST again.
-  const isTriedFirst = policy.protocol === "h2" || policy.protocol === "h2c";
-  backend.luaValue(`${request.name}|target`, { ...withMeanings(backend, target, port), isTriedFirst });
+  const isTriedFirst = speaksHttp2(policy);
+  backend.luaValue(`${request.name}|target`, { ...remoteWithFallback(backend, target, port), isTriedFirst });
   shareLines(backend, resolution(request.mode));
   if (request.defaults.retries === 0 && request.mode !== "tcp") shareLines(backend, ONE_MORE_CONNECTION);
   backend.servers = [
@@ -61,22 +59,19 @@ export const externalName: TrafficFeature = {
     if (!target || !servicePort) return;
     const { targetPort } = servicePort;
     const port = typeof targetPort === "number" && targetPort > 0 ? targetPort : servicePort.port;
-    const subject = `the ExternalName of Service ${keyOf(request.target)}`;
+    const subject = `the ExternalName of Service ${backend.serviceKey}`;
     const obstacle = obstacleOn(target);
     // A route's owner has this finding in its own verdict.
     if (obstacle && !request.routeOwner) {
-      backend.report(obstacle.severity, obstacle.code, {
-        cause: `${subject} ${obstacle.cause}`,
-        remedy: obstacle.remedy,
-      });
+      const { severity, code, cause, remedy } = obstacle;
+      backend.report(severity, code, { cause: `${subject} ${cause}`, remedy });
     }
     const { address } = remoteOf(backend, target, port);
     const isOwn = ownAddresses(runtime).includes(target.host) && !settings.security.allowLocalTargets;
     if (target.refusal) backend.isClosed = true;
     else if (isOwn && ownPorts(runtime).includes(port)) {
       const remedy = "Ask the admin for security.allowLocalTargets.";
-      backend.report("error", "ForbiddenTarget", { cause: `${subject} leads to a port of the proxy`, remedy });
-      backend.isClosed = true;
+      backend.close("ForbiddenTarget", { cause: `${subject} leads to a port of the proxy`, remedy });
     } else if (address && !isOwn) backend.servers = [{ name: "external", address, port, ready: true, options: [] }];
     else lookUp(backend, target, port);
   },

@@ -1,5 +1,5 @@
 import { isLocalTarget, LOCAL_NETWORKS, parseAddress } from "../../../base/addresses.ts";
-import { keyOf, splitKey } from "../../../base/objects.ts";
+import { splitKey } from "../../../base/objects.ts";
 import { WAF_HEALTH_PORT } from "../../../base/ports.ts";
 import { leadsAstray, type OwnedAddress, ownersOf, usualAddress } from "../../../routing/backends/address-owners.ts";
 import type { Target } from "../../../routing/backends/targets.ts";
@@ -92,6 +92,6 @@ export const reach: TrafficFeature = {
   // Pods come and go too often to be listed in one place, so each backend lists its own.
   backend(backend) {
     if (!backend.cluster.hasRemoteTargets) return;
-    for (const [address] of backend.cluster.podAddresses(keyOf(backend.request.target))) addTags(backend, address);
+    for (const [address] of backend.cluster.podAddresses(backend.serviceKey)) addTags(backend, address);
   },
 };
