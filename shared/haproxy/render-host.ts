@@ -5,7 +5,7 @@ import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
 import { servedKeyType } from "./features/certificates/render.ts";
-import { candidatesFor, PATH_MAPS, pathIndexOf } from "./features/routing/path-index.ts";
+import { candidatesFor, PATH_MAPS, type PathMap, pathIndexOf } from "./features/routing/path-index.ts";
 import { patternEntry } from "./features/routing/path-patterns.ts";
 import {
   BACKEND_ROUTES_MAP,
@@ -36,11 +36,11 @@ function renderPaths(builder: HostBuilder, group: string): void {
   const records = new Map(rules.map((rule) => [rule, renderRoute(builder, rule)]));
   const index = pathIndexOf(builder.host);
   const entryOf = (rule: Rule) => ({
-    ...(index.patterns.includes(rule) && patternEntry(rule)),
+    ...(index.patterns.has(rule) && patternEntry(rule)),
     ...rule.conditions,
     record: records.get(rule),
   });
-  const recordFor = (map: (typeof PATH_MAPS)[number], path: string, [first]: Rule[]): string =>
+  const recordFor = (map: PathMap, path: string, [first]: Rule[]): string =>
     first && !first.conditions
       ? (records.get(first) ?? "")
       : storeCandidates(builder, candidatesFor(index, map, path, builder.settings).map(entryOf));
@@ -50,19 +50,13 @@ function renderPaths(builder: HostBuilder, group: string): void {
   }
   const unmatched = index.unmatched.get("");
   if (unmatched?.[0] && name === ANY_HOST) {
-    builder.entry(
-      ROUTING_MAPS.unmatched,
-      catchAllKey(unmatched[0].owner.namespace),
-      recordFor("unmatched", "", unmatched),
-    );
+    const key = catchAllKey(unmatched[0].owner.namespace);
+    builder.entry(ROUTING_MAPS.unmatched, key, recordFor("unmatched", "", unmatched));
   } else if (![...(unmatched ?? []), ...(index.prefix.get("/") ?? [])].some((rule) => !rule.conditions)) {
     builder.entry(ROUTING_MAPS.catchAll, group, catchAllKey(owner.namespace));
   }
-  if (index.patterns.length === 0) return;
-  builder.luaValue(
-    `${group}|patterns`,
-    index.patterns.map((rule) => ({ ...patternEntry(rule), ...rule.conditions, record: records.get(rule) })),
-  );
+  if (index.patterns.size === 0) return;
+  builder.luaValue(`${group}|patterns`, [...index.patterns].map(entryOf));
   builder.entry(ROUTING_MAPS.patternHosts, group, 1);
 }
 

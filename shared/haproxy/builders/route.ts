@@ -1,9 +1,10 @@
 import { digest } from "../../base/digest.ts";
 import type { FindingCode } from "../../base/finding-codes.ts";
 import { errorText, type FindingDetails } from "../../base/findings.ts";
+import type { ObjectRef } from "../../base/objects.ts";
 import { fitsMap } from "../../base/printer.ts";
 import { portProtocol } from "../../routing/backends/port-protocol.ts";
-import type { Backend, Rule } from "../../routing/model.ts";
+import type { Backend, Rule, ServiceTarget } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { bindText, type Text } from "../../routing/text.ts";
 import { FLAG_MAP, type Flag, MAPPED_FLAGS } from "../flags.ts";
@@ -11,6 +12,16 @@ import { type BackendRequest, Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
 
 export const NOT_FOUND_BACKEND = "default_backend";
+
+/** Whether the text can differ between routes that share a backend. */
+export function variesByRoute(text: Text): boolean {
+  return text.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
+}
+
+export function routeValues({ namespace, name }: ObjectRef, target?: ServiceTarget, routePath = "", routeHost = "") {
+  const [serviceName, servicePort] = [target?.name ?? "", String(target?.port ?? "")];
+  return { namespace, ingressName: name, serviceName, servicePort, routePath, routeHost };
+}
 
 /** A route is a rule on one host, as HAProxy has it: a record in the path maps, and values under its key. */
 export class RouteBuilder extends Builder {
@@ -80,15 +91,7 @@ export class RouteBuilder extends Builder {
   /** Fills in the variables that are known for this route. */
   bind(text: Text): Text {
     const { owner, backends, path } = this.rule;
-    const target = backends[0]?.target;
-    return bindText(text, {
-      namespace: owner.namespace,
-      ingressName: owner.name,
-      serviceName: target?.name ?? "",
-      servicePort: String(target?.port ?? ""),
-      routePath: path,
-      routeHost: this.host.host.canonicalName,
-    });
+    return bindText(text, routeValues(owner, backends[0]?.target, path, this.host.host.canonicalName));
   }
 
   /** For a guard that cannot be put in place: the route answers 503. */

@@ -11,11 +11,11 @@ const LONGEST_ANSWER = 1024;
 const TOKEN_PATH = `^${ACME_CHALLENGES}/[A-Za-z0-9_-]+\\z`;
 
 /** A solver's route, or any other that is spared a guard because it lies where challenges do. */
-export function isChallenge(route: { rule: PathMatch & Pick<Rule, "policy"> }): boolean {
-  const { answersChallenge, password, externalAuth } = route.rule.policy;
+export function isChallenge({ rule }: { rule: PathMatch & Pick<Rule, "policy"> }): boolean {
+  const { answersChallenge, password, externalAuth } = rule.policy;
   if (answersChallenge) return true;
   const isGuarded = password ?? externalAuth;
-  return !!isGuarded && isExemptFromAuthentication(route) && route.rule.path.startsWith(ACME_CHALLENGES);
+  return !!isGuarded && isExemptFromAuthentication(rule) && rule.path.startsWith(ACME_CHALLENGES);
 }
 
 const isSpared = when("route_challenge");

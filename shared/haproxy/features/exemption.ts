@@ -8,11 +8,7 @@ import { when } from "../proxy-rules.ts";
  * Whether the route skips password and external authentication; address lists still apply.
  * A rewritten route is never exempt, since its requests can end up anywhere in the application.
  */
-export function isExemptFromAuthentication({
-  rule: { path, match, policy },
-}: {
-  rule: PathMatch & Pick<Rule, "policy">;
-}): boolean {
+export function isExemptFromAuthentication({ path, match, policy }: PathMatch & Pick<Rule, "policy">): boolean {
   // A second branch of a pattern need not begin as the first does.
   if (match === "unmatched" || policy.rewrite || (match === "regex" && branchesOf(path).length > 1)) return false;
   const own = match === "regex" ? path : normalisePath(path);
@@ -32,11 +28,12 @@ export const exemption: TrafficFeature = {
     ),
   }),
   route(route) {
-    if (isExemptFromAuthentication(route)) route.flag("route_without_authentication");
+    if (isExemptFromAuthentication(route.rule)) route.flag("route_without_authentication");
   },
   explain: {
     exemptPaths(trace) {
-      if (!isExemptFromAuthentication(trace) || !/(\/|%2f|%5c|\\)(\.|%2e){2}/i.test(trace.request.sentPath)) return;
+      if (!isExemptFromAuthentication(trace.rule) || !/(\/|%2f|%5c|\\)(\.|%2e){2}/i.test(trace.request.sentPath))
+        return;
       trace.answer(400, "a path that needs no authentication may not hold ..");
     },
   },

@@ -18,7 +18,7 @@ function redirects(route: RouteBuilder): boolean {
   const { policy, host } = route;
   const { always, withTls } = policy.httpsRedirect ?? {};
   if (always || (host.hasTls && withTls)) return true;
-  if (!redirectsForCredentials(policy) || isExemptFromAuthentication(route)) return false;
+  if (!redirectsForCredentials(policy) || isExemptFromAuthentication(route.rule)) return false;
   return host.hasTls || host.host.tls?.wildcard === "lends";
 }
 

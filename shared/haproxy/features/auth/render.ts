@@ -116,7 +116,7 @@ export const externalAuth: TrafficFeature = {
     const { externalAuth: auth, authVariables, satisfyAny } = route.policy;
     if (!auth) return;
     // An exempt route asks nobody, but its backend still must not believe the client's identity headers.
-    const check = isExemptFromAuthentication(route) ? undefined : checkOf(route, auth);
+    const check = isExemptFromAuthentication(route.rule) ? undefined : checkOf(route, auth);
     route.flag("route_auth");
     const variables = authVariables?.map(({ name, value }) => ({ name, value: route.bind(value) }));
     route.data("auth", { check, identityHeaders: auth.identityHeaders, variables, satisfyAny });

@@ -6,6 +6,7 @@ import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secr
 import { bindText, literalOf } from "../../../routing/text.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
 import type { BackendRequest } from "../../builders/builder.ts";
+import { routeValues, variesByRoute } from "../../builders/route.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { secretPath, secretRef } from "../certificates/render.ts";
@@ -17,16 +18,7 @@ const AUTOMATIC_SNI = 303;
 /** The name, unless it depends on the route or the request. */
 function fixedName({ policy, owner, target }: BackendRequest): string | undefined {
   const { name = [] } = policy.backendTls ?? {};
-  const isPerRoute = name.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
-  const values = {
-    namespace: owner.namespace,
-    ingressName: owner.name,
-    serviceName: target.name,
-    servicePort: String(target.port ?? ""),
-    routePath: "",
-    routeHost: "",
-  };
-  return isPerRoute ? undefined : literalOf(bindText(name, values));
+  return variesByRoute(name) ? undefined : literalOf(bindText(name, routeValues(owner, target)));
 }
 
 /** A chain alone proves nothing where one authority signs for many. */

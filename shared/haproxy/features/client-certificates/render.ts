@@ -31,10 +31,8 @@ function trustAuthority(host: HostBuilder, { authority: secret }: ClientCertific
   };
   const authority = authorityOf(host.cluster.objects.Secret.get(keyOf(secret)));
   if ("fault" in authority) return fail(authority.fault);
-  for (const [type, content] of [
-    ["ca", authority.certificates],
-    ["crl", authority.revocations],
-  ] as const) {
+  for (const type of ["ca", "crl"] as const) {
+    const content = type === "ca" ? authority.certificates : authority.revocations;
     if (!content) continue;
     const path = secretPath(secret, `client-${type}.pem`);
     if (!host.file({ path, type, content }, secretRef(secret))) return fail("holds something that HAProxy refused");
@@ -77,14 +75,16 @@ function askForCertificates(host: HostBuilder, check: ClientCertificateCheck): v
 }
 
 /** The host's check, tightened by whatever more the route's own Ingress asks for. */
-function checkOf({ policy }: RouteBuilder, hosts: ClientCertificateCheck) {
-  const checks = [hosts, policy.host?.clientCertificate ?? policy.clientCertificateDemand ?? hosts];
+function checkOf({ policy, rule }: RouteBuilder, ofHost: ClientCertificateCheck) {
+  const checks = [ofHost, policy.host?.clientCertificate ?? policy.clientCertificateDemand ?? ofHost];
   return {
-    authority: keyOf(hosts.authority),
+    authority: keyOf(ofHost.authority),
     mode: MODES_BY_STRICTNESS.find((mode) => checks.some((check) => check.mode === mode)),
     subjects: [...new Set(checks.flatMap(({ subject }) => subject ?? []))],
-    errorPage: hosts.errorPage,
-    forwardsCertificate: hosts.forwardsCertificate,
+    errorPage: ofHost.errorPage,
+    forwardsCertificate: ofHost.forwardsCertificate,
+    // An ACME server sends its challenge over plain HTTP, and has no certificate to show.
+    allowsPlain: isExemptFromAuthentication(rule),
   };
 }
 
@@ -111,26 +111,19 @@ export const clientCertificates: TrafficFeature = {
     const { clientCertificate: check } = route.host.host.policy;
     if (!check) return;
     route.flag("route_client_certificate");
-    // An ACME server sends its challenge over plain HTTP, and has no certificate to show.
-    route.data("client-certificate", { ...checkOf(route, check), allowsPlain: isExemptFromAuthentication(route) });
+    route.data("client-certificate", checkOf(route, check));
   },
   explain: {
     clientCertificates(trace) {
       const check = trace.flags.has("route_client_certificate") && trace.host.host.policy.clientCertificate;
-      trace.guard(
-        "client-certificate",
-        check && `${check.mode}, against Secret ${keyOf(check.authority)}`,
-        "host.clientCertificate",
-      );
+      if (!check) return;
+      const detail = `${check.mode}, against Secret ${keyOf(check.authority)}`;
+      trace.guard("client-certificate", detail, "host.clientCertificate");
     },
     certificateNeedsTls(trace) {
-      if (
-        trace.request.scheme === "https" ||
-        !trace.flags.has("route_client_certificate") ||
-        isExemptFromAuthentication(trace)
-      )
-        return;
-      trace.answer(403, "client certificates need HTTPS", "host.clientCertificate");
+      const needsTls = trace.flags.has("route_client_certificate") && !isExemptFromAuthentication(trace.rule);
+      if (needsTls && trace.request.scheme === "http")
+        trace.answer(403, "client certificates need HTTPS", "host.clientCertificate");
     },
   },
 };

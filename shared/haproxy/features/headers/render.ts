@@ -7,7 +7,7 @@ import { type Code, cfg, queryEscape } from "../../../base/printer.ts";
 import type { HeaderSource } from "../../../routing/policy.ts";
 import { blocksOf, type HeaderChange } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import type { RouteBuilder } from "../../builders/route.ts";
+import { type RouteBuilder, variesByRoute } from "../../builders/route.ts";
 import { escapeBytes } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import { backendValue, routeValue, script, type TrafficFeature } from "../../feature.ts";
@@ -40,16 +40,9 @@ function explainHeader(trace: Trace, { name }: UpstreamHeader, field: "upstreamH
 }
 
 /** Stores a value that is the same for the whole backend; any other is returned for the script. */
-function upstreamHeader(
-  route: RouteBuilder,
-  { name, map, flag }: UpstreamHeader,
-  value: Text | undefined,
-): HeaderChange[] {
+function upstreamHeader(route: RouteBuilder, { name, map, flag }: UpstreamHeader, value?: Text): HeaderChange[] {
   if (!value) return [];
-  const variesByRoute = value.some(
-    (part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"),
-  );
-  const literal = variesByRoute || route.rule.backends.length === 0 ? undefined : literalOf(route.bind(value));
+  const literal = !variesByRoute(value) && literalOf(route.bind(value));
   if (!literal || !route.backendValue(map, queryEscape(literal))) return [{ action: "set", name, value }];
   route.flag(flag);
   return [];
@@ -100,32 +93,24 @@ export const headers: TrafficFeature = {
   }),
   route(route) {
     const { policy } = route;
+    const { headerSources: sources = [], connectionHeader } = policy;
     const sourced = (direction: HeaderSource["direction"]): HeaderChange[] =>
-      (policy.headerSources ?? []).flatMap((source) =>
-        source.direction === direction ? changesFrom(route, source) : [],
-      );
+      sources.filter((one) => one.direction === direction).flatMap((one) => changesFrom(route, one));
     const changes = {
       request: [
         ...upstreamHeader(route, UPSTREAM_HEADERS.host, policy.upstreamHost),
         ...upstreamHeader(route, UPSTREAM_HEADERS.prefix, policy.forwardedPrefix),
-        ...upstreamHeader(
-          route,
-          UPSTREAM_HEADERS.connection,
-          policy.connectionHeader ? [policy.connectionHeader] : undefined,
-        ),
+        ...upstreamHeader(route, UPSTREAM_HEADERS.connection, connectionHeader ? [connectionHeader] : undefined),
         ...sourced("request"),
         ...(policy.requestHeaders ?? []),
       ],
       response: [...(policy.responseHeaders ?? []), ...sourced("response")],
     };
     for (const direction of ["request", "response"] as const) {
-      const list = changes[direction];
+      const list = changes[direction].map((change) => ({ ...change, value: change.value && route.bind(change.value) }));
       if (list.length === 0) continue;
       route.flag(`route_${direction}_headers`);
-      route.data(
-        `${direction}-headers`,
-        list.map((change) => ({ ...change, value: change.value && route.bind(change.value) })),
-      );
+      route.data(`${direction}-headers`, list);
     }
     const ofSnippets = programsOf(route)
       .flatMap(blocksOf)

@@ -66,7 +66,7 @@ export const passwords: TrafficFeature = {
     dropPassword: asks.request`del-header authorization`,
   }),
   route(route) {
-    if (route.policy.password && !isExemptFromAuthentication(route)) addUsers(route, route.policy.password);
+    if (route.policy.password && !isExemptFromAuthentication(route.rule)) addUsers(route, route.policy.password);
   },
   explain: {
     passwords(trace) {

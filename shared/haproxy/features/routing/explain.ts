@@ -54,7 +54,7 @@ export function findRule(
   const index = pathIndexOf(host);
   const matches = (pattern: string): boolean => matchPcre(pattern, unescapeBytes(path)) !== undefined;
   const rule = candidatesFor(index, "exact", path, settings).find((one) => {
-    const { pattern, unless = [] } = index.patterns.includes(one) ? patternEntry(one) : { pattern: "" };
+    const { pattern, unless = [] } = index.patterns.has(one) ? patternEntry(one) : { pattern: "" };
     return matches(pattern) && !unless.some(matches) && meets(one.conditions ?? {}, request);
   });
   if (rule) return { host, rule };

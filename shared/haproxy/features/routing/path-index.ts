@@ -4,10 +4,10 @@ import type { Rule, VirtualHost } from "../../../routing/model.ts";
 import type { Settings } from "../../../settings/schema.ts";
 
 export const PATH_MAPS = ["exact", "prefixExact", "prefix", "unmatched"] as const;
-type PathMap = (typeof PATH_MAPS)[number];
+export type PathMap = (typeof PATH_MAPS)[number];
 
 /** A host's rules as its requests find them: by their keys in the path maps, or as patterns in order. */
-export type PathIndex = Record<PathMap, Map<string, Rule[]>> & { patterns: Rule[] };
+type PathIndex = Record<PathMap, Map<string, Rule[]>> & { patterns: Set<Rule> };
 
 export function pathIndexOf({ rules = [], triesInOrder }: VirtualHost): PathIndex {
   const index: PathIndex = {
@@ -15,7 +15,7 @@ export function pathIndexOf({ rules = [], triesInOrder }: VirtualHost): PathInde
     prefixExact: new Map(),
     prefix: new Map(),
     unmatched: new Map(),
-    patterns: [],
+    patterns: new Set(),
   };
   const isFolder = (rule: Rule): boolean => rule.path.endsWith("/");
   for (const rule of rules) {
@@ -24,7 +24,7 @@ export function pathIndexOf({ rules = [], triesInOrder }: VirtualHost): PathInde
     const onBarePath = index.prefixExact.get(bare) ?? [];
     if (rule.match === "unmatched") append(index.unmatched, "", rule);
     else if (rule.match === "exact") append(index.exact, path, rule);
-    else if (rule.match === "regex" || triesInOrder) index.patterns.push(rule);
+    else if (rule.match === "regex" || triesInOrder) index.patterns.add(rule);
     else if (rule.reading === "string-prefix") {
       append(index.prefix, path, rule);
       // The rule for `/docs/` would otherwise keep `/docs`.
@@ -32,11 +32,8 @@ export function pathIndexOf({ rules = [], triesInOrder }: VirtualHost): PathInde
     } else {
       append(index.prefix, `${bare}/`, rule);
       // On `/docs` itself, a rule for `/docs` comes before one for `/docs/`.
-      if (bare)
-        index.prefixExact.set(
-          bare,
-          [...onBarePath, rule].sort((a, b) => Number(isFolder(a)) - Number(isFolder(b))),
-        );
+      const rivals = [...onBarePath, rule].sort((a, b) => Number(isFolder(a)) - Number(isFolder(b)));
+      if (bare) index.prefixExact.set(bare, rivals);
     }
   }
   return index;
@@ -51,7 +48,7 @@ export function candidatesFor(index: PathIndex, map: PathMap, key: string, { rou
     .sort(([a], [b]) => b.length - a.length);
   const prefixes = [...under("prefixExact"), ...covering.flatMap(([, rules]) => rules)];
   const isRegexFirst = routing.regexMatchOrder === "first";
-  const patterns = map === "exact" || (!isRegexFirst && map !== "unmatched") ? index.patterns : [];
+  const patterns = map === "exact" || (!isRegexFirst && map !== "unmatched") ? [...index.patterns] : [];
   const all = [
     ...under("exact"),
     ...(isRegexFirst ? [...patterns, ...prefixes] : [...prefixes, ...patterns]),
