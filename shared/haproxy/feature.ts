@@ -48,7 +48,7 @@ export interface TrafficFeature {
   preloaded?(builder: Builder): Record<string, Code>[];
   /** Lines that any of those may come with. */
   preloadedWith?(builder: Builder): Record<string, Code>[];
-  /** For backends and other items that no rule asks for. */
+  /** For backends, files and other items that no route asks for. */
   global?(builder: Builder): void;
   host?(host: HostBuilder): void;
   route?(route: RouteBuilder): void;

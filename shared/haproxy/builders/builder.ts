@@ -102,6 +102,11 @@ export class Builder {
     return undefined;
   }
 
+  /** A file of hawser's own, which HAProxy reads at a reload. */
+  plainFile(path: string, content: string): void {
+    this.add({ kind: "file", type: "plain", path, content });
+  }
+
   /** False if HAProxy has refused this content. `source` is the Secret or other object that it came from. */
   file(file: Items["file"], source = this.object): boolean {
     const origin = this.admit(file, undefined, source);

@@ -14,9 +14,8 @@ const PAGES = [
 
 function response(status: string, reason: string, body: string): string {
   const headers = ["content-type: text/html; charset=utf-8", "cache-control: no-cache"];
-  return [`HTTP/1.1 ${status} ${reason}`, ...headers, `content-length: ${Buffer.byteLength(body)}`, "", body].join(
-    "\r\n",
-  );
+  const length = `content-length: ${Buffer.byteLength(body)}`;
+  return [`HTTP/1.1 ${status} ${reason}`, ...headers, length, "", body].join("\r\n");
 }
 
 export const ownPages: TrafficFeature = {
@@ -26,12 +25,7 @@ export const ownPages: TrafficFeature = {
         settings.errorPages[status] ??
         `<!doctype html>\n<title>${status} ${reason}</title>\n<h1>${status} ${reason}</h1>\n<p>${text}</p>\n`;
       if (status === "502" || status === "504") builder.luaValue(`page|${status}`, body);
-      builder.add({
-        kind: "file",
-        type: "plain",
-        path: `general/${status}.http`,
-        content: response(status, reason, body),
-      });
+      builder.plainFile(`general/${status}.http`, response(status, reason, body));
     }
     return {
       "defaults-settings-400-errorfiles": cfg`${PAGES.map(([status]) => cfg`errorfile ${status} general/${status}.http`)}`,

@@ -70,7 +70,7 @@ function sections(context: ConfigContext): Code {
 
 export const passthrough: TrafficFeature = {
   maps: { [PASSTHROUGH_MAP]: "hosts" },
-  snippets: (context) => ({ "frontends-100-ssl-tcp": () => (hasPassthrough(context) ? [sections(context)] : []) }),
+  snippets: (context) => ({ "frontends-100-ssl-tcp": () => hasPassthrough(context) && sections(context) }),
   route(route) {
     const [first] = route.rule.backends;
     if (route.rule.relaysTls && first) relay(route, first);

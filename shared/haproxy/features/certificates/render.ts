@@ -77,10 +77,4 @@ export function servedKeyType(host: HostBuilder): string {
   return new X509Certificate(servedCertificate(host)).publicKey.asymmetricKeyType ?? "";
 }
 
-export const certificates: TrafficFeature = {
-  snippets({ builder }) {
-    addDefaultCertificate(builder);
-    return {};
-  },
-  host: chooseCertificate,
-};
+export const certificates: TrafficFeature = { global: addDefaultCertificate, host: chooseCertificate };

@@ -64,7 +64,7 @@ export const meter: TrafficFeature = {
   rules: () => ({ dispatchToMeter: always.and`{ var(txn.metered) -m found }`.rules("use_backend", cfg`meter`) }),
   snippets: (context) => ({
     "log-fields-310-meter": cfg`%(metered_server)[var(txn.metered_server)]`,
-    "backends-800-meter": () => [sections(context)],
+    "backends-800-meter": () => sections(context),
   }),
   backend(backend) {
     const { shared, body, serverOptions, servers, request, fragment } = backend;

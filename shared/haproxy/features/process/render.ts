@@ -26,9 +26,8 @@ export const haproxyProcess: TrafficFeature = {
   snippets({ settings, runtime, builder }) {
     const { tune, shmStats, reload, dns } = settings;
     builder.luaValue("state-folder", runtime.stateDir);
-    const scripts = Object.entries(runtime.luaFiles).map(([name, content]) => ({ path: `lua/${name}`, content }));
-    for (const file of scripts) builder.add({ kind: "file", type: "plain", ...file });
-    const loaded = scripts.filter(({ path }) => !path.startsWith("lua/lib/"));
+    for (const [name, content] of Object.entries(runtime.luaFiles)) builder.plainFile(`lua/${name}`, content);
+    const loaded = Object.keys(runtime.luaFiles).filter((name) => !name.startsWith("lib/"));
     return {
       // What the agent cannot work without stands apart from the snippets that admins replace.
       "global-settings-000-agent": cfg`
@@ -52,7 +51,7 @@ export const haproxyProcess: TrafficFeature = {
       "global-settings-950-lua": cfg`
         ${runtime.version >= 301 && cfg`tune.lua.bool-sample-conversion normal`}
         lua-prepend-path ${`${runtime.stateDir}/lua/lib/?.lua`}
-        ${loaded.map(({ path }) => cfg`lua-load-per-thread ${`${runtime.stateDir}/${path}`}`)}`,
+        ${loaded.map((name) => cfg`lua-load-per-thread ${`${runtime.stateDir}/lua/${name}`}`)}`,
       "global-top-100-resolvers": cfg`
         resolvers dns
         ${dns.nameservers.length > 0 ? dns.nameservers.map(nameserverLine) : cfg`parse-resolv-conf`}

@@ -7,8 +7,10 @@ const PATH = "general/authorities.pem";
  * in an image without authorities, so the agent brings them.
  */
 export function verifiedByAuthorities({ builder, runtime, settings }: ConfigContext): string[] {
-  const content = `${runtime.systemAuthorities ?? runtime.fallbackCertificate}\n${settings.tls.caBundle ?? ""}`;
-  builder.add({ kind: "file", type: "plain", path: PATH, content });
+  builder.plainFile(
+    PATH,
+    `${runtime.systemAuthorities ?? runtime.fallbackCertificate}\n${settings.tls.caBundle ?? ""}`,
+  );
   // HAProxy checks the SNI where there is one, and this name otherwise.
   return ["verify", "required", "ca-file", PATH, "verifyhost", "unnamed.invalid"];
 }

@@ -87,7 +87,7 @@ export const reach: TrafficFeature = {
       ...LOCAL_NETWORKS.map((network) => `${network} all\n`),
       ...ownAddresses(runtime).map((address) => `${address} ,${ownPorts(runtime).join()},\n`),
     ];
-    builder.add({ kind: "file", type: "plain", path: LOCAL_ADDRESS_FILE, content: lines.join("") });
+    builder.plainFile(LOCAL_ADDRESS_FILE, lines.join(""));
   },
   // Pods come and go too often to be listed in one place, so each backend lists its own.
   backend(backend) {

@@ -54,11 +54,8 @@ function sidecar({ runtime }: ConfigContext): Code {
 
 export const waf: TrafficFeature = {
   snippets(context) {
-    context.builder.add({ kind: "file", type: "plain", path: SPOE_FILE, content: spoeFile(context) });
-    return {
-      "frontends-910-waf": inspector(context),
-      "backends-910-waf": sidecar(context),
-    };
+    context.builder.plainFile(SPOE_FILE, spoeFile(context));
+    return { "frontends-910-waf": inspector(context), "backends-910-waf": sidecar(context) };
   },
   rules: ({ settings }) => ({
     waf: [
