@@ -60,7 +60,7 @@ export interface Items {
   };
 }
 
-export type ItemKind = keyof Items;
+type ItemKind = keyof Items;
 
 /** One independent piece of the desired state. Where owners disagree on an id, the admin's wins. */
 export type Item<K extends ItemKind = ItemKind> = {

@@ -18,7 +18,7 @@ export const PHASES = [
 export type Phase = (typeof PHASES)[number] | RuleSet;
 
 /** What must hold for a rule to do anything: a flag of the route, or that the request has a Content-Length. */
-export type Gate = Flag | "declares_body";
+type Gate = Flag | "declares_body";
 
 /** One line of a proxy section, with what the renderer needs to know of it. */
 export interface ProxyRule extends Code {

@@ -117,11 +117,8 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const value = `${first.name}|${allowedSources ? "allowlist" : "open"}|${failsOpen ? "fails-open" : "strict"}`;
   builder.entry(LISTENER_MAP, name, value);
   for (const key of rangeKeys(value, allowedSources ?? [])) builder.entry(RANGE_MAP, key, 1);
-  if (backends.length > 1)
-    builder.luaValue(
-      `${name}|choice`,
-      backends.map(({ name, weight }) => ({ backend: name, weight })),
-    );
+  const sides = backends.map(({ name, weight }) => ({ backend: name, weight }));
+  if (sides.length > 1) builder.luaValue(`${name}|choice`, sides);
   for (const backend of backends) {
     requestBackends(builder, backend);
     const policy = { ...backend.policy, backendTls: { alpn: "h2" } };

@@ -83,7 +83,7 @@ export function parseRequest(url: string): Request {
 }
 
 /** The groups of the route's own pattern, by number. */
-export type Captures = readonly (string | undefined)[];
+type Captures = readonly (string | undefined)[];
 
 function readVariable(variable: Variable, request: Request, captures: Captures): string {
   if ("route" in variable) return `<${variable.route}>`;
@@ -91,20 +91,15 @@ function readVariable(variable: Variable, request: Request, captures: Captures):
   if (variable.value === "capture") return captures[Number(variable.name)] ?? "";
   if (variable.value === "argument") {
     const start = `${variable.name.toLowerCase()}=`;
-    return (
-      query
-        .split("&")
-        .find((pair) => pair.toLowerCase().startsWith(start))
-        ?.slice(start.length) ?? ""
-    );
+    const pair = query.split("&").find((one) => one.toLowerCase().startsWith(start));
+    return pair?.slice(start.length) ?? "";
   }
   const known: Record<string, string> = {
     ...{ scheme, host, hostHeader: authority, https: scheme === "https" ? "on" : "", method: "GET" },
     ...{ requestUri: uri, path: unescapeBytes(path), query, queryMark: query && "?" },
   };
-  return (
-    known[variable.value] ?? `<${["name" in variable && variable.name, variable.value].filter(Boolean).join("-")}>`
-  );
+  const placeholder = "name" in variable && variable.name ? `${variable.name}-${variable.value}` : variable.value;
+  return known[variable.value] ?? `<${placeholder}>`;
 }
 
 /** As shared/haproxy/features/lib/text.lua does. What a URL does not tell, such as a cookie, stays as `<name-cookie>`. */

@@ -77,10 +77,8 @@ export class Trace extends RouteBuilder {
   /** A host's field may have been set by another object than the rule's. */
   sources(...fields: FieldPath[]): Provenance[] {
     const ofHost = settersOf(this.host.host.setBy, ...fields);
-    return this.describe(
-      ofHost[0]?.owner ?? this.object,
-      byKey(ofHost[0] ? ofHost : settersOf(this.rule.setBy, ...fields)),
-    );
+    const setters = ofHost.length > 0 ? ofHost : settersOf(this.rule.setBy, ...fields);
+    return this.describe(ofHost[0]?.owner ?? this.object, byKey(setters));
   }
 
   /** Nothing is noted without a detail. */

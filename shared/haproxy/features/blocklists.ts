@@ -45,11 +45,9 @@ export const blocklists: TrafficFeature = {
   explain: {
     blocklists({ cluster, guards, describe, object }) {
       const keys = cluster.global.setBy.filter(({ field }) => field === "blocked");
-      const sources = describe(
-        object,
-        keys.map(({ key, value }) => ({ from: "config-map", key, value })),
-      );
-      if (keys.length > 0) guards.push({ name: "blocklist", detail: "listed clients get 403", sources });
+      if (keys.length === 0) return;
+      const setters = keys.map(({ key, value }) => ({ from: "config-map" as const, key, value }));
+      guards.push({ name: "blocklist", detail: "listed clients get 403", sources: describe(object, setters) });
     },
   },
 };

@@ -162,11 +162,8 @@ export const clientLimits: TrafficFeature = {
     }
     for (const { owner, canary } of route.rule.backends) {
       if (!canary?.guards.clientLimits) continue;
-      route.entry(
-        LIMITS_MAP,
-        `${route.key}|canary`,
-        recordOf(route, owner, canary.guards.clientLimits, "unlimited-canary"),
-      );
+      const record = recordOf(route, owner, canary.guards.clientLimits, "unlimited-canary");
+      route.entry(LIMITS_MAP, `${route.key}|canary`, record);
       route.flag("route_canary_limits");
     }
   },

@@ -18,15 +18,11 @@ export function isExemptFromAuthentication({ path, match, policy }: PathMatch & 
   });
 }
 
+const mayClimb = when("route_without_authentication").and`{ path -i -m reg (/|%2f|%5c|\\\\)([.]|%2e){2} }`;
+
 export const exemption: TrafficFeature = {
-  rules: () => ({
-    // Nobody is asked who sent this request, so even a segment that only begins with `..` is refused.
-    exemptPaths: deny(
-      400,
-      "path_traversal",
-      when("route_without_authentication").and`{ path -i -m reg (/|%2f|%5c|\\\\)([.]|%2e){2} }`,
-    ),
-  }),
+  // Nobody is asked who sent this request, so even a segment that only begins with `..` is refused.
+  rules: () => ({ exemptPaths: deny(400, "path_traversal", mayClimb) }),
   route(route) {
     if (isExemptFromAuthentication(route.rule)) route.flag("route_without_authentication");
   },

@@ -57,10 +57,8 @@ export const httpsRedirect: TrafficFeature = {
     }
     if (redirect.exemptPaths?.some((path) => route.rule.path.startsWith(path))) return;
     route.flag("route_https_redirect");
-    route.value(
-      REDIRECT_MAP,
-      [portSuffix(route), redirect.status, redirect.keepTrailingSlash ? "keep" : "strip"].join("|"),
-    );
+    const style = [portSuffix(route), redirect.status, redirect.keepTrailingSlash ? "keep" : "strip"];
+    route.value(REDIRECT_MAP, style.join("|"));
   },
   explain: {
     httpsOnly(trace) {

@@ -20,11 +20,8 @@ function supported(backend: BackendBuilder, conditions: RetryCondition[]): strin
 
 /** How many retries can start within the window if every attempt before them timed out. */
 function retriesAfterTimeouts({ policy, request, settings }: BackendBuilder): number {
-  const timeout =
-    policy.retries?.attemptTimeout ??
-    policy.timeouts?.server ??
-    request.defaults.serverTimeout ??
-    settings.timeouts.server;
+  const asked = policy.retries?.attemptTimeout ?? policy.timeouts?.server;
+  const timeout = asked ?? request.defaults.serverTimeout ?? settings.timeouts.server;
   return Math.ceil((policy.retries?.window ?? Number.POSITIVE_INFINITY) / timeout) - 1;
 }
 

@@ -11,11 +11,9 @@ export const satisfy: TrafficFeature = {
     if (route.policy.satisfyAny) route.flag("route_satisfy_any");
   },
   explain: {
-    satisfy: (trace) =>
-      trace.guard(
-        "satisfy-any",
-        trace.flags.has("route_satisfy_any") && "one passed access check is enough",
-        "satisfyAny",
-      ),
+    satisfy(trace) {
+      if (trace.flags.has("route_satisfy_any"))
+        trace.guard("satisfy-any", "one passed access check is enough", "satisfyAny");
+    },
   },
 };

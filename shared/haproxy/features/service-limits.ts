@@ -25,6 +25,7 @@ function sharesOf({ connections, perPod = UNLIMITED }: NonNullable<ServiceLimits
 
 const isLimited = when("route_service_limits");
 const isCounted = isLimited.and`{ ${read(1)} -m found }`;
+const isFull = isCounted.and`{ sc_conn_cur(${COUNTERS.serviceRequests}),sub(req.most_requests) gt 0 }`;
 const rationsRetries = isLimited.and`{ var(req.most_retries) -m int gt 0 }`;
 
 export const serviceLimits: TrafficFeature = {
@@ -35,11 +36,7 @@ export const serviceLimits: TrafficFeature = {
         track-sc${COUNTERS.serviceRequests} ${read(1)} table ${TABLE}
         set-var(req.most_requests) ${read(2)}
         set-var(req.most_retries) ${read(3)}`,
-      deny(
-        503,
-        "service_overflow",
-        isCounted.and`{ sc_conn_cur(${COUNTERS.serviceRequests}),sub(req.most_requests) gt 0 }`,
-      ),
+      deny(503, "service_overflow", isFull),
       rationsRetries.and`!{ ${read(1)},concat(|retries),table_conn_cur(${TABLE}),sub(req.most_retries) ge 0 }`
         .request`track-sc${COUNTERS.serviceRetries} ${read(1)},concat(|retries) table ${TABLE}`,
       rationsRetries.and`!{ sc_tracked(${COUNTERS.serviceRetries}) }`.request`set-var(txn.single_attempt) bool(true)`,

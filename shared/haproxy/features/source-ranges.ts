@@ -15,10 +15,8 @@ function hexPrefixes({ address, prefix }: Cidr): string[] {
   const whole = `${hex.length}|${hex.slice(0, Math.floor(prefix / 4))}`;
   if (prefix % 4 === 0) return [whole];
   const lowest = Number.parseInt(hex.charAt(Math.floor(prefix / 4)), 16);
-  return Array.from(
-    { length: 2 ** (4 - (prefix % 4)) },
-    (_, step) => whole + (lowest + step).toString(16).toUpperCase(),
-  );
+  const count = 2 ** (4 - (prefix % 4));
+  return Array.from({ length: count }, (_, step) => whole + (lowest + step).toString(16).toUpperCase());
 }
 
 /** The keys in RANGE_MAP for a named list. */
@@ -50,13 +48,9 @@ export function refuseUnlisted(condition: Condition): ProxyRules {
 }
 
 export function explainSourceRanges(trace: Trace): void {
-  const { allowedSources, deniedSources } = trace.policy;
-  trace.guard("denylist", deniedSources && `403 for ${deniedSources.map(formatCidr).join(", ")}`, "deniedSources");
-  trace.guard(
-    "allowlist",
-    allowedSources && `403 outside ${allowedSources.map(formatCidr).join(", ")}`,
-    "allowedSources",
-  );
+  const { allowedSources: allowed, deniedSources: denied } = trace.policy;
+  trace.guard("denylist", denied && `403 for ${denied.map(formatCidr).join(", ")}`, "deniedSources");
+  trace.guard("allowlist", allowed && `403 outside ${allowed.map(formatCidr).join(", ")}`, "allowedSources");
 }
 
 const [hasAllowlist, needsOne] = [when("route_allowlist"), when("route_satisfy_any")];

@@ -73,10 +73,8 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
   const { timeout, appendPath, cacheEntries } = route.settings.externalAuth;
   const destination = urlDestination(route, auth.url, { timeout, use: authUse(route.object.namespace, auth) });
   if ("cause" in destination) {
-    route.close("ForbiddenTarget", {
-      ...destination,
-      cause: `the authentication URL is refused: ${destination.cause}`,
-    });
+    const cause = `the authentication URL is refused: ${destination.cause}`;
+    route.close("ForbiddenTarget", { ...destination, cause });
     return undefined;
   }
   const headers = [...(auth.requestHeaderMap ? headersFrom(route, auth.requestHeaderMap) : []), ...auth.requestHeaders];
@@ -121,20 +119,19 @@ export const externalAuth: TrafficFeature = {
     const variables = authVariables?.map(({ name, value }) => ({ name, value: route.bind(value) }));
     route.data("auth", { check, identityHeaders: auth.identityHeaders, variables, satisfyAny });
 
-    const needsScript =
-      !check?.cache || check.appendPath || check.shortcuts.length > 0 || variables?.length || satisfyAny;
-    if (needsScript || route.runtime.version < RECALL_VERSION || !followsFromCredentials(check.cache?.variables ?? []))
-      return;
+    if (!check?.cache || route.runtime.version < RECALL_VERSION) return;
+    const needsScript = check.appendPath || check.shortcuts.length > 0 || variables?.length || satisfyAny;
+    if (needsScript || !followsFromCredentials(check.cache.variables)) return;
     route.flag("route_auth_recall");
     route.value(RECALL_IDS_MAP, check.id);
   },
   explain: {
     externalAuth(trace) {
       const url = !trace.flags.has("route_without_authentication") && trace.policy.externalAuth?.url;
-      const text: Text = url
-        ? [url.scheme ?? { value: "scheme" }, "://", ...url.host, url.port ? `:${url.port}` : "", ...url.path]
-        : [];
-      trace.guard("external-auth", url && `asks ${escapeBytes(trace.expand(text))}`, "externalAuth");
+      if (!url) return;
+      const { scheme = { value: "scheme" } as const, host, port, path } = url;
+      const address = trace.expand([scheme, "://", ...host, port ? `:${port}` : "", ...path]);
+      trace.guard("external-auth", `asks ${escapeBytes(address)}`, "externalAuth");
     },
   },
 };

@@ -11,11 +11,9 @@ import { POD_COOKIE } from "../balancing.ts";
 import { storeRanges } from "../source-ranges.ts";
 
 /** Stores the canary's own address lists, and says which it has. A client that they refuse gets the first backend. */
-function describeCanary(
-  route: RouteBuilder,
-  { header, cookie, needsMain, guards }: NonNullable<WeightedBackend["canary"]>,
-) {
-  const { allowedSources, deniedSources } = guards;
+function describeCanary(route: RouteBuilder, canary: NonNullable<WeightedBackend["canary"]>) {
+  const { header, cookie, needsMain } = canary;
+  const { allowedSources, deniedSources } = canary.guards;
   if (allowedSources) storeRanges(route, "canary-allow", allowedSources);
   if (deniedSources) storeRanges(route, "canary-deny", deniedSources);
   return { header, cookie, needsMain, hasAllowlist: !!allowedSources, hasDenylist: !!deniedSources };
@@ -27,6 +25,7 @@ function describeAffinity(route: RouteBuilder, { cookie, isPinned }: Affinity) {
   return { ...cookie, path: cookie.path ?? (isUsable ? path : "/"), isPinned };
 }
 
+/** One of the backends that choice.lua chooses among. */
 function describeSide(route: RouteBuilder, { name, target, policy, weight, canary }: WeightedBackend) {
   const { affinity, hashing } = policy;
   return {
@@ -62,10 +61,8 @@ export const choice: TrafficFeature = {
     for (const backend of others) route.use(backend);
     if (others.length === 0 && !first?.policy.affinity && !first?.policy.hashing) return;
     route.flag("route_chooses");
-    route.data(
-      "choice",
-      route.rule.backends.map((backend) => describeSide(route, backend)),
-    );
+    const sides = route.rule.backends.map((backend) => describeSide(route, backend));
+    route.data("choice", sides);
   },
   explain: {
     choice({ rule: { backends }, alternatives, describe }) {

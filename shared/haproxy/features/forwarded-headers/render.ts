@@ -18,9 +18,9 @@ function setHeader(name: string, format: string, test?: Code): ProxyRule[] {
   return replacing.and`${test}`.request`set-header ${name} ${format}`;
 }
 
-/** Only if the variable has a value. */
-function setHeaderFrom(name: string, variable: string, rest = ""): ProxyRule[] {
-  return setHeader(name, `%[var(${variable})]${rest}`, cfg`{ var(${variable}) -m found }`);
+/** Only if the sample has a value. */
+function setHeaderFrom(name: string, sample: string, rest = ""): ProxyRule[] {
+  return setHeader(name, `%[${sample}]${rest}`, cfg`{ ${sample} -m found }`);
 }
 
 /** Puts all of a header's lines into a variable. More than one line is rare, so Lua may join them. */
@@ -35,27 +35,23 @@ function addressRules({ global: { forwarding } }: ConfigContext): ProxyRules {
   const { addressHeader = "X-Forwarded-For", keepsChain } = forwarding ?? {};
   return [
     readHeader(addressHeader, "req.claimed_for"),
-    setHeaderFrom("X-Original-Forwarded-For", "req.claimed_for"),
+    setHeaderFrom("X-Original-Forwarded-For", "var(req.claimed_for)"),
     keepsChain && readHeader("X-Forwarded-For", "req.chain"),
     setHeader("X-Real-IP", "%[src]"),
     setHeader("X-Forwarded-For", keepsChain ? "%[var(txn.peer)]" : "%[src]"),
-    keepsChain && setHeaderFrom("X-Forwarded-For", "req.chain", ", %[var(txn.peer)]"),
+    keepsChain && setHeaderFrom("X-Forwarded-For", "var(req.chain)", ", %[var(txn.peer)]"),
   ];
 }
 
 function originRules({ global: { clientAddress }, runtime }: ConfigContext): ProxyRules {
   const believed = clientAddress?.trustsForwardedHeaders;
   return [
-    setHeader(
-      "X-Original-Forwarded-Host",
-      "%[req.fhdr(x-forwarded-host)]",
-      cfg`{ req.fhdr(x-forwarded-host) -m found }`,
-    ),
-    believed && setHeaderFrom("Host", "txn.forwarded_host"),
+    setHeaderFrom("X-Original-Forwarded-Host", "req.fhdr(x-forwarded-host)"),
+    believed && setHeaderFrom("Host", "var(txn.forwarded_host)"),
     setHeader("X-Forwarded-Host", "%[req.fhdr(host)]"),
     setHeader("X-Forwarded-Port", "%[dst_port]"),
     publicPorts(runtime).map(([own, known]) => setHeader("X-Forwarded-Port", String(known), cfg`{ dst_port ${own} }`)),
-    believed && setHeaderFrom("X-Forwarded-Port", "txn.forwarded_port"),
+    believed && setHeaderFrom("X-Forwarded-Port", "var(txn.forwarded_port)"),
     setHeader("X-Forwarded-Scheme", "%[var(txn.scheme)]"),
     setHeader("X-Scheme", "%[var(txn.scheme)]"),
   ];

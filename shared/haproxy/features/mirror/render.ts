@@ -28,17 +28,13 @@ export const mirror: TrafficFeature = {
       route.report("error", "ForbiddenTarget", { ...destination, cause });
       return;
     }
-    const keepsPort = wanted.namesPort && url.port && destination.host;
+    const withPort = wanted.namesPort && url.port && destination.host ? [`${destination.host}:${url.port}`] : undefined;
     route.flag("route_mirror");
     if (withBody && requestBuffering !== false) route.flag("route_mirror_body");
     route.data("mirror", {
       destination,
       path: url.path.length > 0 ? route.bind(url.path) : [{ value: "requestUri" }],
-      host: wanted.hostHeader
-        ? route.bind(wanted.hostHeader)
-        : keepsPort
-          ? [`${destination.host}:${url.port}`]
-          : undefined,
+      host: wanted.hostHeader ? route.bind(wanted.hostHeader) : withPort,
       withBody,
       maxInFlight,
       identityHeaders: externalAuth?.identityHeaders ?? [],

@@ -38,7 +38,8 @@ export const programs: TrafficFeature = {
     ],
   }),
   route(route) {
-    if (programsOf(route).length === 0) return;
+    const blocks = programsOf(route).flatMap(blocksOf);
+    if (blocks.length === 0) return;
     const { program, allowedSources, satisfyAny, redirectStyle, otherRefusals = [] } = route.policy;
     const ofHost = hostProgramOf(route);
     const bind = (block: Block): Block => mapTexts(block, (text) => route.bind(text));
@@ -49,7 +50,6 @@ export const programs: TrafficFeature = {
         // As in nginx, a route's own allowlist replaces the host's. A denylist admits nobody, so it does not.
         access: allowedSources ? [] : block.access,
       });
-    const blocks = programsOf(route).flatMap(blocksOf);
     route.flag("route_program");
     if (blocks.some(({ requestHeaders }) => requestHeaders.length > 0)) route.flag("route_request_headers");
     if (blocks.some((block) => block.responseHeaders.length + block.addedHeaders.length > 0))
@@ -72,13 +72,8 @@ export const programs: TrafficFeature = {
       const { policy, unevaluated } = trace;
       const detail = "runs first, and may refuse, answer or rewrite";
       trace.note(unevaluated, "server-snippet", hostProgramOf(trace) && detail, "host.program");
-      trace.note(
-        unevaluated,
-        "configuration-snippet",
-        (policy.program ?? policy.rawBackendLines) && detail,
-        "program",
-        "rawBackendLines",
-      );
+      const ofRoute = policy.program ?? policy.rawBackendLines;
+      trace.note(unevaluated, "configuration-snippet", ofRoute && detail, "program", "rawBackendLines");
     },
   },
 };

@@ -24,7 +24,7 @@ interface Way extends Partial<Remote> {
   hostGroup?: string;
 }
 
-export interface Destination {
+interface Destination {
   socket: string;
   timeout: Milliseconds;
   /** By the scheme of the client's request. */
@@ -99,12 +99,8 @@ export function urlDestination(
 ): Destination | FindingDetails {
   const served = route.host.host.name;
   if (isOwnHost(url)) {
-    const group = hostGroup(served);
-    return destination(route, timeout, (asked) => ({
-      backend: ownBackend(url.scheme ?? asked),
-      hostGroup: group,
-      mayLoop: true,
-    }));
+    const way = { hostGroup: hostGroup(served), mayLoop: true };
+    return destination(route, timeout, (asked) => ({ backend: ownBackend(url.scheme ?? asked), ...way }));
   }
   if (followsRequestHost(url) && !isHostname(served)) {
     return { cause: `a client of ${served} could choose the server`, remedy: "Name the server, or use $host alone." };

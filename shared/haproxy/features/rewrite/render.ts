@@ -11,11 +11,8 @@ const REWRITE_MAP = "path-rewrite.map";
 
 /** As `rewrite` in features/lib/urls.lua. */
 function explainRewrite(trace: Trace): void {
-  const {
-    request,
-    flags,
-    policy: { rewrite: wanted },
-  } = trace;
+  const { request, flags } = trace;
+  const wanted = trace.policy.rewrite;
   if (!wanted || (!flags.has("route_fixed_path") && !flags.has("route_rewrite"))) return;
   const sentQuery = request.uri.slice(request.sentPath.length);
   const parts = [trace.expand(wanted.query ?? [], "%#&+;?"), wanted.dropsQuery ? "" : request.query];

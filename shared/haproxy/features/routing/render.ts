@@ -60,10 +60,8 @@ function isExtended({ settings }: ConfigContext): boolean {
 }
 
 function hostCascade(context: ConfigContext): Code {
-  const [exact, wildcard] = [
-    cfg`var(txn.host),map(${maps.host})`,
-    cfg`var(txn.host),regsub(^[^.]*,,),map(${maps.host})`,
-  ];
+  const exact = cfg`var(txn.host),map(${maps.host})`;
+  const wildcard = cfg`var(txn.host),regsub(^[^.]*,,),map(${maps.host})`;
   const [first, ...steps] = isExtended(context)
     ? [
         cfg`var(txn.host_full),map(${maps.host}) if { var(txn.host_full) -m sub : }`,
