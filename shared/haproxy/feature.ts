@@ -46,7 +46,7 @@ export interface TrafficFeature {
   maps?: Readonly<Record<string, MapRole>>;
   /** Sets of backend lines, by slot, that are loaded in advance so that their first use takes no reload. */
   preloaded?(builder: Builder): Record<string, Code>[];
-  /** Lines that any of those may come with. */
+  /** More sets of lines, each of which is loaded in combination with every set that is `preloaded`. */
   preloadedWith?(builder: Builder): Record<string, Code>[];
   /** For backends, files and other items that no route asks for. */
   global?(builder: Builder): void;

@@ -31,7 +31,7 @@ export interface Items {
   entry: { map: string; key: string; value: string };
   /** A path below the state folder. Plain files are read only at a reload. */
   file: { path: string; type: "certificate" | "ca" | "crl" | "plain"; content: string };
-  /** A line of the certificate list. wildcard-certificates.ts explains the last two fields. */
+  /** A line of the certificate list. features/certificates/wildcards.ts explains the last two fields. */
   sni: { host: string; certificate: string; options: string[]; keyType?: string; except?: string[] };
   /** Lines for the extension point that its name begins with. */
   snippet: { name: string; lines: Code[] };

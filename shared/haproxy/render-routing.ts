@@ -91,8 +91,8 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const encryption = tls && tlsOptions(builder, tls);
   if (tls && !encryption) return false;
   // What stands before the user-facing Service sends its PROXY header to every port.
-  const isLikeHttp = listener.acceptsProxyProtocol === undefined;
-  const clientAddress = isLikeHttp ? builder.cluster.global.clientAddress : undefined;
+  const followsHttpPorts = listener.acceptsProxyProtocol === undefined;
+  const clientAddress = followsHttpPorts ? builder.cluster.global.clientAddress : undefined;
   const acceptsProxyProtocol = listener.acceptsProxyProtocol ?? clientAddress?.proxyProtocol === true;
   // A server's ALPN is fixed, so clients that agreed on HTTP/2 get a backend that does the same.
   const hasTwin = backends.every(({ policy }) => policy.protocol === "https") && tls?.alpn.includes("h2") === true;

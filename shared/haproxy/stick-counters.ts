@@ -1,4 +1,4 @@
-/** hawser's sticky counters follow HAProxy's usual three, which so stay the admin's. */
+/** hawser's sticky counters follow HAProxy's usual three, so that those stay the admin's. */
 export const COUNTERS = { clientLimits: 3, serviceRequests: 4, serviceRetries: 5, canaryLimits: 6 } as const;
 
 export const COUNTERS_IN_ALL = Math.max(...Object.values(COUNTERS)) + 1;

@@ -17,7 +17,10 @@ export class BackendBuilder extends Builder {
   readonly serviceKey: string;
   readonly service: Service | undefined;
   readonly servicePort: ServicePort | undefined;
-  /** Lines for the shared `defaults`, printed in the order of their slots. A new combination takes a reload. */
+  /**
+   * Lines for the shared `defaults`, by slot: a name under which a later feature replaces an earlier one's lines.
+   * They are printed in the order of the slots. A new combination takes a reload.
+   */
   readonly shared = new Map<string, Code>();
   /** Lines for the backend's own section. Any directive here makes each change to them a reload. */
   readonly body: Code[] = [];

@@ -18,6 +18,7 @@ export function variesByRoute(text: Text): boolean {
   return text.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
 }
 
+/** What stands for the variables that are known before any request. */
 export function routeValues({ namespace, name }: ObjectRef, target?: ServiceTarget, routePath = "", routeHost = "") {
   const [serviceName, servicePort] = [target?.name ?? "", String(target?.port ?? "")];
   return { namespace, ingressName: name, serviceName, servicePort, routePath, routeHost };

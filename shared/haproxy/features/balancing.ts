@@ -6,7 +6,7 @@ import { type BackendBuilder, shareLines } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 import type { Server } from "../items.ts";
 
-/** Names the pod to HAProxy. shared/haproxy/features/choice/choice.lua adds it to the request, and HAProxy takes it out again. */
+/** Names the pod to HAProxy. choice/lib/affinity.lua adds it to the request, and HAProxy takes it out again. */
 export const POD_COOKIE = "hawser-pod";
 
 type Lines = Record<string, Code>;

@@ -33,7 +33,7 @@ import { ownPages } from "./own-pages.ts";
 import { passthrough } from "./passthrough.ts";
 import { passwords } from "./passwords/render.ts";
 import { patience } from "./patience.ts";
-import { listenerBackends } from "./port-backends.ts";
+import { portBackends } from "./port-backends.ts";
 import { haproxyProcess } from "./process/render.ts";
 import { programs } from "./programs/render.ts";
 import { protocols } from "./protocols.ts";
@@ -45,7 +45,7 @@ import { lookups } from "./remote/lookups.ts";
 import { reach } from "./remote/reach.ts";
 import { secondTry } from "./remote/second-try.ts";
 import { requestBuffering } from "./request-buffering.ts";
-import { responses } from "./response-rewrites/render.ts";
+import { responseRewrites } from "./response-rewrites/render.ts";
 import { lastRetry, retries } from "./retries.ts";
 import { rewrite } from "./rewrite/render.ts";
 import { routing } from "./routing/render.ts";
@@ -74,13 +74,13 @@ export const FEATURES: readonly TrafficFeature[] = [
   choice,
   protocols,
   externalName,
-  listenerBackends,
+  portBackends,
   balancing,
   timeouts,
   retries,
   backendTls,
   fastcgi,
-  responses,
+  responseRewrites,
   passthrough,
   defaultBackend,
   serviceLimits,

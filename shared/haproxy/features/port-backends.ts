@@ -20,8 +20,8 @@ function useNodes(backend: BackendBuilder, labels: Readonly<Record<string, strin
   backend.report("warning", "NoTargets", details);
 }
 
-/** What render-listeners.ts needs of the shared configuration and of backends. */
-export const listenerBackends: TrafficFeature = {
+/** What the TCP ports of render-routing.ts need of the shared configuration and of backends. */
+export const portBackends: TrafficFeature = {
   maps: { [LISTENER_MAP]: "routes" },
   backend(backend) {
     const { viaNodes, drainTimeout } = backend.policy;

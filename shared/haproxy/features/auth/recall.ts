@@ -10,7 +10,7 @@ export const RECALL_VERSION = 304;
 /** Route to the id of its check. */
 export const RECALL_IDS_MAP = "auth-recall-ids.map";
 
-/** Slot to `digest|expiry|names to remove|headers to add`. shared/haproxy/features/auth/lib/auth_recall.lua fills it. */
+/** Slot to `digest|expiry|names to remove|headers to add`. lib/auth_recall.lua fills it. */
 export const RECALL_MAP = "auth-recall.map";
 
 /** Whether two requests with the same host, Authorization, Cookie and client certificate always give the key one value. */

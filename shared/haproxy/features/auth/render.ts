@@ -15,7 +15,7 @@ import { isExemptFromAuthentication } from "../exemption.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, RECALL_VERSION, recallRules } from "./recall.ts";
 
-/** As many as shared/haproxy/features/auth/auth.lua passes on. */
+/** As many as auth.lua passes on. */
 const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${position + 1}`);
 
 /** The statuses with which nginx's add_header sends the cookies. */
@@ -24,11 +24,11 @@ const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
 
 const asks = when("route_auth");
-const isOpen = asks.and`!{ var(txn.auth_verdict) -m found }`;
+const isUndecided = asks.and`!{ var(txn.auth_verdict) -m found }`;
 
 /** Only the verdict `pass` lets a request through, so a script that fails refuses it. */
 const rules = [
-  isOpen.request`lua.authenticate`,
+  isUndecided.request`lua.authenticate`,
   asks.and`${verdictIs("sign-in")}`.request`
     set-var(txn.denied_by) str(external_auth)
     redirect code 302 location %[var(txn.auth_location)]`,
@@ -105,7 +105,7 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
 export const externalAuth: TrafficFeature = {
   shortcut: {
     flag: "route_auth",
-    rules: (context, isFirst) => [recallRules(context, isFirst), isOpen.and`${isFirst}`.request`lua.authenticate`],
+    rules: (context, isFirst) => [recallRules(context, isFirst), isUndecided.and`${isFirst}`.request`lua.authenticate`],
     isSettled: cfg`${verdictIs("pass")} !{ var(txn.auth_cookie_1) -m found }`,
   },
   maps: { "auth-cache.map": "scratch", [RECALL_MAP]: "scratch", [RECALL_IDS_MAP]: "values" },

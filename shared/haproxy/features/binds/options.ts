@@ -18,7 +18,7 @@ export function tlsBindOptions({ global }: ConfigContext): Code {
   const { http2, tlsVersions: versions, ciphers, rejectsUnknownServerNames } = global;
   return words(
     cfg`ssl crt-list ${CERTIFICATE_LIST} alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`,
-    // A bad client certificate gets an HTTP answer: client-certificates.ts judges it, and the handshake does not.
+    // A bad client certificate gets an HTTP answer: client-certificates.lua judges it, and the handshake does not.
     cfg`ca-ignore-err all crt-ignore-err all`,
     versions && cfg`ssl-min-ver ${versions.min} ssl-max-ver ${versions.max}`,
     ciphers !== undefined && cfg`ciphers ${ciphers}`,

@@ -1,4 +1,4 @@
--- Chooses among a route's backends, and tells the chosen one how to pick a pod.
+-- Chooses among a route's backends, here called sides, and tells the chosen one how to pick a pod.
 local affinity = require("affinity")
 local hawser = require("hawser")
 local text = require("text")

@@ -77,15 +77,16 @@ const CERTIFICATE_HEADERS = [
   "(x[-_](forwarded[-_](tls[-_])?)?)?client[-_]cert(ificate)?([-_](chain|info))?",
   "x[-_](client[-_](verify|dn)|arr[-_]clientcert|amzn[-_]mtls[-_][^,]*)",
 ];
-const NEVER_A_PROXYS = ["proxy", "(?=[^,]*_)(x[-_]forwarded[-_][^,]*|x[-_]real[-_]ip|x_scheme)"];
+/** No proxy in front sends these: `Proxy`, and forwarding headers spelt with `_`. */
+const ALWAYS_SPOOFED = ["proxy", "(?=[^,]*_)(x[-_]forwarded[-_][^,]*|x[-_]real[-_]ip|x_scheme)"];
 const ORIGIN_HEADERS = ["x-forwarded-(host|port|scheme|ssl)", "x-scheme", "x-original-forwarded-[^,]*"];
 
 function spoofedHeaderRules({ global: { clientAddress } }: ConfigContext): ProxyRules {
   if (!clientAddress?.trustsForwardedHeaders)
-    return removeHeaders([...NEVER_A_PROXYS, ...CERTIFICATE_HEADERS, "forwarded"]);
+    return removeHeaders([...ALWAYS_SPOOFED, ...CERTIFICATE_HEADERS, "forwarded"]);
   // A proxy in front may have ended TLS. One that the admin has not named may just as well pass a client's headers on.
   return [
-    removeHeaders(NEVER_A_PROXYS),
+    removeHeaders(ALWAYS_SPOOFED),
     removeHeaders([...CERTIFICATE_HEADERS, "forwarded"], clientAddress.trusted && cfg`!from_trusted_peer`),
   ];
 }

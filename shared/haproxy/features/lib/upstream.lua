@@ -5,7 +5,7 @@ local upstream = {}
 
 local stand_ins = Map.new("maps/backend-stand-ins.map", Map._str)
 
--- What `backendData` in shared/haproxy/builders/serving.ts stored for the chosen backend.
+-- What `backendData` in shared/haproxy/builders/route.ts stored for the chosen backend.
 function upstream.data(txn, name)
   return hawser.data(txn, name .. "|" .. txn:get_var("txn.backend_name"))
 end

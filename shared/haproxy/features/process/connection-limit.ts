@@ -24,7 +24,7 @@ export function portLimit({ tune: { maxConnections } }: Settings): Code | undefi
   return maxConnections === undefined ? undefined : cfg`maxconn ${maxConnections}`;
 }
 
-/** For every frontend that clients reach. Only the worker knows its limit, so shared/haproxy/features/process/worker.lua sets the share. */
+/** For every frontend that clients reach. Only the worker knows its limit, so worker.lua sets the share. */
 export const KEEP_RESERVE: Code = cfg`
   tcp-request connection set-var(sess.connections) act_conn
   tcp-request connection reject if { str(client_share),map_str_int(${mapFile(WORKER_MAP)}),sub(sess.connections) lt 0 }`;

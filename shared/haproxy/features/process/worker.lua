@@ -31,6 +31,7 @@ local function has_idle_clients(frontend)
   return not (connections and streams) or connections > streams
 end
 
+-- Whether a file of the state folder opens. With mode "w", that creates it.
 local function touches(name, mode)
   local file = io.open(in_state_folder(name), mode)
   return file and file:close()

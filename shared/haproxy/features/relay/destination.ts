@@ -13,7 +13,7 @@ import { type Remote, remoteOf } from "../remote/reach.ts";
 import { hostGroup } from "../routing/render.ts";
 import { ownBackend, remoteBackend, type Scheme } from "./render.ts";
 
-/** How the relay reaches a server. shared/haproxy/features/relay/lib/subrequest.lua reads it. */
+/** How the relay reaches a server. lib/subrequest.lua reads it. */
 interface Way extends Partial<Remote> {
   backend: string;
   /** For a short name that DNS has no address for. */

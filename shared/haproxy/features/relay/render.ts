@@ -18,7 +18,7 @@ export const INCIDENT_MAP = "incidents.map";
 export const remoteBackend = (security: Security): string => `hawser-remote-${security}`;
 export const ownBackend = (scheme: Scheme): string => `hawser-self-${scheme}`;
 
-/** The fields of the header by which shared/haproxy/features/relay/lib/subrequest.lua steers the relay. The last may hold the separator. */
+/** The fields of the header by which lib/subrequest.lua steers the relay. The last may hold the separator. */
 const FIELDS = ["backend", "method", "options", "name", "targets", "host"] as const;
 
 function field(name: (typeof FIELDS)[number]): Code {
@@ -33,7 +33,7 @@ const SNI = ["sni", "var(txn.relay_name)"];
 const TLS = ["ssl", "verify", "none", ...SNI];
 
 /** A request that the server may have begun on is not sent again, unless a kept connection turned out closed. */
-function patience({ externalAuth, mirror, customErrorPages }: Settings): Record<string, Code> {
+function subrequestLines({ externalAuth, mirror, customErrorPages }: Settings): Record<string, Code> {
   return {
     "timeout connect": cfg`timeout connect 5s`,
     "timeout server": cfg`timeout server ${Math.max(externalAuth.timeout, mirror.timeout, customErrorPages.timeout)}`,
@@ -85,10 +85,11 @@ function remote(security: Security, context: ConfigContext): Code {
   const verified = security === "https" ? ["ssl", ...verifiedByAuthorities(context), ...SNI] : TLS;
   const tls = security !== "http" && words(...verified);
   const { name, address, port, options } = secondTryServer(context.runtime);
+  const connect = { "timeout connect": cfg`timeout connect ${connectTimeout(context.settings)}` };
   // A PROXY header for a connection without a source address carries no fields.
   return cfg`
     backend ${remoteBackend(security)} from hawser
-    ${Object.values({ ...patience(context.settings), "timeout connect": cfg`timeout connect ${connectTimeout(context.settings)}` })}
+    ${Object.values({ ...subrequestLines(context.settings), ...connect })}
     balance first
     option redispatch 1
     http-request set-var(txn.targets) ${field("targets")}
@@ -100,12 +101,12 @@ function remote(security: Security, context: ConfigContext): Code {
     server ${name} ${hostAndPort(address, port)} ${words(...options, tls)}`;
 }
 
-/** For a URL on the request's own host, which so meets that host's routes and guards without leaving the pod. */
+/** For a URL on the request's own host, which then meets that host's routes and guards without leaving the pod. */
 function self(scheme: Scheme, context: ConfigContext): Code {
   const { runtime } = context;
   return cfg`
     backend ${ownBackend(scheme)} from hawser
-    ${Object.values(patience(context.settings))}
+    ${Object.values(subrequestLines(context.settings))}
     http-request del-header x-forwarded-host
     http-request set-src ipv4(127.0.0.1)
     http-request set-dst ipv4(127.0.0.1)
@@ -116,7 +117,7 @@ function self(scheme: Scheme, context: ConfigContext): Code {
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */
 export const relay: TrafficFeature = {
   maps: { [INCIDENT_MAP]: "scratch" },
-  preloaded: ({ settings }) => [patience(settings)],
+  preloaded: ({ settings }) => [subrequestLines(settings)],
   snippets: (context) => ({
     "global-settings-900-subrequests": cfg`
       httpclient.retries 0
@@ -131,7 +132,7 @@ export const relay: TrafficFeature = {
   backend(backend) {
     const { subrequestScheme } = backend.policy;
     if (!subrequestScheme) return;
-    shareLines(backend, patience(backend.settings));
+    shareLines(backend, subrequestLines(backend.settings));
     if (subrequestScheme === "https") backend.serverOptions.push(...TLS);
   },
 };

@@ -1,4 +1,4 @@
--- Chooses addresses for the rules of backends/external-name.ts and remote/second-try.ts in shared/haproxy/features.
+-- Chooses addresses for the rules of external-name.ts and second-try.ts in shared/haproxy/features/remote.
 local hawser = require("hawser")
 local liveness = require("liveness")
 local remote = require("remote")

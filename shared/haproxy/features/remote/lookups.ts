@@ -6,7 +6,7 @@ import { ownSocket } from "../../runtime.ts";
 /** HAProxy's resolver gives one address at a time. That of 3.4 gives each in turn. */
 const TURNS = [1, 2, 3, 4, 5, 6, 7, 8];
 
-/** What shared/haproxy/features/remote/lib/dns.lua needs. Scripts have no UDP, so for a name server without TCP it asks this frontend. */
+/** What lib/dns.lua needs. Scripts have no UDP, so for a name server without TCP it asks this frontend. */
 export const lookups: TrafficFeature = {
   snippets: ({ runtime }) => ({
     "frontends-910-dns": cfg`

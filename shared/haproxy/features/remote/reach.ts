@@ -9,8 +9,8 @@ import type { TrafficFeature } from "../../feature.ts";
 import type { Runtime } from "../../runtime.ts";
 
 /*
- * Where a name leads is known only to HAProxy, so shared/haproxy/features/remote/lib/remote.lua checks each address. One in the cluster
- * has tags: its namespace, the grants that cover it, and ANY_TENANT. A target may reach it if they have a tag in common.
+ * Where a name leads is known only to HAProxy, so lib/remote.lua checks each address. One in the cluster has tags:
+ * its namespace, the grants that cover it, and ANY_TENANT. A target may reach it if they have a tag in common.
  */
 
 const CLUSTER_ADDRESS_MAP = "cluster-addresses.map";
@@ -21,7 +21,7 @@ const ANY_TENANT = "*";
 const NOBODY = "!";
 const grantTag = (position: number): string => `@${position}`;
 
-/** A server that is no Service's pod, as shared/haproxy/features/remote/lib/remote.lua reads it. */
+/** A server that is no Service's pod, as lib/remote.lua reads it. */
 export interface Remote {
   name?: string;
   address?: string;

@@ -7,7 +7,7 @@ import { ownSocket, type Runtime } from "../../runtime.ts";
 
 /*
  * HAProxy retries on another server, but never on another destination of the same one. So a backend for a name has
- * two servers under `balance first`. The first connects to the chosen address. The second, which so gets the retries,
+ * two servers under `balance first`. The first connects to the chosen address. The second, which therefore gets the retries,
  * leads to a frontend that finds a live address among the others. Both carry the same bytes, TLS included.
  */
 

@@ -11,7 +11,7 @@ function bound(route: RouteBuilder, replacement: Replacement | undefined): Repla
   return "from" in replacement ? { from: route.bind(replacement.from), to } : { ...replacement, to };
 }
 
-export const responses: TrafficFeature = {
+export const responseRewrites: TrafficFeature = {
   maps: { [HEADER_LIMIT_MAP]: "values" },
   rules: () => ({
     responseHeaderSize: [
@@ -23,14 +23,14 @@ export const responses: TrafficFeature = {
     responseRewrites: when("route_rewrites_responses").response`lua.rewrite_response`,
   }),
   route(route) {
-    const { responseHeaderLimit, responseRewrites } = route.policy;
+    const { responseHeaderLimit, responseRewrites: wanted } = route.policy;
     if (responseHeaderLimit) {
       route.flag("route_header_limit");
       route.value(HEADER_LIMIT_MAP, responseHeaderLimit);
     }
-    if (!responseRewrites) return;
+    if (!wanted) return;
     route.flag("route_rewrites_responses");
-    const { cookieFlags, ...replacements } = responseRewrites;
+    const { cookieFlags, ...replacements } = wanted;
     const entries = Object.entries(replacements).map(([name, replacement]) => [name, bound(route, replacement)]);
     route.data("response-rewrites", { ...Object.fromEntries(entries), cookieFlags });
   },
