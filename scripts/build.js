@@ -101,7 +101,7 @@ const [{ metafile }] = await Promise.all([
     plugins: [
       withoutApiClient,
       withoutImportsBut("./settings-file.ts", "../agent/agent.ts", "./sources/cluster.ts"),
-      lazily(...FOR_CEL),
+      lazily(...FOR_CEL, "socks-proxy-agent", "jsonpath-plus"),
     ],
   }),
 ]);
