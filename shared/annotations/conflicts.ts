@@ -25,9 +25,10 @@ function leavesOf(policy: object, prefix = ""): Map<string, unknown> {
 
 /** One for each pair of features. A default from the profile or the ConfigMap conflicts with nothing. */
 export function conflictsAmong(parts: readonly Part[]): Conflict[] {
+  const isWritten = ({ from }: Setter): boolean => from === "annotation";
   const asked = parts
-    .map((part) => ({ ...part, setBy: part.setBy.filter(({ from }) => from === "annotation") }))
-    .filter(({ setBy }) => setBy.length > 0);
+    .filter(({ setBy }) => setBy.some(isWritten))
+    .map((part) => ({ ...part, setBy: part.setBy.filter(isWritten) }));
   return asked.flatMap((second, position) =>
     asked.slice(0, position).flatMap((first): Conflict[] => {
       if (first.feature.dialect === second.feature.dialect) return [];

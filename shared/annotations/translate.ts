@@ -6,7 +6,7 @@ import type { Configuration } from "../settings/schema.ts";
 import { unreadAccessLists } from "./aws/unread-guards.ts";
 import { DECLARATIONS, DIALECTS, FEATURES } from "./catalog.ts";
 import { type Conflict, conflictsAmong, type Part } from "./conflicts.ts";
-import { type Dialect, isLeftToOriginal } from "./declare.ts";
+import { type Dialect, type Feature, isLeftToOriginal } from "./declare.ts";
 import { FeatureReading, type ReadingInput } from "./reading.ts";
 import { spellingsOf } from "./spellings.ts";
 import { TranslationCache } from "./translation-cache.ts";
@@ -46,12 +46,12 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
     object.kind === "Service" && dialects.map((one) => one.name + isLeftToOriginal(one, object, settings));
   const cacheKey = JSON.stringify([variant, ...input.spellings.values()]);
   const cached = cache.policies.get(cacheKey);
-  if (cached) return { ...cached, findings: [] };
+  if (cached) return { policy: cached.policy, setBy: cached.setBy, findings: [] };
 
   const features = FEATURES.filter(({ on, dialect }) => on.includes(object.kind) && dialects.includes(dialect));
   const findings: Finding[] = [];
   let dependsOnObject = false;
-  const parts = features.map((feature): Part => {
+  const read = (feature: Feature): Part => {
     const known = cache.recall(feature, written);
     if (known) return known;
     const reading = new FeatureReading(input, feature);
@@ -60,13 +60,14 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
     dependsOnObject ||= reading.dependsOnObject;
     findings.push(...reading.findings);
     return part;
-  });
+  };
+  const parts = features.map(read).filter(({ policy }) => Object.values(policy).some((value) => value !== undefined));
   const outcomes = conflictsAmong(parts).map((conflict) => resolveConflict(conflict, input));
   if (outcomes.length === 0) {
     const merged = mergeTraced(parts);
     const isReusable = !dependsOnObject && findings.length === 0 && cacheKey.length <= LONGEST_REMEMBERED;
     if (isReusable) cache.policies.keep(cacheKey, merged);
-    return { ...merged, findings };
+    return { policy: merged.policy, setBy: merged.setBy, findings };
   }
   const skipped = new Set(outcomes.flatMap((outcome) => outcome.skipped));
   const spellings = new Map([...input.spellings].filter(([key]) => !skipped.has(key)));

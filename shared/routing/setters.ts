@@ -26,11 +26,10 @@ export function annotationFor({ setBy }: Pick<TracedPolicy, "setBy">, field: str
 
 /** A value that a later policy replaces takes its setter along. Lists add up, so theirs all stay. */
 export function mergeTraced(parts: readonly TracedPolicy[]): TracedPolicy {
-  const replaces = ({ policy }: TracedPolicy, field: FieldPath): boolean =>
+  const replaces = (policy: Policy, field: FieldPath): boolean =>
     valueAt(policy, field) !== undefined && !Array.isArray(valueAt(policy, fieldOf(field)));
-  const setBy = parts.flatMap(({ setBy: own }, position) =>
-    own.filter(({ field }) => !parts.some((later, at) => at > position && replaces(later, field))),
-  );
+  let setBy: Setter[] = [];
+  for (const { policy, setBy: own } of parts) setBy = setBy.filter(({ field }) => !replaces(policy, field)).concat(own);
   return { policy: mergePolicies(parts.map(({ policy }) => policy)), setBy };
 }
 

@@ -35,12 +35,13 @@ export function failureFinding({ carrier, annotation, section, rule }: Use, fail
 }
 
 function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use): Variables {
+  const [service] = services();
   const frontend = FRONTENDS.find((name) => scope.resources.includes(name)) ?? "http";
   if (section === "frontend") return { ...STAND_IN_POD, FRONTEND: frontend };
   return {
     ...STAND_IN_POD,
     ...STAND_IN_BACKEND,
-    ...(services[0] && { SERVICE: services[0], NAMESPACE: ref.namespace }),
+    ...(service && { SERVICE: service, NAMESPACE: ref.namespace }),
     ...(ref.kind === "Ingress" && { INGRESS: ref.name }),
   };
 }

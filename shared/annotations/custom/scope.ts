@@ -9,8 +9,8 @@ export const FRONTENDS = ["http", "https", "stats"] as const;
 export interface Carrier {
   ref: ObjectRef;
   annotations: Readonly<Record<string, string>>;
-  /** The Service itself, or those that the Ingress names. */
-  services: readonly string[];
+  /** The Service itself, or those that the Ingress names. Few rules ask, and an Ingress may have thousands of paths. */
+  services(): string[];
 }
 
 /** One backend or frontend, by every name that `resources` may use for it. */
@@ -50,7 +50,7 @@ export function scopeBreach(scope: RuleScope, section: Section, { ref, services 
   if (!allows(namespaces, ref.namespace)) return only("the namespaces", namespaces);
   if (ref.kind === "Ingress" && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
   const isOwn = (resource: string): boolean =>
-    services.some(
+    services().some(
       (name) => resource === name || (resource.startsWith(`${ref.namespace}_`) && resource.includes(`_svc_${name}_`)),
     );
   return resources.length === 0 || resources.some(isOwn) ? undefined : only("the resources", resources);

@@ -15,6 +15,7 @@ const CLOSES = "so what it would guard answers 503";
 export function unreadGuardsOf(carrier: Carrier, { rules, guards }: RuleSet, readsIngresses = false): UnreadGuard[] {
   const { ref, annotations } = carrier;
   const ids = Object.keys(guards).filter((id) => rules.get(id)?.isGuard ?? true);
+  if (ids.length === 0) return [];
   const keys = SECTIONS.flatMap((section) => ids.map((id) => `${section}.${id}`));
   return Object.entries(annotations).flatMap(([annotation, value]): UnreadGuard[] => {
     const id = parseKey(annotation)?.id ?? "";

@@ -50,7 +50,7 @@ function servicesOf(object: Carrying): string[] {
 }
 
 export function carrierOf(object: Carrying): Carrier {
-  return { ref: refOf(object), annotations: object.metadata.annotations ?? {}, services: servicesOf(object) };
+  return { ref: refOf(object), annotations: object.metadata.annotations ?? {}, services: () => servicesOf(object) };
 }
 
 export function customFindings(cluster: Cluster, object: Carrying): Finding[] {

@@ -96,11 +96,23 @@ function otherRefusals(host: Host, ingress: IngressView): Block[] {
   });
 }
 
-export function compileRule(cluster: ClusterReader, host: Host, route: Route): Rule {
-  const { ingress, path, match, reading, target, within, except } = route;
+/** Most rules have just their Ingress's policy, and share it: a copy for each would slow the agent's start. */
+function policyOf(host: Host, route: Route): Policy {
+  const { ingress, path, match, target } = route;
   const { policy, profile } = ingress;
   const websocketPaths = policy.websocketPaths ?? (profile.websockets === "listed" ? [] : undefined);
-  const isClosed = host.closedFor.includes(ingress.key) || (!target && match !== "unmatched");
+  const refusals = otherRefusals(host, ingress);
+  const own: Policy = {};
+  if (host.closedFor.includes(ingress.key) || (!target && match !== "unmatched")) own.closed = true;
+  if (!target && policy.redirect) own.redirect = undefined;
+  if (redirectsBarePath(host, route)) own.redirectsBarePath = true;
+  if (target && websocketPaths && !websocketPaths.includes(path)) own.refusesWebSockets = true;
+  if (refusals.length > 0) own.otherRefusals = refusals;
+  return Object.keys(own).length > 0 ? { ...policy, ...own } : policy;
+}
+
+export function compileRule(cluster: ClusterReader, host: Host, route: Route): Rule {
+  const { ingress, path, match, reading, within, except } = route;
   // Where `/docs` is redirected to it, the string prefix `/docs/` must take that request too.
   const takesBarePath = host.profile.slashRedirect && reading === "string-prefix" && path.endsWith("/");
   return {
@@ -111,14 +123,7 @@ export function compileRule(cluster: ClusterReader, host: Host, route: Route): R
     reading: takesBarePath ? undefined : reading,
     within,
     except,
-    policy: {
-      ...policy,
-      closed: isClosed || policy.closed,
-      redirect: target && policy.redirect,
-      redirectsBarePath: redirectsBarePath(host, route),
-      refusesWebSockets: !!target && !!websocketPaths && !websocketPaths.includes(path),
-      otherRefusals: otherRefusals(host, ingress),
-    },
+    policy: policyOf(host, route),
     setBy: ingress.setBy,
     ...backendsOf(cluster, route),
   };

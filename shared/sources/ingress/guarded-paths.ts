@@ -44,10 +44,10 @@ function yieldFinding(pattern: Route, [first, ...more]: Route[]): Finding {
 
 /** Sets `except` on each pattern of a host, whose routes are in the order in which patterns are tried. */
 export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): Finding[] {
-  if (!routes.some(({ match }) => match === "regex")) return [];
+  const ingresses = [...new Set(routes.map(({ ingress }) => ingress))];
+  if (ingresses.length < 2 || !routes.some(({ match }) => match === "regex")) return [];
   const starts = new Map(routes.map((route) => [route, startsOf(route)]));
   const stricter = new Map<IngressView, Set<IngressView>>();
-  const ingresses = [...new Set(routes.map(({ ingress }) => ingress))];
   const stricterThan = (own: IngressView): Set<IngressView> => {
     const found =
       stricter.get(own) ?? new Set(ingresses.filter((other) => other !== own && isStricter(other, own, host)));

@@ -70,7 +70,8 @@ function targetsOf(cluster: GovernedCluster, view: IngressView): Asked[] {
   const { externalAuth, mirror } = view.policy;
   const { namespace } = view.ref;
   const aliases = new Map<string, Asked>();
-  for (const { target: service, ...place } of servicesOf(view)) {
+  for (const place of servicesOf(view)) {
+    const service = place.target;
     const target = service && !aliases.has(keyOf(service)) && followExternalName(cluster, service);
     if (target) aliases.set(keyOf(service), { ...place, target, service: keyOf(service) });
   }
