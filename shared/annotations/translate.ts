@@ -46,6 +46,7 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
     object.kind === "Service" && dialects.map((one) => one.name + isLeftToOriginal(one, object, settings));
   const cacheKey = JSON.stringify([variant, ...input.spellings.values()]);
   const cached = cache.policies.get(cacheKey);
+  // Field by field: a spread gives each result a layout of its own in V8, which slows a large first build.
   if (cached) return { policy: cached.policy, setBy: cached.setBy, findings: [] };
 
   const features = FEATURES.filter(({ on, dialect }) => on.includes(object.kind) && dialects.includes(dialect));

@@ -35,9 +35,9 @@ export function failureFinding({ carrier, annotation, section, rule }: Use, fail
 }
 
 function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use): Variables {
-  const [service] = services();
   const frontend = FRONTENDS.find((name) => scope.resources.includes(name)) ?? "http";
   if (section === "frontend") return { ...STAND_IN_POD, FRONTEND: frontend };
+  const [service] = services();
   return {
     ...STAND_IN_POD,
     ...STAND_IN_BACKEND,

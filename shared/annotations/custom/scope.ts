@@ -49,9 +49,11 @@ export function scopeBreach(scope: RuleScope, section: Section, { ref, services 
   if (ref.kind === "ConfigMap") return undefined;
   if (!allows(namespaces, ref.namespace)) return only("the namespaces", namespaces);
   if (ref.kind === "Ingress" && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
+  if (resources.length === 0) return undefined;
+  const names = services();
   const isOwn = (resource: string): boolean =>
-    services().some(
+    names.some(
       (name) => resource === name || (resource.startsWith(`${ref.namespace}_`) && resource.includes(`_svc_${name}_`)),
     );
-  return resources.length === 0 || resources.some(isOwn) ? undefined : only("the resources", resources);
+  return resources.some(isOwn) ? undefined : only("the resources", resources);
 }
