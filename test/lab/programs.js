@@ -98,6 +98,13 @@ const PROGRAMS = {
     find: () => onPath("php-cgi") ?? debianProgram("php", ["php8.4-cgi"], /^usr\/bin\/php-cgi8\.4$/, "trixie"),
   },
 
+  // Never the one on PATH, since the oracle needs this module beside it.
+  LAB_NGINX: {
+    for: ["test"],
+    find: () =>
+      debianProgram("nginx", ["nginx", "libnginx-mod-http-headers-more-filter"], /^usr\/sbin\/nginx$/, "trixie"),
+  },
+
   LAB_MODSECURITY: {
     for: ["test", "bench"],
     find: () => unpackDebian("modsecurity", [modsecurityPackage(), "modsecurity-crs"]),
