@@ -148,7 +148,7 @@ function location({ route, matcher }, id, { keys, hasTls }) {
     location ${matcher} {
       set $namespace ${ingress.metadata.namespace}; set $ingress_name ${ingress.metadata.name};
       set $service_name ${service.name}; set $service_port ${service.port.number};
-      set $location_path ${quoted(path.replace(/\$/g, "$path.replaceAll("$", () => "${literal_dollar}"){literal_dollar}"))};
+      set $location_path ${quoted(path.replace(/\$/g, "$&{literal_dollar}"))};
       set $proxy_upstream_name ${upstream}; set $proxy_alternative_upstream_name "";
       set $pass_access_scheme $scheme; set $pass_server_port $server_port; set $pass_port $server_port;
       set $best_http_host $host_as_sent;
