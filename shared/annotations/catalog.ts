@@ -7,7 +7,14 @@ import { aws } from "./aws/dialect.ts";
 import { awsFeatures } from "./aws/index.ts";
 import { contour } from "./contour/dialect.ts";
 import { contourFeatures } from "./contour/index.ts";
-import { annotationsOf, type Dialect, type Feature, type FeatureDefinition, type Key } from "./declare.ts";
+import {
+  annotationsOf,
+  type Dialect,
+  type Feature,
+  type FeatureDefinition,
+  type Key,
+  type TranslationContext,
+} from "./declare.ts";
 import { haptic, requestBuffering } from "./haptic.ts";
 import { nginx } from "./nginx/dialect.ts";
 import { nginxFeatures } from "./nginx/index.ts";
@@ -59,6 +66,10 @@ export const DECLARATIONS: ReadonlyMap<string, Declaration> = new Map(
       ),
   ).sort(([a], [b]) => byText(a, b)),
 );
+
+export function variablesDefinedBy(keys: Pick<TranslationContext, "peek">): ReadonlySet<string> {
+  return new Set(FEATURES.flatMap((feature) => [...(feature.variables?.(keys) ?? [])]));
+}
 
 export function dialectOf(annotation: string): Dialect | undefined {
   return DECLARATIONS.get(annotation)?.feature.dialect;

@@ -55,12 +55,3 @@ export function isSlipOf(name: string, meant: string): boolean {
 export function guardMeantBy(name: string): string | undefined {
   return OTHER_NAMES.get(name) ?? [...GUARD_KEYS.keys()].find((guard) => isSlipOf(name, guard));
 }
-
-const REFUSAL = /(?:^|[;{}])\s*(?:deny|auth_basic|auth_request|return\s+(?:40[13]|444))(?![\w-])/m;
-
-/** nginx would put these snippets into every server or location. A server of the snippet's own guards no route. */
-export function isGuardingSnippet(name: string, text: string): boolean {
-  const code = text.replace(/(^|\s)#.*/g, "").replace(/\s+/g, " ");
-  if (name === "http-snippet") return !/\bserver ?\{/.test(code) && REFUSAL.test(code);
-  return (name === "server-snippet" || name === "location-snippet") && REFUSAL.test(code);
-}

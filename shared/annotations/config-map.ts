@@ -6,16 +6,15 @@ import { mergePolicies } from "../routing/fields.ts";
 import { backendDefaultsOf } from "../routing/model.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
 import type { Configuration } from "../settings/schema.ts";
-import { FEATURES } from "./catalog.ts";
+import { FEATURES, variablesDefinedBy } from "./catalog.ts";
 import {
   CLIENT_ADDRESS_SWITCHES,
   GUARD_KEYS,
   guardMeantBy,
   guardsAllTraffic,
   guardsClientAddress,
-  isGuardingSnippet,
 } from "./config-map-guards.ts";
-import type { Key } from "./declare.ts";
+import { type Key, REMARKS, type TranslationContext } from "./declare.ts";
 import { faultIn } from "./parsers.ts";
 
 type Data = Readonly<Record<string, string>>;
@@ -41,6 +40,10 @@ export function writtenName(key: Key<unknown>, data: Data): string | undefined {
 export function configMapValue<T>(key: Key<T>, data: Data): T | undefined {
   const name = key.configMapDefault && writtenName(key, data);
   return name ? tryParse(key.parser, data[name]?.trim() ?? "") : undefined;
+}
+
+function keysIn(data: Data): Pick<TranslationContext, "peek"> {
+  return { peek: (other) => configMapValue(other, data) };
 }
 
 const knownGlobals = new WeakMap<Configuration, GlobalPolicy>();
@@ -76,26 +79,28 @@ export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
 }
 
 /** What is wrong with the value of a key that hawser reads. */
-export function faultOf(name: string, value: string): Pick<FindingDetails, "cause" | "remedy"> | undefined {
+export function faultOf(name: string, value: string, data: Data): Pick<FindingDetails, "cause" | "remedy"> | undefined {
   const key = CONFIG_MAP_KEYS.get(name);
   if (!key || key.noEffect) return undefined;
   if (value.length > LONGEST_VALUE)
     return { cause: `is longer than ${LONGEST_VALUE} characters`, remedy: "Shorten it." };
-  return value.trim() === "" ? undefined : faultIn(key.parser, value);
+  return value.trim() === ""
+    ? undefined
+    : faultIn(key.parser, value, (variable) => variablesDefinedBy(keysIn(data)).has(variable));
 }
 
 /** The guard that an entry asks for and does not get. */
 function guardBrokenBy(name: string, value: string, data: Data): string | undefined {
   const isKnown = CONFIG_MAP_KEYS.has(name);
-  // Such a snippet has no key of its own here, and reaches as far as a blocklist.
-  if (!isKnown && isGuardingSnippet(name, value)) return "block-cidrs";
+  // A snippet reaches as far as a blocklist.
+  if (CONFIG_MAP_KEYS.get(name)?.remarks?.(keysIn(data)).hasBrokenGuard) return "block-cidrs";
   const guard = isKnown ? name : guardMeantBy(name);
   const key = CONFIG_MAP_KEYS.get(guard ?? "");
   if (!guard || !key || !GUARD_KEYS.has(guard) || value.trim() === "") return undefined;
   const isOn = (other: string): boolean => tryParse(boolean, data[other]?.trim() ?? "") === true;
   if (guardsClientAddress(guard) && !CLIENT_ADDRESS_SWITCHES.some(isOn)) return undefined;
   const isBroken = isKnown
-    ? writtenName(key, data) === name && faultOf(name, value) !== undefined
+    ? writtenName(key, data) === name && faultOf(name, value, data) !== undefined
     : writtenName(key, data) === undefined && tryParse(key.parser, value.trim()) !== false;
   return isBroken ? key.configMapDefault : undefined;
 }
@@ -126,10 +131,21 @@ function unknownKeyFinding(name: string, value: string, data: Data, object: Obje
   if (!guardBrokenBy(name, value, data)) {
     return finding("warning", "NoEffect", object, { field, cause: "hawser does not read this key", remedy });
   }
-  const details = isGuardingSnippet(name, value)
-    ? { cause: `refuses requests and is not translated, ${CLOSES}`, remedy: "Rewrite it under templateSnippets." }
-    : { cause: `is a misspelt guard, ${CLOSES}`, remedy };
-  return finding("error", "InvalidSettings", object, { field, ...details });
+  return finding("error", "InvalidSettings", object, { field, cause: `is a misspelt guard, ${CLOSES}`, remedy });
+}
+
+function remarkFindings(name: string, key: Key<unknown>, data: Data, object: ObjectRef): Finding[] {
+  const { remarks = [], hasBrokenGuard } = key.remarks?.(keysIn(data)) ?? {};
+  return remarks.map(({ kind, cause, remedy, line }) => {
+    const details = { field: ["data", name], cause, remedy, line };
+    if (kind !== "error") return finding(REMARKS[kind][0], REMARKS[kind][1], object, details);
+    return finding(
+      "error",
+      "InvalidSettings",
+      object,
+      hasBrokenGuard ? { ...details, cause: `${cause}, ${CLOSES}` } : details,
+    );
+  });
 }
 
 export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
@@ -144,11 +160,12 @@ export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
       const { reason, alternative } = key.noEffect;
       return value.trim().toLowerCase() === key.alreadySo ? [] : warn(`has no effect. ${reason}`, alternative);
     }
-    const fault = faultOf(name, value);
+    const fault = faultOf(name, value, data);
     if (fault) {
       const cause = guardBrokenBy(name, value, data) ? `${fault.cause}, ${CLOSES}` : fault.cause;
       return [finding("error", "InvalidSettings", object, { ...place, ...fault, cause })];
     }
+    if (key.remarks) return remarkFindings(name, key, data, object);
     const winner = writtenName(key, data) ?? name;
     return value.trim() && data[winner] !== value ? warn(`is overridden by ${winner}`, "Remove it.") : [];
   });
@@ -158,6 +175,5 @@ export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
 export function differenceOfKey(name: string, data: Data): string | undefined {
   const [key, text] = [CONFIG_MAP_KEYS.get(name), data[name]?.trim()];
   const value = key && text ? tryParse(key.parser, text) : undefined;
-  const others = { peek: <T>(other: Key<T>) => configMapValue(other, data) };
-  return value === undefined || key?.isSame?.(value, others) ? undefined : key?.differs;
+  return value === undefined || key?.isSame?.(value, keysIn(data)) ? undefined : key?.differs;
 }

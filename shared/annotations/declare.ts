@@ -29,6 +29,18 @@ export function isLeftToOriginal(dialect: Dialect, object: KubeObject, settings:
   return object.kind === "Service" && dialect.leavesToOriginal?.({ ...object, kind: "Service" }, settings) === true;
 }
 
+/** How each kind of remark that is no error is reported. */
+export const REMARKS = {
+  skipped: ["warning", "NoEffect"],
+  nonstandard: ["warning", "NonstandardValue"],
+  differs: ["info", "BehaviourDiffers"],
+} as const satisfies Record<string, [Severity, FindingCode]>;
+
+/** What there is to say of one line of a value. */
+export interface Remark extends Pick<FindingDetails, "cause" | "remedy" | "line"> {
+  kind: "error" | keyof typeof REMARKS;
+}
+
 export interface KeyOptions {
   /** In place of the dialect's. */
   prefix?: string;
@@ -45,6 +57,8 @@ export interface KeyOptions {
   differs?: string;
   /** Whether it makes no difference for this value, beside the object's other keys. */
   isSame?(value: unknown, others: Pick<TranslationContext, "peek">): boolean;
+  /** For a ConfigMap key of which each line holds or fails by itself: what there is to say of them. */
+  remarks?(others: Pick<TranslationContext, "peek">): { remarks: readonly Remark[]; hasBrokenGuard: boolean };
   /** Older names. The declared name wins over them. */
   aliases?: readonly string[];
   /** The controller ConfigMap key that supplies the value when the annotation is absent. */
@@ -128,6 +142,8 @@ export interface TranslationContext<F extends string = string, On extends Kind =
   isWritten(field: F): boolean;
   /** Reads a key that another feature declares. Its faults are reported there. */
   peek<T>(other: Key<T>): T | undefined;
+  /** The variables that the object's keys, or the controller ConfigMap's, define for all the others. */
+  definedVariables(): ReadonlySet<string>;
   /** An error on the key. If the key is a guard, its routes close. */
   reject(field: F, cause: string, remedy?: string, line?: number): void;
   report(
@@ -158,6 +174,8 @@ export interface Feature<K extends Keys = Keys, On extends Kind = Kind> {
   keys: K;
   /** Runs for every such object, so that it can apply the profile's defaults. Invalid values arrive as absent. */
   translate?(values: Values<K>, context: TranslationContext<keyof K & string, On>): Policy;
+  /** The variables that its keys define. */
+  variables?(others: Pick<TranslationContext, "peek">): ReadonlySet<string>;
   /** What the controller ConfigMap's values ask of all traffic. */
   translateGlobal?(values: Values<K>): Partial<GlobalPolicy>;
 }

@@ -26,9 +26,13 @@ export function someOf<T>(entry: Parser<T>, ifEmpty = "has no entry"): Parser<T[
 }
 
 /** Why the parser refuses the text, if it does. */
-export function faultIn(parser: Parser<unknown>, text: string): Pick<FindingDetails, "cause" | "remedy"> | undefined {
+export function faultIn(
+  parser: Parser<unknown>,
+  text: string,
+  defines?: ParseNotes["defines"],
+): Pick<FindingDetails, "cause" | "remedy"> | undefined {
   try {
-    parser.parse(text.trim(), NO_NOTES);
+    parser.parse(text.trim(), { ...NO_NOTES, defines });
     return undefined;
   } catch (error) {
     if (!(error instanceof InvalidValue)) throw error;

@@ -8,6 +8,7 @@ import type { Setter } from "../routing/setters.ts";
 import { mayRefer } from "../settings/grants.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
+import { variablesDefinedBy } from "./catalog.ts";
 import { brokenGuards, configMapValue, writtenName } from "./config-map.ts";
 import { GUARD_KEYS } from "./config-map-guards.ts";
 import type { Part } from "./conflicts.ts";
@@ -51,6 +52,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   readonly #origins = new Map<Key<unknown>, Omit<Setter, "field">>();
   readonly #fields = new Map<Key<unknown> | undefined, readonly FieldPath[]>();
   #closed: Policy | undefined;
+  #variables: ReadonlySet<string> | undefined;
 
   constructor(input: ReadingInput, feature: Feature) {
     this.profile = input.profile;
@@ -94,6 +96,11 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     this.peeked.push(other);
     const written = this.#written(other);
     return written ? this.#own(other, written, tryParse(other.parser, written.value.trim())) : this.#inherited(other);
+  }
+
+  definedVariables(): ReadonlySet<string> {
+    this.#variables ??= variablesDefinedBy(this);
+    return this.#variables;
   }
 
   sets(field: string, fields: readonly FieldPath[]): void {
@@ -203,6 +210,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
         throw new InvalidValue(`is longer than ${LONGEST_VALUE} characters`, "Shorten it.");
       const value = key.parser.parse(key.parser.countsLines ? written.value : written.value.trim(), {
         lenient: (usual) => this.#warnLenient(field, usual),
+        defines: (name) => this.definedVariables().has(name),
       });
       if (key.differs && !this.#isLeftToOriginal && !key.isSame?.(value, this))
         this.report("info", "BehaviourDiffers", field, { cause: key.differs });

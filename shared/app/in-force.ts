@@ -25,7 +25,7 @@ export interface InForce {
 /** A guard's earlier value may let in someone whom the new one was to keep out, so a bad guard stays bad. */
 function withLastGoodValues(stored: Data, lastGood: Data = {}): Data {
   const mended = Object.entries(stored).map(([name, value]) => {
-    const isMendable = !GUARD_KEYS.has(name) && faultOf(name, value) !== undefined;
+    const isMendable = !GUARD_KEYS.has(name) && faultOf(name, value, stored) !== undefined;
     return [name, isMendable ? (lastGood[name] ?? value) : value];
   });
   return Object.fromEntries(mended);

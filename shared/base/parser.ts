@@ -14,6 +14,8 @@ export class InvalidValue extends Error {
 export interface ParseNotes {
   /** The value has one clear meaning and is honoured, though the original controller ignores it. */
   lenient(usualSpelling: string): void;
+  /** Whether another key defines a variable of this name. */
+  defines?(variable: string): boolean;
 }
 
 export interface Parser<T> {
@@ -121,10 +123,13 @@ export function listOf<T>(entry: Parser<T>, separator: "," | " " | "|" = ","): P
   };
 }
 
+/** The reading that reports a key's faults has checked its variables. */
+const WITH_ANY_VARIABLE: ParseNotes = { ...NO_NOTES, defines: () => true };
+
 /** The value, or undefined where the parser refuses the text. */
 export function tryParse<T>(parser: Parser<T>, text: string): T | undefined {
   try {
-    return text.length > LONGEST_VALUE ? undefined : parser.parse(text, NO_NOTES);
+    return text.length > LONGEST_VALUE ? undefined : parser.parse(text, WITH_ANY_VARIABLE);
   } catch (error) {
     if (error instanceof InvalidValue) return undefined;
     throw error;

@@ -1,7 +1,8 @@
 import { allNamesOf, DECLARATIONS, dialectOf, isReadOn } from "../annotations/catalog.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { isLeftToOriginal } from "../annotations/declare.ts";
-import { COULD_GUARD, snippets } from "../annotations/nginx/snippets/feature.ts";
+import { snippets } from "../annotations/nginx/snippets/feature.ts";
+import { mayGuard } from "../annotations/nginx/snippets/guards.ts";
 import { type Translation, translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
 import { fromJson } from "../base/cel/values.ts";
@@ -97,7 +98,7 @@ function guardOf(cluster: GovernedCluster, annotation: string, value: string): "
   const id = parseKey(annotation)?.id;
   if (id) return cluster.customRules.get().guards[id] && "route";
   const { feature, key } = DECLARATIONS.get(annotation) ?? {};
-  if (feature?.keys !== snippets.keys || !COULD_GUARD.test(value)) return key?.guard || undefined;
+  if (feature?.keys !== snippets.keys || !mayGuard(value)) return key?.guard || undefined;
   return key === snippets.keys.server ? "host" : "route";
 }
 

@@ -22,9 +22,15 @@ function stepFields(step: Step): FieldPath[] {
 
 /** The fields whose work a program does in its own way. */
 export function fieldsDoneBy(program: Block): string[] {
-  return blocksOf(program).flatMap(({ steps, access, requestHeaders, responseHeaders, addedHeaders, isUnlogged }) => {
+  return blocksOf(program).flatMap((block) => {
+    const { steps, lastStep, passesOn, access, requestHeaders, responseHeaders, addedHeaders, isUnlogged } = block;
     const answers = [...responseHeaders, ...addedHeaders];
-    const fields = steps.flatMap(stepFields);
+    const fields = [...steps, ...(lastStep ? [lastStep] : [])].flatMap(stepFields);
+    if (passesOn?.rewrite) fields.push("rewrite.target");
+    if (block.bodyLimit !== undefined) fields.push("bodyLimit");
+    if (block.errorPages) fields.push("errorPages");
+    if (block.errorPages?.some(({ page }) => "url" in page)) fields.push("redirect.location");
+    if (block.alternates?.some(({ protocol = "http" }) => protocol !== "http")) fields.push("protocol");
     for (const { allows, network } of access) if (network) fields.push(allows ? "allowedSources" : "deniedSources");
     if (answers.some(({ value }) => value)) fields.push("headerSources", "responseHeaders");
     if (requestHeaders.length > 0) fields.push("requestHeaders");

@@ -65,6 +65,11 @@ const FLAGS = {
   route_canary_limits: "backend-bit",
   route_has_mapped_flags: "bit",
   route_challenge: "mapped",
+  route_forwarded_address: "mapped",
+  route_alternates: "mapped",
+  route_program_pages: "mapped",
+  route_program_detour: "mapped",
+  route_substitutes: "mapped",
 } as const satisfies Record<`route_${string}`, "bit" | "backend-bit" | "mapped">;
 
 export type Flag = keyof typeof FLAGS;

@@ -22,7 +22,7 @@ export interface Runtime {
   luaFiles: Readonly<Record<string, string>>;
 }
 
-type OwnSocket = "http" | "https" | "tls" | "relay" | "retry" | "meter" | "dns" | "inspect";
+export type OwnSocket = "http" | "https" | "tls" | "relay" | "retry" | "meter" | "rewriter" | "dns" | "inspect";
 
 /** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;

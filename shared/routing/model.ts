@@ -84,6 +84,8 @@ export interface Rule extends PathMatch {
   backends: WeightedBackend[];
   /** Takes over while the first backend has no ready endpoints. */
   fallback?: Backend;
+  /** The backends that its programs may choose, by `Alternate.name`. */
+  alternates?: Record<string, Backend>;
   /** The host's TLS connections go to the first backend unopened. */
   relaysTls?: boolean;
 }

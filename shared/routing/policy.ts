@@ -15,7 +15,7 @@ import type {
   Timeouts,
   TlsVersion,
 } from "./policy/backends.ts";
-import type { ClientCertificateCheck, ClientLimits, PasswordCheck } from "./policy/guards.ts";
+import type { ClientCertificateCheck, ClientLimits, ForwardedAddress, PasswordCheck } from "./policy/guards.ts";
 import { ACCESS_CHECKS, type Field, guard, lift, plain } from "./policy/roles.ts";
 import type { Cors, HeaderSource, HttpsRedirect, Redirect } from "./policy/routing.ts";
 import type { ListenerPolicy, ServiceLimits } from "./policy/services.ts";
@@ -43,6 +43,10 @@ export const CORS_HEADERS = {
   maxAge: "Access-Control-Max-Age",
   credentials: "Access-Control-Allow-Credentials",
 };
+
+const EXTERNAL_AUTH = guard<ExternalAuth>("authentication", "external authentication", {
+  decides: (auth) => [auth.url, auth.method, auth.requestHeaders, auth.requestHeaderMap, auth.shortcuts],
+});
 
 const UPSTREAM_FIELDS = {
   protocol: backend<Protocol>(),
@@ -83,6 +87,10 @@ export const RULE_FIELDS = {
   pathsWithoutAuthentication: lift<string[]>(["authentication"]),
   password: guard<PasswordCheck>("authentication", "a password", { decides: (one) => ({ ...one, realm: "" }) }),
   clientLimits: guard<ClientLimits>("limit", "a rate or connection limit", { isPartial: true }),
+  /** In place of the limits' own. */
+  limitStatuses: plain<Partial<Pick<ClientLimits, "rateStatus" | "connectionStatus">>>(BY_PARTS),
+  /** A header names the client, for every guard that goes by its address. */
+  forwardedAddress: { ...lift<ForwardedAddress>(["address", "limit"]), ...BY_PARTS },
   /** What is asked of client certificates without naming an authority. */
   clientCertificateDemand: guard<Pick<ClientCertificateCheck, "mode" | "subject">>("other", "a client certificate"),
   /** The Ingress's custom annotations whose rules are guards, with their values. */
@@ -96,10 +104,8 @@ export const RULE_FIELDS = {
   /** The namespace of the Secrets in `spec.tls`. */
   certificateNamespace: plain<string>(),
 
-  externalAuth: guard<ExternalAuth>("authentication", "external authentication", {
-    decides: (auth) => [auth.url, auth.method, auth.requestHeaders, auth.requestHeaderMap, auth.shortcuts],
-  }),
-  /** Local variables that are set once the service has admitted a request. They read its answer's headers. */
+  externalAuth: EXTERNAL_AUTH,
+  /** Local variables that are set once the service has answered. They read its answer. */
   authVariables: plain<{ name: string; value: Text }[]>(),
   mirror: plain<Mirror>(),
   /** With a default backend, the tenant's own Service would answer the requests that were refused. */
@@ -188,6 +194,8 @@ export const HOST_FIELDS = {
   wwwRedirect: plain<{ towards: "counterpart" | "rule-host"; status: number; keepTrailingSlash: boolean }>(),
   /** What a snippet asks for, before the route's own. */
   program: guard<Block>("other", "a server-snippet that refuses requests", { decides: ifRefusing }),
+  /** For the routes that have none of their own. */
+  externalAuth: EXTERNAL_AUTH,
   clientCertificate: guard<ClientCertificateCheck>("other", "a client certificate"),
   /** An OpenSSL list, for TLS up to 1.2. */
   ciphers: plain<string>(),

@@ -40,10 +40,16 @@ export type RequestValue =
   | "certificateFingerprint"
   | "certificateVerdict"
   | "certificateText"
-  | "certificatePem";
+  | "certificatePem"
+  | "connectionUpgrade"
+  | "authCookie";
 
-/** Request values that take a name: of a header, a cookie, a query argument, a regex group by number or name, or a variable. */
-export type NamedValue = "header" | "responseHeader" | "cookie" | "argument" | "capture" | "group" | "local";
+/**
+ * Request values that take a name: of a header, a cookie, a query argument, a regex group by number or name, or a
+ * variable. `expiry` is the date as many seconds from now as its name says.
+ */
+export type NamedValue =
+  "header" | "responseHeader" | "cookie" | "responseCookie" | "argument" | "capture" | "group" | "local" | "expiry";
 
 /** Values that are known when the route is rendered. */
 export type RouteValue = "namespace" | "ingressName" | "serviceName" | "servicePort" | "routePath" | "routeHost";
@@ -55,7 +61,9 @@ export type Text = readonly (string | Variable)[];
 
 /** A ConfigMap whose values may hold variables, with its dialect's way to read an entry. That throws InvalidValue. */
 export interface TextMap extends NamespacedName {
-  parse(value: string, key: string): Text;
+  parse(value: string, key: string, variables?: ReadonlySet<string>): Text;
+  /** Those that are defined beside the dialect's own. */
+  variables?: ReadonlySet<string>;
 }
 
 export function bindText(text: Text, values: Record<RouteValue, string>): Text {

@@ -52,12 +52,8 @@ test.each([
   ["custom-headers", "kube-system/headers", "outside the Ingress's own"],
   ["server-snippet", "location /a {\n deny all;", "line 1: the location block is not closed"],
   ["configuration-snippet", "add_header A b\nadd_header C d;", "line 1: add_header: has too many arguments"],
-  [
-    "configuration-snippet",
-    "\nadd_header A b;\naccess_by_lua_file /a.lua;",
-    "line 3: access_by_lua_file: cannot be translated",
-  ],
-  ["configuration-snippet", "if (-f $uri) { return 403; }", "line 1: if:"],
+  ["configuration-snippet", "\nadd_header A b;\naccess_by_lua_file /a.lua;", "line 3: access_by_lua_file: is Lua"],
+  ["configuration-snippet", "if ($uri > 1) { return 403; }", "line 1: if:"],
   ["configuration-snippet", "set $host a;", "$host cannot be set"],
   ["configuration-snippet", "constructor a;", "cannot be translated"],
 ])("%s: %j is an error that names the annotation and the cause", (key, value, cause) => {

@@ -1,5 +1,5 @@
 import { nearest } from "../../base/nearest.ts";
-import { InvalidValue, type Parser } from "../../base/parser.ts";
+import { InvalidValue, type ParseNotes, type Parser } from "../../base/parser.ts";
 import type { NamedValue, Text, Variable } from "../../routing/text.ts";
 
 const UPSTREAM_NAME: Text = [{ route: "namespace" }, "-", { route: "serviceName" }, "-", { route: "servicePort" }];
@@ -69,6 +69,9 @@ const VARIABLES = new Map<string, Text>(
     server_name: { route: "routeHost" },
     proxy_upstream_name: UPSTREAM_NAME,
     proxy_host: UPSTREAM_NAME,
+    connection_upgrade: { value: "connectionUpgrade" },
+    auth_cookie: { value: "authCookie" },
+    proxy_alternative_upstream_name: [],
     literal_dollar: ["$"],
   }).map(([name, meaning]) => [name, [meaning].flat()]),
 );
@@ -78,48 +81,72 @@ const FAMILIES: readonly (readonly [prefix: string, value: NamedValue])[] = [
   ["upstream_http_", "responseHeader"],
   ["sent_http_", "responseHeader"],
   ["cookie_", "cookie"],
+  ["upstream_cookie_", "responseCookie"],
   ["arg_", "argument"],
 ];
 
-export function isBuiltInVariable(name: string): boolean {
-  return VARIABLES.has(name.toLowerCase()) || FAMILIES.some(([prefix]) => name.startsWith(prefix));
+/** Says which variables are defined beside nginx's own. */
+type Defined = Pick<ParseNotes, "defines">;
+
+/** What one of nginx's or ingress-nginx's own variables stands for. */
+export function builtInVariable(name: string): Text | undefined {
+  const lower = name.toLowerCase();
+  const [prefix = "", value] = FAMILIES.find(([start]) => lower.startsWith(start) && lower !== start) ?? [];
+  if (!value) return VARIABLES.get(lower);
+  const rest = name.slice(prefix.length);
+  return [{ value, name: prefix.endsWith("http_") ? rest.toLowerCase().replaceAll("_", "-") : rest }];
 }
 
-function meaningOf(name: string, locals: ReadonlySet<string>): Text {
-  if (/^\d$/.test(name)) return [{ value: "capture", name }];
-  if (locals.has(name)) return [{ value: "local", name }];
-  const known = VARIABLES.get(name.toLowerCase());
-  if (known) return known;
-  for (const [prefix, value] of FAMILIES) {
-    const rest = name.startsWith(prefix) ? name.slice(prefix.length) : "";
-    if (rest) return [{ value, name: prefix.endsWith("http_") ? rest.toLowerCase().replaceAll("_", "-") : rest }];
+function unknownVariable(name: string): InvalidValue {
+  if (/^geoip2?_/.test(name)) {
+    const remedy = "Have the CDN or load balancer send the country in a header, and read that as $http_<name>.";
+    return new InvalidValue(`$${name} needs a GeoIP database, which hawser does not have`, remedy);
   }
   const meant = nearest(name, VARIABLES.keys());
   // What follows a $ in a password is no name, and must not be printed.
   const shown = meant || /^[a-z_]+\d?[a-z_]*$/.test(name) ? `$${name}` : "the text after a $";
-  throw new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : "Remove it.");
+  const remedy = "Give it a value with set in a snippet, or ask the admin for a map in http-snippet.";
+  return new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : remedy);
 }
 
-/** The one translator of nginx variables. `locals` are those that a snippet sets. */
-export function translateVariables(source: string, locals: ReadonlySet<string> = new Set()): Text {
-  if (/[^\P{Cc}\t]/u.test(source)) throw new InvalidValue("holds a control character", "Keep it on one line.");
-  return translateLines(source, locals);
-}
-
-/** For a response body, the one place where text may span lines. */
-export function translateLines(source: string, locals: ReadonlySet<string>): Text {
-  return source.split(/(\$\d|\$\w+|\$\{\w+\})/).flatMap((piece, position) => {
-    if (position % 2 === 1) return meaningOf(piece.replace(/[${}]/g, ""), locals);
-    return piece === "" ? [] : [piece];
+/** The text, with `meaningOf` for each variable that is not a pattern's group. It gets the name as written. */
+export function splitVariables(source: string, meaningOf: (name: string) => Text | undefined): Text {
+  return source.split(/(\$\d|\$\w+|\$\{\w+\})/).flatMap((piece, position): Text => {
+    if (position % 2 === 0) return piece === "" ? [] : [piece];
+    const name = piece.replace(/[${}]/g, "");
+    const meaning: Text | undefined = /^\d$/.test(name) ? [{ value: "capture", name }] : meaningOf(name);
+    if (!meaning) throw unknownVariable(name);
+    return meaning;
   });
+}
+
+/** Only a body may span lines. */
+export function onOneLine(source: string): string {
+  if (/[^\P{Cc}\t]/u.test(source)) throw new InvalidValue("holds a control character", "Keep it on one line.");
+  return source;
+}
+
+export function variableNamed(name: string, { defines }: Defined): Text | undefined {
+  const lower = name.toLowerCase();
+  return builtInVariable(name) ?? (defines?.(lower) ? [{ value: "local", name: lower }] : undefined);
+}
+
+/** The one translator of nginx variables. */
+export function translateVariables(source: string, defined: Defined = {}): Text {
+  return splitVariables(onOneLine(source), (name) => variableNamed(name, defined));
+}
+
+/** For an entry of a ConfigMap that an object or the admin names. */
+export function entryWithVariables(source: string, variables?: ReadonlySet<string>): Text {
+  return translateVariables(source.trim(), { defines: (name) => variables?.has(name) === true });
 }
 
 /** Text with variables, whose literal parts must not match `forbidden`. */
 export function withVariables(accepts: string, forbidden = /[\s"';\\{}]/): Parser<Text> {
   return {
     accepts: `${accepts}; variables expand`,
-    parse(source) {
-      const text = translateVariables(source);
+    parse(source, notes) {
+      const text = translateVariables(source, notes);
       const bad = text.map((part) => typeof part === "string" && forbidden.exec(part)?.[0]).find(Boolean);
       if (bad) throw new InvalidValue(`the character ${JSON.stringify(bad)} is not allowed here`);
       return text;

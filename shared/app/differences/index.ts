@@ -8,6 +8,7 @@ import { PROFILE_CHANGES } from "./profile-changes.ts";
 import { SAFER_DEFAULTS } from "./safer-defaults.ts";
 import { SHARED_HOSTS } from "./shared-hosts.ts";
 import { SHARED_SETTINGS } from "./shared-settings.ts";
+import { OF_SNIPPETS } from "./snippets.ts";
 
 const OF_KEYS = FEATURES.flatMap((feature) =>
   Object.values(feature.keys).flatMap((key): Difference[] => {
@@ -28,6 +29,7 @@ export const DIFFERENCES: readonly Difference[] = [
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),
+  ...OF_SNIPPETS,
   ...OF_KEYS,
 ];
 

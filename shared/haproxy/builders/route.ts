@@ -89,10 +89,15 @@ export class RouteBuilder extends Builder {
     this.data(`${name}|${backend.name}`, value);
   }
 
-  /** Fills in the variables that are known for this route. */
-  bind(text: Text): Text {
+  /** The variables that are known for this route. */
+  get values(): ReturnType<typeof routeValues> {
     const { owner, backends, path } = this.rule;
-    return bindText(text, routeValues(owner, backends[0]?.target, path, this.host.host.canonicalName));
+    return routeValues(owner, backends[0]?.target, path, this.host.host.canonicalName);
+  }
+
+  /** Fills those in. */
+  bind(text: Text): Text {
+    return bindText(text, this.values);
   }
 
   /** For a guard that cannot be put in place: the route answers 503. */

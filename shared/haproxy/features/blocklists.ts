@@ -38,6 +38,8 @@ export const blocklists: TrafficFeature = {
         rules,
         rules.length > 0 && acl`is_blocked var(req.is_blocked) -m found`,
         sources && acl`is_blocked ${BLOCKED_SOURCE}`,
+        // A route's own word on the client's address lifts no block.
+        sources && acl`is_blocked var(req.earlier_address),map_ip(${mapFile(BLOCKED_MAP)}) -m found`,
         deny(403, "blocklist", always.and`is_blocked`),
       ],
     };

@@ -18,7 +18,7 @@ export const bodySize: TrafficFeature = {
   maps: { [BODY_SIZE_MAP]: "values" },
   rules: ({ settings }) => ({
     bodyExcess: isLimited.request`
-      set-var(txn.body_limit) ${backendValue(BODY_SIZE_MAP)}
+      set-var(txn.body_limit,ifnotset) ${backendValue(BODY_SIZE_MAP)}
       set-var(txn.body_excess) req.hdr_val(content-length),sub(txn.body_limit)`,
     bodySize: deny(413, "body_size", isLimited.and`{ var(txn.body_excess) -m int gt 0 }`),
     // Only marked here, and sent on at dispatch: a late rule would keep all these routes from their early exit.

@@ -60,6 +60,12 @@ function refuse(reason: string, field: Field, statuses: readonly number[], condi
     condition.request`set-var(txn.denied_by) str(${reason})`,
     statuses.map((status) => denialPage(status, condition, isAnswer(status))),
     statuses.map((status) => condition.and`${isAnswer(status)}`.request`deny ${reply(status)}`),
+    // A snippet's status is not among those, and takes no reload.
+    condition.request`set-var(req.limit_status) ${read(field)}`,
+    condition.and`{ var(req.limit_status) -m str 444 }`.request`reject`,
+    condition.request`
+      lua.refuse_over_limit
+      deny deny_status 503`,
   ];
 }
 
@@ -109,6 +115,7 @@ function recordOf(route: RouteBuilder, owner: ObjectRef, limits: ClientLimits, e
   const { perSecond, perMinute, connections = 0 } = limits;
   const record: Record<Field, string | number> = {
     ...limits,
+    ...route.policy.limitStatuses,
     // A count means nothing at another rate, so a new rate starts new buckets.
     id: digest([describeObject(owner), perSecond?.count, perMinute?.count]),
     perSecond: perSecond?.count ?? 0,

@@ -5,6 +5,7 @@ import { NOT_FOUND_BACKEND, type RouteBuilder } from "../builders/route.ts";
 import { backendValue, routeValue, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { STAND_IN_MAP } from "../runtime.ts";
+import { programForNoRoute } from "./programs/render.ts";
 import { LAST_RESORT, ROUTING_MAPS } from "./routing/render.ts";
 
 /** A route's key to `backend|service|port`. */
@@ -57,8 +58,11 @@ export const defaultBackend: TrafficFeature = {
   }),
   global(builder) {
     const key = builder.settings.nginx.defaultBackendService;
+    const [backend, program] = [unmatchedBackend(builder), programForNoRoute(builder)];
+    if (program || backend === CLUSTER_DEFAULT)
+      builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${backend}${program ?? ""}`);
     if (!key) return;
-    if (unmatchedBackend(builder) !== CLUSTER_DEFAULT) {
+    if (backend !== CLUSTER_DEFAULT) {
       const cause = `nginx.defaultBackendService: Service ${key} does not exist, so hawser answers 404`;
       return builder.report("warning", "ServiceNotFound", { cause });
     }
@@ -69,7 +73,6 @@ export const defaultBackend: TrafficFeature = {
       defaults: builder.cluster.global.ownBackends,
       policy: {},
     });
-    builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${CLUSTER_DEFAULT}`);
   },
   route(route) {
     if (route.rule.fallback) addFallback(route, route.rule.fallback);

@@ -21,6 +21,7 @@ import { defaultBackend } from "./default-backend.ts";
 import { errorPages } from "./error-pages/render.ts";
 import { exemption } from "./exemption.ts";
 import { fastcgi } from "./fastcgi/render.ts";
+import { forwardedAddress } from "./forwarded-address/render.ts";
 import { forwardedHeaders } from "./forwarded-headers/render.ts";
 import { headers } from "./headers/render.ts";
 import { healthChecks } from "./health-checks.ts";
@@ -35,7 +36,7 @@ import { passwords } from "./passwords/render.ts";
 import { patience } from "./patience.ts";
 import { portBackends } from "./port-backends.ts";
 import { haproxyProcess } from "./process/render.ts";
-import { programs } from "./programs/render.ts";
+import { alternates, programs } from "./programs/render.ts";
 import { protocols } from "./protocols.ts";
 import { redirects } from "./redirects/render.ts";
 import { refusedEndpoints } from "./refused-endpoints.ts";
@@ -53,6 +54,7 @@ import { satisfy } from "./satisfy.ts";
 import { serviceLimits } from "./service-limits.ts";
 import { sourceRanges } from "./source-ranges.ts";
 import { statusFrontend } from "./status.ts";
+import { substitutions } from "./substitutions/render.ts";
 import { timeouts } from "./timeouts.ts";
 import { waf } from "./waf/render.ts";
 import { websockets } from "./websockets.ts";
@@ -68,10 +70,11 @@ export const FEATURES: readonly TrafficFeature[] = [
   certificates,
   routing,
   requestBuffering,
-  // `choice` and `protocols` add backends to a route, and the next two set servers, which later features read.
+  // `choice`, `alternates` and `protocols` add backends to a route, and the next two set servers, which later features read.
   backendDefaults,
   refusedEndpoints,
   choice,
+  alternates,
   protocols,
   externalName,
   portBackends,
@@ -89,6 +92,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   reach,
   secondTry,
   clientAddress,
+  forwardedAddress,
   forwardedHeaders,
   blocklists,
   clientCertificates,
@@ -107,13 +111,14 @@ export const FEATURES: readonly TrafficFeature[] = [
   headers,
   cors,
   observability,
-  programs,
   compression,
   websockets,
   relay,
   externalAuth,
   mirror,
   errorPages,
+  programs,
+  substitutions,
   waf,
 ];
 

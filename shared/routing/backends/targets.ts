@@ -28,7 +28,7 @@ export const AUTH_URL = "nginx.ingress.kubernetes.io/auth-url";
 export const MIRROR_TARGET = "nginx.ingress.kubernetes.io/mirror-target";
 const SAFE_METHODS = ["GET", "HEAD", "OPTIONS"];
 
-export function authUse(from: string, { method = "GET", isAdmins }: ExternalAuth): Use {
+export function authUse(from: string, { method = "GET", isAdmins }: Pick<ExternalAuth, "method" | "isAdmins">): Use {
   const needs = isAdmins ? "nothing" : SAFE_METHODS.includes(method) ? "sign-on" : "grant";
   return { from, annotation: AUTH_URL, needs };
 }

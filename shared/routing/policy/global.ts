@@ -1,6 +1,7 @@
 import type { Cidr } from "../../base/addresses.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
 import type { BackendDefaults } from "../model.ts";
+import type { Block, DerivedVariable } from "../program.ts";
 
 export interface ClientAddressPolicy {
   /** The load balancers whose word on the client is taken. Left out, any peer's, for one hop. */
@@ -38,6 +39,9 @@ export interface GlobalPolicy {
   keepAlive?: Milliseconds;
   httpsRedirectStatus?: number;
   compression?: { types: string[]; minimumSize?: number };
+  /** The admin's blocks: one around all others, one that joins each host's, and one that joins each route's. */
+  programs?: { outer?: Block; host?: Block; route?: Block };
+  variables?: Record<string, DerivedVariable>;
   /** A guard of all traffic is broken, or there are no usable settings. */
   closed: boolean;
   /** A request for /healthz on an unknown host gets 200, as load balancers that were set up for ingress-nginx expect. */

@@ -18,6 +18,15 @@ export interface ClientLimits {
   connectionStatus: number;
 }
 
+export interface ForwardedAddress {
+  /** In lower case. It holds addresses, of which the last is the nearest. */
+  header?: string;
+  /** The peers whose header is believed. Left out, any peer's, for one hop. */
+  trusted?: Cidr[];
+  /** Trusted addresses in the header are passed over too. */
+  skipsTrusted?: boolean;
+}
+
 export interface PasswordCheck {
   scheme: "basic" | "digest";
   secret: NamespacedName;

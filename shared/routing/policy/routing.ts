@@ -35,7 +35,9 @@ export interface HeaderSource {
   configMap: NamespacedName;
   direction: "request" | "response";
   /** Reads a value. It throws InvalidValue. */
-  parseValue(text: string): Text;
+  parseValue(text: string, variables?: ReadonlySet<string>): Text;
+  /** Those that are defined beside the dialect's own. */
+  variables?: ReadonlySet<string>;
   /** Lower case. Left out, any name. */
   allowedNames?: string[];
   annotation?: string;

@@ -3,7 +3,7 @@ import { keyOf, type ObjectRef } from "../../base/objects.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import { backendDefaultsOf, type Rule, type ServiceTarget, type WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { type Block, canRefuse, refusalsOf } from "../../routing/program.ts";
+import { type Block, blocksOf, canRefuse, refusalsOf } from "../../routing/program.ts";
 import type { Host } from "./hosts.ts";
 import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";
@@ -71,6 +71,22 @@ function backendsOf(cluster: ClusterReader, route: Route): Pick<Rule, "backends"
   return { backends: withCanary(main, route), fallback };
 }
 
+/** The backends that snippets may choose. Another namespace's snippet cannot take a route's requests to its own. */
+function alternatesOf(host: Host, { ingress }: Route): Rule["alternates"] {
+  const { policy, ref } = ingress;
+  const programs = [host.policy.program ?? policy.host?.program, policy.program].filter((one) => one !== undefined);
+  const asked = programs.flatMap(blocksOf).flatMap(({ alternates = [] }) => alternates);
+  const entries = asked.flatMap(({ name, target, protocol }) => {
+    if (target.namespace !== ref.namespace) return [];
+    const isOwn = !protocol || protocol === (policy.protocol ?? "http");
+    const backend = isOwn
+      ? backendOf(ingress, target, policy)
+      : backendOf(ingress, target, { ...policy, protocol, fastcgi: undefined }, `:${protocol}`);
+    return [[name, backend] as const];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
 /** With only `/docs/` defined, nginx sends `/docs` there. */
 function redirectsBarePath({ routes, profile }: Host, { match, path }: Route): boolean {
   const isFolder = profile.slashRedirect && match === "prefix" && /.\/$/.test(path);
@@ -107,6 +123,7 @@ function policyOf(host: Host, route: Route): Policy {
   if (!target && policy.redirect) own.redirect = undefined;
   if (redirectsBarePath(host, route)) own.redirectsBarePath = true;
   if (target && websocketPaths && !websocketPaths.includes(path)) own.refusesWebSockets = true;
+  if (host.policy.externalAuth && !policy.externalAuth) own.externalAuth = host.policy.externalAuth;
   if (refusals.length > 0) own.otherRefusals = refusals;
   return Object.keys(own).length > 0 ? { ...policy, ...own } : policy;
 }
@@ -125,6 +142,7 @@ export function compileRule(cluster: ClusterReader, host: Host, route: Route): R
     except,
     policy: policyOf(host, route),
     setBy: ingress.setBy,
+    alternates: alternatesOf(host, route),
     ...backendsOf(cluster, route),
   };
 }

@@ -257,11 +257,11 @@ describe("safety", () => {
   test("a broken snippet closes its routes only if it could have guarded them", async () => {
     await lab.proxy.apply(
       inLocation("guard", "allow 192.0.2.0/42;\ndeny all;"),
-      inLocation("cosmetic", "add_header A b;\nsub_filter a b;"),
+      inLocation("cosmetic", "add_header A b;\nsubs_filter a b;"),
     );
     expect([await lab.proxy.status("guard.test"), await lab.proxy.status("cosmetic.test")]).toEqual([503, 200]);
     expect(await lab.proxy.finding("InvalidAnnotation", "cosmetic")).toContain(
-      "line 2: sub_filter: cannot be translated",
+      "line 2: subs_filter: cannot be translated",
     );
   });
 

@@ -45,8 +45,8 @@ function fetchAsText(source: string): Text | undefined {
 
 const hashKey: Parser<Text> = {
   accepts: "any mix of variables and text, or an HAProxy fetch such as src or req.hdr(X-User)",
-  parse(source) {
-    const text = fetchAsText(source) ?? translateVariables(source);
+  parse(source, notes) {
+    const text = fetchAsText(source) ?? translateVariables(source, notes);
     if (text.some((part) => typeof part === "string" && /["';\\{}#()]/.test(part))) {
       throw new InvalidValue("is neither text with variables nor a known fetch");
     }

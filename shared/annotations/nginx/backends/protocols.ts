@@ -3,7 +3,7 @@ import type { Protocol } from "../../../routing/policy.ts";
 import type { Text } from "../../../routing/text.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
 import { reference } from "../dialect.ts";
-import { translateVariables } from "../variables.ts";
+import { entryWithVariables } from "../variables.ts";
 
 const PROTOCOLS: Record<string, Protocol> = {
   HTTP: "http",
@@ -26,12 +26,17 @@ const protocol: Parser<Protocol | undefined> = {
 };
 
 /** shared/haproxy/features/fastcgi/fastcgi.lua gives these their values. */
-const FASTCGI_VARIABLES = new Set(["fastcgi_script_name", "fastcgi_path_info", "document_root", "request_filename"]);
+export const FASTCGI_VARIABLES = new Set([
+  "fastcgi_script_name",
+  "fastcgi_path_info",
+  "document_root",
+  "request_filename",
+]);
 
 /** One entry of a ConfigMap of FastCGI parameters. */
 function fastCgiParameter(value: string, name: string): Text {
   if (!/^[\w.-]{1,128}$/.test(name)) throw new InvalidValue("is not the name of a parameter");
-  return translateVariables(value.trim(), FASTCGI_VARIABLES);
+  return entryWithVariables(value, FASTCGI_VARIABLES);
 }
 
 export const protocolKey = key("backend-protocol", protocol, "What the pods speak; AUTO_HTTP follows the client.", {

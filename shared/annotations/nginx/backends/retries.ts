@@ -2,14 +2,14 @@ import { boolean, integer, listOf, oneOf } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
 import type { FieldPath } from "../../../routing/fields.ts";
 import { MOST_RETRIES } from "../../../routing/policy/backends.ts";
-import type { RetryCondition } from "../../../routing/policy.ts";
+import type { Retries, RetryCondition } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, inheritedKey } from "../../declare.ts";
 
 const STATUSES = [401, 403, 404, 408, 425, 429, 500, 501, 502, 503, 504];
 /** What "unlimited" comes to: a bound keeps a broken Service from multiplying its own load without end. */
 const RETRIES_FOR_UNLIMITED = 10;
 
-const condition = oneOf(
+export const retryCondition = oneOf(
   "error",
   "timeout",
   "invalid_header",
@@ -30,14 +30,32 @@ function countFor(tries: number | undefined, isNginx: boolean): number | undefin
   return tries && Math.min(isNginx ? tries - 1 : tries, MOST_RETRIES);
 }
 
+export function retriesFor(
+  { when = [], tries, window, anyMethod }: { when?: string[]; tries?: number; window?: number; anyMethod?: boolean },
+  isNginx: boolean,
+): Retries {
+  const on = when.flatMap((word) => conditionsFor(word, isNginx));
+  return {
+    count: when.includes("off") ? 0 : countFor(tries, isNginx),
+    on: on.length > 0 ? on : undefined,
+    anyMethod: anyMethod || when.includes("non_idempotent") || undefined,
+    window: window || undefined,
+  };
+}
+
 const reloads = "for a new combination of retry values";
 
 export const retries = defineFeature({
   title: "Retries",
   keys: {
-    when: inheritedKey("proxy-next-upstream", listOf(condition, " "), "When a request is tried again on another pod.", {
-      reloads,
-    }),
+    when: inheritedKey(
+      "proxy-next-upstream",
+      listOf(retryCondition, " "),
+      "When a request is tried again on another pod.",
+      {
+        reloads,
+      },
+    ),
     tries: inheritedKey(
       "proxy-next-upstream-tries",
       integer(0),
@@ -63,18 +81,11 @@ export const retries = defineFeature({
     anyMethod: "retries.anyMethod",
   },
   translate({ when = [], tries, window, anyMethod }, context) {
-    const isNginx = context.profile.conventions === "ingress-nginx";
-    const on = when.flatMap((word) => conditionsFor(word, isNginx));
     const fields: FieldPath[] = ["retries.on"];
     if (when.includes("off")) fields.push("retries.count");
     if (when.includes("non_idempotent")) fields.push("retries.anyMethod");
     context.sets("when", fields);
-    const wanted = {
-      count: when.includes("off") ? 0 : countFor(tries, isNginx),
-      on: on.length > 0 ? on : undefined,
-      anyMethod: anyMethod || when.includes("non_idempotent") || undefined,
-      window: window || undefined,
-    };
+    const wanted = retriesFor({ when, tries, window, anyMethod }, context.profile.conventions === "ingress-nginx");
     return Object.values(wanted).some((value) => value !== undefined) ? { retries: wanted } : {};
   },
 });

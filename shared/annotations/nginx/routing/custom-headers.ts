@@ -5,7 +5,7 @@ import type { HeaderChange } from "../../../routing/program.ts";
 import type { Text } from "../../../routing/text.ts";
 import { configMapKey, defineFeature, key, type Reference } from "../../declare.ts";
 import { nginx, reference } from "../dialect.ts";
-import { translateVariables } from "../variables.ts";
+import { entryWithVariables } from "../variables.ts";
 
 function literal(text: string): Text {
   return [singleLine.parse(text, NO_NOTES)];
@@ -73,9 +73,13 @@ export const customHeaders = defineFeature({
     const allowedNames = [...allowed, ...context.settings.nginx.allowedResponseHeaders].map((name) =>
       name.toLowerCase(),
     );
+    const ofAdmin = {
+      parseValue: entryWithVariables,
+      variables: (sentByAll || addedToAll) && context.definedVariables(),
+    };
     const sources: HeaderSource[] = [];
-    if (sentByAll) sources.push({ configMap: sentByAll, direction: "request", parseValue: translateVariables });
-    if (addedToAll) sources.push({ configMap: addedToAll, direction: "response", parseValue: translateVariables });
+    if (sentByAll) sources.push({ configMap: sentByAll, direction: "request", ...ofAdmin });
+    if (addedToAll) sources.push({ configMap: addedToAll, direction: "response", ...ofAdmin });
     if (own) {
       const annotation = `${nginx.prefix}custom-headers`;
       sources.push({ configMap: own, direction: "response", parseValue: literal, allowedNames, annotation });

@@ -1,16 +1,19 @@
-import { isDeepStrictEqual } from "node:util";
 import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import { mergePolicies, pathsIn } from "../../../routing/fields.ts";
 import type { Policy } from "../../../routing/policy.ts";
-import { defineFeature, inertKey, key, type TranslationContext } from "../../declare.ts";
-import { readTimeoutKey, sendTimeoutKey } from "../backends/timeouts.ts";
-import { bodySizeKey } from "../guards/body-size.ts";
-import { emptyBlock } from "./scope.ts";
-import { type Directive, parseSnippet } from "./syntax.ts";
-import { localsOf, translateSnippet } from "./translate.ts";
+import { configMapKey, defineFeature, inertKey, key, REMARKS, type TranslationContext } from "../../declare.ts";
+import { FASTCGI_VARIABLES, protocolKey } from "../backends/protocols.ts";
+import { type AdminSnippets, adminSnippetsOf } from "./admin.ts";
+import { besideAnnotations, inheritedPolicy } from "./beside-annotations.ts";
+import { initialSteps, localsOf } from "./locals.ts";
+import { programOf, type Reading, readSnippet, translateReading } from "./reading.ts";
+import type { Surroundings } from "./scope.ts";
+import { allOf } from "./syntax.ts";
+import type { SnippetTranslation } from "./translate.ts";
 
 type Field = "server" | "location";
 type Context = TranslationContext<Field>;
+type Others = Pick<Context, "peek">;
 
 const source: Parser<string> = {
   accepts: "the nginx directives that docs/nginx-snippets.md lists",
@@ -18,101 +21,134 @@ const source: Parser<string> = {
   parse: (text) => text,
 };
 
-/** A broken snippet with any of these words may have been keeping someone out. */
-export const COULD_GUARD =
-  /\b(allow|deny|return|rewrite|if|location|internal|satisfy|acl|(http|tcp)-request|valid_referers|(auth|limit|ssl|modsecurity|secure_link|js)\w*|\w+_by_lua\w*|\w+_input_headers)(?![\w-])/;
-
 /** No nginx directive has a hyphen or one of these names. None of them starts a section. */
 const HAPROXY_LINE =
   /^\s*((http|tcp|hash|stick|retry|default|use|force|ignore|errorfile)-[a-z-]+|acl|balance|compression|cookie|errorfile|errorloc|filter|fullconn|no option|option|redirect|retries|stick|timeout)\s/;
 
-/** nginx directives, and the HAProxy lines among them. Undefined if the snippet cannot be read. */
-function read(field: Field, text: string, context: Context): { directives: Directive[]; raw: string[] } | undefined {
-  const mode = context.settings.nginx.snippets;
+/** nginx directives, and the HAProxy lines among them. */
+function read(field: Field, text: string, mode: Context["settings"]["nginx"]["snippets"]): Reading & { raw: string[] } {
   const lines = text.split(/\r\n|[\r\n]/);
   const isRaw = (line: string): boolean => field === "location" && HAPROXY_LINE.test(line) && !/;\s*$/.test(line);
   const firstRaw = lines.findIndex(isRaw) + 1;
-  try {
-    if (mode === "off")
-      throw new InvalidValue("snippets are turned off", "Use annotations, or ask the admin about nginx.snippets.");
-    if (firstRaw > 0 && mode !== "raw") {
-      const cause = `line ${firstRaw}: ${lines[firstRaw - 1]?.trim().split(/\s/)[0]} is an HAProxy directive`;
-      throw new InvalidValue(cause, "Ask the admin for a custom annotation, or for nginx.snippets: raw.", firstRaw);
-    }
-    return {
-      directives: parseSnippet(lines.map((line) => (isRaw(line) ? "" : line)).join("\n")),
-      raw: lines.filter(isRaw),
-    };
-  } catch (error) {
-    if (!(error instanceof InvalidValue)) throw error;
-    context.reject(field, error.message, error.remedy, error.line);
-    return undefined;
+  const refused = (fault: InvalidValue) => ({ text, directives: [], raw: [], fault });
+  if (mode === "off")
+    return refused(
+      new InvalidValue("snippets are turned off", "Use annotations, or ask the admin about nginx.snippets."),
+    );
+  if (firstRaw > 0 && mode !== "raw") {
+    const cause = `line ${firstRaw}: ${lines[firstRaw - 1]?.trim().split(/\s/)[0]} is an HAProxy directive`;
+    return refused(
+      new InvalidValue(cause, "Ask the admin for a custom annotation, or for nginx.snippets: raw.", firstRaw),
+    );
+  }
+  const reading = readSnippet(lines.map((line) => (isRaw(line) ? "" : line)).join("\n"));
+  return { ...reading, text, raw: reading.fault ? [] : lines.filter(isRaw) };
+}
+
+function routesOf({ object: { metadata, spec } }: Context): ReturnType<Surroundings["routes"]> {
+  const entries = (spec?.rules ?? []).flatMap(({ http }) => http?.paths ?? []);
+  return [...entries, { path: "", backend: spec?.defaultBackend }].flatMap(({ path = "/", backend }) => {
+    const { name, port } = backend?.service ?? {};
+    return name
+      ? { path, target: { namespace: metadata.namespace ?? "", name, port: port?.name || port?.number } }
+      : [];
+  });
+}
+
+function surroundingsOf(readings: readonly Reading[], context: Context): Surroundings {
+  const directives = allOf(readings.flatMap((one) => one.directives));
+  const protocol = context.peek(protocolKey) ?? "";
+  return {
+    followsNginx: context.profile.conventions === "ingress-nginx",
+    isAdmins: false,
+    module: protocol === "fastcgi" ? protocol : protocol.startsWith("h2") ? "grpc" : "proxy",
+    directives,
+    locals: new Set(localsOf(directives)),
+    defines: (name) => FASTCGI_VARIABLES.has(name) || context.definedVariables().has(name),
+    routes: () => routesOf(context),
+    clusterDomain: context.settings.dns.clusterDomain,
+  };
+}
+
+function report(field: Field, { remarks }: SnippetTranslation, context: Context): void {
+  for (const { kind, cause, remedy, line } of remarks) {
+    if (kind === "error") context.reject(field, cause, remedy ?? "Correct or remove it.", line);
+    else context.report(REMARKS[kind][0], REMARKS[kind][1], field, { cause, remedy, line });
   }
 }
 
-/** In nginx these values stand in each location, so no snippet can lower the timeouts or the body size that they set. */
-function yieldToAnnotations(policy: Policy, context: Context): void {
-  const { timeouts } = policy;
-  if (timeouts?.server) {
-    const longest = Math.max(timeouts.server, context.peek(readTimeoutKey) ?? 0, context.peek(sendTimeoutKey) ?? 0);
-    policy.timeouts = { ...timeouts, server: longest, tunnel: longest };
-  }
-  const limit = context.peek(bodySizeKey);
-  if (policy.bodyLimit && limit !== undefined) policy.bodyLimit = limit && Math.max(limit, policy.bodyLimit);
-}
-
-function policyOf(
-  field: Field,
-  text: string,
-  snippet: ReturnType<typeof read>,
-  locals: Set<string>,
-  context: Context,
-): Policy {
-  const { block, policy, errors, skipped } = translateSnippet(snippet?.directives ?? [], locals);
-  for (const { cause, remedy = "Correct or remove it.", line } of errors) context.reject(field, cause, remedy, line);
-  for (const { name, line } of skipped) {
-    context.noEffect(field, `line ${line}: ${name} only tunes nginx, and is skipped`, "Remove it.", line);
-  }
-  const isBroken = !snippet || errors.length > 0;
-  if (isBroken && !COULD_GUARD.test(text)) return {};
-  yieldToAnnotations(policy, context);
-  const own = isBroken
-    ? { closed: true as const }
-    : { program: isDeepStrictEqual(block, emptyBlock()) ? undefined : block };
-  const rawBackendLines = snippet?.raw.length ? snippet.raw : undefined;
-  const whole = { ...policy, ...(field === "server" ? { host: own } : own), rawBackendLines };
+function policyOf(field: Field, translation: SnippetTranslation, raw: string[], context: Context): Policy {
+  report(field, translation, context);
+  const policy = besideAnnotations(field, translation, adminSnippetsIn(context), context);
+  const own = translation.hasBrokenGuard || !policy ? { closed: true as const } : { program: programOf(translation) };
+  const ofHost = { host: { ...policy?.host, ...own, externalAuth: policy?.externalAuth } };
+  const whole = {
+    ...policy,
+    ...(field === "server" ? ofHost : own),
+    rawBackendLines: raw.length > 0 ? raw : undefined,
+  };
   context.sets(field, pathsIn(whole));
   return whole;
 }
 
+const adminKey = (level: "http" | "server" | "location", description: string) =>
+  configMapKey(`${level}-snippet`, source, description, {
+    remarks: (others) => adminSnippetsIn(others).translations[level],
+  });
+
+const keys = {
+  location: key("configuration-snippet", source, "nginx directives for the Ingress's paths, which hawser translates.", {
+    reloads: "only for HAProxy directives under `nginx.snippets: raw`",
+  }),
+  server: key(
+    "server-snippet",
+    source,
+    "nginx directives for the whole host, which hawser translates; the oldest Ingress's count.",
+  ),
+  stream: inertKey(
+    "stream-snippet",
+    "TCP and UDP listeners belong to the admin, not to an Ingress.",
+    "Use the tcp-services ConfigMap.",
+  ),
+  allHttp: adminKey("http", "Variables from `map` and `geo`, and nginx directives that every host inherits."),
+  allServers: adminKey("server", "nginx directives for every host, after its own server-snippet."),
+  allLocations: adminKey("location", "nginx directives for every path, after its own configuration-snippet."),
+};
+
+function adminSnippetsIn(others: Others): AdminSnippets {
+  const [http, server, location] = [keys.allHttp, keys.allServers, keys.allLocations].map((one) => others.peek(one));
+  return adminSnippetsOf({ http, server, location });
+}
+
 export const snippets = defineFeature({
   title: "Snippets",
-  keys: {
-    location: key(
-      "configuration-snippet",
-      source,
-      "nginx directives for the Ingress's paths, which hawser translates.",
-      { reloads: "only for HAProxy directives under `nginx.snippets: raw`" },
-    ),
-    server: key(
-      "server-snippet",
-      source,
-      "nginx directives for the whole host, which hawser translates; the oldest Ingress's count.",
-    ),
-    stream: inertKey(
-      "stream-snippet",
-      "TCP and UDP listeners belong to the admin, not to an Ingress.",
-      "Use the tcp-services ConfigMap.",
-    ),
-  },
+  keys,
   // What a snippet sets depends on its directives.
   sets: { location: [], server: [] },
+  variables(others) {
+    const texts = [keys.server, keys.location].map((one) => others.peek(one));
+    return new Set([
+      ...adminSnippetsIn(others).names,
+      ...localsOf(allOf(texts.flatMap((text) => readSnippet(text).directives))),
+    ]);
+  },
   translate(values, context) {
+    const inherited = inheritedPolicy(adminSnippetsIn(context), context);
     const written = (["server", "location"] as const).flatMap((field) => {
       const text = values[field];
-      return text === undefined ? [] : [{ field, text, snippet: read(field, text, context) }];
+      return text === undefined ? [] : [{ field, ...read(field, text, context.settings.nginx.snippets) }];
     });
-    const locals = new Set(written.flatMap(({ snippet }) => localsOf(snippet?.directives ?? [])));
-    return mergePolicies(written.map(({ field, text, snippet }) => policyOf(field, text, snippet, locals, context)));
+    if (written.length === 0) return inherited;
+    const around = surroundingsOf(written, context);
+    const own = written.map((reading, position) => {
+      const translation = translateReading(reading, reading.field, around);
+      if (position === 0) translation.block.steps.unshift(...initialSteps(around));
+      return policyOf(reading.field, translation, reading.raw, context);
+    });
+    return mergePolicies([inherited, ...own]);
+  },
+  translateGlobal({ allHttp: http, allServers: server, allLocations: location }) {
+    const { programs, variables } = adminSnippetsOf({ http, server, location });
+    return http || server || location ? { programs, variables } : {};
   },
 });

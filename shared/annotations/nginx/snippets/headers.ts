@@ -2,13 +2,17 @@ import { changeableHeader } from "../../../base/headers.ts";
 import { InvalidValue, integer, listOf, NO_NOTES } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
 import type { HeaderChange } from "../../../routing/program.ts";
-import { expectArguments, type Scope, type Translators } from "./scope.ts";
+import type { Text } from "../../../routing/text.ts";
+import { expectArguments, isInLocation, type Scope, type Translators } from "./scope.ts";
 
 /** Without `always`, nginx adds a header only to these. */
 const SUCCESSES = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
 
 /** HAProxy manages these for each connection. Snippets set them to make nginx pass WebSockets and keep connections. */
 const HOP_BY_HOP = /^(connection|upgrade|keep-alive|te)$/i;
+
+/** ingress-nginx sets these in each of its locations. */
+const OF_THE_TEMPLATE = /^(host|x-(request-id|real-ip|scheme|forwarded-(for|host|port|proto|scheme)))$/i;
 
 function nameOf(text = ""): string {
   try {
@@ -45,32 +49,52 @@ function moreHeaders(args: string[], scope: Scope, action: "set" | "remove"): He
   }
   expectArguments(pairs, 1, Number.POSITIVE_INFINITY);
   return pairs.map((pair) => {
-    const [name, ...value] = pair.split(":");
+    // For the module, a space ends the name as well.
+    const [, name, colon, value = ""] = /^\s*([^\s:]*)\s*(:?)(.*)$/s.exec(pair) ?? [];
+    if (!colon && value) scope.remark("nonstandard", `${nameOf(name)} has no colon after it`, "Add the colon.");
     return {
       action,
       name: nameOf(name),
-      ...(action === "set" && { value: headerValue(value.join(":"), scope) }),
+      ...(action === "set" && { value: headerValue(value, scope) }),
       ...filters,
     };
   });
 }
 
+/** Where the value cannot be translated, the header is still removed, so that the pod does not believe the client's. */
 function setRequestHeader(args: string[], scope: Scope): void {
-  const [name = "", value] = expectArguments(args, 2);
-  if (!HOP_BY_HOP.test(name))
-    scope.block.requestHeaders.push({ action: "set", name: nameOf(name), value: headerValue(value, scope) });
+  const [written = "", value] = expectArguments(args, 2);
+  if (HOP_BY_HOP.test(written)) return;
+  const isAgain = scope.block.requestHeaders.some(({ name }) => name.toLowerCase() === written.toLowerCase());
+  const change: HeaderChange = { action: isAgain && !/^host$/i.test(written) ? "add" : "set", name: nameOf(written) };
+  if (scope.followsNginx && !isInLocation(scope)) {
+    // Only a location that has none of its own takes these over, and each of ingress-nginx's has some.
+    scope.inheritedHeaders.push({ ...change, value: headerValue(value, scope) });
+    if (!scope.directives.some(({ name }) => name.endsWith("_pass")))
+      scope.skip("holds in no location of an Ingress", "Move it to configuration-snippet, or remove it.");
+    return;
+  }
+  if (!/^host$/i.test(written)) scope.block.requestHeaders.push(change);
+  change.value = headerValue(value, scope);
+  if (/^host$/i.test(written)) scope.block.requestHeaders.push(change);
+  if (scope.level === "location" && OF_THE_TEMPLATE.test(written)) scope.differs("replacedHeader");
 }
 
 function hideHeader(args: string[], { block }: Scope): void {
   block.responseHeaders.push({ action: "hide", name: nameOf(expectArguments(args, 1)[0]) });
 }
 
-function cacheControlFor(time: string): string {
-  if (time === "epoch" || time.startsWith("-")) return "no-cache";
-  if (time === "max") return "max-age=315360000";
-  const [, count, unit = ""] = /^\+?(\d+)([wMy])$/.exec(time) ?? [];
-  const days = Number(count) * ({ w: 7, M: 30, y: 365 }[unit] ?? 0);
-  return `max-age=${Math.round(duration("s").parse(count ? `${days}d` : time, NO_NOTES) / 1000)}`;
+/** The values of Cache-Control and Expires. */
+function expiryFor(time: string): [string, Text] {
+  if (time === "epoch") return ["no-cache", ["Thu, 01 Jan 1970 00:00:01 GMT"]];
+  if (time === "max") return ["max-age=315360000", ["Thu, 31 Dec 2037 23:55:55 GMT"]];
+  const [, sign, amount = ""] = /^([+-]?)(.*)$/s.exec(time) ?? [];
+  const inDays = amount.replace(
+    /(\d+)([wMy])/g,
+    (_, count, unit: "w" | "M" | "y") => `${count * { w: 7, M: 30, y: 365 }[unit]}d`,
+  );
+  const seconds = Math.round(duration("s").parse(inDays, NO_NOTES) / 1000) * (sign === "-" ? -1 : 1);
+  return [seconds < 0 ? "no-cache" : `max-age=${seconds}`, [{ value: "expiry", name: String(seconds) }]];
 }
 
 export const headerDirectives: Translators = {
@@ -97,22 +121,25 @@ export const headerDirectives: Translators = {
   more_set_input_headers: (args, scope) => addAll(scope.block.requestHeaders, moreHeaders(args, scope, "set")),
   more_clear_input_headers: (args, scope) => addAll(scope.block.requestHeaders, moreHeaders(args, scope, "remove")),
   proxy_set_header: setRequestHeader,
-  grpc_set_header: setRequestHeader,
   proxy_hide_header: hideHeader,
-  grpc_hide_header: hideHeader,
-  fastcgi_hide_header: hideHeader,
   proxy_pass_header(args, { policy }) {
     if (nameOf(expectArguments(args, 1)[0]).toLowerCase() === "server") policy.hidesServerHeader = false;
   },
-  expires(args, { block }) {
-    const [time = ""] = expectArguments(args, 1);
-    if (time !== "off")
-      block.responseHeaders.push({
-        action: "set",
-        name: "Cache-Control",
-        value: [cacheControlFor(time)],
-        statuses: SUCCESSES,
-      });
+  expires(args, scope) {
+    const [time = ""] = expectArguments(args, 1, 2);
+    if (time === "off") return;
+    if (/^(modified$|@|\$)/.test(time))
+      return scope.skip("takes only a fixed time here", "Set Cache-Control with add_header.");
+    const [cacheControl, expires] = expiryFor(expectArguments(args, 1).join());
+    scope.block.responseHeaders.push(
+      { action: "set", name: "Cache-Control", value: [cacheControl], statuses: SUCCESSES },
+      { action: "set", name: "Expires", value: expires, statuses: SUCCESSES },
+    );
+  },
+  charset(args, { block }) {
+    const [name = ""] = expectArguments(args, 1);
+    if (!/^[\w-]+$/.test(name)) throw new InvalidValue("not the name of a character set");
+    block.charset = name === "off" ? "" : name;
   },
   default_type(args, { block }) {
     const [type = ""] = expectArguments(args, 1);

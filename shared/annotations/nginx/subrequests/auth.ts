@@ -2,7 +2,7 @@ import { changeableHeader } from "../../../base/headers.ts";
 import { boolean, integer, listOf, matching, type Parser } from "../../../base/parser.ts";
 import type { ExternalAuth, TargetUrl } from "../../../routing/policy.ts";
 import { isOwnHost } from "../../../routing/target-url.ts";
-import { filledWith, literalOf, type Text } from "../../../routing/text.ts";
+import { filledWith, literalOf, type Text, type TextMap } from "../../../routing/text.ts";
 import type { Profile } from "../../../settings/profiles.ts";
 import {
   configMapKey,
@@ -17,7 +17,7 @@ import {
   type Values,
 } from "../../declare.ts";
 import { reference } from "../dialect.ts";
-import { translateVariables, withVariables } from "../variables.ts";
+import { entryWithVariables, translateVariables, withVariables } from "../variables.ts";
 import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cache.ts";
 import { authMethod, authSnippet } from "./auth-snippet.ts";
 import { isAllowedTarget, targetUrl } from "./target-url.ts";
@@ -141,7 +141,7 @@ type Field = keyof typeof keys;
 
 const NEED_URL = (Object.keys(keys) as Field[]).filter((field) => field !== "usesGlobal" && !keys[field].noEffect);
 
-const headerValue = (value: string): Text => translateVariables(value.trim());
+const headerValue: TextMap["parse"] = (value, _, variables) => entryWithVariables(value, variables);
 
 /** A URL that already has the parameter is left alone. */
 function withReturnAddress(signIn: Text, parameter: string): Text {
@@ -177,12 +177,17 @@ function globalAuthOf(context: TranslationContext<Field>): ExternalAuth | undefi
   return externalAuthOf(url, Object.fromEntries(values), true, context.profile);
 }
 
+/** Whether the Ingress has an auth-url, of its own or the admin's. */
+export function hasAuthUrl(others: Pick<TranslationContext, "peek">): boolean {
+  return !!(others.peek(keys.url) ?? (others.peek(keys.usesGlobal) !== false && others.peek(GLOBAL.url)));
+}
+
 function checkSnippet({ snippet }: Values<typeof keys>, context: TranslationContext<Field>): void {
   if (snippet && context.settings.nginx.snippets === "off") {
     context.reject("snippet", "snippets are turned off", "Use auth-proxy-set-headers, or ask for nginx.snippets.");
   }
-  for (const { name, line } of snippet?.ignored ?? []) {
-    context.noEffect("snippet", `${name} only tunes nginx`, "Remove it.", line);
+  for (const { name, line, cause, remedy } of snippet?.ignored ?? []) {
+    context.noEffect("snippet", `${name} ${cause}`, remedy, line);
   }
 }
 
@@ -190,6 +195,7 @@ export const externalAuth = defineFeature({
   title: "External authentication",
   keys,
   sets: "externalAuth",
+  variables: (others) => new Set([keys.snippet, GLOBAL.snippet].flatMap((one) => others.peek(one)?.variables ?? [])),
   translate(values, context) {
     const { url, headerMap, keepAlive = 1, requestsPerConnection } = values;
     checkSnippet(values, context);
@@ -206,7 +212,7 @@ export const externalAuth = defineFeature({
     return {
       externalAuth: {
         ...externalAuthOf(url, { ...values, cacheKey }, false, context.profile),
-        requestHeaderMap: source && { ...source, parse: headerValue },
+        requestHeaderMap: source && { ...source, parse: headerValue, variables: context.definedVariables() },
         requestsPerConnection: Math.min(keepAlive, requestsPerConnection ?? 1) <= 0 ? 1 : requestsPerConnection,
       },
     };

@@ -1,5 +1,5 @@
 import { isHostname, isLocalTarget, parseAddress } from "../../../base/addresses.ts";
-import { InvalidValue, type Parser } from "../../../base/parser.ts";
+import { InvalidValue, type ParseNotes, type Parser } from "../../../base/parser.ts";
 import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, isOwnHost } from "../../../routing/target-url.ts";
 import { filledWith, literalOf, type Text } from "../../../routing/text.ts";
@@ -11,10 +11,10 @@ const urlText = withVariables("a URL", /[\s"'\\{}#;<>]/);
 const SCHEME = /^(?:(https?)|\$\{?(?:pass_access_)?scheme\}?):\/\//i;
 const PATH_START = /[/?]|\$\{?(?:request_uri|uri|document_uri|is_args)\b/;
 
-function hostOf(source: string): Text {
+function hostOf(source: string, notes: ParseNotes): Text {
   const address = parseAddress(source.replace(/^\[(.*:.*)\]$/, "$1"));
   if (address && source.includes(":") === source.startsWith("[")) return [address.toString()];
-  const host = translateVariables(source).map((part) => {
+  const host = translateVariables(source, notes).map((part) => {
     if (typeof part === "string") return part.toLowerCase();
     if ("route" in part) return part;
     if (part.value === "host" || part.value === "hostHeader") return { value: "host" as const };
@@ -37,9 +37,9 @@ export const targetUrl: Parser<TargetUrl> = {
     if (port && (Number(port) < 1 || Number(port) > 65_535)) throw new InvalidValue("has a port outside 1 to 65535");
     return {
       ...(scheme && { scheme: scheme.toLowerCase() === "https" ? "https" : "http" }),
-      host: hostOf(host),
+      host: hostOf(host, notes),
       ...(port && { port: Number(port) }),
-      path: translateVariables(rest.slice(authority.length)),
+      path: translateVariables(rest.slice(authority.length), notes),
     };
   },
 };

@@ -42,13 +42,16 @@ local function set_identity(txn, names, headers)
 end
 
 -- For the header directives of snippets. In these values, a response's header is one of the service's answer.
-local function set_variables(txn, variables, headers)
+local function set_variables(txn, variables, answer)
   local state = hawser.state(txn)
   state.locals = state.locals or {}
   for _, variable in ipairs(variables) do
     local parts = {}
     for position, part in ipairs(variable.value) do
-      parts[position] = part.value == "responseHeader" and table.concat(headers[part.name] or {}, ", ") or part
+      parts[position] = part.value == "responseHeader" and table.concat(answer.headers[part.name] or {}, ", ")
+        or part.value == "responseCookie" and (text.set_cookie(answer.headers["set-cookie"], part.name) or "")
+        or part.value == "status" and tostring(answer.status)
+        or part
     end
     state.locals[variable.name] = text.expand(txn, parts)
   end
@@ -145,11 +148,11 @@ local function verdict_of(txn, auth)
     return "failed"
   end
   if answer.headers["set-cookie"] then keep_cookies(txn, auth.check, answer.headers["set-cookie"]) end
+  if auth.variables then set_variables(txn, auth.variables, answer) end
   if answer.status < 200 or answer.status > 299 then return refusal(txn, auth.check, answer) end
   -- The rules compare only Authorization and cookies, so they get no answer that other credentials may have earned.
   if is_named then recall.remember(txn, auth.identityHeaders, answer) end
   set_identity(txn, auth.identityHeaders, answer.headers)
-  if auth.variables then set_variables(txn, auth.variables, answer.headers) end
   if auth.satisfyAny then txn:set_var("txn.satisfied", true) end
   return "pass"
 end

@@ -54,7 +54,9 @@ function headersFrom(route: RouteBuilder, source: TextMap): ExternalAuth["reques
   if (!configMap) return close("ConfigMapNotFound", "does not exist");
   return Object.entries(configMap.data ?? {}).flatMap(([name, value]) => {
     try {
-      return [{ name: headerName.parse(name, NO_NOTES).toLowerCase(), value: source.parse(value, name) }];
+      return [
+        { name: headerName.parse(name, NO_NOTES).toLowerCase(), value: source.parse(value, name, source.variables) },
+      ];
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       return close("InvalidConfigMap", `has a bad entry ${quote(name)} (${error.message})`);

@@ -1,5 +1,6 @@
 -- Replaces errors by pages from the default backend. Where no page can be had, the original goes on.
 local hawser = require("hawser")
+local program_pages = require("program_pages")
 local subrequest = require("subrequest")
 local text = require("text")
 local upstream = require("upstream")
@@ -62,7 +63,9 @@ core.register_action("error_page", { "http-res" }, function(txn)
 end)
 
 core.register_action("denial_page", { "http-req" }, function(txn, status)
-  serve(txn, tonumber(status), true, { ["www-authenticate"] = status == "401" and txn:get_var("req.challenge") or nil })
+  local kept = { ["www-authenticate"] = status == "401" and txn:get_var("req.challenge") or nil }
+  program_pages.serve(txn, tonumber(status), kept)
+  serve(txn, tonumber(status), true, kept)
 end, 1)
 
 core.register_action("unavailable_page", { "http-req" }, function(txn)

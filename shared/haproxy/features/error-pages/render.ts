@@ -4,6 +4,7 @@ import { ERROR_PAGE_MAP, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { meterIf } from "../meter/render.ts";
+import { pagedStatuses } from "../programs/render.ts";
 import { serviceDestination } from "../relay/destination.ts";
 
 /** Has `status|route` for each response of a backend that is replaced. */
@@ -41,7 +42,7 @@ export const errorPages: TrafficFeature = {
       return;
     }
     route.flag("route_error_pages");
-    route.value(ERROR_PAGE_MAP, pages.statuses.join());
+    route.value(ERROR_PAGE_MAP, [...pages.statuses, ...pagedStatuses(route)].join());
     for (const status of pages.coversBackend ? pages.statuses : []) {
       route.entry(INTERCEPT_MAP, `${status}|${route.key}`, 1);
     }

@@ -1,6 +1,13 @@
 -- Carries out each `HeaderChange` of shared/routing/program.ts: the route's own, then those of its snippets.
+local blocks = require("blocks")
 local hawser = require("hawser")
 local text = require("text")
+
+-- Those to which nginx adds a character set.
+local TEXT_TYPES = {}
+for name in ("text/html text/xml text/plain text/vnd.wap.wml application/javascript application/rss+xml"):gmatch("%S+") do
+  TEXT_TYPES[name] = true
+end
 
 -- The headers of the request ("req") or of the response ("res") that is passing through HAProxy.
 local function passing(txn, side)
@@ -68,7 +75,17 @@ local function blocks_of(txn)
   return run and run.blocks or {}
 end
 
+local function name_charset(txn, message)
+  local run = hawser.state(txn).run
+  local charset = run and blocks.innermost(run, "charset") or ""
+  local _, content_type = next(charset ~= "" and message.all()["content-type"] or {})
+  if content_type and TEXT_TYPES[content_type:lower()] then
+    message.set("content-type", content_type .. "; charset=" .. charset)
+  end
+end
+
 local function change_response(txn, message, status)
+  name_charset(txn, message)
   hawser.state(txn).status = status
   local changes, added = { hawser.data(txn, "response-headers") or {} }, {}
   for _, block in ipairs(blocks_of(txn)) do

@@ -13,7 +13,7 @@ import type { Trace } from "../../explain/trace.ts";
 import { backendValue, routeValue, script, type TrafficFeature } from "../../feature.ts";
 import { type ProxyRule, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
-import { programsOf } from "../programs/render.ts";
+import { programsOf } from "../programs/blocks.ts";
 
 /** Headers that have a map of their own, keyed by backend, so that a fixed value needs no script. */
 const UPSTREAM_HEADERS = {
@@ -64,7 +64,13 @@ function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] 
           "Ask the admin to add it to nginx.allowedResponseHeaders.",
         );
       }
-      return [{ action: "set", name: changeableHeader.parse(name, NO_NOTES), value: source.parseValue(text.trim()) }];
+      return [
+        {
+          action: "set",
+          name: changeableHeader.parse(name, NO_NOTES),
+          value: source.parseValue(text.trim(), source.variables),
+        },
+      ];
     } catch (error) {
       if (!(error instanceof InvalidValue)) throw error;
       warn("InvalidHeader", `has the entry ${quote(name)}, which is skipped: ${error.message}`, error.remedy);

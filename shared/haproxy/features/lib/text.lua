@@ -52,7 +52,68 @@ local function capture(txn, number)
   return captures and captures[tonumber(number) + 1]
 end
 
-local function assigned(txn, name) return (hawser.state(txn).locals or {})[name] end
+local parsed = hawser.cached(4096, function(address) return core.parse_addr(address) or false end)
+
+-- False for text that is no address.
+function text.parse_address(address)
+  return address:find("^[%x:.]+$") and address:find("[:.]") and parsed((address:gsub("^::ffff:([%d.]+)$", "%1"))) or false
+end
+
+function text.is_within(address, network)
+  local own = text.parse_address(address)
+  return own and core.match_addr(own, parsed(network.address .. "/" .. network.prefix))
+end
+
+-- The value of a `DerivedVariable` of shared/routing/program.ts.
+local function derive(txn, definition)
+  local subject, state = text.expand(txn, definition.subject), hawser.state(txn)
+  for _, entry in ipairs(definition.networks or {}) do
+    if text.is_within(subject, entry.network) then return text.expand(txn, entry.value) end
+  end
+  local exact = definition.exact and definition.exact[subject:lower()]
+  for _, entry in ipairs(not exact and subject ~= "" and definition.patterns or {}) do
+    local captures, earlier = hawser.match(entry.pattern, subject), state.captures
+    if captures then
+      state.captures = captures
+      local value = text.expand(txn, entry.value)
+      state.captures = earlier
+      return value
+    end
+  end
+  return text.expand(txn, exact or definition.otherwise)
+end
+
+local function assigned(txn, name)
+  local state = hawser.state(txn)
+  state.locals = state.locals or {}
+  local definition = not state.locals[name] and not name:find(" ") and hawser.lookup("variable|" .. name)
+  if not definition then return state.locals[name] end
+  -- A definition that reads itself finds it empty.
+  state.locals[name] = ""
+  local value = derive(txn, definition)
+  state.locals[name] = not definition.isVolatile and value or nil
+  return value
+end
+
+-- The value that these lines of Set-Cookie give a cookie.
+function text.set_cookie(lines, name)
+  for _, line in ipairs(lines or {}) do
+    local value = pair_value(line:match("^[^;]*"), ";", name)
+    if value then return value end
+  end
+end
+
+local function response_cookie(txn, name)
+  local lines = {}
+  for position = 1, txn.f:res_fhdr_cnt("set-cookie") or 0 do lines[position] = txn.sf:res_fhdr("set-cookie", position) end
+  return text.set_cookie(lines, name)
+end
+
+local function auth_cookie(txn)
+  local lines = {}
+  while txn:get_var("txn.auth_cookie_" .. #lines + 1) do lines[#lines + 1] = txn:get_var("txn.auth_cookie_" .. #lines + 1) end
+  return table.concat(lines, ", ")
+end
 
 local function response_header(txn, name)
   local value = txn.sf:res_fhdr(name)
@@ -122,11 +183,15 @@ local readers = {
     return (hawser.unescape(certificate.escaped_pem(txn) or ""):gsub("\n$", ""):gsub("\n", " "))
   end,
   certificatePem = certificate.escaped_pem,
+  connectionUpgrade = function(txn) return header(txn, "upgrade") and "upgrade" end,
+  authCookie = auth_cookie,
 
   header = header,
   responseHeader = response_header,
   cookie = function(txn, name) return pair_value(header(txn, "cookie"), ";", name) end,
   argument = function(txn, name) return pair_value(query(txn), "&", name) end,
+  responseCookie = response_cookie,
+  expiry = function(_, seconds_ahead) return os.date("!%a, %d %b %Y %H:%M:%S GMT", core.now().sec + seconds_ahead) end,
   capture = capture,
   ["local"] = assigned,
   group = assigned,
@@ -146,9 +211,12 @@ function text.expand(txn, parts, escape)
   for position, part in ipairs(parts) do
     if type(part) == "string" then
       pieces[position] = part
-    else
+    elseif part.value then
       local value = text.read(txn, part.value, part.name)
       pieces[position] = escape and decoded[part.value] and escape(value) or value
+    else
+      -- Only a derived variable still has the route's values as variables.
+      pieces[position] = (hawser.data(txn, "route-values") or {})[part.route] or ""
     end
   end
   return table.concat(pieces)

@@ -2,7 +2,7 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
 import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
-import { mapFile, ownSocket } from "../../runtime.ts";
+import { mapFile, type OwnSocket, ownSocket } from "../../runtime.ts";
 
 /*
  * Only a Lua filter can count the bytes of a body, and a filter slows every request on its proxy. So the few requests
@@ -11,6 +11,8 @@ import { mapFile, ownSocket } from "../../runtime.ts";
 
 const VARIABLES_MAP = "backend-variables.map";
 const SERVER_HEADER = "x-hawser-server";
+/** On each answer that a pod gave. */
+const ANSWER_HEADER = "x-hawser-answer";
 
 /** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
 const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
@@ -28,9 +30,23 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
 }
 
 function sections({ runtime, point }: ConfigContext): Code {
-  const socket = ownSocket(runtime, "meter");
-  const shared = variablesIn([cfg`var(txn.backend_name) var(txn.flags)`, ...point("backend-defaults-")]);
+  const shared = variablesIn([
+    cfg`var(txn.backend_name) var(txn.flags) var(txn.substitutions)`,
+    ...point("backend-defaults-"),
+  ]);
   const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
+  const server = (name: OwnSocket): Code =>
+    cfg`server ${name} ${ownSocket(runtime, name)} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}`;
+  const frontend = (name: string, socket: OwnSocket, filter?: Code): Code => cfg`
+    frontend ${name} from hawser
+    bind ${ownSocket(runtime, socket)} mode 600 proto h2 accept-proxy
+    ${filter}
+    no log
+    timeout client ${LONGEST_TIMEOUT}
+    http-request lua.unpack_variables
+    http-response set-header ${ANSWER_HEADER} 1
+    http-after-response set-header ${SERVER_HEADER} %[srv_name]
+    ${USE_BACKEND}`;
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
   return cfg`
@@ -48,15 +64,14 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
-    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
+    http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
+    http-response del-header ${ANSWER_HEADER}
+    use-server rewriter if { var(txn.substitutions) -m found }
+    ${server("meter")}
+    ${server("rewriter")} weight 0
 
-    frontend metered from hawser
-    bind ${socket} mode 600 proto h2 accept-proxy
-    no log
-    timeout client ${LONGEST_TIMEOUT}
-    http-request lua.unpack_variables
-    http-after-response set-header ${SERVER_HEADER} %[srv_name]
-    ${USE_BACKEND}`;
+    ${frontend("metered", "meter")}
+    ${frontend("rewritten", "rewriter", cfg`filter lua.substituter`)}`;
 }
 
 export const meter: TrafficFeature = {

@@ -1,145 +1,135 @@
--- Runs what snippets were translated into: the `Block` of shared/routing/program.ts.
+-- Takes a request through the blocks that snippets were translated into, in nginx's order.
+local blocks = require("blocks")
 local hawser = require("hawser")
+local pages = require("program_pages")
 local routes = require("routes")
 local text = require("text")
 local urls = require("urls")
 
 local MOST_REROUTES = 10
+local UNLIMITED = 1 << 62
 
-local function holds(txn, condition)
-  local subject = text.expand(txn, condition.subject)
-  if condition.test == "set" then return subject ~= "" and subject ~= "0" end
-  if condition.test == "equals" then return (subject == text.expand(txn, condition.other)) ~= condition.negated end
-  local captures = hawser.match(condition.pattern, subject)
-  if captures and #captures > 1 then hawser.state(txn).captures = captures end
-  return (captures ~= nil) ~= condition.negated
+local function deny(txn, how)
+  if txn:get_var("txn.snippet_denies") ~= "always" then txn:set_var("txn.snippet_denies", how) end
 end
 
--- As nginx chooses a location: exact, else the first pattern, else the longest prefix.
-local function best_place(txn, places)
-  local path, longest = text.read(txn, "path"), nil
-  for _, place in ipairs(places) do
-    if place.match == "exact" and place.path == path then return place.block end
-    local is_prefix = place.match == "prefix" and path:sub(1, #place.path) == place.path
-    if is_prefix and (not longest or #place.path > #longest.path) then longest = place end
-  end
-  for _, place in ipairs(longest and longest.beatsPatterns and {} or places) do
-    local captures = place.pattern and hawser.match(place.pattern, path)
-    if captures then
-      hawser.state(txn).captures = captures
-      return place.block
-    end
-  end
-  return longest and longest.block
-end
-
--- Returns "answer", "stay" or "reroute" if a step ends the run. `run.blocks` collects the blocks that were entered.
-local function run_steps(txn, run, block)
+-- Tries the blocks of which only the refusals count, and returns the answer of one that refuses.
+local function refusal(txn, list)
   local state = hawser.state(txn)
-  table.insert(run.blocks, block)
-  for _, step in ipairs(block.steps) do
-    local ending
-    if step.action == "assign" then
-      state.locals[step.name] = text.expand(txn, step.value)
-    elseif step.action == "assignQuery" then
-      urls.set_query(txn, text.expand(txn, step.value))
-    elseif step.action == "stop" then
-      ending = "stay"
-    elseif step.action == "respond" then
-      local location = step.location and urls.location(txn, step.location)
-      run.answer = { status = step.status, location = location, body = step.body and text.expand(txn, step.body) }
-    elseif step.action == "branch" then
-      ending = holds(txn, step.condition) and run_steps(txn, run, step.block) or nil
-    else
-      local matched, location = urls.rewrite(txn, step)
-      run.is_rewritten = run.is_rewritten or matched
-      if location then run.answer = { status = step.redirect, location = location } end
-      ending = matched and step.afterwards ~= "continue" and step.afterwards or nil
+  for _, block in ipairs(list or {}) do
+    local run, locals, captures = { blocks = {} }, state.locals, state.captures
+    state.locals = {}
+    blocks.run_steps(txn, run, block)
+    local place = not run.answer and blocks.best_place(txn, block)
+    if place then blocks.enter(txn, run, place) end
+    local last = (run.entered or block).lastStep
+    if not run.answer and blocks.access(txn, run) == false then
+      deny(txn, "always")
+    elseif not run.answer and last then
+      blocks.take_step(txn, run, last)
     end
-    if run.answer then return "answer" end
-    if ending then return ending end
+    state.locals, state.captures = locals, captures
+    if run.answer and run.answer.status >= 400 then
+      run.answer.is_final = true
+      return run.answer
+    end
   end
-end
-
--- Enters a block: its best place, if it has one, runs instead of its steps.
-local function enter(txn, run, block)
-  local place = best_place(txn, block.places)
-  if not place then return run_steps(txn, run, block) end
-  table.insert(run.blocks, block)
-  return enter(txn, run, place)
 end
 
 -- Matches the rewritten path afresh, and returns that route's program.
 local function reroute(txn, run, program)
   run.is_rewritten = false
-  local path = routes.normalise(text.read(txn, "path"))
-  if path and routes.reroute(txn, path, program.regexFirst) then
-    hawser.state(txn).path = nil
-    local next_program = hawser.data(txn, "program") or { regexFirst = program.regexFirst }
-    -- The host's block differs from route to route, in its variables and its address lists.
-    if program.host and next_program.host then run.host_blocks[1] = next_program.host end
-    return next_program
+  local path, flags = routes.normalise(text.read(txn, "path")), txn:get_var("txn.flags")
+  local addressing = txn:get_var("txn.claimed_address") and hawser.data(txn, "forwarded-address")
+  if not (path and routes.reroute(txn, path, program.regexFirst)) then
+    run.answer = { status = path and 404 or 400 }
+    return program
   end
-  run.answer = { status = path and 404 or 400 }
-  return program
+  hawser.state(txn).path = nil
+  -- The other route's guards must not go by an address that only this one believes.
+  if addressing and addressing.id ~= (hawser.data(txn, "forwarded-address") or {}).id then
+    txn:set_var("txn.flags", flags)
+    run.answer = { status = 403, is_final = true }
+    return program
+  end
+  local next_program = hawser.data(txn, "program") or { regexFirst = program.regexFirst }
+  -- The host's block differs from route to route, in its variables and its address lists.
+  for position, block in ipairs(run.host_blocks) do
+    if block == program.host then run.host_blocks[position] = next_program.host or block end
+  end
+  return next_program
 end
 
-local function check_access(txn, run, program)
-  local rules, is_alternative = {}, false
-  for _, block in ipairs(run.blocks) do
-    if #block.access > 0 then
-      -- `satisfy any` does not reach into a place, whose rules stand alone.
-      rules, is_alternative = block.access, program.satisfyAny and (block == program.route or block == program.host)
-    end
+-- Runs the host's place, if there is one, and the route's block unless that place settles the request.
+local function enter_location(txn, run, program, place)
+  run.blocks, run.entered = table.move(run.host_blocks, 1, #run.host_blocks, 1, {}), nil
+  -- A place of the host is the more specific, so it comes last among the blocks, but its steps run first.
+  local inner = { blocks = {}, is_internal = run.is_internal }
+  local ending = place and blocks.enter(txn, inner, place)
+  run.answer, run.is_rewritten, run.is_internal = inner.answer, inner.is_rewritten, inner.is_internal
+  local is_settled = blocks.innermost(inner, "passesOn") or (inner.entered and inner.entered.lastStep)
+  if is_settled then
+    run.entered = inner.entered
+    -- The route's own status may be what led here.
+    if not run.has_page then run.answer = run.answer or refusal(txn, { program.routeRefusals }) end
+  elseif not ending and program.route then
+    ending = blocks.enter(txn, run, program.route)
   end
-  local client = #rules > 0 and core.parse_addr((txn.sf:src():gsub("^::ffff:([%d.]+)$", "%1")))
-  for _, rule in ipairs(rules) do
-    local network = rule.network
-    if not network or core.match_addr(client, core.parse_addr(network.address .. "/" .. network.prefix)) then
-      if is_alternative and rule.allows then txn:set_var("txn.satisfied", true) end
-      if not rule.allows and txn:get_var("txn.snippet_denies") ~= "always" then
-        txn:set_var("txn.snippet_denies", is_alternative and "unless-signed-in" or "always")
-      end
-      return
-    end
-  end
+  table.move(inner.blocks, 1, #inner.blocks, #run.blocks + 1, run.blocks)
+  return ending
 end
 
--- Tries the server-snippets of which only the refusals count, and returns the answer of one that refuses.
-local function other_refusal(txn, blocks)
-  local state = hawser.state(txn)
-  for _, block in ipairs(blocks or {}) do
-    local run, locals, captures = { blocks = {} }, state.locals, state.captures
-    state.locals = {}
-    run_steps(txn, run, block)
-    local place = not run.answer and best_place(txn, block.places)
-    if place then enter(txn, run, place) end
-    state.locals, state.captures = locals, captures
-    if run.answer and run.answer.status >= 400 then return run.answer end
-    check_access(txn, run, {})
+-- Whether the request stays in the location that it has run through. One that leaves is answered, or has a new path.
+local function finish_location(txn, run, ending)
+  local passing, last = blocks.innermost(run, "passesOn"), run.entered and run.entered.lastStep
+  -- rewrite-target comes after the snippet in nginx, and keeps the route unless the snippet said `last`.
+  local has_target = not ending and not passing and not last and hawser.data(txn, "rewrite") ~= nil
+  hawser.state(txn).is_rewriting_over = ending == "stay" or passing ~= nil
+  if run.answer or (run.is_rewritten and ending ~= "stay" and not has_target) then return false end
+  if last and blocks.access(txn, run) ~= false then
+    run.starts_over = last.action == "rewrite"
+    return not blocks.take_step(txn, run, last)
   end
+  if passing and passing.rewrite and not run.is_rewritten then urls.rewrite(txn, passing.rewrite) end
+  return true
 end
 
 local function run_route(txn, run, program)
   for _ = 1, MOST_REROUTES do
-    run.blocks = table.move(run.host_blocks, 1, #run.host_blocks, 1, {})
-    local place = program.host and best_place(txn, program.host.places)
-    -- A place of the host is the more specific, so it comes last among the blocks, but its steps run first.
-    local inner = { blocks = {} }
-    local ending = place and enter(txn, inner, place)
-    run.answer, run.is_rewritten = inner.answer, inner.is_rewritten
-    if not ending and program.route then ending = enter(txn, run, program.route) end
-    table.move(inner.blocks, 1, #inner.blocks, #run.blocks + 1, run.blocks)
-    hawser.state(txn).is_rewriting_over = ending == "stay"
-    -- rewrite-target comes after the snippet in nginx, and keeps the route unless the snippet said `last`.
-    local stays = ending == "stay" or (not ending and hawser.data(txn, "rewrite") ~= nil)
-    if run.answer or stays or not run.is_rewritten then return program end
-    local before = txn:get_var("txn.path")
-    program = reroute(txn, run, program)
-    if run.answer or txn:get_var("txn.path") == before then return program end
+    local name = run.next_place
+    local place = name and blocks.named_place(program, name) or blocks.best_place(txn, program.host)
+    run.next_place, run.is_internal = nil, run.is_internal or name ~= nil
+    if finish_location(txn, run, enter_location(txn, run, program, place)) then return program end
+    if run.answer and not pages.hands_over(run, program) then return program end
+    if not run.next_place then
+      local before = txn:get_var("txn.path")
+      -- After try_files, nginx runs the server's own steps again.
+      if run.starts_over and program.host then blocks.run_steps(txn, run, program.host) end
+      run.starts_over = nil
+      if run.answer then return program end
+      program = reroute(txn, run, program)
+      if run.answer or txn:get_var("txn.path") == before then return program end
+    end
   end
   run.answer = { status = 500 }
   return program
+end
+
+local function check_access(txn, run, program)
+  local allows, block = blocks.access(txn, run)
+  -- `satisfy any` does not reach into a place, whose rules stand alone.
+  local is_alternative = program.satisfyAny and (block == program.route or block == program.host)
+  if allows and is_alternative then txn:set_var("txn.satisfied", true) end
+  if allows == false then deny(txn, is_alternative and "unless-signed-in" or "always") end
+end
+
+-- Tells the rules what the blocks have chosen for a request that goes on.
+local function pass_on(txn, run, program)
+  local limit, name = blocks.innermost(run, "bodyLimit") or program.bodyLimit, blocks.innermost(run, "backend")
+  if limit then txn:set_var("txn.body_limit", limit == 0 and UNLIMITED or limit) end
+  local backend = name and (program.backends or {})[text.expand(txn, name)]
+  if name and not backend then run.answer = { status = 503 } end
+  if backend and backend ~= "" then txn:set_var("req.snippet_backend", backend) end
 end
 
 hawser.request_action("run_programs", function(txn)
@@ -148,25 +138,29 @@ hawser.request_action("run_programs", function(txn)
   local state, run = hawser.state(txn), { blocks = {} }
   state.locals, state.run, run.host_blocks = {}, run, run.blocks
   local path = txn:get_var("txn.path")
-  run.answer = other_refusal(txn, program.refusals)
-  if program.host and not run.answer then run_steps(txn, run, program.host) end
+  local refused = refusal(txn, program.refusals)
+  if program.outer then blocks.run_steps(txn, run, program.outer) end
+  run.answer = refused or run.answer
+  if program.host and not run.answer then blocks.run_steps(txn, run, program.host) end
   if run.is_rewritten and not run.answer then program = reroute(txn, run, program) end
-  if not run.answer then program = run_route(txn, run, program) end
-  if not run.answer and txn:get_var("txn.path") ~= path then run.answer = other_refusal(txn, program.refusals) end
+  if not run.answer or pages.hands_over(run, program) then program = run_route(txn, run, program) end
+  if not run.answer and txn:get_var("txn.path") ~= path then run.answer = refusal(txn, program.refusals) end
+  if not run.answer then pass_on(txn, run, program) end
 
-  run.style = program.style
-  for _, block in ipairs(run.blocks) do
-    run.content_type = block.contentType or run.content_type
-    if block.isUnlogged then txn:set_loglevel(-1) end
-  end
+  run.program = program
+  if blocks.innermost(run, "isUnlogged") then txn:set_loglevel(-1) end
   if run.answer then txn:set_var("txn.snippet_status", run.answer.status) else check_access(txn, run, program) end
 end)
 
 hawser.request_action("answer_program", function(txn)
   local run = hawser.state(txn).run
-  local answer = run.answer
-  if answer.location then urls.redirect(txn, answer.status, answer.location, run.style) end
-  local has_body = answer.body and answer.body ~= "" and answer.status ~= 204 and answer.status ~= 304
-  local headers = has_body and { ["content-type"] = run.content_type or "text/html" } or {}
-  hawser.respond(txn, answer.status, headers, has_body and answer.body or nil)
+  if not run.answer.body and not run.answer.location then pages.serve(txn, run.answer.status) end
+  pages.respond(txn, run, run.answer)
+end)
+
+-- Behind the meter, the proxy's own errors arrive as responses too.
+core.register_action("replace_error", { "http-res" }, function(txn)
+  local run = hawser.state(txn).run
+  local is_own = txn:get_var("txn.metered") and not txn:get_var("txn.metered_answer")
+  if is_own or (run and blocks.innermost(run, "interceptsErrors")) then pages.serve(txn, txn.f:status()) end
 end)

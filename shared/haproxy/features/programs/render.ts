@@ -1,27 +1,93 @@
 import { cfg, verbatim } from "../../../base/printer.ts";
-import type { PathMatch } from "../../../routing/model.ts";
-import { type Block, blocksOf, mapTexts, type Place } from "../../../routing/program.ts";
-import type { RouteBuilder } from "../../builders/route.ts";
-import { deny, script, type TrafficFeature } from "../../feature.ts";
+import { authUse } from "../../../routing/backends/targets.ts";
+import type { GlobalPolicy } from "../../../routing/policy.ts";
+import { type Block, blocksOf, mapTexts } from "../../../routing/program.ts";
+import { bindText, type Text } from "../../../routing/text.ts";
+import type { Builder } from "../../builders/builder.ts";
+import { type RouteBuilder, routeValues } from "../../builders/route.ts";
+import { deny, ERROR_PAGE_MAP, script, type TrafficFeature } from "../../feature.ts";
+import { type Flag, maskOf } from "../../flags.ts";
 import { when } from "../../proxy-rules.ts";
+import { meterIf } from "../meter/render.ts";
+import { urlDestination } from "../relay/destination.ts";
+import { withStoredSubstitutions } from "../substitutions/render.ts";
+import { blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
 
-/** Where the host has no program, an Ingress's own still holds for its routes. */
-function hostProgramOf({ host, policy }: RouteBuilder): Block | undefined {
-  return host.host.policy.program ?? policy.host?.program;
-}
-
-export function programsOf(route: RouteBuilder): Block[] {
-  return [hostProgramOf(route), route.policy.program].filter((program) => program !== undefined);
-}
-
-/** A place of the host competes with the Ingress's paths as one nginx location does with another. */
-function outranks(place: Place, { match, path }: PathMatch): boolean {
-  if (place.match === "exact") return true;
-  return match !== "exact" && (place.match === "regex" || match !== "prefix" || place.path.length >= path.length);
-}
+/** The key of the values for the requests that no route takes. */
+const NO_ROUTE = "no-route";
 
 const hasProgram = when("route_program");
 const needsSignIn = cfg`{ var(txn.snippet_denies) -m str unless-signed-in }`;
+const choosesBackend = when("route_alternates").and`{ var(req.snippet_backend) -m found }`;
+
+/** The statuses for which the route's snippets may have a page. */
+export function pagedStatuses(route: RouteBuilder): number[] {
+  const pages = programsOf(route)
+    .flatMap(blocksOf)
+    .flatMap(({ errorPages = [] }) => errorPages);
+  return pages.flatMap(({ statuses }) => statuses);
+}
+
+/** The flags that the blocks' header changes need, beside their own. */
+function headerFlags(blocks: readonly Block[]): Flag[] {
+  const changesResponses = (one: Block) => one.responseHeaders.length + one.addedHeaders.length > 0 || one.charset;
+  return [
+    ...(blocks.some(({ requestHeaders }) => requestHeaders.length > 0) ? (["route_request_headers"] as const) : []),
+    ...(blocks.some(changesResponses) ? (["route_response_headers"] as const) : []),
+  ];
+}
+
+function preparePages(route: RouteBuilder, blocks: readonly Block[]) {
+  const statuses = pagedStatuses(route);
+  if (statuses.length === 0) return undefined;
+  if (!route.flags.has("route_error_pages")) route.value(ERROR_PAGE_MAP, statuses.join());
+  route.flag("route_program_pages");
+  if (statuses.some((status) => status >= 502 && status <= 504)) route.flag("route_program_detour");
+  if (!blocks.some(({ errorPages = [] }) => errorPages.some(({ page }) => "path" in page))) return undefined;
+  const use = authUse(route.object.namespace, { isAdmins: false });
+  return urlDestination(
+    route,
+    { host: [{ value: "host" }], path: [] },
+    { timeout: route.settings.customErrorPages.timeout, use },
+  );
+}
+
+/** By the names that the blocks have for them. The route's own is empty where a canary may still take its place. */
+function backendsOf({ rule: { alternates = {} }, backend: own }: RouteBuilder): Record<string, string> {
+  const keepsChoice = (key: string, name: string): boolean => name === own && !key.includes("://");
+  return Object.fromEntries(
+    Object.entries(alternates).map(([key, { name }]) => [key, keepsChoice(key, name) ? "" : name]),
+  );
+}
+
+function readsRouteValues(global: GlobalPolicy): boolean {
+  return Object.values(global.variables ?? {}).some((definition) => definition.readsRoute);
+}
+
+/** The flags and the key, as a record ends, with which the admin's blocks hold for the requests that no route takes. */
+export function programForNoRoute(builder: Builder): string | undefined {
+  const { outer, host, route } = builder.cluster.global.programs ?? {};
+  const blocks = [outer, host, route].flatMap((block) => (block ? blocksOf(block) : []));
+  if (blocks.length === 0) return undefined;
+  const bind = (block?: Block) =>
+    block && mapTexts(block, (text) => bindText(text, routeValues({ kind: "", namespace: "", name: "" })));
+  builder.luaValue(`${NO_ROUTE}|program`, { outer: bind(outer), host: bind(host), route: bind(route) });
+  return `|${maskOf(["route_scripted", "route_program", ...headerFlags(blocks)])}|${NO_ROUTE}`;
+}
+
+/** It stands apart, since the features that read a route's backends come before `programs`. */
+export const alternates: TrafficFeature = {
+  rules: () => ({
+    programBackend: choosesBackend.request`
+      set-var(txn.backend_name) var(req.snippet_backend)
+      unset-var(txn.fallback)`,
+  }),
+  route(route) {
+    const backends = Object.values(route.rule.alternates ?? {});
+    for (const backend of backends) route.use(backend);
+    if (backends.length > 0) route.flag("route_alternates");
+  },
+};
 
 export const programs: TrafficFeature = {
   rules: () => ({
@@ -36,30 +102,42 @@ export const programs: TrafficFeature = {
       when("route_auth").and`${needsSignIn}`.request`unset-var(txn.snippet_denies)`,
       deny(403, "snippet", hasProgram.and`{ var(txn.snippet_denies) -m found }`),
     ],
+    programPages: [
+      meterIf(when("route_program_detour").and`!{ req.hdr(upgrade) -m found }`),
+      when("route_program_pages").and`{ status ge 300 }`.response`lua.replace_error`,
+    ],
   }),
+  global(builder) {
+    for (const [name, definition] of Object.entries(builder.cluster.global.variables ?? {}))
+      builder.luaValue(`variable|${name}`, definition);
+  },
   route(route) {
+    if (readsRouteValues(route.cluster.global)) route.data("route-values", route.values);
     const blocks = programsOf(route).flatMap(blocksOf);
     if (blocks.length === 0) return;
-    const { program, allowedSources, satisfyAny, redirectStyle, otherRefusals = [] } = route.policy;
-    const ofHost = hostProgramOf(route);
-    const bind = (block: Block): Block => mapTexts(block, (text) => route.bind(text));
-    const forRoute = (block: Block): Block =>
-      bind({
-        ...block,
-        places: block.places.filter((place) => outranks(place, route.rule)),
-        // As in nginx, a route's own allowlist replaces the host's. A denylist admits nobody, so it does not.
-        access: allowedSources ? [] : block.access,
-      });
-    route.flag("route_program");
-    if (blocks.some(({ requestHeaders }) => requestHeaders.length > 0)) route.flag("route_request_headers");
-    if (blocks.some((block) => block.responseHeaders.length + block.addedHeaders.length > 0))
-      route.flag("route_response_headers");
+    const { policy, rule } = route;
+    const { outer, host, route: own, refusals, routeRefusals } = blocksFor(route);
+    const bind = (block?: Block) =>
+      block &&
+      withStoredSubstitutions(
+        route,
+        mapTexts(block, (text: Text) => route.bind(text)),
+      );
+    // A route without a backend of its own has no limit in the map.
+    const bodyLimit = rule.alternates && rule.backends.length === 0 ? policy.bodyLimit : undefined;
+    for (const flag of ["route_program" as const, ...headerFlags(blocks)]) route.flag(flag);
+    if (bodyLimit || blocks.some((block) => block.bodyLimit)) route.flag("route_body_limit");
     route.data("program", {
-      host: ofHost && forRoute(ofHost),
-      refusals: otherRefusals.map(forRoute),
-      route: program && bind(program),
-      satisfyAny,
-      style: redirectStyle,
+      outer: bind(outer),
+      host: bind(host),
+      route: bind(own),
+      refusals: refusals.map(bind),
+      routeRefusals: bind(routeRefusals),
+      backends: backendsOf(route),
+      ownHost: preparePages(route, blocks),
+      bodyLimit,
+      satisfyAny: policy.satisfyAny,
+      style: policy.redirectStyle,
       regexFirst: route.settings.routing.regexMatchOrder === "first",
     });
   },
@@ -69,11 +147,13 @@ export const programs: TrafficFeature = {
   explain: {
     // A program may read any part of a request, so it is named and not run.
     programs(trace) {
-      const { policy, unevaluated } = trace;
+      const { policy, unevaluated, cluster, describe, object } = trace;
       const detail = "runs first, and may refuse, answer or rewrite";
       trace.note(unevaluated, "server-snippet", hostProgramOf(trace) && detail, "host.program");
       const ofRoute = policy.program ?? policy.rawBackendLines;
       trace.note(unevaluated, "configuration-snippet", ofRoute && detail, "program", "rawBackendLines");
+      for (const { key, value } of cluster.global.setBy.filter(({ field }) => field === "programs"))
+        unevaluated.push({ name: key, detail, sources: describe(object, [{ from: "config-map", key, value }]) });
     },
   },
 };

@@ -4,7 +4,7 @@ import { climbs, escapeBytes, unescapeBytes } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import { backendValue, script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
-import { programsOf } from "../programs/render.ts";
+import { programsOf } from "../programs/blocks.ts";
 import { patternOf } from "../routing/path-patterns.ts";
 
 const REWRITE_MAP = "path-rewrite.map";

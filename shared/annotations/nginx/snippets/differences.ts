@@ -1,0 +1,56 @@
+/** Where a translated snippet does not do what nginx did. `migrate` names each directive that has one of these. */
+export const SNIPPET_DIFFERENCES = {
+  guardedLocation: {
+    topic: "A `location` with `proxy_pass`",
+    summary:
+      "Its requests keep the guards, limits, HTTPS redirect and forwarded headers of the Ingress path that covers them, where nginx applies no annotation.",
+  },
+  admittedLocation: {
+    topic: "A `location` with `allow` and no `proxy_pass`",
+    summary: "The clients that it allows reach the Ingress's backend, where nginx answers 404.",
+  },
+  replacedHeader: {
+    topic: "`proxy_set_header` for a header that ingress-nginx sets",
+    summary: "The pod gets the snippet's value alone, where nginx sends both.",
+  },
+  templateVariable: {
+    topic: "`set` for `$best_http_host`, `$pass_access_scheme` or `$pass_port`",
+    summary: "It changes the headers that the pod gets, where ingress-nginx v1.15 overwrites the variable.",
+  },
+  serverOption: {
+    topic: "An annotation's directive in `server-snippet`",
+    summary: "It takes effect, where nginx lets each location's own value win. It never lowers a size or a timeout.",
+  },
+  widenedTimeout: {
+    topic: "A timeout inside a block",
+    summary: "One of 60 seconds or more holds for the whole Ingress.",
+  },
+  severalIfs: {
+    topic: "Several `if` blocks in one location",
+    summary: "The headers of all that hold are set, where nginx keeps only those of the last.",
+  },
+  filesAfterIf: {
+    topic: "`try_files` beside an `if`",
+    summary: "It applies also where the `if` holds, after which nginx answers 404.",
+  },
+  otherProtocol: {
+    topic: "A `proxy_` directive for gRPC pods, or a `grpc_` one for others",
+    summary: "It takes effect, where nginx passes it over.",
+  },
+  proxiedPage: {
+    topic: "`error_page` to a location with `proxy_pass`",
+    summary:
+      "A named one takes the requests of a `return` alone, and an internal one takes none. Other errors get a plain page.",
+  },
+  foreignLocation: {
+    topic: "A named location that the Ingress does not have",
+    summary:
+      "It must be in the host's `server-snippet`. Otherwise an error gets a plain page, where nginx answers 500.",
+  },
+  authHeaders: {
+    topic: "`auth_request`",
+    summary: "The service is asked as for `auth-url`, so it gets those headers too, and its cookies reach the client.",
+  },
+} as const;
+
+export type SnippetDifference = keyof typeof SNIPPET_DIFFERENCES;

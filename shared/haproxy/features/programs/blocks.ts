@@ -1,0 +1,59 @@
+// The blocks that a route's requests go through: those of its own snippets, joined with the admin's.
+import type { PathMatch } from "../../../routing/model.ts";
+import { type Block, blocksOf, canRefuse, joinBlocks, type Place, refusalsOf } from "../../../routing/program.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
+
+export interface Blocks {
+  outer?: Block;
+  host?: Block;
+  route?: Block;
+}
+
+/** Where the host has no program, an Ingress's own still holds for its routes. */
+export function hostProgramOf({ host, policy }: RouteBuilder): Block | undefined {
+  return host.host.policy.program ?? policy.host?.program;
+}
+
+function adminBlocksOf({ cluster, policy }: RouteBuilder): Blocks {
+  return (!policy.answersChallenge && cluster.global.programs) || {};
+}
+
+export function programsOf(route: RouteBuilder): Block[] {
+  const all = [hostProgramOf(route), route.policy.program, ...Object.values(adminBlocksOf(route))];
+  return all.filter((program) => program !== undefined);
+}
+
+/** A place of the host competes with the Ingress's paths as one nginx location does with another. */
+function outranks(place: Place, { match, path }: PathMatch): boolean {
+  if (place.match === "exact" || place.match === "named") return true;
+  return match !== "exact" && (place.match === "regex" || match !== "prefix" || place.path.length >= path.length);
+}
+
+/** A block from outside the route's own location, less what gives way there. */
+function fromOutside(block: Block, { rule, policy }: RouteBuilder): Block {
+  const isForOthers = (place: Place): boolean =>
+    blocksOf(place.block).some(({ alternates = [] }) => alternates.some(({ name }) => !rule.alternates?.[name]));
+  return {
+    ...block,
+    places: block.places.filter((place) => outranks(place, rule) && !isForOthers(place)),
+    // As in nginx, a route's own allowlist replaces the host's. A denylist admits nobody, so it does not.
+    access: policy.allowedSources ? [] : block.access,
+    errorPages: policy.errorPages || policy.externalAuth?.signIn ? undefined : block.errorPages,
+  };
+}
+
+/** `refusals` are tried apart, so that no tenant's directive can come before them. */
+export function blocksFor(route: RouteBuilder): Blocks & { refusals: Block[]; routeRefusals?: Block } {
+  const [admins, ofHost, { program, otherRefusals = [] }] = [adminBlocksOf(route), hostProgramOf(route), route.policy];
+  const outside = (block?: Block): Block | undefined => block && fromOutside(block, route);
+  const [host, own] = [outside(joinBlocks(ofHost, admins.host)), joinBlocks(program, admins.route)];
+  const contested = ofHost || program ? [outside(admins.outer), outside(admins.host), admins.route] : [];
+  const refusalsIn = (block?: Block): Block | undefined => (block && canRefuse(block) ? refusalsOf(block) : undefined);
+  return {
+    outer: outside(admins.outer),
+    host,
+    route: own,
+    refusals: [...otherRefusals.map(outside), ...contested.map(refusalsIn)].filter((block) => block !== undefined),
+    routeRefusals: host && blocksOf(host).some(({ passesOn }) => passesOn) ? refusalsIn(own) : undefined,
+  };
+}

@@ -1,0 +1,9 @@
+local hawser = require("hawser")
+local pages = require("program_pages")
+
+-- For a status that shared/haproxy/features/client-limits.ts has no rule for.
+core.register_action("refuse_over_limit", { "http-req" }, function(txn)
+  local status = tonumber(txn:get_var("req.limit_status"))
+  pages.serve(txn, status)
+  hawser.respond(txn, status, { ["content-type"] = "text/plain" }, "Too many requests\n")
+end)
