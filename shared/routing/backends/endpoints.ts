@@ -15,8 +15,17 @@ export interface Endpoint {
 export function servicePortOf(service: Service, wanted: ServiceTarget["port"]): ServicePort | undefined {
   const ports = (service.spec?.ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
   const found = ports.find(({ name, port }) => wanted === undefined || wanted === name || wanted === port);
+  if (found) return found;
   // An ExternalName Service needs no ports of its own.
-  return found ?? (service.spec?.type === "ExternalName" && typeof wanted === "number" ? { port: wanted } : undefined);
+  if (service.spec?.type === "ExternalName") return typeof wanted === "number" ? { port: wanted } : undefined;
+  return ports.find(({ targetPort }) => wanted === targetPort);
+}
+
+/** A hand-written slice often names its ports otherwise than the Service does, or has none. */
+function podPortIn({ ports }: EndpointSlice, { name = "", targetPort }: ServicePort): number | undefined {
+  const offered = (ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
+  const listed = offered.find((port) => (port.name ?? "") === name) ?? (name === "" ? offered[0] : undefined);
+  return listed?.port ?? (typeof targetPort === "number" ? targetPort : undefined);
 }
 
 /** A pod may stand in several slices, in one for each address family or while it moves between them. */
@@ -27,7 +36,7 @@ export function endpointsOf(service: Service, servicePort: ServicePort, slices: 
   for (const slice of slices.toSorted((a, b) => rank(a) - rank(b))) {
     // The API server checks these only as names, and `127.0.0.1` passes for one.
     if (slice.addressType === "FQDN") continue;
-    const port = slice.ports?.find(({ name }) => (name ?? "") === (servicePort.name ?? ""))?.port;
+    const port = podPortIn(slice, servicePort);
     for (const { addresses, conditions, targetRef } of port ? (slice.endpoints ?? []) : []) {
       const address = usualAddress(addresses?.[0] ?? "");
       if (!address || !port) continue;
