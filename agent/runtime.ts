@@ -5,6 +5,7 @@ import { issueCertificate } from "../shared/io/certificates.ts";
 import { hasIpv6 } from "../shared/io/network.ts";
 import { systemAuthorities } from "./authorities.ts";
 import type { StateFolder } from "./haproxy/state-folder.ts";
+import { searchDomains } from "./search-domains.ts";
 
 /** Path below `lua/` to content, for every .lua file of shared/haproxy/features. scripts/build.js fills it in. */
 declare const HAWSER_LUA_FILES: Readonly<Record<string, string>>;
@@ -56,6 +57,7 @@ export async function describeRuntime(
     healthPort,
     pod: { name: POD_NAME, namespace: POD_NAMESPACE, ip: POD_IP, addresses: interfaceAddresses() },
     systemAuthorities: systemAuthorities(),
+    searchDomains: searchDomains(),
     fallbackCertificate: await fallbackCertificate(folder),
     luaFiles: HAWSER_LUA_FILES,
   };

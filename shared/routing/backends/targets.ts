@@ -68,6 +68,8 @@ export interface Target {
   otherwise?: Target;
   /** `otherwise` applies only once DNS has denied the name, and not while DNS fails to answer. */
   needsDenial?: boolean;
+  /** The name has no final dot and is not known to be the cluster's, so a search domain may complete it. */
+  isOpenEnded?: boolean;
   /** A Service that the cluster's search domains would take this public-looking name for. */
   namesake?: ClusterName;
 }
@@ -147,9 +149,26 @@ function toShortName(cluster: ClusterReader, host: string, named: ClusterName, u
   return { host, use, namesake, otherwise: { ...otherwise, refusal }, needsDenial };
 }
 
+/** `pod.service.namespace`, which ingress-nginx completes for an ExternalName and for nothing else. */
+function shortMember(cluster: ClusterReader, written: string, use: Use): ClusterName | undefined {
+  if (use.annotation !== EXTERNAL_NAME || !/^([^.]+\.){2}[^.]+$/.test(written)) return undefined;
+  const named = clusterNameOf(`${written}.svc`, use.from, cluster.configuration.get().settings.dns.clusterDomain);
+  return named && cluster.objects.Service.get(keyOf(named)) ? named : undefined;
+}
+
+function toName(cluster: ClusterReader, written: string, use: Use, depth: number): Target {
+  const host = written.replace(/\.$/, "");
+  const named = clusterNameOf(written, use.from, cluster.configuration.get().settings.dns.clusterDomain);
+  const isStray = named && !host.includes(".") && !cluster.objects.Service.get(keyOf(named));
+  if (named && named.form !== "short" && !isStray) return toClusterName(cluster, named, use, depth);
+  const short = named?.form === "short" ? named : shortMember(cluster, written, use);
+  const target = short ? toShortName(cluster, host, short, use, depth) : { host, use };
+  return target.host === written && !target.inside ? { ...target, isOpenEnded: true } : target;
+}
+
 /** `written` is an address or a name in lower case, which may end in a dot. */
 export function follow(cluster: ClusterReader, written: string, use: Use, depth = 0): Target {
-  const { security, dns } = cluster.configuration.get().settings;
+  const { security } = cluster.configuration.get().settings;
   const host = written.replace(/\.$/, "");
   const refuse = (cause: string, remedy: string): Target => ({ host, use, refusal: forbidden(cause, remedy) });
   if (isLocalTarget(host)) {
@@ -161,11 +180,7 @@ export function follow(cluster: ClusterReader, written: string, use: Use, depth 
   if (address) return toAddress(cluster, address, use);
   if (!isHostname(host)) return refuse("leads to no valid host name", "Name a host or an IP address.");
   if (depth > LONGEST_CHAIN) return refuse("leads round a loop of ExternalName Services", "Name the server itself.");
-  const named = clusterNameOf(written, use.from, dns.clusterDomain);
-  if (!named) return { host, use };
-  if (named.form === "short") return toShortName(cluster, host, named, use, depth);
-  const isStray = !host.includes(".") && !cluster.objects.Service.get(keyOf(named));
-  return isStray ? { host, use } : toClusterName(cluster, named, use, depth);
+  return toName(cluster, written, use, depth);
 }
 
 /** Undefined for a Service of another type. */

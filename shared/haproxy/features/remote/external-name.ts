@@ -1,10 +1,11 @@
 import { type Code, cfg } from "../../../base/printer.ts";
+import { withSearch } from "../../../routing/backends/search.ts";
 import { followExternalName, obstacleOn, type Target } from "../../../routing/backends/targets.ts";
 import { type BackendBuilder, shareLines } from "../../builders/backend.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
 import { always } from "../../proxy-rules.ts";
 import { speaksHttp2 } from "../protocols.ts";
-import { ownAddresses, ownPorts, type Remote, remoteOf } from "./reach.ts";
+import { ownAddresses, ownPorts, remoteOf, remoteWithFallback } from "./reach.ts";
 import { secondTryServer } from "./second-try.ts";
 
 /** The slot comes after `balance`, so this algorithm wins. second-try.ts says why it must. */
@@ -27,18 +28,12 @@ function resolution(mode = "http"): Record<string, Code> {
 /** For a class without retries. Nothing tells which of a name's addresses are ready, as it does for pods. */
 const ONE_MORE_CONNECTION = { retries: cfg`retries 1`, "retry-on": cfg`retry-on conn-failure` };
 
-/** A short name may mean another server if DNS has no address for it. */
-function remoteWithFallback(backend: BackendBuilder, target: Target, port: number): Remote & { otherwise?: Remote } {
-  const next = target.otherwise;
-  const otherwise = next && !next.refusal ? remoteWithFallback(backend, next, port) : undefined;
-  return { ...remoteOf(backend, target, port), otherwise };
-}
-
 function lookUp(backend: BackendBuilder, target: Target, port: number): void {
-  const { request, runtime, policy } = backend;
+  const { cluster, request, runtime, policy, settings } = backend;
+  const searched = withSearch(cluster, target, settings.dns.searchDomains ?? runtime.searchDomains ?? []);
   // HAProxy 3.4 takes a refused HTTP/2 connection for a broken answer, and so does not send a POST again.
   const isTriedFirst = speaksHttp2(policy);
-  backend.luaValue(`${request.name}|target`, { ...remoteWithFallback(backend, target, port), isTriedFirst });
+  backend.luaValue(`${request.name}|target`, { ...remoteWithFallback(backend, searched, port), isTriedFirst });
   shareLines(backend, resolution(request.mode));
   if (request.defaults.retries === 0 && request.mode !== "tcp") shareLines(backend, ONE_MORE_CONNECTION);
   backend.servers = [

@@ -48,6 +48,13 @@ export function remoteOf({ settings }: Builder, { host, use, inside, needsDenial
   };
 }
 
+/** A short name may mean another server if DNS has no address for it. */
+export function remoteWithFallback(builder: Builder, target: Target, port: number): Remote & { otherwise?: Remote } {
+  const next = target.otherwise;
+  const otherwise = next && !next.refusal ? remoteWithFallback(builder, next, port) : undefined;
+  return { ...remoteOf(builder, target, port), otherwise };
+}
+
 export function ownAddresses({ pod, bindAddresses }: Runtime): string[] {
   const all = [pod.ip, ...(pod.addresses ?? []), ...bindAddresses].flatMap((text) => usualAddress(text) ?? []);
   return [...new Set(all)].filter((address) => !isLocalTarget(address));
