@@ -5,8 +5,10 @@ import { backendDefaultsOf, type Rule, type ServiceTarget, type WeightedBackend 
 import type { Policy } from "../../routing/policy.ts";
 import { type Block, blocksOf, canRefuse, refusalsOf } from "../../routing/program.ts";
 import type { Host } from "./hosts.ts";
+import { borrowedTls } from "./lent-tls.ts";
 import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";
+import { sparedOnUnmatched } from "./unmatched.ts";
 import type { IngressView } from "./view.ts";
 
 /** Kubernetes names hold no underscore, so no two Ingresses can spell the same name. */
@@ -36,15 +38,16 @@ function pick(policy: Policy, fields: readonly string[]): Policy {
 }
 
 /** The canary's backend is built as the main Ingress's, so that what guards the main's backend guards this one too. */
-function withCanary(main: WeightedBackend, { path, ingress, canary }: Route): WeightedBackend[] {
+function withCanary(main: WeightedBackend, { path, ingress, canary }: Route, lent: string): WeightedBackend[] {
   const split = canary?.ingress.policy.canary;
   if (!canary || !split || canary.ingress.policy.closed) return [main];
   const { paths, policy: own } = canary.ingress;
   const { weight, weightTotal, header, cookie, needsMain, isSticky } = split;
   // One canary can serve several mains, whose values differ.
   const mayBeShared = paths.length > 1 || !paths.some((entry) => entry.path === path);
-  const policy = { ...ingress.policy, ...(!isSticky && { affinity: undefined }), ...pick(own, split.own) };
-  const backend = backendOf(canary.ingress, canary.target, policy, mayBeShared ? `:for:${ingress.ref.name}` : "");
+  const policy = { ...main.policy, ...(!isSticky && { affinity: undefined }), ...pick(own, split.own) };
+  const suffix = (mayBeShared ? `:for:${ingress.ref.name}` : "") + lent;
+  const backend = backendOf(canary.ingress, canary.target, policy, suffix);
   const guards = pick(own, canary.guards ?? []);
   return [
     { ...main, weight: weightTotal - weight },
@@ -57,7 +60,14 @@ function withCanary(main: WeightedBackend, { path, ingress, canary }: Route): We
   ];
 }
 
-function backendsOf(cluster: ClusterReader, route: Route): Pick<Rule, "backends" | "fallback"> {
+function withBorrowedTls(cluster: ClusterReader, host: Host, ingress: IngressView): { policy: Policy; suffix: string } {
+  const borrowed = borrowedTls(cluster, ingress, host.owners);
+  // Each of an Ingress's hosts may have another lender, or none.
+  const suffix = borrowed && ingress.hosts.length > 1 ? `:tls-of:${borrowed.lender.ref.name}` : "";
+  return { policy: borrowed ? { ...ingress.policy, backendTls: borrowed.tls } : ingress.policy, suffix };
+}
+
+function backendsOf(cluster: ClusterReader, host: Host, route: Route): Pick<Rule, "backends" | "fallback"> {
   const { ingress, target } = route;
   const { policy } = ingress;
   if (!target) return { backends: [] };
@@ -67,21 +77,23 @@ function backendsOf(cluster: ClusterReader, route: Route): Pick<Rule, "backends"
       ? { backends: [defaultBackendOf(ingress, target)] }
       : { backends: [], fallback };
   }
-  const main = backendOf(ingress, target, policy, policy.answersChallenge ? ":challenge" : "");
-  return { backends: withCanary(main, route), fallback };
+  if (policy.answersChallenge) return { backends: [backendOf(ingress, target, policy, ":challenge")], fallback };
+  const { policy: own, suffix } = withBorrowedTls(cluster, host, ingress);
+  return { backends: withCanary(backendOf(ingress, target, own, suffix), route, suffix), fallback };
 }
 
 /** The backends that snippets may choose. Another namespace's snippet cannot take a route's requests to its own. */
-function alternatesOf(host: Host, { ingress }: Route): Rule["alternates"] {
+function alternatesOf(cluster: ClusterReader, host: Host, { ingress }: Route): Rule["alternates"] {
   const { policy, ref } = ingress;
   const programs = [host.policy.program ?? policy.host?.program, policy.program].filter((one) => one !== undefined);
   const asked = programs.flatMap(blocksOf).flatMap(({ alternates = [] }) => alternates);
   const entries = asked.flatMap(({ name, target, protocol }) => {
     if (target.namespace !== ref.namespace) return [];
-    const isOwn = !protocol || protocol === (policy.protocol ?? "http");
-    const backend = isOwn
-      ? backendOf(ingress, target, policy)
-      : backendOf(ingress, target, { ...policy, protocol, fastcgi: undefined }, `:${protocol}`);
+    const { policy: own, suffix } = withBorrowedTls(cluster, host, ingress);
+    const backend =
+      !protocol || protocol === (own.protocol ?? "http")
+        ? backendOf(ingress, target, own, suffix)
+        : backendOf(ingress, target, { ...own, protocol, fastcgi: undefined }, `${suffix}:${protocol}`);
     return [[name, backend] as const];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
@@ -120,7 +132,7 @@ function policyOf(host: Host, route: Route): Policy {
   const refusals = otherRefusals(host, ingress);
   const own: Policy = {};
   if (host.closedFor.includes(ingress.key) || (!target && match !== "unmatched")) own.closed = true;
-  if (!target && policy.redirect) own.redirect = undefined;
+  if (match === "unmatched") Object.assign(own, sparedOnUnmatched(host, route));
   if (redirectsBarePath(host, route)) own.redirectsBarePath = true;
   if (target && websocketPaths && !websocketPaths.includes(path)) own.refusesWebSockets = true;
   if (host.policy.externalAuth && !policy.externalAuth) own.externalAuth = host.policy.externalAuth;
@@ -142,7 +154,7 @@ export function compileRule(cluster: ClusterReader, host: Host, route: Route): R
     except,
     policy: policyOf(host, route),
     setBy: ingress.setBy,
-    alternates: alternatesOf(host, route),
-    ...backendsOf(cluster, route),
+    alternates: alternatesOf(cluster, host, route),
+    ...backendsOf(cluster, host, route),
   };
 }

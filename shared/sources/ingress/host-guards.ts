@@ -4,6 +4,7 @@ import type { Guard } from "../../routing/fields.ts";
 import { describeGuards, guardsBeyond } from "../../routing/guards.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { annotationFor } from "../../routing/setters.ts";
+import { lacksAuthority } from "./lent-tls.ts";
 import { describeHost } from "./paths.ts";
 import { inOwnerNamespace } from "./sharing.ts";
 import type { IngressView } from "./view.ts";
@@ -86,7 +87,7 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
 export function closuresOn(name: string, owners: IngressView[], host: HostPolicy): Closures {
   const result: Closures = host.passthrough ? passthroughClosures(name, owners) : { closedFor: [], findings: [] };
   for (const ingress of owners) {
-    const faults = certificateFault(name, ingress, host, owners[0]);
+    const faults = [...certificateFault(name, ingress, host, owners[0]), ...lacksAuthority(name, ingress, owners)];
     // A broken guard from another namespace closes only that Ingress's routes.
     if (faults.some(isError) || (ingress.policy.host?.closed && !host.closed)) result.closedFor.push(ingress.key);
     result.findings.push(...faults);

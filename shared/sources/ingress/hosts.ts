@@ -12,6 +12,7 @@ import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
+import { onlyRedirects } from "./unmatched.ts";
 import { byAge, type IngressView } from "./view.ts";
 
 /** The routing table of one name. */
@@ -70,7 +71,10 @@ function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, p
   const target = targetOf(ingress);
   // Without a route of its own, an unmatched path goes to the cluster's default backend, past the host's policy.
   const isNeeded =
-    target || Object.keys(policy).length > 0 || (profile.unmatchedPaths === "oldest-ingress" && name !== ANY_HOST);
+    target ||
+    onlyRedirects(name, ingress) ||
+    Object.keys(policy).length > 0 ||
+    (profile.unmatchedPaths === "oldest-ingress" && name !== ANY_HOST);
   return isNeeded ? [{ ingress, path: "/", match: "unmatched", target }] : [];
 }
 

@@ -1,10 +1,11 @@
-import { onOff } from "../../../base/parser.ts";
+import { boolean, onOff } from "../../../base/parser.ts";
 import type { Text } from "../../../routing/text.ts";
 import { mayRefer } from "../../../settings/grants.ts";
-import { defineFeature, inertKey, key } from "../../declare.ts";
+import { configMapKey, defineFeature, inertKey, key } from "../../declare.ts";
 import { nginx, reference } from "../dialect.ts";
 import { cipherList, tlsVersions } from "../tls-values.ts";
 import { withVariables } from "../variables.ts";
+import { canary } from "./canary.ts";
 import { protocolKey } from "./protocols.ts";
 
 const SERVICE_NAME: Text = [{ route: "serviceName" }, ".", { route: "namespace" }, ".svc"];
@@ -49,6 +50,11 @@ export const backendTls = defineFeature({
   title: "TLS to the backend",
   keys: {
     ...options,
+    staysApart: configMapKey(
+      "proxy-ssl-location-only",
+      boolean,
+      "An Ingress without proxy-ssl-secret does not take that of another on its host.",
+    ),
     depth: inertKey(
       "proxy-ssl-verify-depth",
       "HAProxy accepts a chain of any length that ends at a trusted authority.",
@@ -63,7 +69,7 @@ export const backendTls = defineFeature({
     ciphers: "backendTls.ciphers",
     versions: "backendTls.versions",
   },
-  translate({ secret, verifies, name, sendsName, ciphers, versions: span }, context) {
+  translate({ secret, verifies, name, sendsName, ciphers, versions: span, staysApart }, context) {
     const fields = Object.keys(options) as (keyof typeof options)[];
     if (!fields.some((field) => context.isWritten(field))) return {};
     if (!["https", "h2", "as-client"].includes(context.peek(protocolKey) ?? "http")) {
@@ -75,10 +81,12 @@ export const backendTls = defineFeature({
       if (!source || !mayRefer(context.settings, own, source, nginx.prefix + options.secret.name))
         return { backendTls: { verifies } };
     }
-    if (verifies && !context.isWritten("secret")) {
+    const isNginx = context.profile.conventions === "ingress-nginx";
+    // Whether another Ingress lends its Secret is known only for the whole host.
+    const mayBorrow = (): boolean => isNginx && !staysApart && !context.peek(canary.keys.isOn);
+    if (verifies && !context.isWritten("secret") && !mayBorrow()) {
       context.reject("verifies", "has no authority to verify against", "Set proxy-ssl-secret to a Secret with ca.crt.");
     }
-    const isNginx = context.profile.conventions === "ingress-nginx";
     return {
       backendTls: {
         secret: secret && context.resolve("secret", secret),
@@ -91,4 +99,5 @@ export const backendTls = defineFeature({
       },
     };
   },
+  translateGlobal: ({ staysApart }) => ({ keepsBackendTlsApart: staysApart }),
 });
