@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { digest } from "../../shared/base/digest.ts";
+import { sniFilters } from "../../shared/haproxy/files.ts";
 import { findItem, type Item } from "../../shared/haproxy/items.ts";
 import {
   addSni,
@@ -84,7 +85,7 @@ function optionIn(words: readonly string[], name: string): string | undefined {
 function isLineOf(sni: Item<"sni">, place: string, options: string[], filters: string[]): boolean {
   return (
     place.replace(/:\d+$/, "") === sni.certificate &&
-    filters.join() === [...(sni.except ?? []).map((name) => `!${name}`), sni.host].join() &&
+    filters.join() === sniFilters(sni).join() &&
     COMPARED_OPTIONS.every((name) => optionIn(options, name) === optionIn(sni.options.join(" ").split(" "), name))
   );
 }
@@ -96,7 +97,7 @@ export async function* checkList(scope: Scope, hosts: readonly string[]): Check 
   let isListed = false;
   for await (const lines of api.listCertificates(["show", "ssl", "crt-list", "-n", CERTIFICATE_LIST])) {
     isListed ||= lines[0]?.startsWith("#") === true;
-    for (const line of isListed ? lines.filter((one) => !one.startsWith("#") && !/:1 !\*$/.test(one)) : []) {
+    for (const line of isListed ? lines.filter((one) => !one.startsWith("#") && !/:1( \[.*\])? !\*$/.test(one)) : []) {
       const [, place = "", options = "", rest = ""] = /^(\S+)(?: \[(.*)\])?(.*)$/.exec(line) ?? [];
       const filters = rest.trim().split(" ");
       const host = filters.at(-1) ?? "";

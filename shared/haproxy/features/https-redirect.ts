@@ -36,8 +36,14 @@ export const httpsRedirect: TrafficFeature = {
   rules(context) {
     const isPlain = cfg`{ var(txn.scheme) -m str http }`;
     const [style, isDue] = [routeValue(REDIRECT_MAP), when("route_https_redirect").and`${isPlain}`];
+    // Behind a proxy that changes the Host, only X-Forwarded-Host has the name that the client knows.
+    const isForwarded = context.global.clientAddress?.trustsForwardedHeaders === true;
+    const host = isForwarded ? cfg`req.public_host` : cfg`txn.host`;
+    const findHost = isDue.request`
+      set-var(${host}) var(txn.host)
+      set-var(${host}) var(txn.forwarded_host),host_only`;
     const rules = (status: number, condition: Condition): ProxyRules => {
-      const redirect = cfg`redirect code ${status} location https://%[var(txn.host)]%[${style},field(1,|)]`;
+      const redirect = cfg`redirect code ${status} location https://%[var(${host})]%[${style},field(1,|)]`;
       return [
         condition.and`{ ${style} -m end keep }`.request`${redirect}%[pathq]`,
         condition.request`${redirect}%[pathq,regsub(/$,)]`,
@@ -46,7 +52,11 @@ export const httpsRedirect: TrafficFeature = {
     const notFound = cfg`return status 404 content-type text/plain string "404 Not Found\n"`;
     return {
       httpsOnly: deny(404, "plain_http", when("route_https_only").and`${isPlain}`, notFound),
-      httpsRedirect: [rules(301, isDue.and`{ ${style},field(2,|) -m str 301 }`), rules(usualStatus(context), isDue)],
+      httpsRedirect: [
+        isForwarded && findHost,
+        rules(301, isDue.and`{ ${style},field(2,|) -m str 301 }`),
+        rules(usualStatus(context), isDue),
+      ],
     };
   },
   route(route) {

@@ -20,13 +20,14 @@ export function exceptHiddenHosts(lines: readonly Item<"sni">[], wildcard: strin
   const line = lines.find(({ host }) => host === wildcard);
   if (line?.keyType !== "ec") return undefined;
   let length = 0;
-  const except = lines
+  const hidden = lines
     .filter(({ keyType }) => keyType !== "ec")
     .sort((a, b) => b.options.length - a.options.length)
-    .map(({ host }) => host)
-    .filter((host) => {
-      length += host.length + 2;
-      return length <= LONGEST_EXCEPTIONS;
-    });
+    .map(({ host }) => host);
+  // The rare spellings with a final dot get the room that is left.
+  const except = [...hidden, ...hidden.map((host) => `${host}.`)].filter((host) => {
+    length += host.length + 2;
+    return length <= LONGEST_EXCEPTIONS;
+  });
   return except.length > 0 ? { items: [{ ...line, except }], backends: [] } : undefined;
 }
