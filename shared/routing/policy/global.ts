@@ -22,6 +22,34 @@ export interface ForwardingPolicy {
   keepsUnderscores: boolean;
 }
 
+export interface TlsSessions {
+  /** How many are remembered. */
+  cached: number;
+  lifetime: Milliseconds;
+  issuesTickets: boolean;
+  /** In base64. Left out, each worker draws its own. */
+  ticketKey?: string;
+}
+
+/** Limits on the reuse of connections to pods. */
+export interface PodConnections {
+  /** For each pod. With 0, a connection carries one request. */
+  mostIdle?: number;
+  mostRequests?: number;
+  /** No request takes an older connection. */
+  longestUse?: Milliseconds;
+}
+
+/** What stays out of the access log, beside the routes that ask for that. */
+export interface Unlogged {
+  /** Requests that reach no Ingress's backend, and those of closed routes. */
+  unrouted?: boolean;
+  unknownHosts?: boolean;
+  /** PCRE patterns for the path with its query. */
+  urls?: string[];
+  tcp?: boolean;
+}
+
 /** What the controller ConfigMap and the settings ask of all traffic. */
 export interface GlobalPolicy {
   /** Whether TLS clients are offered HTTP/2. */
@@ -29,6 +57,12 @@ export interface GlobalPolicy {
   tlsVersions?: { min: string; max: string };
   ciphers?: string;
   rejectsUnknownServerNames?: boolean;
+  /** An OpenSSL list of groups. */
+  curves?: string;
+  tlsSessions?: TlsSessions;
+  staplesOcsp?: boolean;
+  /** No Ingress takes its TLS to the backend from another on its host. */
+  keepsBackendTlsApart?: boolean;
   clientAddress?: ClientAddressPolicy;
   forwarding?: ForwardingPolicy;
   /** Networks, and PCRE patterns for the two headers. */
@@ -37,6 +71,15 @@ export interface GlobalPolicy {
   limitStatuses?: number[];
   /** How long an idle client connection is kept. */
   keepAlive?: Milliseconds;
+  /** A client's connection ends after so many requests. */
+  requestsPerConnection?: number;
+  /** On one HTTP/2 connection of a client. */
+  concurrentStreams?: number;
+  podConnections?: PodConnections;
+  /** For the ports of the TCP services ConfigMap. */
+  tcpServices?: { idleTimeout?: Milliseconds; retries?: number };
+  unlogged?: Unlogged;
+  logsAuthentication?: boolean;
   httpsRedirectStatus?: number;
   compression?: { types: string[]; minimumSize?: number };
   /** The admin's blocks: one around all others, one that joins each host's, and one that joins each route's. */

@@ -1,6 +1,7 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext } from "../../feature.ts";
 import { CERTIFICATE_LIST } from "../../runtime.ts";
+import { TICKET_KEY_FILE } from "./sessions.ts";
 
 /**
  * The `http` and `https` frontends also listen on an inner socket each, for requests that HAProxy sends to itself.
@@ -15,13 +16,15 @@ export function publicBindOptions({ global }: ConfigContext): Code {
 
 /** For the bind that ends TLS, which is an inner one while a host uses passthrough. */
 export function tlsBindOptions({ global }: ConfigContext): Code {
-  const { http2, tlsVersions: versions, ciphers, rejectsUnknownServerNames } = global;
+  const { http2, tlsVersions: versions, ciphers, curves, tlsSessions, rejectsUnknownServerNames } = global;
   return words(
     cfg`ssl crt-list ${CERTIFICATE_LIST} alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`,
     // A bad client certificate gets an HTTP answer: client-certificates.lua judges it, and the handshake does not.
     cfg`ca-ignore-err all crt-ignore-err all`,
     versions && cfg`ssl-min-ver ${versions.min} ssl-max-ver ${versions.max}`,
     ciphers !== undefined && cfg`ciphers ${ciphers}`,
+    curves !== undefined && cfg`curves ${curves}`,
+    tlsSessions?.ticketKey !== undefined && cfg`tls-ticket-keys ${TICKET_KEY_FILE}`,
     rejectsUnknownServerNames === true && "strict-sni",
   );
 }

@@ -6,6 +6,7 @@ import { hasPassthrough } from "../passthrough.ts";
 import { KEEP_RESERVE, portLimit } from "../process/connection-limit.ts";
 import { successorBackend } from "../process/hand-over.ts";
 import { IS_FROM_NETWORK, publicBindOptions, tlsBindOptions } from "./options.ts";
+import { sessionSettings } from "./sessions.ts";
 
 /** The admin's rules for connections follow, and would find no address on an inner one. */
 const ADMISSION = cfg`
@@ -28,6 +29,7 @@ function httpsBinds(context: ConfigContext): Code[] {
 
 export const httpBinds: TrafficFeature = {
   snippets: (context) => ({
+    "global-settings-405-tls-sessions": sessionSettings(context),
     // A plain bind serves HTTP/2 with prior knowledge too, so gRPC needs no further hop.
     "http-bind-main": cfg`${binds(context.runtime, context.runtime.httpPort, publicOptions(context))}`,
     "http-bind-extra-000-inner": cfg`bind ${ownSocket(context.runtime, "http")} mode 600 accept-proxy`,

@@ -9,6 +9,7 @@ import type { Builder } from "../../builders/builder.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { DEFAULT_CERTIFICATE } from "../../runtime.ts";
+import { admitResponder, STAPLED_DEFAULT, staplingSnippets } from "./stapling.ts";
 
 /** Neither name can hold an underscore or a slash, so Secrets never share a file or leave the folder. */
 export function secretPath({ namespace, name }: NamespacedName, suffix = "pem"): string {
@@ -45,10 +46,13 @@ function chooseCertificate(builder: HostBuilder): void {
       if (isNamed) warn("CertificateMismatch", `holds no certificate for ${host}`);
       if (mustCoverHost) continue;
     }
-    const path = secretPath(secret);
+    const isStapled = admitResponder(builder, pair, secret, owner);
+    // HAProxy settles whether to staple when it loads a file, and takes no further such line once that was replaced.
+    const path = secretPath(secret, isStapled ? `${digest(pair.pem).slice(0, 12)}.stapled.pem` : "pem");
     if (!builder.file({ path, type: "certificate", content: pair.pem }, secretRef(secret))) continue;
     builder.hasTls = true;
     builder.certificate = path;
+    if (isStapled) builder.tlsOptions.push("ocsp-update", "on");
     return;
   }
 }
@@ -60,7 +64,11 @@ function addDefaultCertificate(builder: Builder): void {
   if (pair && "fault" in pair) {
     const cause = `tls.defaultSecret: Secret ${key} ${pair.fault}, so a self-signed certificate is the default`;
     builder.report("warning", "InvalidCertificate", { cause });
-  } else if (key && pair && builder.file({ ...file, content: pair.pem }, secretRef(splitKey(key)))) return;
+  } else if (key && pair && builder.file({ ...file, content: pair.pem }, secretRef(splitKey(key)))) {
+    if (admitResponder(builder, pair, splitKey(key)))
+      builder.snippet("global-top-050-stapled-default", STAPLED_DEFAULT);
+    return;
+  }
   builder.add({ kind: "file", ...file, content: builder.runtime.fallbackCertificate });
 }
 
@@ -77,4 +85,8 @@ export function servedKeyType(host: HostBuilder): string {
   return new X509Certificate(servedCertificate(host)).publicKey.asymmetricKeyType ?? "";
 }
 
-export const certificates: TrafficFeature = { global: addDefaultCertificate, host: chooseCertificate };
+export const certificates: TrafficFeature = {
+  snippets: staplingSnippets,
+  global: addDefaultCertificate,
+  host: chooseCertificate,
+};
