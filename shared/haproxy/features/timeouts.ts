@@ -38,6 +38,10 @@ export const timeouts: TrafficFeature = {
   },
   backend(backend) {
     const { timeouts: asked, retries } = backend.policy;
+    if (backend.request.mode === "tcp" && asked?.tunnel) {
+      backend.shared.set("timeout tunnel", cfg`timeout tunnel ${asked.tunnel}`);
+      return;
+    }
     const wanted = { ...asked, server: retries?.attemptTimeout ?? asked?.server };
     for (const name of settable(backend.runtime)) {
       if (wanted[name]) backend.entry(TIMEOUT_MAP, `${backend.request.name}|${name}`, wanted[name]);

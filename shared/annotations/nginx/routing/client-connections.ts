@@ -1,56 +1,94 @@
-import { boolean, integer, listOf, matching } from "../../../base/parser.ts";
+import { boolean, integer } from "../../../base/parser.ts";
 import { duration, LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import { configMapKey, defineFeature, inertConfigMapKey, inertKey } from "../../declare.ts";
+import { configMapKey, defineFeature, inertKey } from "../../declare.ts";
+import { nginxTime } from "../times.ts";
 
-const COMPRESSIBLE = [
-  ...["text/html", "text/css", "text/javascript", "text/plain", "text/x-component", "image/svg+xml", "image/x-icon"],
-  ...["application/javascript", "application/json", "application/xml", "application/xhtml+xml", "application/rss+xml"],
-  ...["application/atom+xml", "application/vnd.ms-fontobject", "application/x-font-ttf", "font/opentype"],
-];
+const reloads = "always";
+const time = duration("s");
 
 export const clientConnections = defineFeature({
   title: "Client connections",
   keys: {
-    keepAlive: configMapKey("keep-alive", duration("s"), "How long an idle client connection is kept."),
-    gzip: configMapKey("use-gzip", boolean, "Compresses responses for clients that accept gzip."),
-    gzipTypes: configMapKey(
-      "gzip-types",
-      listOf(matching(/^(\*|[\w.+-]+\/[\w.+-]+)$/, "a content type"), " "),
-      "The content types to compress, besides text/html.",
+    keepAlive: configMapKey("keep-alive", time, "How long an idle client connection is kept. With 0, none is."),
+    requests: configMapKey(
+      "keep-alive-requests",
+      integer(0),
+      "A client's connection ends after so many requests. Default: no limit.",
+      { reloads },
     ),
-    gzipSize: configMapKey("gzip-min-length", integer(0), "Smaller responses are not compressed; needs HAProxy 3.2."),
+    streams: configMapKey(
+      "http2-max-concurrent-streams",
+      integer(1),
+      "The requests that a client may have open on one HTTP/2 connection. Default: 100.",
+      { reloads },
+    ),
     push: inertKey(
       "http2-push-preload",
       "Browsers, nginx and HAProxy have all dropped HTTP/2 push.",
       "Link preload headers from the backend reach the client.",
     ),
-    brotli: inertConfigMapKey("enable-brotli", "HAProxy has no Brotli.", "Use use-gzip."),
-    tokens: inertConfigMapKey("server-tokens", "HAProxy never names itself in a response.", "Remove it."),
-    snippets: inertConfigMapKey(
-      "allow-snippet-annotations",
-      "Snippets are translated, not run.",
-      "Use the setting nginx.snippets.",
+  },
+  translateGlobal: ({ keepAlive, requests, streams }) => ({
+    keepAlive: keepAlive ? Math.min(keepAlive, LONGEST_TIMEOUT) : undefined,
+    requestsPerConnection: keepAlive === 0 || requests === 0 ? 1 : requests,
+    concurrentStreams: streams,
+  }),
+});
+
+export const podConnections = defineFeature({
+  title: "Connections to pods",
+  keys: {
+    mostIdle: configMapKey(
+      "upstream-keepalive-connections",
+      integer(0),
+      "The idle connections that are kept to each pod. With 0, a connection carries one request.",
+      { reloads },
     ),
-    risk: inertConfigMapKey(
-      "annotations-risk-level",
-      "No annotation reaches the configuration as text.",
-      "Limit annotations with the policies setting.",
-    ),
-    pathType: inertConfigMapKey(
-      "strict-validate-path-type",
-      "Paths never reach the configuration as text.",
-      "Remove it.",
-    ),
-    crossNamespace: inertConfigMapKey(
-      "allow-cross-namespace-resources",
-      "References are governed by a setting.",
-      "Use security.allowCrossNamespaceReferences.",
+    requests: configMapKey("upstream-keepalive-requests", integer(0), "The most requests on one connection to a pod.", {
+      reloads,
+    }),
+    age: configMapKey("upstream-keepalive-time", nginxTime, "No request takes an older connection to a pod.", {
+      reloads,
+    }),
+    idleTime: configMapKey(
+      "upstream-keepalive-timeout",
+      time,
+      "No request takes a connection to a pod that has idled for longer.",
+      { reloads },
     ),
   },
-  translateGlobal: ({ keepAlive, gzip, gzipTypes = COMPRESSIBLE, gzipSize = 256 }) => ({
-    keepAlive: keepAlive === undefined ? undefined : Math.min(Math.max(keepAlive, 1), LONGEST_TIMEOUT),
-    compression: gzip
-      ? { types: gzipTypes.includes("*") ? [] : [...new Set(["text/html", ...gzipTypes])], minimumSize: gzipSize }
-      : undefined,
-  }),
+  translateGlobal({ mostIdle, requests, age, idleTime }) {
+    // A connection that is young enough cannot have idled for too long either.
+    const longestUse = (age ?? idleTime) && Math.min(age ?? Infinity, idleTime ?? Infinity, LONGEST_TIMEOUT);
+    const reusesNone = mostIdle === 0 || longestUse === 0 || (requests ?? 2) <= 1;
+    return { podConnections: reusesNone ? { mostIdle: 0 } : { mostIdle, mostRequests: requests, longestUse } };
+  },
+});
+
+/** As for `proxy-next-upstream-tries`, where 0 means no limit too. */
+const MOST_RETRIES = 10;
+
+export const tcpConnections = defineFeature({
+  title: "TCP services",
+  keys: {
+    idleTimeout: configMapKey(
+      "proxy-stream-timeout",
+      nginxTime,
+      "How long a connection to a TCP service may idle. Default: the setting timeouts.tunnel.",
+      { reloads },
+    ),
+    retries: configMapKey(
+      "proxy-stream-next-upstream",
+      boolean,
+      "Tries another pod of a TCP service if a connection fails. Default: true.",
+      { reloads },
+    ),
+    attempts: configMapKey("proxy-stream-next-upstream-tries", integer(0), "The attempts in all, up to 11.", {
+      reloads,
+    }),
+  },
+  translateGlobal({ idleTimeout, retries = true, attempts }) {
+    const count = attempts === undefined ? undefined : Math.min((attempts || Infinity) - 1, MOST_RETRIES);
+    return { tcpServices: { idleTimeout: idleTimeout || undefined, retries: retries ? count : 0 } };
+  },
 });

@@ -3,6 +3,7 @@ import type { TrafficFeature } from "../../feature.ts";
 import { hasAny } from "../../flags.ts";
 import { always } from "../../proxy-rules.ts";
 import { answerDropped } from "./dropped-requests.ts";
+import { endWornConnection, http2Limits, limitReuse, requestTable } from "./keep-alive.ts";
 import { choosePool } from "./young-connections.ts";
 
 export const DEFAULT_RETRIES = 3;
@@ -27,13 +28,17 @@ export const connections: TrafficFeature = {
     // Each request is copied in case it must be sent again, and HAProxy would otherwise copy a whole buffer.
     "global-settings-210-retry-copies": runtime.version >= 304 && cfg`tune.bufsize.small 4096`,
     "defaults-settings-110-retry-copies": runtime.version >= 304 && cfg`option use-small-buffers l7-retries`,
+    "global-settings-220-http2-limits": http2Limits(global),
+    "backends-830-pod-requests": requestTable(global),
     "defaults-settings-200-balance": cfg`balance roundrobin`,
     "defaults-settings-300-timeouts": cfg`
       timeout tunnel ${timeouts.tunnel}
       timeout http-request ${timeouts.httpRequest}
       timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
   }),
-  rules: ({ settings: { retryNonIdempotent }, runtime }) => ({
+  rules: ({ settings: { retryNonIdempotent }, global, runtime }) => ({
+    keepAlive: endWornConnection(global),
+    reuse: limitReuse(global),
     replay: !retryNonIdempotent && always.and`${IS_UNREPEATABLE}`.request`disable-l7-retry`,
     dropped: answerDropped(!retryNonIdempotent && IS_UNREPEATABLE, runtime),
     // HAProxy resends no body that is larger than its buffer, whatever the method.

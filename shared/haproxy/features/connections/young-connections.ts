@@ -1,5 +1,6 @@
 import type { BackendBuilder } from "../../builders/backend.ts";
 import type { Condition, ProxyRule } from "../../proxy-rules.ts";
+import { reuseOptions } from "./keep-alive.ts";
 
 /*
  * A request is lost if its pod is just closing the idle connection that it takes, and it cannot be sent again.
@@ -12,12 +13,21 @@ export function choosePool(cannotBeResent: Condition): ProxyRule[] {
   return cannotBeResent.and`!{ req.fhdr(authorization) -i -m beg ntlm negotiate }`.request`set-var(txn.pool) date`;
 }
 
-/** Words for the backend's servers, once the features have added theirs. HTTP/2 announces a close, and needs none. */
-export function poolOptions({ policy, request, serverOptions, body }: BackendBuilder): string[] {
-  if (request.mode === "tcp" || policy.subrequestScheme || serverOptions.includes("proto")) return [];
+/** Words for the backend's servers, once the features have added theirs. */
+export function poolOptions({ cluster: { global }, policy, request, serverOptions, body }: BackendBuilder): string[] {
+  if (request.mode === "tcp" || policy.subrequestScheme) return [];
   // The name replaces the SNI as what keeps connections apart, so it must hold that, and the admin's is unknown.
   if (body.some(({ code }) => /\bdefault-server\b/.test(code))) return [];
+  const { longestUse, mostRequests } = global.podConnections ?? {};
+  // HTTP/2 announces a close, and counts its own requests.
+  const isHttp1 = !serverOptions.includes("proto");
+  const variables = [isHttp1 && "txn.pool", isHttp1 && mostRequests && "txn.batch", longestUse && "txn.period"].filter(
+    Boolean,
+  );
+  if (variables.length === 0) return reuseOptions(global);
   const sni = serverOptions.includes("sni") ? serverOptions[serverOptions.indexOf("sni") + 1] : undefined;
+  const joined = [sni ?? "str(pool)", ...variables.map((variable) => `concat(|,${variable})`)].join();
+  const name = !sni && variables.length === 1 ? `var(${variables[0]})` : joined;
   // Half of the unused connections go in each such period, which clears the past seconds' pools.
-  return ["pool-conn-name", sni ? `${sni},concat(|,txn.pool)` : "var(txn.pool)", "pool-purge-delay", "1s"];
+  return ["pool-conn-name", name, "pool-purge-delay", "1s", ...reuseOptions(global)];
 }
