@@ -1,6 +1,13 @@
-import { CONFIG_MAP_KEYS, checkConfigMapKeys, differenceOfKey } from "../../shared/annotations/config-map.ts";
+import {
+  CONFIG_MAP_KEYS,
+  checkConfigMapKeys,
+  differenceOfKey,
+  holdsSecret,
+} from "../../shared/annotations/config-map.ts";
 import { differencesOnKey } from "../../shared/app/differences/index.ts";
-import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
+import { hostAndPort } from "../../shared/base/addresses.ts";
+import { NOT_SHOWN } from "../../shared/base/confidential.ts";
+import { nearest } from "../../shared/base/nearest.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../shared/base/parser.ts";
 import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/base/quantities.ts";
@@ -12,7 +19,7 @@ import { entryOf, noteOf } from "./entries.ts";
 import type { Entry, Note } from "./report.ts";
 
 type Data = Readonly<Record<string, string>>;
-type Setting = [group: string, name: string, value: string | boolean];
+type Setting = [group: string, name: string, value: string | boolean | object];
 
 function seconds(text: string): string | undefined {
   const ms = tryParse(duration("s"), text);
@@ -31,6 +38,14 @@ function setting(group: string, name: string, value: Setting[2] | undefined): Se
   return value === undefined ? undefined : [group, name, value];
 }
 
+/** nginx logs to the server in place of its files, under this facility. */
+function syslogTarget(data: Data): Setting | undefined {
+  const host = data["syslog-host"]?.trim();
+  if (!host || !tryParse(boolean, data["enable-syslog"]?.trim() ?? "")) return undefined;
+  const address = hostAndPort(host.replace(/^\[|\]$/g, ""), Number(data["syslog-port"]) || 514);
+  return ["accessLog", "targets", [{ address, format: "rfc3164", facility: "local7" }]];
+}
+
 /** The keys whose meaning is a setting here. */
 const SETTINGS: Record<string, (text: string, data: Data) => Setting | undefined> = {
   "allow-cross-namespace-resources": (text) =>
@@ -39,6 +54,9 @@ const SETTINGS: Record<string, (text: string, data: Data) => Setting | undefined
   "client-header-timeout": (text) => setting("timeouts", "httpRequest", seconds(text)),
   "large-client-header-buffers": (_, data) => bufferFor(data),
   "proxy-buffer-size": (_, data) => bufferFor(data),
+  "enable-syslog": (_, data) => syslogTarget(data),
+  "syslog-host": (_, data) => syslogTarget(data),
+  "syslog-port": (_, data) => syslogTarget(data),
   "worker-shutdown-timeout": (text) => setting("reload", "hardStopAfter", seconds(text)),
 };
 
@@ -54,9 +72,32 @@ function unknownKeyNote(key: string, value: string): Note {
       "is nginx configuration for all traffic, and may hold a guard. Rewrite it under templateSnippets, or remove it.";
     return { verdict: "blocking", code: "UntranslatedSnippet", message };
   }
-  const remedy = /log/.test(key) ? "See the accessLog settings." : "Leave it out.";
-  return { verdict: "dropped", code: "NoEffect", message: `hawser does not read this key. ${remedy}` };
+  const meant = nearest(key, [...CONFIG_MAP_KEYS.keys()]);
+  const remedy = meant ? `Did you mean ${meant}?` : "If an older release read it, see that release's changelog.";
+  return {
+    verdict: "dropped",
+    code: "NoEffect",
+    message: `is no key of ingress-nginx v1.15, nor of hawser. ${remedy}`,
+  };
 }
+
+/** What the webhook would say. Configuration that is not translated may hold a guard, so someone must look at it. */
+function declaredKeyNotes(key: string, value: string, source: ConfigMap): Note[] {
+  const notes = checkConfigMapKeys({ [key]: value }, refOf(source)).map(noteOf);
+  const { noEffect, differs } = CONFIG_MAP_KEYS.get(key) ?? {};
+  if (!noEffect || !differs) return notes;
+  return notes.map((note) =>
+    key.endsWith("-snippet")
+      ? { ...note, verdict: "blocking", code: "UntranslatedSnippet" }
+      : { ...note, code: "BehaviourDiffers" },
+  );
+}
+
+const SECRET_NOT_COPIED: Note = {
+  verdict: "differs",
+  code: "NotCopied",
+  message: "is a secret, and so is not printed. Copy it to hawser's ConfigMap yourself, or to the chart's nginxConfig.",
+};
 
 export interface Conversion {
   source: ConfigMap;
@@ -79,13 +120,15 @@ export function convert(source: ConfigMap): Conversion {
       notes.push({
         verdict: "unchanged",
         code: "BecomesSetting",
-        message: `becomes the setting ${group}.${name}: ${to}.`,
+        message: `becomes the setting ${group}.${name}: ${typeof to === "object" ? JSON.stringify(to) : to}.`,
       });
     }
-    if (declared && !(moved && declared.noEffect))
-      notes.push(...checkConfigMapKeys({ [key]: value }, refOf(source)).map(noteOf));
+    if (declared && !(moved && declared.noEffect)) notes.push(...declaredKeyNotes(key, value, source));
     else if (!moved) notes.push(unknownKeyNote(key, value));
-    if (declared && !declared.noEffect && notes.every(({ verdict }) => verdict !== "blocking")) {
+    const isSecret = !moved && holdsSecret(key);
+    const isUsable = declared && !declared.noEffect && notes.every(({ verdict }) => verdict !== "blocking");
+    if (isUsable && isSecret && value.trim() !== "") notes.push(SECRET_NOT_COPIED);
+    else if (isUsable) {
       conversion.kept[key] = value;
       const lenient = (usual: string): void => {
         const message = `takes effect here, though ingress-nginx ignores or refuses this spelling. Write "${usual}" to get the same from both.`;
@@ -96,7 +139,6 @@ export function convert(source: ConfigMap): Conversion {
       if (message) notes.push({ verdict: "differs", code: "BehaviourDiffers", message });
     }
     for (const told of differencesOnKey(key, data, false)) notes.push({ verdict: "differs", ...told });
-    const isSecret = !declared && !moved && looksSecret(key);
     conversion.entries.push(entryOf(key, isSecret ? NOT_SHOWN : value, notes, `data.${key}`));
   }
   return conversion;

@@ -1,3 +1,4 @@
+import { looksSecret } from "../base/confidential.ts";
 import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
@@ -15,6 +16,7 @@ import {
   guardsClientAddress,
 } from "./config-map-guards.ts";
 import { type Key, REMARKS, type TranslationContext } from "./declare.ts";
+import { tlsSessions } from "./nginx/guards/tls-sessions.ts";
 import { faultIn } from "./parsers.ts";
 
 type Data = Readonly<Record<string, string>>;
@@ -57,7 +59,8 @@ export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
     const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, configMap)]);
     const policy = feature.translateGlobal?.(Object.fromEntries(values)) ?? {};
     const names = Object.values(feature.keys).flatMap(
-      (key) => (configMapValue(key, configMap) ? writtenName(key, configMap) : undefined) ?? [],
+      (key) =>
+        (configMapValue(key, configMap) && !holdsSecret(key.name) ? writtenName(key, configMap) : undefined) ?? [],
     );
     const setBy = Object.keys(policy).flatMap((field) =>
       names.map((key) => ({ field, key, value: configMap[key] ?? "" })),
@@ -148,17 +151,25 @@ function remarkFindings(name: string, key: Key<unknown>, data: Data, object: Obj
   });
 }
 
+/** Whether no message or report may repeat the key's value. */
+export function holdsSecret(name: string): boolean {
+  return CONFIG_MAP_KEYS.has(name) ? name === tlsSessions.keys.ticketKey.name : looksSecret(name);
+}
+
 export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
   return Object.entries(data).flatMap(([name, value]) => {
     const key = CONFIG_MAP_KEYS.get(name);
     if (!key) return [unknownKeyFinding(name, value, data, object)];
-    const place = { field: ["data", name], value };
+    const place = { field: ["data", name], value: holdsSecret(name) ? undefined : value };
     const warn = (cause: string, remedy: string) => [
       finding("warning", "NoEffect", object, { ...place, cause, remedy }),
     ];
     if (key.noEffect) {
       const { reason, alternative } = key.noEffect;
-      return value.trim().toLowerCase() === key.alreadySo ? [] : warn(`has no effect. ${reason}`, alternative);
+      const cause = key.differs
+        ? `has no effect, and that shows. ${reason} ${key.differs}`
+        : `has no effect. ${reason}`;
+      return ["", key.alreadySo].includes(value.trim().toLowerCase()) ? [] : warn(cause, alternative);
     }
     const fault = faultOf(name, value, data);
     if (fault) {

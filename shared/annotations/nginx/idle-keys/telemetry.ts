@@ -1,0 +1,87 @@
+import type { IdleKey } from "./declare.ts";
+
+const TARGETS = "Send it to a socket or a syslog server with accessLog.targets.";
+const FIELDS = "Add what your parser needs with accessLog.fields, and point it at the JSON names.";
+const SYSLOG = "Add the server to accessLog.targets, as `hawser migrate` does.";
+const SPANS = "Have the collector build spans from the access log's trace_id, span_id, span_name and timings.";
+const SAMPLING = "Sample in the collector, or in the applications' own SDKs.";
+const BATCHES = "Tune the batches of the collector that reads the access log.";
+
+/** These steer nginx's logs and traces. */
+export const TELEMETRY_KEYS: IdleKey[] = [
+  ["access-log-path", "HAProxy writes no files, and its access log goes to standard output.", TARGETS],
+  ["http-access-log-path", "Requests are logged to standard output, and to no file.", TARGETS],
+  [
+    "stream-access-log-path",
+    "TCP connections share the access log of requests.",
+    "Tell them apart by the field frontend, which begins with tcp-.",
+  ],
+  [
+    "access-log-params",
+    "HAProxy neither buffers nor compresses its log.",
+    "To log less, set accessLog.suppress.successful or skip-access-log-urls.",
+  ],
+  [
+    "error-log-path",
+    "The agent's and HAProxy's messages go to their containers' output.",
+    "Collect them from there, as `kubectl logs` does.",
+  ],
+  [
+    "error-log-level",
+    "There is no nginx error log: the access log's denied_by and termination tell why a request failed.",
+    "Set the agent's own level with --log-level.",
+  ],
+  [
+    "debug-connections",
+    "HAProxy has no debug log for chosen clients.",
+    "Filter the access log by client_ip, and try the URL with `hawser explain`.",
+  ],
+  [
+    "log-format-upstream",
+    "The access log is JSON with hawser's field names, and nginx's variables do not shape it.",
+    FIELDS,
+  ],
+  [
+    "log-format-stream",
+    "A TCP connection is logged as JSON with fixed fields.",
+    "Point your parser at client_ip, bytes_in, bytes_out and total_ms.",
+  ],
+  ["log-format-escape-json", "The access log is always escaped as JSON.", FIELDS, { alreadySo: "true" }],
+  [
+    "log-format-escape-none",
+    "Unescaped values would let a client forge log lines.",
+    "Read the values with a JSON parser, such as `jq -r`.",
+    { alreadySo: "false" },
+  ],
+  ["enable-syslog", "Where the access log goes is a setting.", SYSLOG, { alreadySo: "false" }],
+  ["syslog-host", "A syslog server is an address in a setting.", SYSLOG],
+  ["syslog-port", "The port is a part of the log target's address.", SYSLOG],
+  ["opentelemetry-config", "There is no OpenTelemetry module to read that file.", SPANS],
+  ["otlp-collector-host", "hawser passes trace context on, and sends no spans to a collector.", SPANS],
+  ["otlp-collector-port", "hawser opens no OTLP connection.", SPANS],
+  [
+    "otel-service-name",
+    "hawser exports no spans that could carry the name.",
+    "Set service.name in the collector that reads the access log.",
+  ],
+  [
+    "otel-sampler",
+    "hawser has no sampler, and logs the trace of each request.",
+    SAMPLING,
+    { differs: "Each trace that hawser begins reaches the pod marked as sampled.", alreadySo: "alwayson" },
+  ],
+  [
+    "otel-sampler-ratio",
+    "No share of the traces is dropped at the proxy.",
+    SAMPLING,
+    { differs: "Pods that follow the traceparent's flag record all new traces, and not this share." },
+  ],
+  [
+    "otel-sampler-parent-based",
+    "A client's sampling decision is passed on whenever its trace context is.",
+    "Set opentelemetry-trust-incoming-span to false to start each trace afresh.",
+  ],
+  ["otel-max-queuesize", "No spans wait in a queue.", BATCHES],
+  ["otel-schedule-delay-millis", "A request's trace is logged as soon as it ends.", BATCHES],
+  ["otel-max-export-batch-size", "No batches of spans are sent.", BATCHES],
+];
