@@ -1,7 +1,9 @@
 // What `render` puts in place of secrets. The configuration keeps its shape, so HAProxy still accepts it.
 
+import { randomBytes } from "node:crypto";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { keyOf, secretText } from "../shared/base/objects.ts";
+import { TICKET_KEY_FILE, ticketKeyFile } from "../shared/haproxy/features/binds/sessions.ts";
 import type { PasswordCheck } from "../shared/routing/policy.ts";
 import { type User, usersOf } from "../shared/routing/secrets/passwords.ts";
 
@@ -41,4 +43,5 @@ export function replacePasswords(cluster: Cluster): void {
 export function replaceKeys(files: Map<string, string>, throwaway: string): void {
   for (const [path, content] of files)
     if (/^-----BEGIN [A-Z ]*PRIVATE KEY-----/m.test(content)) files.set(path, throwaway);
+  if (files.has(TICKET_KEY_FILE)) files.set(TICKET_KEY_FILE, ticketKeyFile(randomBytes(80).toString("base64")));
 }

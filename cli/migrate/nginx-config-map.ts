@@ -82,9 +82,13 @@ function unknownKeyNote(key: string, value: string): Note {
 }
 
 /** What the webhook would say. Configuration that is not translated may hold a guard, so someone must look at it. */
-function declaredKeyNotes(key: string, value: string, source: ConfigMap): Note[] {
-  const notes = checkConfigMapKeys({ [key]: value }, refOf(source)).map(noteOf);
-  const { noEffect, differs } = CONFIG_MAP_KEYS.get(key) ?? {};
+function declaredKeyNotes(key: string, source: ConfigMap): Note[] {
+  const notes = checkConfigMapKeys(source.data ?? {}, refOf(source), [key]).map(noteOf);
+  const { noEffect, differs, remarks } = CONFIG_MAP_KEYS.get(key) ?? {};
+  // The other lines of a snippet take effect.
+  const ofLine = (note: Note): Note =>
+    note.verdict === "blocking" ? { ...note, code: "UntranslatedSnippet" } : { ...note, verdict: "differs" };
+  if (remarks) return notes.map(ofLine);
   if (!noEffect || !differs) return notes;
   return notes.map((note) =>
     key.endsWith("-snippet")
@@ -123,10 +127,11 @@ export function convert(source: ConfigMap): Conversion {
         message: `becomes the setting ${group}.${name}: ${typeof to === "object" ? JSON.stringify(to) : to}.`,
       });
     }
-    if (declared && !(moved && declared.noEffect)) notes.push(...declaredKeyNotes(key, value, source));
+    if (declared && !(moved && declared.noEffect)) notes.push(...declaredKeyNotes(key, source));
     else if (!moved) notes.push(unknownKeyNote(key, value));
     const isSecret = !moved && holdsSecret(key);
-    const isUsable = declared && !declared.noEffect && notes.every(({ verdict }) => verdict !== "blocking");
+    const isUsable =
+      declared && !declared.noEffect && (declared.remarks || notes.every(({ verdict }) => verdict !== "blocking"));
     if (isUsable && isSecret && value.trim() !== "") notes.push(SECRET_NOT_COPIED);
     else if (isUsable) {
       conversion.kept[key] = value;
@@ -134,7 +139,7 @@ export function convert(source: ConfigMap): Conversion {
         const message = `takes effect here, though ingress-nginx ignores or refuses this spelling. Write "${usual}" to get the same from both.`;
         notes.push({ verdict: "differs", code: "NonstandardValue", message });
       };
-      if (value.trim() !== "") declared.parser.parse(value.trim(), { lenient });
+      if (value.trim() !== "") declared.parser.parse(value.trim(), { lenient, defines: () => true });
       const message = !moved && differenceOfKey(key, data);
       if (message) notes.push({ verdict: "differs", code: "BehaviourDiffers", message });
     }

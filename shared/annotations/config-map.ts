@@ -156,8 +156,10 @@ export function holdsSecret(name: string): boolean {
   return CONFIG_MAP_KEYS.has(name) ? name === tlsSessions.keys.ticketKey.name : looksSecret(name);
 }
 
-export function checkConfigMapKeys(data: Data, object: ObjectRef): Finding[] {
-  return Object.entries(data).flatMap(([name, value]) => {
+/** `names` limits the findings to some keys, which are still read beside all the others. */
+export function checkConfigMapKeys(data: Data, object: ObjectRef, names = Object.keys(data)): Finding[] {
+  return names.flatMap((name) => {
+    const value = data[name] ?? "";
     const key = CONFIG_MAP_KEYS.get(name);
     if (!key) return [unknownKeyFinding(name, value, data, object)];
     const place = { field: ["data", name], value: holdsSecret(name) ? undefined : value };

@@ -118,7 +118,9 @@ export class Cluster implements GovernedCluster {
     );
     const remoteUrls = graph.group([this.ingresses.views], (view) => (hasRemoteUrl(view) ? [["", true]] : []));
     const remoteNames = graph.group([this.externalNames], () => [["", true]]);
-    this.#hasRemoteTargets = graph.single(() => (remoteUrls.get("") ?? remoteNames.get("")) !== undefined);
+    this.#hasRemoteTargets = graph.single(
+      () => (remoteUrls.get("") ?? remoteNames.get("")) !== undefined || this.global.staplesOcsp === true,
+    );
   }
 
   get global(): GlobalPolicy {

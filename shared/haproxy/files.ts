@@ -13,9 +13,14 @@ const SECTION =
 
 const OWN_FRONTEND = /^frontend (http|https|stats) from /;
 
-export function sniLine({ certificate, options, host, except = [] }: Item<"sni">): string {
-  const filters = [...except.map((name) => `!${name}`), host];
-  return [certificate, options.length > 0 && `[${options.join(" ")}]`, ...filters].filter(Boolean).join(" ");
+/** HAProxy compares an SNI letter by letter, and some clients keep a name's final dot. The last filter names the line. */
+export function sniFilters({ host, except = [] }: Item<"sni">): string[] {
+  return [...except.map((name) => `!${name}`), `${host}.`, host];
+}
+
+export function sniLine(sni: Item<"sni">): string {
+  const { certificate, options } = sni;
+  return [certificate, options.length > 0 && `[${options.join(" ")}]`, ...sniFilters(sni)].filter(Boolean).join(" ");
 }
 
 function serverLine({ name, address, port, ready, options }: Server, guid: Code | undefined): Code {

@@ -8,6 +8,7 @@ import { USE_BACKEND } from "./feature.ts";
 import { TCP_LOG_FORMAT } from "./features/access-log.ts";
 import { secretPath, secretRef } from "./features/certificates/render.ts";
 import { publicSessionRules } from "./features/client-address.ts";
+import { unloggedConnections } from "./features/observability/unlogged.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
 import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
 import { RANGE_MAP, rangeKeys } from "./features/source-ranges.ts";
@@ -99,7 +100,7 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const frontend = cfg`
     frontend ${name} from hawser
     mode tcp
-    ${TCP_LOG_FORMAT}
+    ${unloggedConnections(builder.cluster.global) ?? TCP_LOG_FORMAT}
     ${binds({ bindAddresses: addresses }, port, words(acceptsProxyProtocol && "accept-proxy", encryption))}
     ${portLimit(builder.settings)}
     ${KEEP_RESERVE}

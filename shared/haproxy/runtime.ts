@@ -18,11 +18,14 @@ export interface Runtime {
   fallbackCertificate: string;
   /** The authorities that the system trusts, as PEM. Left out, the proxy's own certificate stands in for them. */
   systemAuthorities?: string;
+  /** The `search` line of the pod's resolv.conf. */
+  searchDomains?: string[];
   /** Path below `lua/` to content. Those in `lib/` are modules; the others are loaded. */
   luaFiles: Readonly<Record<string, string>>;
 }
 
-export type OwnSocket = "http" | "https" | "tls" | "relay" | "retry" | "meter" | "rewriter" | "dns" | "inspect";
+export type OwnSocket =
+  "http" | "https" | "tls" | "relay" | "retry" | "meter" | "rewriter" | "dns" | "ocsp" | "inspect";
 
 /** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;

@@ -70,6 +70,7 @@ export const settingsSchema = section({
   dns: section({
     nameservers: z.array(nameserver).default([]),
     clusterDomain: z.hostname().default("cluster.local"),
+    searchDomains: z.array(z.hostname()).optional(),
     cacheTime: time.prefault("10s"),
   }),
 

@@ -20,13 +20,17 @@ import { passwords } from "./guards/passwords.ts";
 import { satisfy } from "./guards/satisfy.ts";
 import { sourceRanges } from "./guards/source-ranges.ts";
 import { tls } from "./guards/tls.ts";
+import { tlsSessions } from "./guards/tls-sessions.ts";
+import { idleConfigMapKeys } from "./idle-keys/index.ts";
 import { aliases } from "./routing/aliases.ts";
-import { clientConnections } from "./routing/client-connections.ts";
+import { clientConnections, podConnections, tcpConnections } from "./routing/client-connections.ts";
+import { compression } from "./routing/compression.ts";
 import { cors } from "./routing/cors.ts";
 import { customHeaders } from "./routing/custom-headers.ts";
 import { hsts } from "./routing/hsts.ts";
 import { httpsRedirect } from "./routing/https-redirect.ts";
 import { observability } from "./routing/observability.ts";
+import { originalRequest } from "./routing/original-request.ts";
 import { redirects } from "./routing/redirects.ts";
 import { retiredKeys } from "./routing/retired.ts";
 import { rewrite } from "./routing/rewrite.ts";
@@ -53,11 +57,16 @@ export const nginxFeatures: FeatureDefinition[] = [
   redirects,
   aliases,
   upstreamHeaders,
+  originalRequest,
   customHeaders,
   hsts,
   cors,
   observability,
   clientConnections,
+  podConnections,
+  tcpConnections,
+  compression,
+  idleConfigMapKeys,
   retiredKeys,
   sourceRanges,
   blocklists,
@@ -68,6 +77,7 @@ export const nginxFeatures: FeatureDefinition[] = [
   satisfy,
   clientCertificates,
   tls,
+  tlsSessions,
   clientAddress,
   externalAuth,
   globalAuth,

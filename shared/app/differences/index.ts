@@ -3,6 +3,7 @@ import { annotationsOf } from "../../annotations/declare.ts";
 import { type Finding, finding } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
 import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
+import { BACKEND_DIFFERENCES } from "./backends.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
 import { SAFER_DEFAULTS } from "./safer-defaults.ts";
@@ -26,6 +27,7 @@ export const DIFFERENCES: readonly Difference[] = [
   PROFILE_CHANGES,
   ...SHARED_HOSTS,
   ...SHARED_SETTINGS,
+  ...BACKEND_DIFFERENCES,
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),

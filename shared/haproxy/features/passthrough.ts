@@ -7,6 +7,7 @@ import { TCP_LOG_FORMAT } from "./access-log.ts";
 import { publicBindOptions } from "./binds/options.ts";
 import { BLOCKED_SOURCE } from "./blocklists.ts";
 import { publicSessionRules } from "./client-address.ts";
+import { unloggedConnections } from "./observability/unlogged.ts";
 import { ROUTING_MAPS } from "./routing/render.ts";
 import { inRanges, SOURCE_KEY, storeRanges } from "./source-ranges.ts";
 
@@ -25,7 +26,7 @@ const isRelayed = cfg`{ var(txn.relay) -m found }`;
 const rules = cfg`
   tcp-request inspect-delay 10s
   tcp-request content reject unless { req.ssl_hello_type 1 }
-  tcp-request content set-var(txn.host) req.ssl_sni,lower
+  tcp-request content set-var(txn.host) req.ssl_sni,lower,rtrim(.)
   tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host)`)}
   tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host),regsub(^[^.]*,,)`)} unless { var(txn.host),map(${mapFile(ROUTING_MAPS.host)}) -m found }
   tcp-request content set-log-level silent unless ${isRelayed}
@@ -56,7 +57,7 @@ function sections(context: ConfigContext): Code {
   return cfg`
     frontend ssl-tcp from hawser
     mode tcp
-    ${TCP_LOG_FORMAT}
+    ${unloggedConnections(context.global) ?? TCP_LOG_FORMAT}
     ${binds(runtime, runtime.httpsPort, publicBindOptions(context))}
     ${point("ssl-tcp-bind-extra-")}
     ${publicSessionRules(context.global.clientAddress)}

@@ -19,12 +19,17 @@ function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value
   const [, namespace, name, servicePort, accepts, sends] = ENTRY.exec(value.trim()) ?? [];
   if (!namespace || !name || !servicePort) throw new InvalidValue("malformed");
   const number = /^\d+$/.test(servicePort) ? portNumber.parse(servicePort, NO_NOTES) : servicePort;
+  const { idleTimeout, retries } = cluster.global.tcpServices ?? {};
   const backend: WeightedBackend = {
     // By the port alone, so pointing a port at another Service takes no reload.
     name: `tcp-${port}-service`,
     owner,
     target: { namespace, name, port: number },
-    policy: sends ? { sendsProxyProtocol: "v1" } : {},
+    policy: {
+      ...(sends && { sendsProxyProtocol: "v1" }),
+      ...(idleTimeout !== undefined && { timeouts: { tunnel: idleTimeout } }),
+      ...(retries !== undefined && { retries: { count: retries } }),
+    },
     defaults: cluster.global.ownBackends,
     weight: 1,
   };

@@ -1,7 +1,11 @@
 // Nothing that hawser prints about an object repeats a secret in it.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { useScratch } from "../../lab/scratch.js";
 import { configMap, controllerMap, hawser, nginxIngress, useProxy } from "../../lab/suite.js";
 
+const scratch = useScratch();
 const SECRET = "73914628";
 const printed = (args, input) => {
   const { stdout, stderr } = hawser([...args, "-"], {
@@ -50,6 +54,13 @@ test.each(["text", "json", "markdown", "html"])("migrate as %s", (format) => {
 
 test.each(["--print-values", "--print-settings"])("migrate %s", (flag) => {
   expectSilence(printed(["migrate", flag], nginxMap), "ssl-session-ticket-key");
+});
+
+test("render, with a ticket key that is in use", () => {
+  const key = SECRET.repeat(8);
+  const map = controllerMap({}, { "ssl-session-tickets": "true", "ssl-session-ticket-key": key });
+  const out = join(scratch.folder, "rendered");
+  expectSilence(printed(["render", "--out", out], [map]) + readFileSync(join(out, "certificates/ticket-keys"), "utf8"));
 });
 
 test.each(["text", "json"])("explain as %s", (format) => {

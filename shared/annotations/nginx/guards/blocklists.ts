@@ -5,7 +5,7 @@ import { configMapKey, defineFeature } from "../../declare.ts";
 import { ranges } from "./source-ranges.ts";
 
 /** A key of nginx's `map`, as a regular expression. */
-const headerPattern: Parser<string> = {
+export const headerPattern: Parser<string> = {
   accepts: "a whole value, ~ and a regular expression, or ~* and one that ignores case",
   parse(text, notes) {
     const bare = singleLine.parse(text, notes).replace(/^(["'])(.*)\1$/, "$2");

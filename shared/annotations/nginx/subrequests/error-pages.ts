@@ -1,5 +1,5 @@
 import { boolean, integer, listOf } from "../../../base/parser.ts";
-import { defineFeature, inheritedKey, key } from "../../declare.ts";
+import { defineFeature, inheritedKey } from "../../declare.ts";
 
 export const errorPages = defineFeature({
   title: "Error pages",
@@ -13,7 +13,7 @@ export const errorPages = defineFeature({
           "A page must fit in HAProxy's buffer, it makes no success of a denial or a failed write, and listing 502 or 504 adds a hop inside HAProxy.",
       },
     ),
-    sparesBackend: key(
+    sparesBackend: inheritedKey(
       "disable-proxy-intercept-errors",
       boolean,
       "custom-http-errors then covers only the proxy's own errors, and the backend's pass unchanged.",
@@ -21,7 +21,9 @@ export const errorPages = defineFeature({
   },
   sets: { statuses: "errorPages.statuses", sparesBackend: "errorPages.coversBackend" },
   translate({ statuses = [], sparesBackend }, context) {
-    const style = { coversBackend: !sparesBackend, isProxied: context.profile.conventions === "ingress-nginx" };
+    // The ConfigMap's switch goes only with the ConfigMap's statuses.
+    const isSpared = sparesBackend && (context.isWritten("sparesBackend") || !context.isWritten("statuses"));
+    const style = { coversBackend: !isSpared, isProxied: context.profile.conventions === "ingress-nginx" };
     if (statuses.length > 0) return { errorPages: { statuses: [...new Set(statuses)], ...style } };
     if (!context.isWritten("statuses")) context.needs(["sparesBackend"], "custom-http-errors");
     return {};

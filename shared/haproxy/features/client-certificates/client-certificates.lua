@@ -12,7 +12,7 @@ end
 
 -- Whether this handshake was for the request's host, and was verified against that host's authority.
 local function is_own_handshake(txn, check)
-  local name = txn.sf:ssl_fc_sni():lower()
+  local name = txn.sf:ssl_fc_sni():lower():gsub("%.$", "")
   if name ~= txn:get_var("txn.host") then return false end
   local suffix = "|" .. txn.sf:ssl_f_key_alg() .. "|client-authority"
   return (hawser.lookup(name .. suffix) or hawser.lookup(name:gsub("^[^.]*", "") .. suffix)) == check.authority

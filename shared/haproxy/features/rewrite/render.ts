@@ -42,7 +42,7 @@ export const rewrite: TrafficFeature = {
     // `$1` means the path's group in a redirect, a header or a snippet too.
     if (pattern && path.includes("(")) route.luaValue(`${route.key}|pattern`, pattern);
     const wanted = route.policy.rewrite;
-    if (!wanted || match === "unmatched") return;
+    if (!wanted) return;
     const literal = wanted.query || wanted.dropsQuery ? undefined : literalOf(wanted.target);
     if (literal === path) return;
     // A snippet may rewrite first, or call the rewrite off.
