@@ -420,7 +420,8 @@ describe("ingress-nginx's ConfigMap", () => {
   test("is printed as hawser's, with what is left out in comments", async () => {
     const text = await output([nginxMap(data), ingress("a", { className: "nginx-internal" })], { printSettings: true });
     const { "settings.yaml": settings, ...kept } = parse(text).data;
-    expect(kept).toEqual({ "use-forwarded-headers": "true", "proxy-read-timeout": "90s" });
+    const snippet = { "location-snippet": data["location-snippet"] };
+    expect(kept).toEqual({ "use-forwarded-headers": "true", "proxy-read-timeout": "90s", ...snippet });
     expect(parse(settings)).toEqual({
       classes: { hawser: "standard", "hawser-nginx": "ingress-nginx", "nginx-internal": "ingress-nginx" },
       statusPatches: { enabled: false },
@@ -428,7 +429,7 @@ describe("ingress-nginx's ConfigMap", () => {
       nginx: { snippets: "off" },
       tune: { bufsize: "65k" },
     });
-    expect(text).toMatch(/^# blocking: location-snippet: /m);
+    expect(text).toMatch(/^# blocking: proxy-body-size: /m);
   });
 
   test("is compared with hawser's, once that exists", async () => {
