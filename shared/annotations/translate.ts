@@ -7,6 +7,7 @@ import { unreadAccessLists } from "./aws/unread-guards.ts";
 import { DECLARATIONS, DIALECTS, FEATURES } from "./catalog.ts";
 import { type Conflict, conflictsAmong, type Part } from "./conflicts.ts";
 import { type Dialect, type Feature, isLeftToOriginal } from "./declare.ts";
+import { withoutIgnoredValues } from "./nginx/ignored-values.ts";
 import { FeatureReading, type ReadingInput } from "./reading.ts";
 import { spellingsOf } from "./spellings.ts";
 import { TranslationCache } from "./translation-cache.ts";
@@ -88,11 +89,13 @@ export function translate(
   const isService = object.kind === "Service";
   const dialects = isService ? DIALECTS.filter((one) => one.readsService?.(object, settings) ?? true) : DIALECTS;
   const defaults = object.kind === "Ingress" ? configMap : NO_CONFIG_MAP;
-  const input = { object, profile, settings, configMap: defaults, spellings: spellingsOf(object) };
+  const written = spellingsOf(object);
+  const lenient = profile.conventions === "ingress-nginx" ? withoutIgnoredValues(written, object) : undefined;
+  const input = { object, profile, settings, configMap: defaults, spellings: lenient?.spellings ?? written };
   const { policy, setBy, findings } = readFeatures(input, dialects);
   const unknown = isService ? unknownAnnotationsOnService(object, dialects, settings) : unknownAnnotations(object);
   const broken = isService ? unreadAccessLists(object, settings) : unreadGuards(object, settings);
-  const others = [...unknown, ...findings].filter(
+  const others = [...unknown, ...(lenient?.findings ?? []), ...findings].filter(
     (one) => !broken.some(({ annotation }) => annotation === one.annotation),
   );
   return { policy: broken.length > 0 ? { ...policy, closed: true } : policy, setBy, findings: [...broken, ...others] };

@@ -37,7 +37,6 @@ describe("a spelling with one clear meaning is never refused", () => {
 });
 
 test.each([
-  ["proxy-read-timeout", "soon", "not a time"],
   ["proxy-connect-timeout", "0", "would fail every request"],
   ["proxy-body-size", "-1", "not a size"],
   ["force-ssl-redirect", "maybe", "not a boolean"],
@@ -47,7 +46,7 @@ test.each([
   ["rewrite-target", "/a\nhttp-request allow", "control character"],
   ["rewrite-target", "/$reqest_uri", "Did you mean $request_uri?"],
   ["upstream-vhost", 'a"; return 200 "', "is not allowed here"],
-  ["app-root", "shop", "not a path"],
+  ["permanent-redirect", "shop", "not a URL or a path"],
   ["custom-request-headers", "Content-Length:0", "only the proxy may set"],
   ["custom-headers", "kube-system/headers", "outside the Ingress's own"],
   ["server-snippet", "location /a {\n deny all;", "line 1: the location block is not closed"],

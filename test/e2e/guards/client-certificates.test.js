@@ -30,8 +30,8 @@ const lab = useProxy({
     }),
     checked("missing", { "auth-tls-secret": "absent" }),
     checked("empty", { "auth-tls-secret": "empty" }),
-    checked("mode-typo", { "auth-tls-verify-client": "required" }),
-    nginxIngress("typo-neighbour", { host: "mode-typo.test", paths: ["/other"] }),
+    checked("typo", { "auth-tls-match-cn": "CN=(ann" }),
+    nginxIngress("typo-neighbour", { host: "typo.test", paths: ["/other"] }),
     checked("shared", { "auth-tls-verify-client": "optional" }, { created: "2020-01-01T00:00:00Z" }),
     checked("stricter", {}, { host: "shared.test", paths: ["/strict"] }),
     ingress("standard", { nginx: { "auth-tls-secret": "staff" } }),
@@ -60,7 +60,7 @@ test.each([
   ["shared.test/strict", [200, 200, 400, 400]],
   ["missing.test", [503, 503, 503, 503]],
   ["empty.test", [503, 503, 503, 503]],
-  ["mode-typo.test/other", [503, 503, 503, 503]],
+  ["typo.test/other", [503, 503, 503, 503]],
 ])("%s answers Ann, Bob, a stranger and nobody", async (url, expected) => {
   const clients = [ann, bob, stranger, {}];
   expect(await Promise.all(clients.map((client) => lab.proxy.status(`https://${url}`, client)))).toEqual(expected);

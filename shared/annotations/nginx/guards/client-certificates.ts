@@ -1,4 +1,4 @@
-import { boolean, InvalidValue, matching, type Parser } from "../../../base/parser.ts";
+import { boolean, InvalidValue, matching, onOff, type Parser, tryParse } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { defineFeature, inertKey, key, ONLY_TUNES, type TranslationContext } from "../../declare.ts";
 import { choice } from "../../parsers.ts";
@@ -8,6 +8,15 @@ import { isLeftEmpty, reference } from "../dialect.ts";
 const SECRET = "auth-tls-secret";
 
 const MODES = { on: "required", optional: "optional", optional_no_ca: "any-issuer" } as const;
+
+const modeName = choice("on", "off", "optional", "optional_no_ca");
+const verifyMode: typeof modeName = {
+  accepts: modeName.accepts,
+  parse(text, notes) {
+    if (tryParse(onOff, text) === undefined) return modeName.parse(text, notes);
+    return onOff.parse(text, notes) ? "on" : "off";
+  },
+};
 
 const subjectPattern: Parser<string> = {
   accepts: pcre.accepts,
@@ -41,7 +50,7 @@ export const clientCertificates = defineFeature({
     ),
     mode: key(
       "auth-tls-verify-client",
-      choice("on", "off", "optional", "optional_no_ca"),
+      verifyMode,
       "optional admits clients without a certificate, and optional_no_ca also unknown issuers. Default: on.",
       { loosens: (mode) => mode !== undefined && mode !== "on" },
     ),
