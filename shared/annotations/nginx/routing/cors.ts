@@ -6,7 +6,7 @@ const METHODS = "GET, PUT, POST, DELETE, PATCH, OPTIONS";
 const HEADERS =
   "DNT,Keep-Alive,User-Agent,X-Requested-With,If-Modified-Since,Cache-Control,Content-Type,Range,Authorization";
 
-const HOST = String.raw`(?:(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(?::\d{1,5})?`;
+const HOST = String.raw`(?:(?:\*\.)?[a-z0-9_.-]*|\[[0-9a-f:]+\])(?::\d{1,5})?`;
 const ORIGIN = new RegExp(`^(?:\\*|null|(?:[a-z][a-z0-9+.-]*://)?${HOST})$`);
 
 const origin: Parser<string> = {
@@ -14,16 +14,31 @@ const origin: Parser<string> = {
   parse(text, notes) {
     // The usual way to say "any origin" in nginx, which ingress-nginx turns into * as well.
     if (text === "$http_origin") return "*";
-    const bare = text.toLowerCase().replace(/(?<=:\/\/[^/]+)\/$/, "");
+    const unquoted = text.replace(/^(["'])(.+)\1$/, "$2");
+    if (/^((https?:\/\/)?\*|\*?\.\*)$/.test(unquoted)) return "*";
+    const bare = unquoted.toLowerCase().replace(/(?<=:\/\/[^/]+)\/$/, "");
     if (bare.length > 300 || !ORIGIN.test(bare)) throw new InvalidValue("not an origin");
     if (bare.length < text.length) notes.lenient(bare);
     return bare;
   },
 };
 
+const originList = listOf(origin);
+const allowedOrigins: Parser<string[]> = {
+  accepts: originList.accepts,
+  parse(text, notes) {
+    const entries = text.split(/[\s,]+/);
+    // Beside a star, no other entry can make a difference.
+    if (entries.includes("*")) return ["*"];
+    const listed = originList.parse(entries.join(), notes);
+    if (/[^\s,]\s+[^\s,]/.test(text)) notes.lenient(listed.join(", "));
+    return listed;
+  },
+};
+
 const cacheTime: Parser<number> = {
   accepts: `${seconds.accepts}, or -1`,
-  parse: (text, notes) => (text === "-1" ? -1 : seconds.parse(text, notes)),
+  parse: (text, notes) => (/^-\d+$/.test(text) ? -1 : seconds.parse(text, notes)),
 };
 
 /** Checked entry by entry, and sent as written. */
@@ -32,7 +47,7 @@ function verbatimList(entry: Parser<string>, inPlaceOfStar?: string): Parser<str
   return {
     accepts: list.accepts,
     parse(text, notes) {
-      if (list.parse(text, notes).length === 0) throw new InvalidValue("names nothing");
+      if (list.parse(text.replace(/\s+/g, ","), notes).length === 0) throw new InvalidValue("names nothing");
       if (inPlaceOfStar && text.includes("*")) notes.lenient(inPlaceOfStar);
       if (text.length > 4000) throw new InvalidValue("longer than 4000 characters");
       return text.replace(/\s+/g, " ").replace(/^[ ,]+|[ ,]+$/g, "");
@@ -50,7 +65,7 @@ export const cors = defineFeature({
     ),
     origins: key(
       "cors-allow-origin",
-      listOf(origin),
+      allowedOrigins,
       "A matching Origin is echoed; * is the default, and is sent as it is.",
     ),
     methods: key(
