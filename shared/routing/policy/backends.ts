@@ -48,6 +48,8 @@ export interface AffinityCookie {
   sparesOldBrowsers?: boolean;
   maxAgeSeconds?: number;
   expiresSeconds?: number;
+  /** Writes the date as nginx does: `01-Jan-30`. */
+  hasShortDate?: boolean;
 }
 
 export interface Affinity {
@@ -105,7 +107,7 @@ export interface Canary {
   weight: number;
   weightTotal: number;
   /** Without a value or a pattern, `never` picks the main, and `always` or, with `anyValue`, all else the canary. */
-  header?: { name: string; value?: string; pattern?: string; anyValue?: boolean };
+  header?: { name: string; value?: string; pattern?: string; anyValue?: boolean; picksMain?: boolean };
   cookie?: string;
   /** Whether the main's affinity also keeps sessions on the canary. */
   isSticky: boolean;

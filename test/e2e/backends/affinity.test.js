@@ -27,10 +27,11 @@ describe.each(CLASSES)("in class %s", (className) => {
     expect(await appsOf(lab.proxy, url, {}, 40)).toEqual(["a", "b"]);
   });
 
-  test("the backend's own cookies pass, and a damaged session cookie is replaced", async () => {
+  test("the backend's own cookies pass, and a damaged session cookie is replaced where it must name a pod", async () => {
     const headers = { cookie: "INGRESSCOOKIE=%%", "x-respond": JSON.stringify({ "set-cookie": "own=1" }) };
     const answer = await lab.proxy.request(`${className}.test`, { headers });
-    expect(answer.headers["set-cookie"]).toEqual(["own=1", expect.stringMatching(/^INGRESSCOOKIE=\w+\|/)]);
+    const reissued = className === NGINX_CLASS ? [] : [expect.stringMatching(/^INGRESSCOOKIE=\w+\|/)];
+    expect(answer.headers["set-cookie"]).toEqual(["own=1", ...reissued]);
   });
 });
 

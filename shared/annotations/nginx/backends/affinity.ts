@@ -76,6 +76,7 @@ export const affinity = defineFeature({
       sparesOldBrowsers,
       maxAgeSeconds: maxAge ?? (isNginx ? undefined : expires),
       expiresSeconds: expires,
+      hasShortDate: (isNginx && expires !== undefined) || undefined,
     };
     const isPinned = mode === "persistent" || movesOnFailure === true;
     const staysOnFailure = movesOnFailure === undefined ? isNginx && isPinned : !movesOnFailure;

@@ -93,10 +93,11 @@ export const canary = defineFeature({
     const isNginx = context.profile.conventions === "ingress-nginx";
     // Without its broken condition, the header would match more requests than were meant.
     const isBroken = (context.isWritten("value") && !value) || (!value && context.isWritten("pattern") && !pattern);
+    const condition = isBroken ? { picksMain: true } : { value, pattern, anyValue: !isNginx };
     return {
       canary: {
         ...shareOf(weight, total, context),
-        header: header && !isBroken ? { name: header.toLowerCase(), value, pattern, anyValue: !isNginx } : undefined,
+        header: header && (isNginx || !isBroken) ? { name: header.toLowerCase(), ...condition } : undefined,
         cookie,
         isSticky: stickiness !== "legacy",
         needsMain: isNginx,

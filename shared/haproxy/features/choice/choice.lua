@@ -10,8 +10,11 @@ local KEYWORDS = { always = true, never = false }
 
 -- True for the canary, false for the main, and nil to leave it to the next rule.
 local function by_header(txn, header)
-  local values = header and text.sent_headers(txn)[header.name]
+  local sent = header and text.sent_headers(txn)
+  -- nginx's variable for `user_id` is also that for `user-id`.
+  local values = sent and (sent[header.name] or sent[header.name:gsub("_", "-")])
   if not values then return nil end
+  if header.picksMain then return false end
   local value = table.concat(values, ", ")
   if header.value then return value == header.value or nil end
   if header.pattern then return hawser.test(header.pattern, value) or nil end

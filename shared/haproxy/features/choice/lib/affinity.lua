@@ -14,6 +14,14 @@ local function mishandles_same_site(agent)
     or (agent:find("Mac OS X 10_14") and agent:find("Safari"))
 end
 
+-- From here on, nginx writes all four digits.
+local YEAR_2038 = 2145916800
+
+local function date(time, is_short)
+  local day = not is_short and "%d %b %Y" or time < YEAR_2038 and "%d-%b-%y" or "%d-%b-%Y"
+  return os.date("!%a, " .. day .. " %H:%M:%S GMT", time)
+end
+
 local function attributes(txn, cookie)
   local list = { "" }
   local function add(name, value)
@@ -23,7 +31,7 @@ local function attributes(txn, cookie)
   if same_site == "None" and cookie.sparesOldBrowsers and mishandles_same_site(txn.sf:req_fhdr("user-agent")) then
     same_site = nil
   end
-  add("Expires", expires and os.date("!%a, %d %b %Y %H:%M:%S GMT", core.now().sec + expires))
+  add("Expires", expires and date(core.now().sec + expires, cookie.hasShortDate))
   add("Max-Age", cookie.maxAgeSeconds)
   add("Domain", cookie.domain)
   add("Path", cookie.path)
@@ -57,6 +65,11 @@ end
 -- With `has_rival`, a cookie of another Service is replaced, so that the session stays on this side.
 function affinity.keep(txn, side, has_rival)
   local cookie, key, id = side.affinity, session(txn, side)
+  if not key and not cookie.isPinned then
+    -- The name may be that of the application's own cookie, such as JSESSIONID, which must stay as it is.
+    local foreign = text.read(txn, "cookie", cookie.name)
+    if foreign ~= "" then return txn:set_var("txn.hash_key", foreign) end
+  end
   if has_rival and id ~= side.id then key = nil end
   if key and not cookie.isPinned then return txn:set_var("txn.hash_key", key) end
   local ending = "|" .. side.id .. attributes(txn, cookie)
