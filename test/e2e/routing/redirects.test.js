@@ -88,7 +88,8 @@ describe("other redirects", () => {
   test.each([
     ["moved.test/any/path?q=1", "301 https://new.test/any/path?q=1"],
     ["moved.test/.well-known/acme-challenge/token", "200"],
-    ["www.rooted.test/", "308 http://rooted.test"],
+    ["www.rooted.test/", "308 http://rooted.test:80"],
+    ["www.rooted.test:8080/", "308 http://rooted.test:8080"],
     ["path.test:8080/old/x", "308 http://path.test:8080/new"],
     ["path.test/else", "404"],
     ["relative.test", "307 /new"],
@@ -103,7 +104,7 @@ describe("other redirects", () => {
     ["dir.test/docs/", "200"],
     ["site.test/a/?b", "301 http://www.site.test/a/?b"],
     ["www.site.test/a", "200"],
-    ["https://www.nsite.test/a/", "308 https://nsite.test/a"],
+    ["https://www.nsite.test/a/", "308 https://nsite.test:443/a"],
     ["nsite.test/a", "200"],
     ["loop.test/", "301 http://www.loop.test/"],
     ["www.loop.test/", "200"],

@@ -2,7 +2,7 @@ import { boolean, InvalidValue, integer, type Parser } from "../../../base/parse
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
 import { checked } from "../../parsers.ts";
-import { withVariables } from "../variables.ts";
+import { translateVariables, withVariables } from "../variables.ts";
 import { redirectCode } from "./https-redirect.ts";
 
 function location(accepts: string, start: RegExp): Parser<Text> {
@@ -13,13 +13,18 @@ function location(accepts: string, start: RegExp): Parser<Text> {
 
 const target = location("a URL or a path", /^([a-z][a-z0-9+.-]*:\/\/.|\/|\$)/i);
 
+/** Any number passes, as one that is no redirect's status only leaves the usual one. */
+const code: Parser<number> = { ...integer(-(2 ** 31)), accepts: "a status" };
+
+const OWN_ORIGIN = translateVariables("$scheme://$http_host");
+
 export const redirects = defineFeature({
   title: "Redirects",
   keys: {
     permanent: key("permanent-redirect", target, "Redirects to exactly this target, before access checks."),
-    permanentCode: key("permanent-redirect-code", integer(100, 999), "Its status, from 300 to 308; 301 by default."),
+    permanentCode: key("permanent-redirect-code", code, "Its status, from 300 to 308; 301 by default."),
     temporal: key("temporal-redirect", target, "Like permanent-redirect, and wins over it."),
-    temporalCode: key("temporal-redirect-code", integer(100, 999), "Its status, from 300 to 308; 302 by default."),
+    temporalCode: key("temporal-redirect-code", code, "Its status, from 300 to 308; 302 by default."),
     root: key("app-root", location("a path", /^\//), "A request for / on the host gets 302 to this path."),
     www: key("from-to-www-redirect", boolean, "Redirects between each host and its counterpart with or without www."),
     relative: inheritedKey("relative-redirects", boolean, "A redirect to a path keeps a relative Location."),
@@ -61,6 +66,8 @@ export const redirects = defineFeature({
     const isToRuleHost = profile.wwwRedirect === "to-rule-host";
     const wwwStatus = isToRuleHost ? Number(context.peek(redirectCode) ?? settings.nginx.httpRedirectCode) : 301;
     const namesPort = values.usePort === true;
+    // Neither of the two styles reaches ingress-nginx's app-root.
+    const isSpeltOut = profile.conventions === "ingress-nginx" && (namesPort || values.relative);
     return {
       redirect,
       redirectStyle: {
@@ -69,12 +76,13 @@ export const redirects = defineFeature({
       },
       host: {
         redirect: profile.redirectScope === "hosts" ? redirect : undefined,
-        rootRedirect: isLoop ? undefined : values.root,
+        rootRedirect: isLoop ? undefined : values.root && [...(isSpeltOut ? OWN_ORIGIN : []), ...values.root],
         wwwRedirect: values.www
           ? {
               towards: isToRuleHost ? "rule-host" : "counterpart",
               status: wwwStatus,
               keepTrailingSlash: profile.keepTrailingSlash,
+              namesPort: profile.conventions === "ingress-nginx",
             }
           : undefined,
       },

@@ -69,7 +69,9 @@ export const redirects: TrafficFeature = {
       if ("location" in redirect)
         return explainRedirect(trace, redirect, trace.sources(trace.policy.redirect ? "redirect" : "host.redirect"));
       const { scheme, authority, uri } = trace.request;
-      const rest = (/:\d+$/.exec(authority)?.[0] ?? "") + (redirect.keepTrailingSlash ? uri : uri.replace(/\/$/, ""));
+      const usualPort = redirect.namesPort ? `:${scheme === "https" ? 443 : 80}` : "";
+      const rest =
+        (/:\d+$/.exec(authority)?.[0] ?? usualPort) + (redirect.keepTrailingSlash ? uri : uri.replace(/\/$/, ""));
       trace.redirect(redirect.status, `${scheme}://${redirect.otherName}${rest}`, trace.sources("host.wwwRedirect"));
     },
   },
