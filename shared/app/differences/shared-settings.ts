@@ -65,6 +65,33 @@ function affinitySpread(port: string, sharers: readonly IngressView[]): Affected
   });
 }
 
+/** ingress-nginx has one cookie for the port, with the attributes of the newest Ingress that asks for one. */
+function cookieSpread(port: string, sharers: readonly IngressView[]): Affected[] {
+  const sticky = sharers.filter(({ policy }) => policy.affinity);
+  const newest = sticky.at(-1);
+  const asked = ({ policy }: IngressView): string => fingerprint(policy.affinity?.cookie);
+  const cause = `Under ingress-nginx, the newest Ingress on Service port ${port}, ${newest?.key}, decides the affinity cookie's name and attributes. Under hawser each has its own.`;
+  return sticky.filter((view) => newest && asked(view) !== asked(newest)).map((view) => ({ view, cause }));
+}
+
+/** ingress-nginx ties a canary to its main's Service port, on whichever host that is used. */
+function canarySpread(moved: readonly Moved[]): Affected[] {
+  const cluster = moved[0]?.cluster;
+  const routes = nginxHostsOf(moved).flatMap(({ name, routes: own }) =>
+    own.flatMap(({ ingress, target, canary }) =>
+      cluster && target ? { name, view: ingress, canary, port: portOf(cluster, target) } : [],
+    ),
+  );
+  const canaries = new Map(routes.flatMap(({ port, canary }) => (canary ? [[port, canary.ingress.key]] : [])));
+  const spared = routes.filter(({ port, canary }) => !canary && canaries.has(port));
+  return [...new Map(spared.map((route) => [`${route.view.key} ${route.name} ${route.port}`, route])).values()].map(
+    ({ name, view, port }) => ({
+      view,
+      cause: `Under ingress-nginx, the canary ${canaries.get(port)} also takes requests for ${describeHost(name)}, as its main uses Service port ${port} too. Give the canary a rule for this host to keep that.`,
+    }),
+  );
+}
+
 /** Runs the test for each Service port, with the Ingresses that use it, oldest first. */
 function onSharedPorts(test: (port: string, sharers: readonly IngressView[]) => Affected[]) {
   return (moved: readonly Moved[]): Affected[] => {
@@ -101,5 +128,19 @@ export const SHARED_SETTINGS: Difference[] = [
     topic: "Affinity on a shared Service port",
     summary: "A cookie picks the pod only on the routes of Ingresses that ask for affinity.",
     affects: onSharedPorts(affinitySpread),
+  },
+  {
+    code: "SharedBackend",
+    original: "ingress-nginx",
+    topic: "The affinity cookie on a shared Service port",
+    summary: "Each Ingress has its own name and attributes. The newest does not decide for all.",
+    affects: onSharedPorts(cookieSpread),
+  },
+  {
+    code: "SharedBackend",
+    original: "ingress-nginx",
+    topic: "A canary on a shared Service port",
+    summary: "It takes requests only on the hosts that it names.",
+    affects: canarySpread,
   },
 ];

@@ -20,6 +20,10 @@ export const upstreamHeaders = defineFeature({
       "connection-proxy-header",
       oneOf("close", "keep-alive", "upgrade"),
       "The Connection header to the backend; WebSocket upgrades keep theirs.",
+      {
+        differs: "With keep-alive, the connection is kept and the pod gets no such header, as HTTP/1.1 implies it.",
+        isSame: (value) => value !== "keep-alive",
+      },
     ),
   },
   sets: { host: "upstreamHost", prefix: "forwardedPrefix", connection: "connectionHeader" },
