@@ -38,7 +38,7 @@ describe("a spelling with one clear meaning is never refused", () => {
 
 test.each([
   ["proxy-connect-timeout", "0", "would fail every request"],
-  ["proxy-body-size", "-1", "not a size"],
+  ["proxy-body-size", "lots", "not a size"],
   ["force-ssl-redirect", "maybe", "not a boolean"],
   ["allowlist-source-range", "010.0.0.1", 'entry "010.0.0.1"'],
   ["allowlist-source-range", "10.0.0.0/33", "longer than the 32 bits"],
