@@ -191,7 +191,12 @@ export const HOST_FIELDS = {
   rootRedirect: plain<Text>(),
   redirect: plain<Redirect>(),
   /** Redirects between the host and its counterpart with or without `www.`. */
-  wwwRedirect: plain<{ towards: "counterpart" | "rule-host"; status: number; keepTrailingSlash: boolean }>(),
+  wwwRedirect: plain<{
+    towards: "counterpart" | "rule-host";
+    status: number;
+    keepTrailingSlash: boolean;
+    namesPort: boolean;
+  }>(),
   /** What a snippet asks for, before the route's own. */
   program: guard<Block>("other", "a server-snippet that refuses requests", { decides: ifRefusing }),
   /** For the routes that have none of their own. */

@@ -171,7 +171,10 @@ describe("migrate names", () => {
 
   test.each([
     ["a targetPort", [service("web", [], { spec: { ports: ports.slice(0, 1) } }), old("a")].flat()],
-    ["a redirect without paths", [old("a", { "permanent-redirect": "/b" }, { spec: { rules: [{ host: "a.test" }] } })]],
+    [
+      "a redirect without paths",
+      [old("a", { "permanent-redirect": "https://b.test/" }, { spec: { rules: [{ host: "a.test" }] } })],
+    ],
     ["a borrowed proxy-ssl-secret", [lender, old("a", secure)]],
     ["a quick hash", [users(10), password]],
   ])("nothing for %s", async (_, objects) => expect(await toldOf(objects)).toBe("unchanged: "));

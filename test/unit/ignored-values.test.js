@@ -8,9 +8,9 @@ import { useScratch } from "../lab/scratch.js";
 
 const { write } = useScratch();
 
-function translated(nginx, profile = "ingress-nginx", configMap = {}) {
+function translated(nginx, profile = "ingress-nginx") {
   const settings = DEFAULT_SETTINGS;
-  return translate(ingress("site", { nginx }), { settings, configMap }, settings.profiles[profile]);
+  return translate(ingress("site", { nginx }), { settings, configMap: {} }, settings.profiles[profile]);
 }
 
 const STICKY = { affinity: "cookie" };
@@ -21,53 +21,24 @@ describe.each([
   ["backend-protocol", "WS"],
   ["backend-protocol", "AJP"],
   ["backend-protocol", "h2c"],
-  ["proxy-read-timeout", "soon"],
-  ["proxy-send-timeout", "-1"],
-  ["proxy-connect-timeout", "60;"],
-  ["proxy-http-version", "2"],
-  ["proxy-next-upstream", "300"],
-  ["proxy-request-buffering", "stream"],
-  ["proxy-cookie-domain", "a.test"],
-  ["proxy-body-size", "unlimited"],
-  ["ssl-redirect", "never"],
-  ["use-regex", "/api"],
-  ["app-root", "https://a.test/shop"],
-  ["temporal-redirect", "www.a.test"],
-  ["rewrite-target", "/ /b"],
-  ["satisfy", "either"],
-  ["limit-rps", "-1"],
-  ["limit-burst-multiplier", "1.5", { "limit-rps": "9" }],
   ["affinity", "ClientIP"],
-  ["affinity-mode", "sticky", STICKY],
-  ["session-cookie-samesite", "true", STICKY],
-  ["session-cookie-max-age", "session", STICKY],
-  ["cors-allow-methods", "GET; POST", CORS],
-  ["cors-allow-headers", "'X-A, X-B'", CORS],
-  ["cors-allow-credentials", "include", CORS],
-  ["canary-weight", "10%", CANARY],
-  ["canary-by-header-pattern", "(a, b", CANARY],
-])("%s: %j", (name, value, others = {}) => {
+])("%s: %j", (name, value) => {
   const annotation = NGINX + name;
 
   test("gives a warning and the default under ingress-nginx", () => {
-    const { policy, findings } = translated({ ...others, [name]: value });
+    const { policy, findings } = translated({ [name]: value });
     expect(findings).toMatchObject([{ severity: "warning", code: "DefaultApplies", annotation }]);
-    expect(policy).toEqual(translated(others).policy);
+    expect(policy).toEqual(translated({}).policy);
   });
 
   test("is an error under standard", () => {
-    expect(translated({ ...others, [name]: value }, "standard").findings).toMatchObject([
-      { severity: "error", annotation },
-    ]);
+    expect(translated({ [name]: value }, "standard").findings).toMatchObject([{ severity: "error", annotation }]);
   });
 });
 
-test("the default is the controller ConfigMap's", () => {
-  const { policy } = translated({ "proxy-connect-timeout": "soon" }, "ingress-nginx", { "proxy-connect-timeout": "9" });
-  expect(policy.timeouts.connect).toBe(9000);
-});
-
 test.each([
+  ["proxy-read-timeout", "soon"],
+  ["canary-weight", "10%"],
   ["force-ssl-redirect", "always"],
   ["proxy-body-size", "lots"],
   ["proxy-ssl-verify", "strict"],

@@ -400,7 +400,7 @@ describe("ingress-nginx's ConfigMap", () => {
     "proxy-read-timeout": "90s",
     "proxy-body-size": "lots",
     "worker-processes": "4\nkind: Secret",
-    "location-snippet": "access_by_lua_file /check.lua;",
+    "location-snippet": "log_by_lua_file /count.lua;",
   };
 
   test("gets a verdict for each key, and its settings count for the Ingresses", async () => {

@@ -37,6 +37,9 @@ describe("a spelling with one clear meaning is never refused", () => {
 });
 
 test.each([
+  ["proxy-read-timeout", "soon", "not a time"],
+  ["app-root", "shop", "not a path"],
+  ["proxy-body-size", "-1", "not a size"],
   ["proxy-connect-timeout", "0", "would fail every request"],
   ["proxy-body-size", "lots", "not a size"],
   ["force-ssl-redirect", "maybe", "not a boolean"],

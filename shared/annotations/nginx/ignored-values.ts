@@ -23,14 +23,15 @@ function byName(groups: [RegExp, string][]): ReadonlyMap<string, RegExp> {
   return new Map(groups.flatMap(([taken, names]) => names.split(/\s+/).map((name) => [nginx.prefix + name, taken])));
 }
 
-/** The values that it takes, where going on without the annotation opens nothing. */
-const HARMLESS = byName([
+/** The values that it takes. */
+const TAKEN = byName([
   [
     BOOLEAN,
     `canary cors-allow-credentials disable-proxy-intercept-errors enable-access-log enable-cors enable-global-auth
     enable-opentelemetry opentelemetry-trust-incoming-span preserve-trailing-slash service-upstream ssl-redirect
     session-cookie-change-on-failure session-cookie-conditional-samesite-none session-cookie-secure
-    use-port-in-redirects use-regex ssl-prefer-server-ciphers`,
+    use-port-in-redirects use-regex ssl-prefer-server-ciphers enable-modsecurity enable-owasp-core-rules
+    force-ssl-redirect`,
   ],
   [
     COUNT,
@@ -40,10 +41,8 @@ const HARMLESS = byName([
   ],
   [/^[+-]?\d+$/, "cors-max-age"],
   [/^(?!-\d+$)/, "limit-connections limit-rpm limit-rps"],
-  // These ask for no limit, so they leave no protection unclear.
-  [/^(?!(-1|off|none|false|unlimited)$)/i, "proxy-body-size"],
-  [ON_OFF, "mirror-request-body proxy-buffering proxy-request-buffering proxy-ssl-server-name"],
-  [SIZE, "proxy-buffer-size"],
+  [ON_OFF, "mirror-request-body proxy-buffering proxy-request-buffering proxy-ssl-server-name proxy-ssl-verify"],
+  [SIZE, "proxy-body-size proxy-buffer-size"],
   [NAME, "canary-by-cookie canary-by-header canary-by-header-value session-cookie-domain session-cookie-name"],
   [URL_TEXT, "auth-signin-redirect-param proxy-redirect-from proxy-redirect-to session-cookie-path proxy-cookie-path"],
   [VARIABLES, "auth-cache-key modsecurity-transaction-id"],
@@ -68,20 +67,19 @@ const HARMLESS = byName([
   [/^\s*(none|lax|strict)\s*$/i, "session-cookie-samesite"],
   [/^http|[^\w.~/:,?&=-]/, "temporal-redirect"],
   [/^(?!308$)/, "temporal-redirect-code"],
-]);
-
-/** The same where it would leave a route less protected than was asked, so that a bad value stays an error. */
-const PROTECTIVE = byName([
-  [BOOLEAN, "enable-modsecurity enable-owasp-core-rules force-ssl-redirect"],
-  [SIZE, "proxy-body-size"],
-  [ON_OFF, "proxy-ssl-verify"],
   [/^ *\* *$|^(?:[A-Za-z\d.:, -]|:\/\/|\*\.)*$/, "cors-allow-origin"],
 ]);
 
 /** Whether ingress-nginx goes on as if the annotation were absent. */
 export function isIgnoredByOriginal({ annotation, value }: Written): boolean {
-  return value.trim() !== "" && [HARMLESS, PROTECTIVE].some((one) => one.get(annotation)?.test(value) === false);
+  return value.trim() !== "" && TAKEN.get(annotation)?.test(value) === false;
 }
+
+/**
+ * Here an unknown word, such as `WS`, `none` or `true`, mostly means what the default does. Any other bad value asks for
+ * something that it does not get, and stays an error so that a pipeline stops.
+ */
+const FALLS_BACK = ["backend-protocol", "affinity", VERIFY_CLIENT];
 
 /** What tries to end the value and go on with a directive is no slip of the pen. */
 const INJECTION = /\p{Cc}|["']\s*;|;\s*\w+\s+\S/u;
@@ -101,10 +99,10 @@ function verifyingAnyway(key: Key<unknown>, written: Written, object: AnyObject)
 }
 
 function outcomeOf(key: Key<unknown>, written: Written, object: AnyObject): Outcome | undefined {
-  const { annotation, value } = written;
-  if (value.length > LONGEST_VALUE || HARMLESS.get(annotation)?.test(value) !== false) return undefined;
+  const { value } = written;
+  if (!FALLS_BACK.includes(key.name) || value.length > LONGEST_VALUE || !isIgnoredByOriginal(written)) return undefined;
   const text = value.trim();
-  if (text === "" || INJECTION.test(text)) return undefined;
+  if (INJECTION.test(text)) return undefined;
   if (key.name === VERIFY_CLIENT) {
     const hasAuthority = object.metadata.annotations?.[`${nginx.prefix}auth-tls-secret`]?.trim();
     return hasAuthority ? verifyingAnyway(key, written, object) : undefined;
@@ -115,7 +113,7 @@ function outcomeOf(key: Key<unknown>, written: Written, object: AnyObject): Outc
   return { finding: finding("warning", "DefaultApplies", refOf(object), { ...written, ...fault, cause }), read: [] };
 }
 
-/** Takes out the values without a clear meaning that ingress-nginx went on without, and warns of each. */
+/** Takes out the unknown words that ingress-nginx went on without, and warns of each. */
 export function withoutIgnoredValues(spellings: Spellings, object: AnyObject) {
   let kept: Map<Key<unknown>, readonly Written[]> | undefined;
   const findings: Finding[] = [];

@@ -3,6 +3,7 @@ import { annotationsOf } from "../../annotations/declare.ts";
 import { type Finding, finding } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
 import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
+import { ANNOTATION_VALUES } from "./annotation-values.ts";
 import { BACKEND_DIFFERENCES } from "./backends.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
@@ -28,6 +29,7 @@ export const DIFFERENCES: readonly Difference[] = [
   ...SHARED_HOSTS,
   ...SHARED_SETTINGS,
   ...BACKEND_DIFFERENCES,
+  ...ANNOTATION_VALUES,
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),

@@ -8,7 +8,7 @@ import { IDLE_DIRECTIVE } from "./vocabulary.ts";
 export const CORE_RULES = "Include /etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf";
 /** ModSecurity's recommended configuration. The WAF always has its effect, so an Include of it is dropped. */
 const RECOMMENDED = "/etc/nginx/modsecurity/modsecurity.conf";
-const USUAL_LOG = /^(\/dev\/(stdout|stderr|null)|\/var\/log\/[\w/-]+(\.(log|json))?|\/tmp\/?([\w-]+\.log)?)$/;
+const USUAL_LOG = /^(\/dev\/(stdout|stderr|null)|\/var\/log\/[\w/-]+(\.(log|json))?|(\/var)?\/tmp\/?([\w-]+\.log)?)$/;
 const LONGEST_SOURCE = 65_536;
 
 /** ModSecurity text that has passed the allowlist. */

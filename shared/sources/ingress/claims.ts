@@ -25,7 +25,8 @@ export function claimsOf(ingress: IngressView): [name: string, Claim][] {
     claims.push([name, { ingress, kind: "challenge" }]);
   if (policy.canary) return claims;
   const named = hosts.filter((host) => host !== ANY_HOST);
-  const [first] = named;
+  // nginx gives each of the hosts the aliases, and the first in the alphabet keeps them.
+  const [first] = policy.aliases && ingress.profile.conventions === "ingress-nginx" ? named.toSorted() : named;
   if (first) for (const alias of policy.aliases ?? []) claims.push([alias, { ingress, kind: "alias", of: first }]);
   for (const host of policy.host?.wwwRedirect ? named.filter((name) => !name.startsWith("*")) : []) {
     claims.push([wwwCounterpart(host), { ingress, kind: "www", of: host }]);

@@ -7,6 +7,7 @@ import { canRefuse } from "../../routing/program.ts";
 import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Settings } from "../../settings/schema.ts";
+import { pairCatchAllCanary } from "./catch-all-canary.ts";
 import type { Claim } from "./claims.ts";
 import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
@@ -130,6 +131,7 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
   // Rules without a host also take what other hosts leave.
   const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
   const unmatched = unmatchedRoute(name, owners, profile, policy).filter(({ target }) => target || !isCovered);
+  if (name === ANY_HOST && unmatched[0]) findings.push(...pairCatchAllCanary(unmatched[0], canaries, policy));
   const { closedFor, findings: closures } = closuresOn(name, owners, policy);
   const ignored = overruled(
     name,

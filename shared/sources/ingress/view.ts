@@ -82,10 +82,12 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
   const { policy, setBy, findings } = translate(ingress, configuration, profile);
   const { rules = [], tls = [], defaultBackend } = ingress.spec ?? {};
 
+  const skipsOtherBackends = profile.conventions === "ingress-nginx";
   const targetOf = (backend: IngressBackend | undefined, field: IngressPath["field"]): ServiceTarget | undefined => {
     const { name, port } = backend?.service ?? {};
     if (name) return { namespace: ref.namespace, name, port: port?.name || port?.number };
-    const details = { field, cause: "is not a Service, so its requests get 503", remedy: "Name a Service." };
+    const outcome = skipsOtherBackends ? "it is passed over" : "its requests get 503";
+    const details = { field, cause: `is not a Service, so ${outcome}`, remedy: "Name a Service." };
     findings.push(finding("warning", "UnsupportedBackend", ref, details));
     return undefined;
   };
@@ -110,7 +112,8 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
       const fault = pathFault(path, policy.regexPaths === true || reading === "whole-regex");
       const type = entry.pathType === "Exact" ? "exact" : "prefix";
       if (fault) findings.push(finding("error", "InvalidPath", ref, { field, value: path, ...fault }));
-      else paths.push({ host, path, type, reading, field, target: targetOf(entry.backend, [...place, "backend"]) });
+      const target = fault ? undefined : targetOf(entry.backend, [...place, "backend"]);
+      if (!fault && (target || !skipsOtherBackends)) paths.push({ host, path, type, reading, field, target });
     });
   });
 

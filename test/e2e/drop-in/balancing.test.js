@@ -211,6 +211,7 @@ describe("of six pods", () => {
   const hashed = { "upstream-hash-by": "$request_uri" };
   test.each([
     [1, hashed],
+    [1, { "upstream-hash-by": "$client_ip" }],
     [3, { ...hashed, "upstream-hash-by-subset": "true", "upstream-hash-by-subset-size": "3" }],
     [4, { ...hashed, "upstream-hash-by-subset": "true", "upstream-hash-by-subset-size": "4" }],
   ])("%i answer under %j", async (count, nginx) => {

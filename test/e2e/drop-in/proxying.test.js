@@ -87,11 +87,10 @@ describe("annotations", () => {
         ],
       },
       timeouts: served({ "proxy-connect-timeout": "40", "proxy-send-timeout": "30", "proxy-read-timeout": "30" }),
-      "bad-timeouts": served({
-        "proxy-connect-timeout": "40k",
-        "proxy-send-timeout": "30k",
-        "proxy-read-timeout": "30k",
-      }),
+      "bad-timeouts": {
+        ...served({ "proxy-connect-timeout": "40k", "proxy-send-timeout": "30k", "proxy-read-timeout": "30k" }),
+        isFaulty: true,
+      },
       buffers: served({
         "proxy-buffering": "on",
         "proxy-buffers-number": "6",

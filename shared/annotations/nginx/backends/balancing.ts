@@ -1,7 +1,7 @@
 import { boolean, InvalidValue, integer, oneOf, type Parser } from "../../../base/parser.ts";
 import type { Balance } from "../../../routing/policy.ts";
-import { literalOf, type Text } from "../../../routing/text.ts";
-import { defineFeature, inheritedKey, key } from "../../declare.ts";
+import { literalOf, namesIn, type Text } from "../../../routing/text.ts";
+import { defineFeature, inheritedKey, key, type TranslationContext } from "../../declare.ts";
 import { translateVariables } from "../variables.ts";
 
 const ALGORITHMS: Record<string, Balance> = {
@@ -45,14 +45,32 @@ function fetchAsText(source: string): Text | undefined {
 
 const hashKey: Parser<Text> = {
   accepts: "any mix of variables and text, or an HAProxy fetch such as src or req.hdr(X-User)",
-  parse(source, notes) {
-    const text = fetchAsText(source) ?? translateVariables(source, notes);
+  parse(source) {
+    // `withoutUnknownVariables` judges the names, as only the profile tells what an unknown one means.
+    const text = fetchAsText(source) ?? translateVariables(source, { defines: () => true });
     if (text.some((part) => typeof part === "string" && /["';\\{}#()]/.test(part))) {
       throw new InvalidValue("is neither text with variables nor a known fetch");
     }
     return text;
   },
 };
+
+/** ingress-nginx reads the key in Lua, where an unknown variable is empty, and the rest still picks one pod. */
+function withoutUnknownVariables(text: Text, context: TranslationContext<"hashBy">): Text | undefined {
+  const unknown = namesIn(text, "local").filter((name) => !context.definedVariables().has(name));
+  if (unknown.length === 0) return text;
+  const [cause, remedy] = [
+    `$${unknown[0]} is not a known variable`,
+    "Use one such as $remote_addr, or set it in a snippet.",
+  ];
+  if (context.profile.conventions === "standard") {
+    context.reject("hashBy", cause, remedy);
+    return undefined;
+  }
+  const outcome = `${cause}, so it is the same for every request, as under ingress-nginx`;
+  context.report("warning", "DefaultApplies", "hashBy", { cause: outcome, remedy });
+  return text.map((part) => (namesIn([part], "local").some((name) => unknown.includes(name)) ? "-" : part));
+}
 
 export const balancing = defineFeature({
   title: "Load balancing",
@@ -93,9 +111,10 @@ export const balancing = defineFeature({
         remedy: "Use a variable such as $remote_addr.",
       });
     }
+    const hashed = hashBy && withoutUnknownVariables(hashBy, context);
     return {
       balance: name ? ALGORITHMS[name] : undefined,
-      hashing: hashBy && { key: hashBy, ...(inGroups && { groupSize: groupSize || 3 }) },
+      hashing: hashed && { key: hashed, ...(inGroups && { groupSize: groupSize || 3 }) },
       viaClusterIp,
     };
   },
