@@ -6,10 +6,19 @@ local text = require("text")
 local urls = {}
 
 local DEFAULT_PORTS = { http = 80, https = 443 }
+local SURELY_FITS = 1024
 
-local function escape_argument(value)
-  return hawser.escape(value, "[%z\1-\32\127-\255%%#&+;?]")
-end
+-- What nginx escapes in a path that it has rewritten, and in a capture that it puts into a query.
+local NEVER_RAW = '%z\1-\32\127-\255"#<>\\^`{|}'
+local IN_PATH, IN_ARGUMENT = "[" .. NEVER_RAW .. "%%?]", "[" .. NEVER_RAW .. "%%?&+;]"
+local IN_ESCAPED_PATH = "[" .. NEVER_RAW .. "]"
+local UNSENDABLE = "[%z\1-\32\127-\255#]"
+
+local function escape_argument(value) return hawser.escape(value, IN_ARGUMENT) end
+local function escape_location(value) return hawser.escape(value, '[%z\1-\32\127-\255%%?#"]') end
+
+-- nginx escapes captures again only if the client's path held something that decoding changes.
+local function is_quoted(txn) return text.read(txn, "requestUri"):find("^[^?]*[%%+]") ~= nil end
 
 -- `style` is the route's `redirectStyle`, which says how a path is written.
 function urls.redirect(txn, status, location, style)
@@ -24,8 +33,8 @@ function urls.redirect(txn, status, location, style)
 end
 
 -- A location from text. What the client sent must not turn a path into //other.host.
-function urls.location(txn, parts)
-  local location = text.expand(txn, parts, hawser.escape_path)
+function urls.location(txn, parts, escape)
+  local location = text.expand(txn, parts, escape or hawser.escape_path)
   if type(parts[1]) == "string" and parts[1]:sub(1, 2) == "//" then return location end
   return (location:gsub("^/[/\\]+", "/"))
 end
@@ -36,6 +45,24 @@ local function is_written_to_climb(target)
   end
 end
 
+-- nginx takes the whole result for a decoded path, so a `%` from a variable or from a snippet's target is escaped too.
+local function rewritten_path(txn, rewrite)
+  local pieces = {}
+  for position, part in ipairs(rewrite.target) do
+    local is_escaped = rewrite.isWrittenEscaped and type(part) == "string"
+    pieces[position] = hawser.escape(text.expand(txn, { part }), is_escaped and IN_ESCAPED_PATH or IN_PATH)
+  end
+  return table.concat(pieces)
+end
+
+-- Sets the "path" or the "query". Escaping can triple it, and a script is not told when the old one has stayed.
+local function set_part(txn, part, value)
+  txn.http["req_set_" .. part](txn.http, value)
+  if #value < SURELY_FITS or txn.sf[part](txn.sf) == value then return end
+  txn:set_var("txn.denied_by", "url_size")
+  hawser.respond(txn, 414)
+end
+
 -- Carries out a `Rewrite` of shared/routing/program.ts. Returns whether it matched, and the location if it redirects.
 function urls.rewrite(txn, rewrite)
   local state = hawser.state(txn)
@@ -44,26 +71,30 @@ function urls.rewrite(txn, rewrite)
     if not captures then return false end
     state.captures = captures
   end
-  local added = rewrite.query and text.expand(txn, rewrite.query, escape_argument) or ""
+  local added = rewrite.query and text.expand(txn, rewrite.query, is_quoted(txn) and escape_argument) or ""
   local kept = rewrite.dropsQuery and "" or text.read(txn, "query")
-  local query = added .. (added ~= "" and kept ~= "" and "&" or "") .. kept
-  local suffix = query ~= "" and "?" .. query or ""
-  if rewrite.redirect then return true, urls.location(txn, rewrite.target) .. suffix end
+  local query = added .. (rewrite.query and kept ~= "" and "&" or "") .. kept
+  if rewrite.redirect then
+    local location = urls.location(txn, rewrite.target, is_quoted(txn) and escape_location)
+    return true, location .. ((query ~= "" or rewrite.query) and "?" .. query or "")
+  end
 
-  -- A header's or an argument's value in the target may hold anything.
-  local path = hawser.escape(text.expand(txn, rewrite.target, hawser.escape_path), "[%z\1-\32\127-\255?#]")
+  local path = rewritten_path(txn, rewrite)
   if path:sub(1, 1) ~= "/" then path = "/" .. path end
   state.path = hawser.unescape(path)
   -- With `/pub(.*)` rewritten to `/public/$1`, a request for `/pub../admin` would leave the folder.
   if routes.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.respond(txn, 400) end
-  txn.http:req_set_path(path)
-  if rewrite.query or rewrite.dropsQuery then urls.set_query(txn, query) end
+  set_part(txn, "path", path)
+  if rewrite.query or rewrite.dropsQuery or query == "" then urls.set_query(txn, query) end
   return true
 end
 
+-- A script cannot take the question mark away, so a rule of shared/haproxy/features/rewrite/render.ts does.
 function urls.set_query(txn, query)
   hawser.state(txn).query = query
-  txn.http:req_set_query(hawser.escape(query, "[%z\1-\32\127-\255#]"))
+  if query == "" and not txn.f:query() then return end
+  set_part(txn, "query", hawser.escape(query, UNSENDABLE))
+  txn:set_var("txn.query_is_emptied", query == "")
 end
 
 return urls
