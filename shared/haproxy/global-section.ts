@@ -1,27 +1,59 @@
 import { tryParse } from "../base/parser.ts";
 import { type Code, cfg, comment, verbatim } from "../base/printer.ts";
-import { BUFFER_RESERVE, size } from "../base/quantities.ts";
+import { BUFFER_RESERVE, type Bytes, size } from "../base/quantities.ts";
 import { wordsOf } from "./admin-rules.ts";
 
 /* What follows from the lines of `global`, whether the settings or the admin's snippets gave them. */
 
-const USUAL_BUFFER = 16_384;
+const HAPROXYS_BUFFER = 16_384;
+const HAPROXYS_HEADERS = 101;
 const LARGEST_RESERVE = 65_536;
+/** HAProxy stores a header in four bytes more than it took on the wire, and inner hops get what hawser has added. */
+const SLACK = 6144;
+
+/** The snippets that begin with this are not printed. Each holds a `tune.bufsize` that some headers need. */
+export const WANTED_BUFFERS = "wanted-buffer-";
+
+type Point = (prefix: string) => Code[];
+
+function valuesOf(lines: readonly Code[], keyword: string): number[] {
+  return lines.map(wordsOf).flatMap(([first, value = ""]) => (first === keyword ? (tryParse(size, value) ?? []) : []));
+}
+
+const lastValue = (point: Point, keyword: string) => valuesOf(point("global-settings-"), keyword).at(-1);
+
+/** The room for headers that the admin has given to everyone. */
+export function adminsHeaderRoom(point: Point): Bytes {
+  return (lastValue(point, "tune.bufsize") ?? HAPROXYS_BUFFER) - BUFFER_RESERVE;
+}
+
+/** How many headers HAProxy's parser holds. */
+export function parsedHeaders(point: Point): number {
+  return lastValue(point, "tune.http.maxhdr") ?? HAPROXYS_HEADERS;
+}
 
 /**
- * Once a body fills the buffer, added headers have only the reserve, and one token or cookie is more than HAProxy's
- * kilobyte. Buffer and reserve grow alike, so what may be received stays the same. The reserve can be half at most.
+ * A buffer's size, and the part that a received message may fill. Once a body has, added headers have only the rest,
+ * and one token or cookie is more than HAProxy's kilobyte. The rest can be half at most.
  */
-export function roomForAddedHeaders(global: readonly Code[]): Code[] {
-  const lastValue = (keyword: string) => global.map(wordsOf).findLast(([first]) => first === keyword)?.[1];
-  const buffer = tryParse(size, lastValue("tune.bufsize") ?? String(USUAL_BUFFER));
-  if (!buffer || lastValue("tune.maxrewrite")) return [];
-  const received = buffer - BUFFER_RESERVE;
-  const reserve = Math.min(received, LARGEST_RESERVE);
+function bufferSizes(point: Point): { whole: Bytes; received: Bytes } {
+  const wanted = valuesOf(point(WANTED_BUFFERS), "tune.bufsize").map((bytes) => bytes - BUFFER_RESERVE);
+  const [own, ownReserve] = [adminsHeaderRoom(point), lastValue(point, "tune.maxrewrite")];
+  // An admin who sets the reserve has sized the buffers, and they stay so.
+  if (ownReserve !== undefined) return { whole: own + BUFFER_RESERVE, received: own + BUFFER_RESERVE - ownReserve };
+  const room = Math.max(own, ...wanted);
+  return { whole: room + SLACK + Math.min(room, LARGEST_RESERVE), received: room + SLACK };
+}
+
+/** The variables tell scripts the sizes. */
+export function bufferLines(point: Point): Code[] {
+  const { whole, received } = bufferSizes(point);
   return [
-    comment("room for added headers, on top of that buffer size"),
-    cfg`tune.bufsize ${received + reserve}`,
-    cfg`tune.maxrewrite ${reserve}`,
+    comment("room for the largest headers that are asked for, and for added ones"),
+    cfg`tune.bufsize ${whole}`,
+    cfg`tune.maxrewrite ${whole - received}`,
+    cfg`set-var proc.buffer_size int(${whole})`,
+    cfg`set-var proc.largest_message int(${received})`,
   ];
 }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { cidr } from "../base/addresses.ts";
+import { headerName } from "../base/parser.ts";
 import { bytes, parsed, section, time } from "./values.ts";
 
 const RETRY_CONDITION =
@@ -20,9 +21,19 @@ const logTarget = z.strictObject({
     .default("local0"),
 });
 
+const bufferSize = bytes.refine((value) => value >= 16_384 && value <= 2 ** 24, "expected 16k to 16m");
+
+const strictness = z.enum(["strict", "lenient"]).default("strict");
+
 /** How HAProxy treats all traffic, whatever the route. */
 export const trafficSettings = {
   routing: section({ regexMatchOrder: z.enum(["first", "last"]).default("first") }),
+  http: section({
+    urls: strictness,
+    headerNames: strictness,
+    webSockets: strictness,
+    headerCase: z.array(parsed(headerName)).default([]),
+  }),
   timeouts: section({
     connect: time.prefault("100ms"),
     patientConnect: time.prefault("5s"),
@@ -57,7 +68,8 @@ export const trafficSettings = {
     maxObjects: z.int().min(1).default(50_000),
   }),
   tune: section({
-    bufsize: bytes.refine((value) => value >= 16_384 && value <= 2 ** 24, "expected 16k to 16m").prefault("16k"),
+    bufsize: bufferSize.prefault("34k"),
+    maxHeaderSize: bufferSize.prefault("128k"),
     threads: z.int().min(1).max(1024).optional(),
     maxConnections: z.int().min(1).optional(),
   }),

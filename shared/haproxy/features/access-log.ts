@@ -8,6 +8,11 @@ const CONNECTION_FIELDS =
   "%(time)[accept_date(ms),ms_utime(%Y-%m-%dT%H:%M:%S.%3NZ)] %(client_ip)[src] %(frontend)f %(server)s " +
   "%(bytes_in:sint)U %(bytes_out:sint)B %(connect_ms:sint)Tc %(retries:sint)[txn.conn_retries] %(termination)ts";
 
+const DENIED_BY = "%(denied_by)[var(txn.denied_by)]";
+/** No rule runs for what HAProxy cannot read. It counts a glitch for a bad request, and none for a timeout. */
+const UNREAD_CAUSE =
+  "%(denied_by)[fc_glitches,bool,iif(too_large_or_malformed,)] %(error)[fc_err_str,regsub(^Success$,)]";
+
 /** The format for frontends in TCP mode. */
 export const TCP_LOG_FORMAT: Code = cfg`log-format ${`%{+json}o ${CONNECTION_FIELDS} %(backend)b %(total_ms:sint)Tt`}`;
 
@@ -33,12 +38,17 @@ export const accessLog: TrafficFeature = {
         %(request_id)[var(txn.request_id)] %(method)HM %(host)[var(txn.host)] %(path)HPO %(protocol)HV %(status:sint)ST
         %(request_ms:sint)TR %(queue_ms:sint)Tw %(response_ms:sint)Tr %(total_ms:sint)Ta
         %(backend)[var(txn.backend_name)] %(resource)[var(txn.resource_id)]
-        %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] %(denied_by)[var(txn.denied_by)]`,
+        %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] ${verbatim(DENIED_BY)}`,
       "log-fields-800-settings": cfg`${fields.map(([name]) => cfg`%(${name})[var(txn.log_${name})]`)}`,
     };
   },
   rules: ({ settings: { accessLog: log }, point }) => ({
-    logFormat: () => cfg`log-format ${["%{+json}o", ...directivesOf(point("log-fields-"))].join(" ")}`,
+    logFormat() {
+      const format = ["%{+json}o", ...directivesOf(point("log-fields-"))].join(" ");
+      return cfg`
+        log-format ${format}
+        error-log-format ${format.replace(DENIED_BY, UNREAD_CAUSE)}`;
+    },
     logFields: [
       Object.entries(log.fields).map(([name, sample]) =>
         always.rules(

@@ -14,6 +14,7 @@ const lab = useBackends({
     sized("small", "2k", NGINX_CLASS),
     sized("standard", "2k", "hawser"),
     sized("large", "32k", NGINX_CLASS),
+    sized("huge", "256k", NGINX_CLASS),
   ],
 });
 
@@ -40,6 +41,6 @@ test("under ingress-nginx, response headers above proxy-buffer-size give 502", a
   expect([await status("standard.test", 3000), await status("large.test", 3000)]).toEqual([200, 200]);
 });
 
-test("a size above HAProxy's buffer is reported with the setting that fits", async () => {
-  expect(await lab.proxy.finding("ProxyBufferSizeExceeded", "large")).toContain("tune.bufsize to 33k");
+test("a size above the ceiling is reported with the setting that fits", async () => {
+  expect(await lab.proxy.finding("ProxyBufferSizeExceeded", "huge")).toContain("tune.maxHeaderSize to 256k");
 });

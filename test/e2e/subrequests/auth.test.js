@@ -244,13 +244,13 @@ describe("a request is refused", () => {
   });
 
   test("when an identity header does not fit", async () => {
-    const options = answering(200, { "x-user": "u".repeat(13_000) });
+    const options = answering(200, { "x-user": "u".repeat(31_000) });
     expect(await lab.proxy.status("crowded.test", options)).toBe(200);
     expect(await lab.proxy.status("crowded.test", { ...options, body: Buffer.alloc(100_000) })).toBe(500);
   });
 
   test("when a snippet's header does not fit", async () => {
-    const options = answering(200, { "x-auth-request-access-token": "t".repeat(9000) });
+    const options = answering(200, { "x-auth-request-access-token": "t".repeat(18_000) });
     expect(await lab.proxy.status("renamed.test", options)).toBe(200);
     expect(await lab.proxy.status("renamed.test", { ...options, body: Buffer.alloc(100_000) })).toBe(500);
   });

@@ -1,9 +1,7 @@
 import { onOff } from "../../../base/parser.ts";
-import { BUFFER_RESERVE, formatSize, size } from "../../../base/quantities.ts";
+import { BUFFER_RESERVE, size } from "../../../base/quantities.ts";
 import { defineFeature, inertKey, inheritedKey } from "../../declare.ts";
-
-/** The room for headers under the smallest tune.bufsize. */
-const SMALLEST_ROOM = 16_384 - BUFFER_RESERVE;
+import { pastTheCeiling, UP_TO_THE_CEILING } from "./header-sizes.ts";
 
 function bufferTuning(name: string, reason: string, alreadySo?: string) {
   const alternative = "Remove it; the setting tune.bufsize sizes all buffers.";
@@ -25,11 +23,8 @@ export const buffering = defineFeature({
     headerSize: inheritedKey(
       "proxy-buffer-size",
       size,
-      "The size of response headers that the route needs. Under `ingress-nginx`, larger ones give 502.",
-      {
-        isSame: (bytes) => Number(bytes) <= SMALLEST_ROOM,
-        differs: "It cannot go beyond the setting tune.bufsize, less 1k.",
-      },
+      "The size of response headers that the route needs. Under `ingress-nginx`, a size up to 32k is a limit too, above which they give 502.",
+      UP_TO_THE_CEILING,
     ),
     responses: bufferTuning("proxy-buffering", "HAProxy always streams responses.", "off"),
     count: bufferTuning("proxy-buffers-number", "HAProxy gives each response one buffer."),
@@ -37,17 +32,17 @@ export const buffering = defineFeature({
     tempFile: bufferTuning("proxy-max-temp-file-size", "HAProxy writes no temporary files.", "0"),
     body: bufferTuning("client-body-buffer-size", "HAProxy holds one buffer of a body, and never spools it to disk."),
   },
-  sets: { requests: "requestBuffering", headerSize: "responseHeaderLimit" },
+  sets: { requests: "requestBuffering", headerSize: ["responseHeaderRoom", "responseHeaderLimit"] },
   translate({ requests, headerSize }, context) {
+    const excess =
+      context.isWritten("headerSize") && pastTheCeiling({ responseHeaderRoom: headerSize }, context.settings);
+    if (excess) context.report("warning", "ProxyBufferSizeExceeded", "headerSize", excess);
     const room = context.settings.tune.bufsize - BUFFER_RESERVE;
-    if (headerSize && headerSize > room && context.isWritten("headerSize")) {
-      const needed = formatSize(Math.ceil((headerSize + BUFFER_RESERVE) / 1024) * 1024);
-      context.report("warning", "ProxyBufferSizeExceeded", "headerSize", {
-        cause: `response headers above ${formatSize(room)} give 502`,
-        remedy: `Ask the admin to set tune.bufsize to ${needed}, which takes more memory for every connection.`,
-      });
-    }
     const isLimit = headerSize && headerSize < room && context.profile.conventions === "ingress-nginx";
-    return { requestBuffering: requests, responseHeaderLimit: isLimit ? headerSize : undefined };
+    return {
+      requestBuffering: requests,
+      responseHeaderRoom: headerSize,
+      responseHeaderLimit: isLimit ? headerSize : undefined,
+    };
   },
 });

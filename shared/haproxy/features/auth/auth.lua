@@ -7,7 +7,15 @@ local text = require("text")
 
 local MOST_COOKIES = 32
 local ORIGINAL_URL = { { value = "scheme" }, "://", { value = "header", name = "host" }, { value = "requestUri" } }
+local HEADERS_WITH_URI = { "x-original-url", "x-original-uri", "x-auth-request-redirect" }
+-- Below this, in a URL and its headers together, even the smallest buffer holds all the copies.
+local SURELY_FITS = 3000
+-- For the request line, the relay's own header, and HAProxy's bookkeeping.
+local MESSAGE_BYTES, HEADER_BYTES = 1024, 8
 local SENT_FROM = { "nginx-ingress-controller" }
+
+-- Stands for the answer to a subrequest that cannot be sent.
+local TOO_LONG = {}
 
 local calls = setmetatable({}, { __mode = "k" })
 
@@ -88,17 +96,43 @@ local function path_of(txn, check)
   return (base or path:gsub("/$", "")) .. txn:get_var("txn.path") .. (query or "")
 end
 
+local function size_of(call)
+  local bytes = MESSAGE_BYTES + #call.arguments.url
+  for name, values in pairs(call.arguments.headers) do
+    for _, value in ipairs(values) do bytes = bytes + HEADER_BYTES + #name + #value end
+  end
+  return bytes
+end
+
+-- Sends the client's URL once, for repeated-uri.ts to repeat. False if the subrequest is too large even so.
+local function make_room(txn, call)
+  local uri, headers = txn:get_var("txn.request_uri"), call.arguments.headers
+  if #uri + #txn:get_var("txn.sent_headers") < SURELY_FITS then return true end
+  local largest, bytes = txn:get_var("proc.largest_message"), size_of(call)
+  if bytes <= largest then return true end
+  headers["x-hawser-uri"] = { uri }
+  for _, name in ipairs(HEADERS_WITH_URI) do
+    local value = headers[name] and headers[name][1]
+    if value and value:sub(-#uri) == uri then
+      headers[name], call.options = { value:sub(1, -#uri - 1) }, call.options .. "," .. name
+    end
+  end
+  return bytes <= txn:get_var("proc.buffer_size") and size_of(call) <= largest
+end
+
 local function ask_service(txn, check)
   local headers = headers_of(txn, check)
   local host = headers.host and headers.host[1]
   if check.requestsPerConnection then calls[check] = ((calls[check] or 0) + 1) % check.requestsPerConnection end
-  return subrequest.ask(subrequest.prepare(txn, check.destination, {
+  local call = subrequest.prepare(txn, check.destination, {
     method = check.method or "GET",
     path = path_of(txn, check),
     host = host,
     headers = subrequest.without_hop_headers(headers),
     closes = calls[check] == 0,
-  }))
+  })
+  if call and not make_room(txn, call) then return TOO_LONG end
+  return (subrequest.ask(call))
 end
 
 local function answer_for(txn, auth)
@@ -114,7 +148,7 @@ local function answer_for(txn, auth)
   local answer = place and cache.get(check, place)
   if answer then return answer, is_named end
   answer = ask_service(txn, check)
-  if answer and place then cache.put(check, place, answer, auth.identityHeaders) end
+  if answer and answer ~= TOO_LONG and place then cache.put(check, place, answer, auth.identityHeaders) end
   return answer
 end
 
@@ -129,7 +163,9 @@ local function refusal(txn, check, answer)
   if check.passesRefusals and answer.status ~= 401 then return answer.status == 403 and "forbidden" or "failed" end
   if check.signIn then
     local location = text.expand(txn, check.signIn, hawser.escape_path)
-    txn:set_var("txn.auth_location", hawser.escape(location, "[%z\1-\32\127-\255]"))
+    location = hawser.escape(location, "[%z\1-\32\127-\255]")
+    if #location + MESSAGE_BYTES > txn:get_var("proc.buffer_size") then return "too-long" end
+    txn:set_var("txn.auth_location", location)
     return "sign-in"
   end
   local challenges = answer.headers["www-authenticate"]
@@ -143,6 +179,7 @@ local function verdict_of(txn, auth)
     return "pass"
   end
   local answer, is_named = answer_for(txn, auth)
+  if answer == TOO_LONG then return "too-long" end
   if not answer then
     subrequest.count("auth", "unreachable", txn:get_var("txn.resource_id"))
     return "failed"

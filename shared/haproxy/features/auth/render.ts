@@ -21,6 +21,8 @@ const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${p
 /** The statuses with which nginx's add_header sends the cookies. */
 const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
 
+const TOO_LONG = cfg`return status 414 content-type text/plain string "414 URI Too Long\n"`;
+
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
 
 const asks = when("route_auth");
@@ -34,6 +36,7 @@ const rules = [
     redirect code 302 location %[var(txn.auth_location)]`,
   deny(401, "external_auth", asks.and`${verdictIs("unauthorized")}`),
   deny(403, "external_auth", asks.and`${verdictIs("forbidden")}`),
+  deny(414, "url_size", asks.and`${verdictIs("too-long")}`, TOO_LONG),
   deny(500, "external_auth_failed", asks.and`!${verdictIs("pass")}`),
   asks.and`{ var(txn.auth_challenge) -m found }`.afterResponse`set-header www-authenticate %[var(txn.auth_challenge)]`,
   asks.and`{ var(txn.auth_cookie_1) -m found } { status ${SUCCESSES} }`

@@ -23,8 +23,9 @@ export const responseRewrites: TrafficFeature = {
     responseRewrites: when("route_rewrites_responses").response`lua.rewrite_response`,
   }),
   route(route) {
-    const { responseHeaderLimit, responseRewrites: wanted } = route.policy;
-    if (responseHeaderLimit) {
+    const { responseHeaderLimit, responseHeaderRoom = 0, responseRewrites: wanted } = route.policy;
+    // A snippet may have asked for more than the annotation or the ConfigMap.
+    if (responseHeaderLimit && responseHeaderLimit >= responseHeaderRoom) {
       route.flag("route_header_limit");
       route.value(HEADER_LIMIT_MAP, responseHeaderLimit);
     }
