@@ -1,6 +1,8 @@
 import { cfg } from "../../base/printer.ts";
 import { NOT_FOUND_BACKEND } from "../builders/route.ts";
 import type { TrafficFeature } from "../feature.ts";
+import { always } from "../proxy-rules.ts";
+import { checkRequest } from "./messages/render.ts";
 
 const PAGES = [
   ["400", "Bad Request", "The request could not be understood."],
@@ -24,7 +26,7 @@ export const ownPages: TrafficFeature = {
       const body =
         settings.errorPages[status] ??
         `<!doctype html>\n<title>${status} ${reason}</title>\n<h1>${status} ${reason}</h1>\n<p>${text}</p>\n`;
-      if (status === "502" || status === "504") builder.luaValue(`page|${status}`, body);
+      if (["400", "502", "504"].includes(status)) builder.luaValue(`page|${status}`, body);
       builder.plainFile(`general/${status}.http`, response(status, reason, body));
     }
     return {
@@ -32,6 +34,7 @@ export const ownPages: TrafficFeature = {
       // Without a gRPC content type, clients drop the whole connection; `return` cannot set one without a body.
       "backends-999-not-found": cfg`
         backend ${NOT_FOUND_BACKEND} from hawser
+        ${checkRequest(always)}
         http-request set-var(txn.is_grpc) bool(true) if { req.hdr(content-type) -i -m beg application/grpc }
         http-request return status 200 hdr grpc-status 12 hdr grpc-message "no route" if { var(txn.is_grpc) -m found }
         http-request return status 404 content-type text/plain string "404 Not Found\n"

@@ -91,9 +91,16 @@ function spoofedHeaderRules({ global: { clientAddress } }: ConfigContext): Proxy
   ];
 }
 
+/** Many servers read `_` or `.` in a name as `-`, so nginx passes on only names that cannot be taken for another. */
+function oddNameRules({ global: { forwarding, keepsOddHeaderNames } }: ConfigContext): ProxyRules {
+  const usual = forwarding?.keepsUnderscores ? "a-zA-Z0-9_" : "a-zA-Z0-9";
+  const hasOddName = replacing.and`{ req.hdr_names -m reg ${`[^${usual},-]`} }`;
+  return !keepsOddHeaderNames && hasOddName.request`del-header ${`[^${usual}-]`} -m reg`;
+}
+
 export const forwardedHeaders: TrafficFeature = {
   rules(context) {
-    const { clientAddress, forwarding } = context.global;
+    const { clientAddress } = context.global;
     context.builder.luaValue("public-ports", Object.fromEntries(publicPorts(context.runtime)));
     return {
       spoofedHeaders: spoofedHeaderRules(context),
@@ -107,7 +114,7 @@ export const forwardedHeaders: TrafficFeature = {
           words("!route_replaces_forwarded", clientAddress?.trustsForwardedHeaders === true && "!from_trusted_peer"),
         ),
         replacing.request`del-header x-original-forwarded- -m beg`,
-        !forwarding?.keepsUnderscores && replacing.request`del-header _ -m sub`,
+        oddNameRules(context),
         addressRules(context),
         originRules(context),
         requestIdRules(context),

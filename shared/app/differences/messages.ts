@@ -1,0 +1,56 @@
+import type { FindingCode } from "../../base/finding-codes.ts";
+import type { Difference } from "./difference.ts";
+
+/* They depend on what clients and pods send, so no manifest shows them. test/e2e/oracle/wire.test.js has each. */
+
+function onEveryRoute(topic: string, summary: string, code: FindingCode = "BehaviourDiffers"): Difference {
+  return { code, topic, summary, original: "ingress-nginx", affectsAll: true };
+}
+
+export const MESSAGE_DIFFERENCES: Difference[] = [
+  onEveryRoute(
+    "Strict URLs",
+    "A URL with a raw non-ASCII byte or a #, or an absolute one that names another host than Host does, gets 400. The setting is http.urls.",
+    "SaferDefault",
+  ),
+  onEveryRoute(
+    "Strict header names",
+    "A header name with a character that HTTP forbids, such as a bracket, gives 400 in a request and 502 in a response. The setting is http.headerNames.",
+    "SaferDefault",
+  ),
+  onEveryRoute(
+    "Strict WebSocket handshakes",
+    "A handshake without a well-formed Sec-WebSocket-Key gets 400, and an answer without the matching Sec-WebSocket-Accept 502. The setting is http.webSockets, from HAProxy 3.2.",
+    "SaferDefault",
+  ),
+  onEveryRoute(
+    "Lower-case header names",
+    "Pods and clients get header names in lower case. List those that must keep a spelling in the setting http.headerCase.",
+  ),
+  onEveryRoute(
+    "X-Accel-Redirect",
+    "A pod's X-Accel-Redirect is removed and not followed: the client gets the pod's own body, or 502 for Content-Length: 0. Its other X-Accel headers do nothing.",
+  ),
+  onEveryRoute(
+    "Default pages",
+    "hawser's own errors and redirects have other words and headers than nginx's. The setting errorPages replaces the pages.",
+  ),
+  onEveryRoute(
+    "Limits on headers",
+    "One limit holds for a request's URL and up to 1,000 headers together, and gives 414 or 431 where nginx gives 400. Far past it, an HTTP/2 stream is reset and HAProxy 3.0 answers 400. Response headers may pass 4k.",
+  ),
+  onEveryRoute(
+    "Unusual messages",
+    "Folded lines, and a repeated Host, Authorization or conditional header, are accepted. An unknown Transfer-Encoding gets 400. Upgrade is dropped for h2c or without Connection: upgrade, and :80 or :443 from a Host in HTTP/2 or an absolute URL. An upgrade request or a pod's answer in HTTP/1.0 keeps that version, and a body that is not held keeps its Expect.",
+  ),
+  onEveryRoute(
+    "A client's claims",
+    "Pods do not get a client's own Forwarded, nor an authentication service its Proxy, X-Forwarded and X-Original headers.",
+    "SaferDefault",
+  ),
+  onEveryRoute(
+    "Decoded text in rewrites",
+    "What a client escaped cannot start a redirect's query, nor add an argument through $uri or a named group. A rewritten path always begins with a slash.",
+    "SaferDefault",
+  ),
+];

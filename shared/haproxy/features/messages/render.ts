@@ -1,0 +1,76 @@
+import { cfg } from "../../../base/printer.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
+import { meterIf } from "../meter/render.ts";
+
+/* What nginx does to every message that it passes on, and HAProxy does not. */
+
+const normalises = when("route_normalises");
+
+/** HTTP/2 has no other form than the absolute, and HAProxy shortens that one itself. */
+const ORIGIN_FORM = always.and`{ fc_http_major eq 1 } !{ url -m beg / }`
+  .request`set-uri ${"%[url,regsub('^[^/]*://[^/?]*/?',/)]"}`;
+
+/** Labels that are not empty, and perhaps a port. The script judges any other Host. */
+const USUAL_HOST = String.raw`^[\w-]+(\.[\w-]+)*\.?(:\d+)?$`;
+
+/** Refuses the methods and the Hosts that nginx does. */
+export function checkRequest(condition: Condition): ProxyRule[] {
+  const oddities = [
+    cfg`!{ method GET POST HEAD PUT DELETE OPTIONS PATCH }`,
+    cfg`!{ req.fhdr(host) -m reg ${USUAL_HOST} }`,
+  ];
+  return oddities.flatMap((test) => condition.and`${test}`.request`lua.check_request`);
+}
+
+const upgrades = cfg`{ req.fhdr(upgrade) -m found }`;
+
+/** HAProxy cannot change a request's version, but the meter's hop does. An upgrade cannot pass that hop. */
+const NEWER_VERSION = [
+  meterIf(normalises.and`{ req.ver 1.0 } !${upgrades}`),
+  // HAProxy's own check, for the requests that stay as they are: a pod might take the body for another request.
+  always.and`{ req.ver 1.0 } { method GET HEAD DELETE } declares_body !{ var(txn.metered) -m found }`
+    .request`deny deny_status 413`,
+];
+
+/** A server may drop the headers that Connection names, the proxy's own among them. gRPC servers insist on TE. */
+const HOP_HEADERS = [
+  normalises.and`${upgrades}`.request`set-header connection upgrade`,
+  normalises.and`{ req.fhdr(connection) -m found } !${upgrades}`.request`del-header connection`,
+  normalises.and`{ req.fhdr(te) -m found } !{ req.fhdr(content-type) -i -m beg application/grpc }`
+    .request`del-header te`,
+  normalises.request`del-header keep-alive`,
+];
+
+const FOR_THE_PROXY = "(?i)^(x-accel-(buffering|charset|expires|limit-rate)|x-pad|keep-alive)$";
+
+const RESPONSE_RULES = [
+  // The pod wanted nginx to send a file in its place. An empty 200 would be taken for that file, and cached.
+  normalises.and`{ res.fhdr(x-accel-redirect) -m found } { res.hdr_val(content-length) eq 0 }`.response`
+    set-var(txn.denied_by) str(accel_redirect)
+    deny deny_status 502`,
+  // It tells the client of a path that is meant to be internal.
+  always.afterResponse`del-header x-accel-redirect`,
+  normalises.afterResponse`
+    del-header ${FOR_THE_PROXY} -m reg
+    set-header date %[date,http_date]`,
+];
+
+export const messages: TrafficFeature = {
+  snippets: () => ({ "global-settings-230-old-bodies": cfg`h1-accept-payload-with-any-method` }),
+  rules: () => ({
+    requestTarget: ORIGIN_FORM,
+    malformedRequests: [checkRequest(normalises), NEWER_VERSION],
+    hopHeaders: HOP_HEADERS,
+    proxysHeaders: RESPONSE_RULES,
+  }),
+  route(route) {
+    if (route.policy.normalisesMessages) route.flag("route_normalises");
+  },
+  explain: {
+    malformedRequests(trace) {
+      if (trace.flags.has("route_normalises") && /^\.(:|$)|\.\./.test(trace.request.authority))
+        trace.answer(400, "the host has an empty label");
+    },
+  },
+};
