@@ -37,7 +37,7 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
   ),
   onEveryRoute(
     "Limits on headers",
-    "One limit holds for a request's URL and up to 1,000 headers together, and gives 414 or 431 where nginx gives 400. Far past it, an HTTP/2 stream is reset and HAProxy 3.0 answers 400. Response headers may pass 4k.",
+    "One limit holds for a request's URL and up to 1,000 headers together, and gives 414 or 431 where nginx gives 400. Far past it, an HTTP/2 stream is reset and HAProxy 3.0 answers 400. Response headers may pass 4k. Before HAProxy 3.4, any FastCGI backend caps all headers at 48k.",
   ),
   onEveryRoute(
     "Unusual messages",

@@ -151,6 +151,15 @@ describe.each(HAPROXIES)("on $name", ({ haproxy, name }) => {
     expect([await withCookie("plain.test", 48 * K), await withCookie("plain.test", 50 * K)]).toEqual([200, 431]);
   });
 
+  test("beside a FastCGI backend, HAProxy 3.0 gets no buffer that overflows a record", async () => {
+    const php = asking("php", { "backend-protocol": "FCGI" });
+    await lab.proxy.apply(php);
+    await lab.proxy.until("the backend", async () => (await lab.proxy.runtimeApi("show backend")).includes("_php_"));
+    expect(await withCookie("roomy.test", 47 * K)).toBe(200);
+    expect(await withCookie("roomy.test", 64 * K)).toBe(name.includes("3.0") ? 400 : 200);
+    await lab.proxy.remove(php);
+  });
+
   test("buffers shrink when nobody asks any more", async () => {
     await lab.proxy.remove(["roomy", "some", "keycloak"].map((name) => asking(name)));
     await lab.proxy.until("smaller buffers", async () => (await answeredWith("plain.test", 60 * K)) === 502);

@@ -48,14 +48,16 @@ export function bytePod() {
   return Object.assign(server, { seen: [], reply: OK });
 }
 
-/** Sends the text as it is. Gives the last answer, with the statuses of any before it as `interim`. */
+/** Sends the text as it is, but for a body that awaits 100. Gives the last answer, and earlier statuses as `interim`. */
 export async function sendBytes({ address }, text) {
   const socket = connect({ host: address, port: 80, localAddress: CLIENT }).setEncoding("latin1");
   let [received, answer, interim] = ["", undefined, []];
-  socket.on("error", () => {}).write(text, "latin1");
+  const cut = /\r\nExpect: 100-continue\r\n/.test(text) ? text.indexOf("\r\n\r\n") + 4 : text.length;
+  socket.on("error", () => {}).write(text.slice(0, cut), "latin1");
   socket.on("data", (more) => {
     received += more;
     for (answer = parse(received); /^\S+ 10[^1]/.test(answer?.line); answer = parse(received)) {
+      if (interim.length === 0) socket.write(text.slice(cut), "latin1");
       interim.push(Number(answer.line.split(" ")[1]));
       received = received.slice(received.indexOf("\r\n\r\n") + 4);
     }

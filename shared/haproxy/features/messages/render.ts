@@ -29,8 +29,8 @@ const upgrades = cfg`{ req.fhdr(upgrade) -m found }`;
 const NEWER_VERSION = [
   meterIf(normalises.and`{ req.ver 1.0 } !${upgrades}`),
   // HAProxy's own check, for the requests that stay as they are: a pod might take the body for another request.
-  always.and`{ req.ver 1.0 } { method GET HEAD DELETE } declares_body !{ var(txn.metered) -m found }`
-    .request`deny deny_status 413`,
+  always.and`{ req.ver 1.0 } { method GET HEAD DELETE } { req.hdr_val(content-length) gt 0 }`
+    .and`!{ var(txn.metered) -m found }`.request`deny deny_status 413`,
 ];
 
 /** A server may drop the headers that Connection names, the proxy's own among them. gRPC servers insist on TE. */
