@@ -130,7 +130,9 @@ export async function preview(inputs: string[], given: MigrateOptions): Promise<
   if (own) remarks.push(`The settings are those of ConfigMap ${keyOf(own.metadata)}.`);
   else if (nginxMap)
     remarks.push(`The settings are those that --print-settings gives for ConfigMap ${keyOf(nginxMap.metadata)}.`);
-  if (classes.plans.size > 0) remarks.push(...DIFFERENCES.flatMap((one) => ("affectsAll" in one ? one.summary : [])));
+  const isMovedFrom = (original?: string): boolean =>
+    [...classes.plans.values()].some(({ from, profile }) => !original || original === (from ?? profile));
+  remarks.push(...DIFFERENCES.flatMap((one) => ("affectsAll" in one && isMovedFrom(one.original) ? one.summary : [])));
   const settings = { ...configuration.settings, classes: classes.setting, defaultClass: classes.assumedClass };
   for (const object of options.loadBalancers ? objects : []) {
     if (object.kind !== "Service" || !keeperOf(object, settings)) continue;

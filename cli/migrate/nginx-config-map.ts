@@ -4,13 +4,14 @@ import {
   differenceOfKey,
   holdsSecret,
 } from "../../shared/annotations/config-map.ts";
+import { headerBuffers } from "../../shared/annotations/nginx/backends/header-sizes.ts";
 import { differencesOnKey } from "../../shared/app/differences/index.ts";
 import { hostAndPort } from "../../shared/base/addresses.ts";
 import { NOT_SHOWN } from "../../shared/base/confidential.ts";
 import { nearest } from "../../shared/base/nearest.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../shared/base/parser.ts";
-import { BUFFER_RESERVE, duration, formatSize, size } from "../../shared/base/quantities.ts";
+import { duration, formatSize, size } from "../../shared/base/quantities.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { DEFAULT_SETTINGS, settingsSchema } from "../../shared/settings/schema.ts";
@@ -26,12 +27,11 @@ function seconds(text: string): string | undefined {
   return ms ? `${ms / 1000}s` : undefined;
 }
 
-/** One HAProxy buffer must hold what nginx spreads over several. */
+/** The keys take effect as they are, so they need a setting only where they pass the ceiling. */
 function bufferFor(data: Data): Setting | undefined {
-  const [count = "", each = ""] = (data["large-client-header-buffers"] ?? "").trim().split(/\s+/);
-  const request = (Number(count) || 0) * (tryParse(size, each) ?? 0);
-  const needed = Math.max(request, tryParse(size, data["proxy-buffer-size"]?.trim() ?? "") ?? 0) + BUFFER_RESERVE;
-  return ["tune", "bufsize", formatSize(Math.max(Math.ceil(needed / 1024) * 1024, DEFAULT_SETTINGS.tune.bufsize))];
+  const request = tryParse(headerBuffers, data["large-client-header-buffers"]?.trim() ?? "") ?? 0;
+  const needed = Math.max(request, tryParse(size, data["proxy-buffer-size"]?.trim() ?? "") ?? 0);
+  return needed > DEFAULT_SETTINGS.tune.maxHeaderSize ? ["tune", "maxHeaderSize", formatSize(needed)] : undefined;
 }
 
 function setting(group: string, name: string, value: Setting[2] | undefined): Setting | undefined {

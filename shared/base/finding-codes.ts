@@ -93,3 +93,10 @@ export type DifferenceCode =
   | "SaferDefault"
   | "SharedBackend"
   | "SharedHost";
+
+/** Only the admin can act on a warning with one of these, so it fails no tenant's pipeline. */
+export const FOR_THE_ADMIN: readonly FindingCode[] = [
+  "GlobalGuardBroken",
+  "ProxyBufferSizeExceeded",
+  "RefusedBySnippet",
+];

@@ -65,6 +65,7 @@ const FLAGS = {
   route_canary_limits: "backend-bit",
   route_has_mapped_flags: "bit",
   route_challenge: "mapped",
+  route_normalises: "bit",
   route_forwarded_address: "mapped",
   route_alternates: "mapped",
   route_program_pages: "mapped",

@@ -7,7 +7,7 @@ import { withEarlyExits } from "./early-exits.ts";
 import type { ConfigContext, Lazy } from "./feature.ts";
 import { withHandOver } from "./features/process/hand-over.ts";
 import { ALL_FLAGS, flagAcl } from "./flags.ts";
-import { quietSubrequests, roomForAddedHeaders } from "./global-section.ts";
+import { bufferLines, quietSubrequests } from "./global-section.ts";
 import type { Item } from "./items.ts";
 import { flatRules, type ProxyRule, type ProxyRules } from "./proxy-rules.ts";
 import { preloadedDefaults } from "./render-backend.ts";
@@ -38,7 +38,7 @@ function sections(context: ConfigContext): Code[] {
   return [
     cfg`global`,
     ...global,
-    ...roomForAddedHeaders(global),
+    ...bufferLines(context),
     cfg`defaults hawser`,
     ...point("defaults-settings-"),
     ...point("global-top-"),

@@ -124,6 +124,11 @@ export const RULE_FIELDS = {
   requestBuffering: plain<boolean>(),
   /** Larger response headers give 502. */
   responseHeaderLimit: plain<Bytes>(),
+  /** Headers of this size must pass, up to the admin's ceiling. For requests it holds on the whole host. */
+  requestHeaderRoom: plain<Bytes>(),
+  responseHeaderRoom: plain<Bytes>(),
+  /** Odd requests are refused, pods get HTTP/1.1, and headers that are meant for the proxy go no further. */
+  normalisesMessages: plain<boolean>(),
   responseRewrites: plain<ResponseRewrites>(BY_PARTS),
   canary: plain<Canary>(),
   /** A canary that is switched off. It is no fault that it repeats its main's paths. */

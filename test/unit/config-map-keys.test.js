@@ -9,7 +9,8 @@ import { useScratch } from "../lab/scratch.js";
 
 /** The keys of ingress-nginx v1.15's ConfigMap. */
 const ORIGINAL_KEYS = `
-  server-snippet location-snippet http-snippet
+  server-snippet location-snippet http-snippet client-header-buffer-size http2-max-field-size
+  http2-max-header-size ignore-invalid-headers client-body-timeout
   access-log-params access-log-path add-headers allow-backend-server-header allow-cross-namespace-resources
   allow-snippet-annotations annotation-value-word-blocklist annotations-risk-level app-root bind-address
   bind-address-ipv4 bind-address-ipv6 block-cidrs block-referers block-user-agents brotli-level brotli-min-length

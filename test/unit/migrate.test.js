@@ -24,7 +24,8 @@ describe("an annotation's verdict follows its value", () => {
     ["proxy-http-version", "1.1", "unchanged", /^$/],
     ["proxy-http-version", "1.0", "differs", /request line/],
     ["proxy-buffer-size", "8k", "unchanged", /^$/],
-    ["proxy-buffer-size", "128k", "differs", /tune.bufsize to 129k/],
+    ["proxy-buffer-size", "128k", "unchanged", /^$/],
+    ["proxy-buffer-size", "256k", "differs", /tune.maxHeaderSize to 256k/],
     ["proxy-buffering", "off", "unchanged", /^$/],
     ["proxy-buffering", "on", "dropped", /always streams/],
     ["enable-influxdb", "true", "dropped", /Prometheus/],
@@ -396,7 +397,7 @@ describe("ingress-nginx's ConfigMap", () => {
     "use-forwarded-headers": "true",
     "allow-cross-namespace-resources": "true",
     "allow-snippet-annotations": "false",
-    "large-client-header-buffers": "4 16k",
+    "large-client-header-buffers": "4 64k",
     "proxy-read-timeout": "90s",
     "proxy-body-size": "lots",
     "worker-processes": "4\nkind: Secret",
@@ -420,14 +421,18 @@ describe("ingress-nginx's ConfigMap", () => {
   test("is printed as hawser's, with what is left out in comments", async () => {
     const text = await output([nginxMap(data), ingress("a", { className: "nginx-internal" })], { printSettings: true });
     const { "settings.yaml": settings, ...kept } = parse(text).data;
-    const snippet = { "location-snippet": data["location-snippet"] };
-    expect(kept).toEqual({ "use-forwarded-headers": "true", "proxy-read-timeout": "90s", ...snippet });
+    expect(kept).toEqual({
+      "use-forwarded-headers": "true",
+      "proxy-read-timeout": "90s",
+      "large-client-header-buffers": "4 64k",
+      "location-snippet": data["location-snippet"],
+    });
     expect(parse(settings)).toEqual({
       classes: { hawser: "standard", "hawser-nginx": "ingress-nginx", "nginx-internal": "ingress-nginx" },
       statusPatches: { enabled: false },
       security: { allowCrossNamespaceReferences: true },
       nginx: { snippets: "off" },
-      tune: { bufsize: "65k" },
+      tune: { maxHeaderSize: "256k" },
     });
     expect(text).toMatch(/^# blocking: proxy-body-size: /m);
   });

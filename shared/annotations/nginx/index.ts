@@ -29,6 +29,7 @@ import { cors } from "./routing/cors.ts";
 import { customHeaders } from "./routing/custom-headers.ts";
 import { hsts } from "./routing/hsts.ts";
 import { httpsRedirect } from "./routing/https-redirect.ts";
+import { messages } from "./routing/messages.ts";
 import { observability } from "./routing/observability.ts";
 import { originalRequest } from "./routing/original-request.ts";
 import { redirects } from "./routing/redirects.ts";
@@ -67,6 +68,7 @@ export const nginxFeatures: FeatureDefinition[] = [
   tcpConnections,
   compression,
   idleConfigMapKeys,
+  messages,
   retiredKeys,
   sourceRanges,
   blocklists,

@@ -6,6 +6,7 @@ import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
 import { ANNOTATION_VALUES } from "./annotation-values.ts";
 import { BACKEND_DIFFERENCES } from "./backends.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
+import { MESSAGE_DIFFERENCES } from "./messages.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
 import { SAFER_DEFAULTS } from "./safer-defaults.ts";
 import { SHARED_HOSTS } from "./shared-hosts.ts";
@@ -30,6 +31,7 @@ export const DIFFERENCES: readonly Difference[] = [
   ...SHARED_SETTINGS,
   ...BACKEND_DIFFERENCES,
   ...ANNOTATION_VALUES,
+  ...MESSAGE_DIFFERENCES,
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),

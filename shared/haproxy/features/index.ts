@@ -23,14 +23,17 @@ import { exemption } from "./exemption.ts";
 import { fastcgi } from "./fastcgi/render.ts";
 import { forwardedAddress } from "./forwarded-address/render.ts";
 import { forwardedHeaders } from "./forwarded-headers/render.ts";
+import { headerRoom } from "./header-room/render.ts";
 import { headers } from "./headers/render.ts";
 import { healthChecks } from "./health-checks.ts";
 import { hostTls } from "./host-tls.ts";
 import { httpsRedirect } from "./https-redirect.ts";
+import { messages } from "./messages/render.ts";
 import { meter } from "./meter/render.ts";
 import { mirror } from "./mirror/render.ts";
 import { observability } from "./observability/render.ts";
 import { ownPages } from "./own-pages.ts";
+import { parsing } from "./parsing.ts";
 import { passthrough } from "./passthrough.ts";
 import { passwords } from "./passwords/render.ts";
 import { patience } from "./patience.ts";
@@ -69,6 +72,9 @@ export const FEATURES: readonly TrafficFeature[] = [
   httpBinds,
   certificates,
   routing,
+  parsing,
+  headerRoom,
+  messages,
   requestBuffering,
   // `choice`, `alternates` and `protocols` add backends to a route, and the next two set servers, which later features read.
   backendDefaults,

@@ -1,5 +1,5 @@
 import type { Cidr } from "../../base/addresses.ts";
-import type { Milliseconds } from "../../base/quantities.ts";
+import type { Bytes, Milliseconds } from "../../base/quantities.ts";
 import type { BackendDefaults } from "../model.ts";
 import type { Block, DerivedVariable } from "../program.ts";
 
@@ -65,6 +65,10 @@ export interface GlobalPolicy {
   keepsBackendTlsApart?: boolean;
   clientAddress?: ClientAddressPolicy;
   forwarding?: ForwardingPolicy;
+  /** A request's URL and headers may be this large on every host, up to the admin's ceiling. */
+  requestHeaderRoom?: Bytes;
+  /** Header names with dots, underscores and the like reach the pods. */
+  keepsOddHeaderNames?: boolean;
   /** Networks, and PCRE patterns for the two headers. */
   blocked?: { sources?: Cidr[]; userAgents?: string[]; referers?: string[] };
   /** All the statuses that limits may answer with. */

@@ -42,7 +42,7 @@ const CASES = [
   [{ ...https, "proxy-ssl-protocols": "SSLv3" }, [invalid("proxy-ssl-protocols")]],
   [{ "proxy-buffering": "off", "proxy-http-version": "1.1", "proxy-buffer-size": "8k" }, []],
   [{ "proxy-buffering": "on" }, [idle("proxy-buffering")]],
-  [{ "proxy-buffer-size": "16k" }, ["warning ProxyBufferSizeExceeded proxy-buffer-size"]],
+  [{ "proxy-buffer-size": "256k" }, ["warning ProxyBufferSizeExceeded proxy-buffer-size"]],
   [{ "proxy-cookie-path": "off", "proxy-redirect-from": "off" }, []],
   [{ "proxy-cookie-domain": "alone" }, [invalid("proxy-cookie-domain")]],
   [{ "proxy-redirect-from": "http://a/" }, [idle("proxy-redirect-from")]],

@@ -42,7 +42,7 @@ beforeAll(async () => {
     lister("tenant", ["ingresses"], "shop"),
     configMap(
       "ingress-nginx-controller",
-      { "proxy-body-size": "1k", "large-client-header-buffers": "4 16k", "worker-processes": "2" },
+      { "proxy-body-size": "1k", "large-client-header-buffers": "4 64k", "worker-processes": "2" },
       { namespace: "ingress-nginx" },
     ),
     configMap("hawser", { "settings.yaml": "nginx: {snippets: off}" }, { namespace: "shop" }),
@@ -132,6 +132,6 @@ test("the printed values make the chart render the same settings", () => {
   expect(data["proxy-body-size"]).toBe("1k");
   expect(parse(data["settings.yaml"])).toMatchObject({
     classes: { hawser: "standard", nginx: "ingress-nginx" },
-    tune: { bufsize: "65k" },
+    tune: { maxHeaderSize: "256k" },
   });
 });

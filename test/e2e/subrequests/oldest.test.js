@@ -42,10 +42,10 @@ test("HAProxy 3.0 authenticates, and caches the answer", async () => {
   );
 });
 
-test("HAProxy 3.0 refuses a request whose check would have too many headers, and goes on", async () => {
+test("HAProxy 3.0 checks a request with many headers, and refuses one with too many", async () => {
   const headers = (count) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`x-${n}`, "1"]));
-  expect(await lab.proxy.status("remote.test", { headers: headers(96) })).toBe(500);
-  expect(await lab.proxy.status("remote.test", { headers: headers(80) })).toBe(200);
+  expect(await lab.proxy.status("remote.test", { headers: headers(1100) })).toBe(431);
+  expect(await lab.proxy.status("remote.test", { headers: headers(900) })).toBe(200);
 });
 
 test("HAProxy 3.0 mirrors", async () => {

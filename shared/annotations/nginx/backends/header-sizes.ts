@@ -57,6 +57,4 @@ export const headerSizeDirectives = {
   http2_max_field_size: directive("requestHeaderRoom", size),
   http2_max_header_size: directive("requestHeaderRoom", size),
   proxy_buffer_size: directive("responseHeaderRoom", size),
-  grpc_buffer_size: directive("responseHeaderRoom", size),
-  fastcgi_buffer_size: directive("responseHeaderRoom", size),
 };

@@ -1,5 +1,5 @@
 import { boolean, matching } from "../../../base/parser.ts";
-import { configMapKey, defineFeature, inertConfigMapKey } from "../../declare.ts";
+import { configMapKey, defineFeature } from "../../declare.ts";
 import { ranges } from "./source-ranges.ts";
 
 const reloads = "always";
@@ -23,11 +23,6 @@ export const clientAddress = defineFeature({
     fullChain: toggle("compute-full-forwarded-for", "With use-forwarded-headers, X-Forwarded-For is added to."),
     requestId: toggle("generate-request-id", "A request without X-Request-ID gets one. Default: true."),
     underscores: toggle("enable-underscores-in-headers", "Passes on request headers whose names hold an underscore."),
-    headerBuffers: inertConfigMapKey(
-      "large-client-header-buffers",
-      "HAProxy holds all of a request's headers in one buffer.",
-      "Raise the tune.bufsize setting.",
-    ),
   },
   translate: (_, { profile }) => ({ replacesForwardedHeaders: profile.forwardedHeaders === "replace" || undefined }),
   translateGlobal({ forwarded = false, realIp, proxyProtocol = false, header = "X-Forwarded-For", ...values }) {

@@ -3,6 +3,7 @@ import { mergePolicies } from "../../../routing/fields.ts";
 import type { ForwardedAddress, Policy } from "../../../routing/policy.ts";
 import { canRefuse } from "../../../routing/program.ts";
 import type { TranslationContext } from "../../declare.ts";
+import { buffering } from "../backends/buffering.ts";
 import { readTimeoutKey, sendTimeoutKey } from "../backends/timeouts.ts";
 import { bodySizeKey } from "../guards/body-size.ts";
 import { clientAddress } from "../guards/client-address.ts";
@@ -16,9 +17,9 @@ import type { SnippetTranslation } from "./translate.ts";
 type Field = "server" | "location";
 type Context = TranslationContext<Field>;
 
-/** In nginx these values stand in each location, so no snippet can lower the timeouts or the body size that they set. */
+/** In nginx these values stand in each location, so no snippet can lower the timeouts or the sizes that they set. */
 function withFloors(policy: Policy, context: Context): Policy {
-  const { timeouts, bodyLimit, bandwidth } = policy;
+  const { timeouts, bodyLimit, bandwidth, responseHeaderRoom: room } = policy;
   const usual = context.profile.conventions === "ingress-nginx" ? context.profile : undefined;
   const longest = () =>
     Math.max(
@@ -31,6 +32,7 @@ function withFloors(policy: Policy, context: Context): Policy {
     ...policy,
     timeouts: timeouts?.server ? { ...timeouts, server: longest(), tunnel: longest() } : timeouts,
     bodyLimit: limit === undefined ? bodyLimit : limit && Math.max(limit, bodyLimit ?? 0),
+    responseHeaderRoom: room && Math.max(room, context.peek(buffering.keys.headerSize) ?? 0),
     bandwidth: bandwidth?.rate ? bandwidth : undefined,
   };
 }
@@ -79,8 +81,10 @@ export function besideAnnotations(
   const policy = withFloors(translation.policy, context);
   const { forwardedAddress, externalAuth } = policy;
   if (forwardedAddress) policy.forwardedAddress = ownAddress(field, forwardedAddress, admins, context);
+  const inherited = inheritedPolicy(admins, context);
+  policy.requestHeaderRoom &&= Math.max(policy.requestHeaderRoom, inherited.requestHeaderRoom ?? 0);
   if (!externalAuth) return policy;
-  if (hasAuthUrl(context) || inheritedPolicy(admins, context).externalAuth) {
+  if (hasAuthUrl(context) || inherited.externalAuth) {
     return void context.reject(
       field,
       "auth_request stands beside another authentication service",

@@ -2,6 +2,7 @@ import { InvalidValue, type Parser } from "../../../base/parser.ts";
 import { mergePolicies, pathsIn } from "../../../routing/fields.ts";
 import type { Policy } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, inertKey, key, REMARKS, type TranslationContext } from "../../declare.ts";
+import { pastTheCeiling } from "../backends/header-sizes.ts";
 import { FASTCGI_VARIABLES, protocolKey } from "../backends/protocols.ts";
 import { type AdminSnippets, adminSnippetsOf } from "./admin.ts";
 import { besideAnnotations, inheritedPolicy } from "./beside-annotations.ts";
@@ -79,6 +80,8 @@ function report(field: Field, { remarks }: SnippetTranslation, context: Context)
 
 function policyOf(field: Field, translation: SnippetTranslation, raw: string[], context: Context): Policy {
   report(field, translation, context);
+  const excess = pastTheCeiling(translation.policy, context.settings);
+  if (excess) context.report("warning", "ProxyBufferSizeExceeded", field, excess);
   const policy = besideAnnotations(field, translation, adminSnippetsIn(context), context);
   const own = translation.hasBrokenGuard || !policy ? { closed: true as const } : { program: programOf(translation) };
   const ofHost = { host: { ...policy?.host, ...own, externalAuth: policy?.externalAuth } };

@@ -122,8 +122,10 @@ export const headerDirectives: Translators = {
   more_clear_input_headers: (args, scope) => addAll(scope.block.requestHeaders, moreHeaders(args, scope, "remove")),
   proxy_set_header: setRequestHeader,
   proxy_hide_header: hideHeader,
-  proxy_pass_header(args, { policy }) {
-    if (nameOf(expectArguments(args, 1)[0]).toLowerCase() === "server") policy.hidesServerHeader = false;
+  proxy_pass_header(args, { policy, skip }) {
+    const name = nameOf(expectArguments(args, 1)[0]).toLowerCase();
+    if (name === "server") policy.hidesServerHeader = false;
+    if (name.startsWith("x-accel-")) skip("cannot let an X-Accel header through", "Set it with add_header.");
   },
   expires(args, scope) {
     const [time = ""] = expectArguments(args, 1, 2);

@@ -4,6 +4,7 @@ import { escapeRegex } from "../../../base/paths.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { duration, LONGEST_TIMEOUT, size } from "../../../base/quantities.ts";
 import type { BackendTls, CookieFlags, ForwardedAddress, Policy, ResponseRewrites } from "../../../routing/policy.ts";
+import { headerSizeDirectives } from "../backends/header-sizes.ts";
 import { replacedText } from "../backends/response-rewrites.ts";
 import { retriesFor, retryCondition } from "../backends/retries.ts";
 import { tlsName } from "../backends/tls.ts";
@@ -111,6 +112,7 @@ function retryOption(read: (value: string) => Parameters<typeof retriesFor>[0]):
 }
 
 export const optionDirectives: Translators = {
+  ...headerSizeDirectives,
   client_max_body_size: ofTheTemplate((args, { block, policy, parents }) => {
     const limit = size.parse(expectArguments(args, 1).join(), NO_NOTES);
     (parents.length > 0 ? block : policy).bodyLimit = limit;

@@ -4,6 +4,7 @@ import type { Settings } from "../../../settings/schema.ts";
 import { shareLines } from "../../builders/backend.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
 import { ownSocket } from "../../runtime.ts";
+import { repeatUri } from "../auth/repeated-uri.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
 
@@ -67,6 +68,7 @@ function frontend({ runtime, settings }: ConfigContext): Code {
     http-request del-header accept if { req.fhdr(accept) -m len 0 }
     http-request del-header user-agent if { req.fhdr(user-agent) -m len 0 }
     http-request set-header connection close if ${has("close")}
+    ${repeatUri(has)}
     http-response wait-for-body time ${settings.customErrorPages.timeout} if ${has("body")}
     http-response set-var(txn.relay_outcome) internal.htx.has_eom,iif(whole,partial)
     http-response deny if ${has("body")} !{ internal.htx.has_eom }

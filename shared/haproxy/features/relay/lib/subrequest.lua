@@ -11,8 +11,6 @@ local HOP_BY_HOP = {
 }
 local CERTIFICATE_HEADERS = { "ssl-client-verify", "ssl-client-subject-dn", "ssl-client-issuer-dn", "ssl-client-cert" }
 local LONGEST_CHAIN = 3
--- Older releases of HAProxy write past an array of tune.http.maxhdr entries if a script gives them more.
-local MOST_HEADERS = 98
 local MOST_TRIES, PAUSE_MS = 4, 5
 local ABSENT = { "" }
 
@@ -49,8 +47,7 @@ end
 function subrequest.client_headers(txn, destination)
   local headers = {}
   for name, values in pairs(text.sent_headers(txn)) do
-    local usual = dashed(name)
-    if not CLAIMS[usual] and (usual == name or txn.f:req_fhdr(name)) then headers[name] = values end
+    if not CLAIMS[dashed(name)] and (not name:find("[^%w-]") or txn.f:req_fhdr(name)) then headers[name] = values end
   end
   for _, name in ipairs(CERTIFICATE_HEADERS) do
     local value = destination.hasClientCertificates and txn.f:req_fhdr(name)
@@ -119,7 +116,8 @@ local function send(call)
   if not steer(call) then return nil, "unreachable" end
   local count = 0
   for _, values in pairs(call.arguments.headers) do count = count + #values end
-  if count > MOST_HEADERS then return nil, "unreachable" end
+  -- Older releases of HAProxy write past an array of tune.http.maxhdr entries if a script gives them more.
+  if count > hawser.lookup("parsed-headers") - 3 then return nil, "unreachable" end
   local client = core.httpclient()
   local answer = client[call.verb](client, call.arguments)
   local headers = {}
