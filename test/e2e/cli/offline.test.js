@@ -69,6 +69,14 @@ describe("check", () => {
     });
   });
 
+  test("a warning that only the admin can act on does not fail --strict", () => {
+    const input = JSON.stringify(ingress("roomy", { nginx: { "proxy-buffer-size": "256k" } }));
+    expect(run(["check", "--strict", "-"], { input })).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("ProxyBufferSizeExceeded"),
+    });
+  });
+
   test("flags have twins in the environment", () => {
     const status = (HAWSER_STRICT) => run(["check", "-"], { input: warned, env: { HAWSER_STRICT } }).status;
     expect([status("true"), status("false")]).toEqual([1, 0]);
