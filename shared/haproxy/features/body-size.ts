@@ -3,6 +3,7 @@ import { formatSize } from "../../base/quantities.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { meterIf } from "./meter/render.ts";
+import { heldSilence } from "./request-body.ts";
 
 const BODY_SIZE_MAP = "body-size.map";
 const isLimited = when("route_body_limit");
@@ -16,7 +17,7 @@ const RARELY_HAS_BODY = cfg`{ method GET HEAD OPTIONS DELETE }`;
 export const bodySize: TrafficFeature = {
   moot: { flag: "route_body_limit", when: cfg`{ internal.htx.has_eom } { req.body_len eq 0 }` },
   maps: { [BODY_SIZE_MAP]: "values" },
-  rules: ({ settings }) => ({
+  rules: (context) => ({
     bodyExcess: isLimited.request`
       set-var(txn.body_limit,ifnotset) ${backendValue(BODY_SIZE_MAP)}
       set-var(txn.body_excess) req.hdr_val(content-length),sub(txn.body_limit)`,
@@ -25,8 +26,7 @@ export const bodySize: TrafficFeature = {
     unknownLength: [
       meterIf(isLimited.and`{ req.hdr(transfer-encoding) -m found }`),
       meterIf(isUndeclared.and`!${RARELY_HAS_BODY}`),
-      isUndeclared.and`${RARELY_HAS_BODY}`
-        .request`wait-for-body time ${settings.requestBuffering.waitTimeout} at-least 1`,
+      isUndeclared.and`${RARELY_HAS_BODY}`.request`wait-for-body time ${heldSilence(context)} at-least 1`,
       meterIf(isUndeclared.and`{ req.body_len gt 0 }`),
     ],
   }),

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { configMap, expectNoReload, freshAddress, HAPROXIES, ingress, service, start } from "../../lab/suite.js";
+import { MIB, textOf, upload } from "../bodies/support.js";
 import { NGINX_CLASS, useBackends } from "./support.js";
 
 const root = mkdtempSync(join(tmpdir(), "hawser-php-"));
@@ -40,10 +41,14 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ TENANT: "default@php.test" });
   });
 
-  test.each(["0", "1m"])("a body without a length is read whole or refused, under the limit %s", async (limit) => {
+  test.each(["0", "1m"])("a body without a length is read whole, under the limit %s", async (limit) => {
     await lab.proxy.apply(ingress("php", { service: "php", nginx: { ...nginx, "proxy-body-size": limit } }));
     expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ body: "hello" });
-    expect(await lab.proxy.status("php.test/", { body: ["x".repeat(20_000)] })).toBe(411);
+    for (const overHttp2 of [false, true]) {
+      const body = textOf(MIB);
+      const seen = await upload(lab.proxy, "php.test/", body, { overHttp2 });
+      expect([seen.CONTENT_LENGTH, seen.TENANT, seen.body === body]).toEqual([String(MIB), "default@php.test", true]);
+    }
   });
 
   test("a Service without endpoints answers 503, and serves once it has one", async () => {

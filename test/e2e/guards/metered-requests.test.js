@@ -111,12 +111,11 @@ describe.each(HAPROXIES)("requests of unknown length on $name", ({ haproxy }) =>
     }
   });
 
-  test("the pod gets the same request, apart from its framing", async () => {
+  test("the pod gets the same request", async () => {
     const headers = { "x-request-id": "1", cookie: "a=1; b=2" };
     const { echo: direct } = await lab.proxy.request("renamed.test/old?x", { headers, body: "ab" });
     const { echo: metered } = await lab.proxy.request("renamed.test/old?x", { headers, ...chunked });
-    const framing = { "content-length": undefined, "transfer-encoding": "chunked" };
-    expect(metered).toEqual({ ...direct, headers: { ...direct.headers, ...framing } });
+    expect(metered).toEqual(direct);
   });
 
   test("the route's timeouts keep an idle stream beyond the client timeout", async () => {

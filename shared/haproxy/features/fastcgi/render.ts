@@ -9,8 +9,8 @@ import type { Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
-import { always, when } from "../../proxy-rules.ts";
-import { awaitBody } from "../request-body.ts";
+import { when } from "../../proxy-rules.ts";
+import { HAS_LENGTH, IS_WHOLE, WAIT_FOR_BODY } from "../request-body.ts";
 
 const SCRIPT_NAME = { value: "local", name: "fastcgi_script_name" } as const;
 const DOCUMENT_ROOT = "/usr/local/nginx/html";
@@ -28,9 +28,6 @@ const USUAL_PARAMETERS: Record<string, Text> = {
 
 /** HAProxy refuses a FastCGI backend without a server. This one takes no request. */
 const NO_POD: Server = { name: "no_pod", address: "0.0.0.0", port: 9000, ready: false, options: [] };
-
-/** A script reads only as much as CONTENT_LENGTH says, so such a body is measured, or refused if it does not fit. */
-const LACKS_LENGTH = cfg`!{ req.hdr(content-length) -m found }`;
 
 function parametersOf({ cluster }: Builder, { parameters: source }: FastCgi = {}): Parsed<[string, Text][]> {
   const map = source && cluster.objects.ConfigMap.get(keyOf(source));
@@ -72,16 +69,17 @@ export const fastcgi: TrafficFeature = {
       docroot ${DOCUMENT_ROOT}
       no option keep-conn
       pass-header Authorization
-      set-param CONTENT_LENGTH %[req.body_len] if ${LACKS_LENGTH} { req.body_len gt 0 }
+      set-param CONTENT_LENGTH %[req.body_len] if !${HAS_LENGTH} { req.body_len gt 0 }
       ${names.map((name, position) => cfg`set-param ${name} %[${samples[position]}] if { ${samples[position]} -m found }`)}`;
     backend.add({ kind: "snippet", name: `backends-500-${app}`, lines: linesOf([section]) });
     // A request of unknown length takes along only the variables that its backend's section names.
     backend.body.push(comment(`reads ${samples.join(" ")}`));
     // The Proxy header would become HTTP_PROXY, which programs take for their own setting.
     backend.body.push(cfg`use-fcgi-app ${app}`, cfg`http-request del-header Proxy`);
+    // A script reads only as much as CONTENT_LENGTH says. This is for the bodies that the meter has not measured.
     backend.body.push(
-      ...awaitBody(backend.settings, always.and`${LACKS_LENGTH}`),
-      cfg`http-request return status 411 if ${LACKS_LENGTH} !{ internal.htx.has_eom }`,
+      cfg`http-request ${WAIT_FOR_BODY} if !${HAS_LENGTH}`,
+      cfg`http-request return status 411 if !${HAS_LENGTH} !${IS_WHOLE}`,
     );
     backend.serverOptions.push("proto", "fcgi");
     if (backend.servers.length === 0) backend.servers = [NO_POD];

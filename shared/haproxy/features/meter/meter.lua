@@ -1,5 +1,8 @@
 -- The filter of the backend `meter`, and how variables get past it: see shared/haproxy/features/meter/render.ts.
+local copies = require("copies")
+local Feed = require("feed")
 local hawser = require("hawser")
+local Spool = require("spool")
 
 local FIRST_FIELD, LAST_FIELD, FIELD_BYTES = 0xE0, 0xE7, 1000
 local PACING_MS, NEVER_MS = 20, 1 << 30
@@ -43,11 +46,36 @@ end
 function Meter:http_headers(txn, message)
   if message:is_resp() then
     self.head_start, self.rate, self.started = txn:get_var("txn.head_start"), txn:get_var("txn.rate"), hawser.now_ms()
+    self:take_page(txn, message)
   else
     self.body_limit = tonumber(txn:get_var("txn.body_limit") or "")
+    self.spool = txn:get_var("txn.spools") and Spool.new(txn)
+    self.skips = txn:get_var("txn.spooled") and Spool.PREFIX_BYTES
+    local length = txn:get_var("txn.reframes") and txn:get_var("txn.body_length")
+    if length then
+      message:del_header("content-length")
+      assert(message:set_body_len(length))
+    end
   end
   filter.register_data_filter(self, message.channel)
   return filter.CONTINUE
+end
+
+function Meter:end_analyze(_, channel)
+  if self.spool and not channel:is_resp() then self.spool:close() end
+  filter.wake_time(NEVER_MS)
+  return filter.CONTINUE
+end
+
+-- An error page that is too large for a script's answer takes the place of the body. See error-pages.lua.
+function Meter:take_page(txn, message)
+  local page = copies.get(txn:get_var("txn.large_page"))
+  if not page then return end
+  -- Compression has had its say by now, about a body that is dropped.
+  message:del_header("content-encoding")
+  for _, value in ipairs(page.headers["content-encoding"] or {}) do message:add_header("content-encoding", value) end
+  message:set_body_len(#page.body)
+  self.page = Feed.new(copies.reader(page))
 end
 
 -- The piece that passes the limit is never forwarded, so the backend sees a request that breaks off.
@@ -55,6 +83,10 @@ function Meter:count(txn, message)
   if self.received > self.body_limit then return 0 end
   self.received = self.received + #(message:body() or "")
   if self.received <= self.body_limit then return message:input() end
+  return self:refuse(txn)
+end
+
+function Meter:refuse(txn)
   txn:set_var("txn.denied_by", "body_size")
   -- Once the response has begun, only an error ends the stream cleanly.
   if self.started then error("a request body passed its limit", 0) end
@@ -73,8 +105,28 @@ function Meter:pace(message)
   return allowed
 end
 
+-- What is not spooled is counted on its second pass.
+function Meter:spool_body(txn, message)
+  if self.has_passed_limit then return 0 end
+  if not self.spool.feed then
+    local piece = message:body() or ""
+    self.has_passed_limit = self.body_limit and self.spool.size + #piece > self.body_limit
+    if self.has_passed_limit then return self:refuse(txn) end
+    self.spool:take(message, piece)
+  end
+  return self.spool.feed and self.spool.feed:before(message) or 0
+end
+
 function Meter:http_payload(txn, message)
-  if message:is_resp() then return self.head_start and self:pace(message) or message:input() end
+  if message:is_resp() then
+    if self.page then return self.page:in_place_of(message) end
+    return self.head_start and self:pace(message) or message:input()
+  end
+  if self.spool then return self:spool_body(txn, message) end
+  if self.skips then
+    message:remove(0, self.skips)
+    self.skips = nil
+  end
   return self.body_limit and self:count(txn, message) or message:input()
 end
 

@@ -2,7 +2,16 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
 import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
-import { mapFile, type OwnSocket, ownSocket } from "../../runtime.ts";
+import { mapFile, ownSocket } from "../../runtime.ts";
+import {
+  afterSpool,
+  beforeSpool,
+  passAgain,
+  SPOOL_MAP,
+  SPOOL_VARIABLES,
+  spoolFolder,
+  spoolsInOneHop,
+} from "./spool.ts";
 
 /*
  * Only a Lua filter can count the bytes of a body, and a filter slows every request on its proxy. So the few requests
@@ -11,8 +20,6 @@ import { mapFile, type OwnSocket, ownSocket } from "../../runtime.ts";
 
 const VARIABLES_MAP = "backend-variables.map";
 const SERVER_HEADER = "x-hawser-server";
-/** On each answer that a pod gave. */
-const ANSWER_HEADER = "x-hawser-answer";
 
 /** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
 const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
@@ -30,22 +37,21 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
 }
 
 function sections({ runtime, point }: ConfigContext): Code {
+  const [socket, spoolSocket] = [ownSocket(runtime, "meter"), ownSocket(runtime, "spool")];
   const shared = variablesIn([
-    cfg`var(txn.backend_name) var(txn.flags) var(txn.substitutions)`,
+    cfg`var(txn.backend_name) var(txn.flags)`,
+    SPOOL_VARIABLES,
     ...point("backend-defaults-"),
   ]);
   const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
-  const server = (name: OwnSocket): Code =>
-    cfg`server ${name} ${ownSocket(runtime, name)} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}`;
-  const frontend = (name: string, socket: OwnSocket, filter?: Code): Code => cfg`
-    frontend ${name} from hawser
-    bind ${ownSocket(runtime, socket)} mode 600 proto h2 accept-proxy
-    ${filter}
+  const arrival = cfg`
     no log
     timeout client ${LONGEST_TIMEOUT}
-    http-request lua.unpack_variables
-    http-response set-header ${ANSWER_HEADER} 1
-    http-after-response set-header ${SERVER_HEADER} %[srv_name]
+    http-request lua.unpack_variables`;
+  // After a second pass, the name has come back with the response.
+  const departure = cfg`
+    http-after-response set-header ${SERVER_HEADER} %[srv_name] unless { var(txn.packed) -m found }
+    http-after-response set-header ${SERVER_HEADER} %[var(txn.metered_server)] if { var(txn.packed) -m found }
     ${USE_BACKEND}`;
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
@@ -59,28 +65,40 @@ function sections({ runtime, point }: ConfigContext): Code {
     option http-no-delay
     http-request del-header upgrade
     http-request del-header connection
+    ${beforeSpool()}
     http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
     http-request lua.pack_variables ${shared.join()}
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
-    http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
-    http-response del-header ${ANSWER_HEADER}
-    use-server rewriter if { var(txn.substitutions) -m found }
-    ${server("meter")}
-    ${server("rewriter")} weight 0
+    ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
+    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
+    server spool ${spoolSocket} weight 0 max-reuse 0 send-proxy-v2 ${words(...fields)}
 
-    ${frontend("metered", "meter")}
-    ${frontend("rewritten", "rewriter", cfg`filter lua.substituter`)}`;
+    frontend metered from hawser
+    bind ${socket} mode 600 proto h2 accept-proxy
+    ${arrival}
+    ${!spoolsInOneHop(runtime) && passAgain()}
+    ${departure}
+
+    frontend spooled from hawser
+    bind ${spoolSocket} mode 600 accept-proxy
+    filter lua.meter
+    ${arrival}
+    ${afterSpool()}
+    ${departure}`;
 }
 
 export const meter: TrafficFeature = {
-  maps: { [VARIABLES_MAP]: "values" },
+  maps: { [VARIABLES_MAP]: "values", [SPOOL_MAP]: "scratch" },
   rules: () => ({ dispatchToMeter: always.and`{ var(txn.metered) -m found }`.rules("use_backend", cfg`meter`) }),
-  snippets: (context) => ({
-    "log-fields-310-meter": cfg`%(metered_server)[var(txn.metered_server)]`,
-    "backends-800-meter": () => sections(context),
-  }),
+  snippets(context) {
+    spoolFolder(context);
+    return {
+      "log-fields-310-meter": cfg`%(metered_server)[var(txn.metered_server)]`,
+      "backends-800-meter": () => sections(context),
+    };
+  },
   backend(backend) {
     const { shared, body, serverOptions, servers, request, fragment } = backend;
     const ownSections = fragment.items.flatMap((item) => (item.kind === "snippet" ? item.lines : []));

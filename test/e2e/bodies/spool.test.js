@@ -1,0 +1,100 @@
+import { readdirSync, readlinkSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { controllerMap, HAPROXIES, ingress, nginxIngress, useProxy } from "../../lab/suite.js";
+import { incidents, useService } from "../subrequests/servers.js";
+import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
+
+const ROOM = 16 * MIB;
+const route = (name, nginx, service = "reader") =>
+  nginxIngress(name, { service, nginx: { "proxy-body-size": "0", ...nginx } });
+
+describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
+  const lab = useProxy({ haproxy, objects: [controllerMap({ largeBodies: { maxSpooled: ROOM } })] });
+  useService(lab, "reader", bodyReader);
+  useService(lab, "hasty", () => (_, response) => response.writeHead(403).end());
+  useService(lab, "deaf", (requests) => (request, response) => requests.push({ request, response }));
+  beforeAll(() =>
+    lab.proxy.apply(
+      route("free"),
+      route("limited", { "proxy-body-size": "10m" }),
+      route("hasty", {}, "hasty"),
+      route("deaf", {}, "deaf"),
+      route("old", { "proxy-request-buffering": "off", "proxy-http-version": "1.0" }),
+      ingress("standard", { service: "reader" }),
+    ),
+  );
+
+  async function openFiles() {
+    const folder = `/proc/${await workerOf(lab.proxy)}/fd`;
+    return readdirSync(folder).filter((name) => readlinkSync(join(folder, name)).includes("/spool/")).length;
+  }
+  async function expectEmptySpool() {
+    await expect.poll(openFiles).toBe(0);
+    await expect.poll(() => lab.proxy.runtimeApi("show map maps/spooled.map")).not.toMatch(/ [1-9]\d*$/m);
+  }
+
+  test("keeps concurrent bodies apart, and leaves nothing behind", async () => {
+    const bodies = Array.from({ length: 12 }, (_, n) => textOf(100_000 + n * 50_001));
+    const answers = await Promise.all(bodies.map((body) => upload(lab.proxy, "free.test", body)));
+    expect(answers).toMatchObject(bodies.map((body) => ({ length: String(body.length), digest: digestOf(body) })));
+    await expectEmptySpool();
+    expect(readdirSync(join(lab.proxy.stateDir, "spool"))).toEqual(["README"]);
+  });
+
+  test("logs a spooled request once, with its pod", async () => {
+    await upload(lab.proxy, "free.test/spooled", textOf(MIB));
+    await lab.proxy.logged({ path: "/spooled", status: 200, metered_server: "reader" });
+    expect(lab.proxy.accessLog().filter(({ path }) => path === "/spooled")).toHaveLength(1);
+  });
+
+  test("gives back the room of a client that leaves, and the pod hears nothing", async () => {
+    const { stream } = beginUpload(lab.proxy, "free.test/left");
+    stream.write(textOf(MIB));
+    await expect.poll(openFiles).toBe(1);
+    stream.destroy();
+    await expectEmptySpool();
+    expect(lab.reader.requests.filter(({ url }) => url === "/left")).toEqual([]);
+  });
+
+  test("outlives a pod that answers early, reads nothing or goes away", async () => {
+    const worker = await workerOf(lab.proxy);
+    expect([403, 502]).toContain((await upload(lab.proxy, "hasty.test", textOf(7 * MIB))).status);
+    for (const end of [({ response }) => response.end(), ({ request }) => request.socket.destroy()]) {
+      const answer = upload(lab.proxy, "deaf.test", textOf(7 * MIB));
+      end(await lab.proxy.until("the pod", () => lab.deaf.requests.pop()));
+      expect([200, 502]).toContain((await answer).status);
+    }
+    await expectEmptySpool();
+    expect(await workerOf(lab.proxy)).toBe(worker);
+  });
+
+  test("passes on whole, in chunks, a body that it has no room for, and still limits it", async () => {
+    const body = textOf(ROOM / 2 + MIB);
+    expect(await upload(lab.proxy, "free.test", body)).toMatchObject({ encoding: "chunked", digest: digestOf(body) });
+    expect((await upload(lab.proxy, "limited.test/over", textOf(10 * MIB + 1))).status).toBe(413);
+    expect(lab.reader.requests.find(({ url }) => url === "/over").digest).toBeUndefined();
+    await expect.poll(() => incidents(lab.proxy, "spool", "no_room")).toBe(2);
+    await expectEmptySpool();
+  });
+
+  test("serves HTTP/1.0 pods even without buffering, and leaves the standard profile's streams alone", async () => {
+    expect((await upload(lab.proxy, "old.test", textOf(MIB))).length).toBe(String(MIB));
+    expect((await upload(lab.proxy, "standard.test", textOf(7))).encoding).toBe("chunked");
+  });
+
+  test("carries a body across a reload", async () => {
+    const [body, { stream, answer }] = [textOf(MIB), beginUpload(lab.proxy, "free.test")];
+    stream.write(body.slice(0, -1));
+    await expect.poll(openFiles).toBe(1);
+    expect(await lab.proxy.master("reload")).toContain("Success=1");
+    stream.end(body.slice(-1));
+    expect(await answer).toMatchObject({ length: String(MIB), digest: digestOf(body) });
+  });
+
+  test("does without a folder that it cannot write to", async () => {
+    rmSync(join(lab.proxy.stateDir, "spool"), { recursive: true });
+    const body = textOf(MIB);
+    expect(await upload(lab.proxy, "free.test", body)).toMatchObject({ encoding: "chunked", digest: digestOf(body) });
+  });
+});
