@@ -1,10 +1,28 @@
+import { Agent } from "node:http";
+import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CLIENT, controllerMap, expectNoReload, ingress, secret, service, useProxy } from "../../lab/suite.js";
-import { AUTH_URL, answering, authService, incidents, NGINX_CLASS, pageService, useService } from "./servers.js";
+import { digestOf, MIB } from "../bodies/support.js";
+import { withHttp2 } from "../guards/support.js";
+import {
+  AUTH_URL,
+  answering,
+  authService,
+  incidents,
+  NGINX_CLASS,
+  numbered,
+  pageService,
+  useService,
+} from "./servers.js";
 
 const lab = useProxy();
 useService(lab, "pages", pageService);
 useService(lab, "sso", authService);
+useService(lab, "varied", () => ({ url, socket }, response) => {
+  if (url === "/dropped") socket.destroy();
+  else if (url === "/empty") response.writeHead(500, { "content-length": 0 }).end();
+  else response.writeHead(500, { "content-type": "text/html" }).end("secret".repeat(url === "/long" ? MIB / 2 : 100));
+});
 
 const paged = (name, nginx, options) =>
   ingress(name, {
@@ -33,6 +51,8 @@ beforeAll(() =>
         "configuration-snippet": 'more_set_headers "X-Frame-Options: DENY";',
         "denylist-source-range": DENIED.from,
       }),
+      paged("varied", { "custom-http-errors": "500,502" }, { service: "varied" }),
+      paged("busy"),
       paged("no-pods", { "default-backend": "empty" }),
       paged("no-service", { "default-backend": "absent" }),
       service("empty"),
@@ -92,20 +112,85 @@ describe("a backend's error", () => {
     expect(await lab.proxy.request("shop.test", options)).toMatchObject({ status: 503, text: "page 503" });
   });
 
-  test("stays when the page is empty, too large or out of reach, and that is reported", async () => {
-    expect((await lab.proxy.request("shop.test", failing(404, { "x-page-size": 13_000 }))).text).toHaveLength(13_000);
-    for (const size of ["0", 14_500, 15_200, 100_000]) {
-      const { status, text } = await lab.proxy.request("shop.test", failing(404, { "x-page-size": size }));
-      expect([status, text[0]], `a page of ${size} bytes`).toEqual([404, "{"]);
+  test("gives way to a plain page when the page is empty, too large or out of reach, and that is reported", async () => {
+    const plain = { status: 404, text: expect.stringContaining("<h1>Error 404</h1>") };
+    for (const size of ["0", MIB + 1, 3 * MIB]) {
+      expect(await lab.proxy.request("shop.test", failing(404, { "x-page-size": size })), size).toMatchObject(plain);
     }
-    expect((await lab.proxy.request("no-pods.test", failing(404))).echo.app).toBe("web");
+    const challenged = failing(401, { "x-respond": '{"www-authenticate":"Bearer","x-secret":"1"}' });
+    const { headers, text } = await lab.proxy.request("no-pods.test", challenged);
+    expect([headers["www-authenticate"], headers["x-secret"], text]).toEqual([
+      "Bearer",
+      undefined,
+      expect.stringContaining("<h1>Error 401</h1>"),
+    ]);
     expect(await lab.proxy.finding("CustomErrorPageUnavailable", "default/no-pods")).toContain("did not answer");
-    expect(await incidents(lab.proxy, "error_page", "too_large")).toBe(3);
+    expect(await incidents(lab.proxy, "error_page", "too_large")).toBe(2);
   });
 
   test("stays when the default backend does not exist", async () => {
     expect((await lab.proxy.request("no-service.test", failing(404))).echo.app).toBe("web");
     expect(await lab.proxy.finding("CustomHTTPErrorsNoDefaultBackend", "no-service")).toContain("default/absent");
+  });
+});
+
+describe("a page that is larger than a buffer", () => {
+  const pageOf = (size) => ({ "x-page-size": size, "x-page-text": "numbered" });
+  const expectPage = ({ status, text, headers }, wanted, size) => {
+    expect([status, digestOf(text), headers["content-length"]]).toEqual([wanted, digestOf(numbered(size)), `${size}`]);
+    expect(headers).toMatchObject({ "content-type": "text/x-page" });
+    expect(headers["x-echo"]).toBeUndefined();
+  };
+
+  test.each([30_000, 70_000, 300_000, MIB])("replaces an error or a denial, at %d bytes", async (size) => {
+    expectPage(await lab.proxy.request("shop.test", failing(404, pageOf(size))), 404, size);
+    expectPage(await lab.proxy.request("shop.test", { ...DENIED, headers: pageOf(size) }), 403, size);
+    expectPage(await lab.proxy.request("narrow.test/other", { headers: pageOf(size) }), 404, size);
+  });
+
+  test.each(["empty", "chunked", "long", "dropped"])("replaces an answer that is %s", async (kind) => {
+    const response = await lab.proxy.request(`varied.test/${kind}`, { body: "x", headers: pageOf(MIB) });
+    expectPage(response, kind === "dropped" ? 502 : 500, MIB);
+  });
+
+  test("goes over HTTP/2, and leaves a connection fit for the next request", async () => {
+    await withHttp2(lab.proxy, async (session) => {
+      const stream = session.request({ ":authority": "varied.test", ":path": "/empty", ...pageOf(MIB) });
+      expect(digestOf(await text(stream))).toBe(digestOf(numbered(MIB)));
+    });
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    for (const url of ["varied.test/empty", "varied.test/long", "varied.test/chunked"]) {
+      expectPage(await lab.proxy.request(url, { agent, headers: pageOf(200_000) }), 500, 200_000);
+      expect(await lab.proxy.status(url, { agent, method: "HEAD", headers: pageOf(200_000) })).toBe(500);
+    }
+    agent.destroy();
+  });
+
+  test("carries the route's own response headers, and keeps a denial's challenge", async () => {
+    const headers = { origin: "https://a.test", ...pageOf(MIB) };
+    for (const options of [failing(404, headers), { ...DENIED, headers }]) {
+      const response = await lab.proxy.request("decorated.test", options);
+      expect(response.bytes).toHaveLength(MIB);
+      expect(response.headers).toMatchObject({ "x-frame-options": "DENY", "access-control-allow-origin": "*" });
+    }
+    const refusal = await lab.proxy.request("password.test", { headers: { ...pageOf(MIB), "x-page-status": 200 } });
+    expectPage(refusal, 401, MIB);
+    expect(refusal.headers["www-authenticate"]).toContain('Basic realm="Shop"');
+  });
+
+  test("costs a busy Ingress the second hop only once it has had one", async () => {
+    const beBusy = () =>
+      lab.proxy.runtimeApi("set table hawser-error-pages key default/busy data.http_req_rate 9999999");
+    const serverOf = async (path, options) => {
+      await beBusy();
+      await lab.proxy.request(`busy.test${path}`, options);
+      return (await lab.proxy.logged({ path })).server;
+    };
+    expect(await serverOf("/before")).toBe("web");
+    await beBusy();
+    expect((await lab.proxy.request("busy.test", failing(404, pageOf(MIB)))).text).toContain("<h1>Error 404</h1>");
+    expect(await serverOf("/after")).toBe("meter");
+    expectPage(await lab.proxy.request("busy.test", failing(404, pageOf(MIB))), 404, MIB);
   });
 });
 
@@ -160,4 +245,13 @@ test("the ConfigMap's list and the global default backend serve a Service withou
   expect((await lab.proxy.request("global.test", failing(410))).text).toBe("page 410");
   expect(await lab.proxy.request("vacant.test")).toMatchObject({ status: 503, text: "page 503" });
   expect((await lab.proxy.request("shop.test", failing(410))).echo.app).toBe("web");
+});
+
+test("a large page is not taken for the compressed body that it replaces", async () => {
+  await lab.proxy.apply(controllerMap({}, { "use-gzip": "true" }));
+  for (const path of ["/chunked", "/long"]) {
+    const headers = { "accept-encoding": "gzip", "x-page-size": MIB };
+    const response = await lab.proxy.request(`varied.test${path}`, { headers });
+    expect([response.headers["content-encoding"], response.text === "x".repeat(MIB)]).toEqual([undefined, true]);
+  }
 });

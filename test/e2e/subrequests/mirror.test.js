@@ -1,10 +1,12 @@
 import { beforeAll, expect, test } from "vitest";
 import { controllerMap, expectNoReload, ingress, useProxy } from "../../lab/suite.js";
+import { bodyReader, digestOf, MIB, textOf, upload } from "../bodies/support.js";
 import { incidents, NGINX_CLASS, useService } from "./servers.js";
 
 const SETTINGS = { mirror: { maxInFlight: 3, timeout: "1m" }, tune: { threads: 1 } };
 const lab = useProxy({ objects: [controllerMap(SETTINGS)] });
 useService(lab, "shadow");
+useService(lab, "reader", bodyReader);
 useService(lab, "stuck", (requests) => (request) => requests.push(request));
 
 const TARGET = "http://shadow.default.svc:80$request_uri";
@@ -17,10 +19,15 @@ const copyOf = (url) =>
 beforeAll(() =>
   expectNoReload(lab.proxy, () =>
     lab.proxy.apply(
-      mirrored("copy", { "rewrite-target": "/rewritten", "denylist-source-range": "198.19.9.9" }),
+      mirrored("copy", {
+        "proxy-body-size": "8m",
+        "rewrite-target": "/rewritten",
+        "denylist-source-range": "198.19.9.9",
+      }),
       mirrored("standard", { "mirror-target": "http://shadow.default.svc:80" }, { className: "hawser" }),
       mirrored("named", { "mirror-host": "test.$host", "mirror-target": "http://shadow.default/fixed" }),
       mirrored("bodiless", { "mirror-request-body": "off" }),
+      mirrored("large", { "mirror-target": "http://reader.default.svc/copy$request_uri" }, { service: "reader" }),
       mirrored("stuck", { "mirror-target": "http://stuck.default.svc/" }),
     ),
   ),
@@ -45,6 +52,15 @@ test("a chunked body and a large one that fits are copied whole", async () => {
   expect((await copyOf("/large")).bodyLength).toBe(13_000);
 });
 
+test("a body of a mebibyte is copied whole, with or without a length", async () => {
+  const body = textOf(MIB);
+  for (const [path, headers] of Object.entries({ "/declared": { "content-length": MIB }, "/undeclared": {} })) {
+    const whole = { length: String(MIB), digest: digestOf(body) };
+    expect(await upload(lab.proxy, `large.test${path}`, body, { headers })).toMatchObject(whole);
+    await expect.poll(() => lab.reader.requests.find(({ url }) => url === `/copy${path}`)).toMatchObject(whole);
+  }
+});
+
 test("under standard, the URI is kept and Host has the port", async () => {
   await lab.proxy.request("standard.test/kept?q");
   expect((await copyOf("/kept?q")).headers.host).toBe("shadow.default.svc:80");
@@ -61,12 +77,13 @@ test("with mirror-request-body off, a request of any size is copied without its 
 });
 
 test("a refused request is not copied, and a body that does not fit is counted and not copied", async () => {
-  const body = "x".repeat(100_000);
+  const body = "x".repeat(2 * MIB);
   expect(await lab.proxy.status("copy.test/skipped", { from: "198.19.9.9" })).toBe(403);
-  for (const sent of [body, [body], body.slice(0, 16_000)]) {
-    expect((await lab.proxy.request("copy.test/skipped", { body: sent })).echo.bodyLength).toBeGreaterThan(15_999);
+  for (const sent of [body, [body]]) {
+    const { echo } = await lab.proxy.request("copy.test/skipped", { body: sent });
+    expect(echo).toMatchObject({ bodyLength: 2 * MIB, headers: { "content-length": String(2 * MIB) } });
   }
-  await expect.poll(() => incidents(lab.proxy, "mirror", "too_large")).toBe(3);
+  await expect.poll(() => incidents(lab.proxy, "mirror", "too_large")).toBe(2);
   expect(lab.shadow.requests.filter(({ url }) => url === "/skipped")).toEqual([]);
 });
 

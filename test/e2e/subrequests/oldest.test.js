@@ -63,3 +63,11 @@ test("HAProxy 3.0 replaces errors, and obeys the WAF", async () => {
   });
   expect(await lab.proxy.request("all.test/?foo=/etc/passwd")).toMatchObject({ status: 403, text: "page 403" });
 });
+
+test("on HAProxy 3.0, what is larger than a buffer gets a plain page, or 413 from the WAF", async () => {
+  const { status, text } = await lab.proxy.request("all.test", {
+    headers: { "x-status": 404, "x-page-size": 300_000 },
+  });
+  expect([status, text]).toEqual([404, expect.stringContaining("<h1>Error 404</h1>")]);
+  expect(await lab.proxy.status("all.test", { body: "x".repeat(300_000) })).toBe(413);
+});

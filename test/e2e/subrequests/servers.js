@@ -34,13 +34,22 @@ export function useService(lab, name, handlerFor = (requests) => echo(name, requ
   afterAll(() => lab[name]?.stop());
 }
 
+/** A page in which no stretch repeats. */
+export function numbered(size) {
+  return Array.from({ length: Math.ceil(size / 8) }, (_, n) => 10_000_000 + n)
+    .join("")
+    .slice(0, size);
+}
+
 /** Answers with a page that names the status. The request headers x-page-{status,size,text} steer it. */
 export function pageService(requests) {
   return ({ method, url, headers }, response) => {
     requests.push({ method, url, headers });
     const size = headers["x-page-size"];
     response.writeHead(Number(headers["x-page-status"] ?? headers["x-code"] ?? 404), { "content-type": "text/x-page" });
-    response.end(size ? "x".repeat(Number(size)) : (headers["x-page-text"] ?? `page ${headers["x-code"]}`));
+    const text = headers["x-page-text"];
+    if (size) response.end(text === "numbered" ? numbered(Number(size)) : "x".repeat(Number(size)));
+    else response.end(text ?? `page ${headers["x-code"]}`);
   };
 }
 

@@ -10,7 +10,7 @@ export const errorPages = defineFeature({
       "Responses with these statuses are replaced by a page from the default backend.",
       {
         differs:
-          "A page must fit in HAProxy's buffer, it makes no success of a denial or a failed write, and listing 502 or 504 adds a hop inside HAProxy.",
+          "A plain page stands in for one that is empty or larger than the setting largeBodies.maxSize, or on HAProxy 3.0 than tune.bufsize, and for the first large pages of a busy Ingress. A page makes no success of a denial or a failed write.",
       },
     ),
     sparesBackend: inheritedKey(

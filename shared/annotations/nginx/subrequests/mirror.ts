@@ -10,7 +10,10 @@ export const mirror = defineFeature({
       "mirror-target",
       targetUrl,
       "Gets a copy of each admitted request, and its answer is dropped. Without a path, the request's URI is kept.",
-      { differs: "A request whose body does not fit in HAProxy's buffer is counted, and not copied." },
+      {
+        differs:
+          "A request whose body is larger than the setting largeBodies.maxSize, or on HAProxy 3.0 than tune.bufsize, is counted, and not copied.",
+      },
     ),
     hostHeader: key(
       "mirror-host",

@@ -1,4 +1,5 @@
 -- Copies requests to a second server, in tasks of their own so that the client does not wait.
+local copies = require("copies")
 local hawser = require("hawser")
 local subrequest = require("subrequest")
 local text = require("text")
@@ -7,12 +8,15 @@ local in_flight = {}
 
 local function deliver(call, resource)
   local is_done, answer = pcall(call.arguments.body and subrequest.send_with_length or subrequest.ask, call)
+  copies.drop(call)
   in_flight[resource] = in_flight[resource] > 1 and in_flight[resource] - 1 or nil
   if not is_done or not answer then subrequest.count("mirror", "unreachable", resource) end
 end
 
 local function copy(txn, mirror, resource)
-  if mirror.withBody and txn:get_var("txn.has_whole_body") ~= "yes" then return "too_large" end
+  if mirror.withBody and txn:get_var("txn.has_whole_body") ~= "yes" then
+    return txn:get_var("txn.large_buffer") == "none" and "overloaded" or "too_large"
+  end
   if (in_flight[resource] or 0) >= mirror.maxInFlight then return "overloaded" end
   local headers = subrequest.client_headers(txn, mirror.destination)
   -- Behind a load balancer the target relies on these, so it gets hawser's word in place of the sender's.
@@ -35,6 +39,7 @@ local function copy(txn, mirror, resource)
     body = (body ~= "" or sent["content-length"]) and body or nil,
   })
   if not call then return "loop" end
+  if not copies.add(call, #body, resource) then return "overloaded" end
   core.register_task(deliver, call, resource)
   in_flight[resource] = (in_flight[resource] or 0) + 1
 end

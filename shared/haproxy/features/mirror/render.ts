@@ -1,17 +1,18 @@
 import { mirrorUse } from "../../../routing/backends/targets.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
+import { awaitLargeBody, declaresTooMuch } from "../large-bodies/render.ts";
 import { urlDestination } from "../relay/destination.ts";
-import { awaitBody, IS_STREAM } from "../request-body.ts";
+import { IS_STREAM } from "../request-body.ts";
 
 export const mirror: TrafficFeature = {
-  rules: ({ settings }) => ({
+  rules: (context) => ({
     mirror: [
       // A body that is declared too long is not waited for, since it would not be copied anyway.
-      awaitBody(
-        settings,
-        when("route_mirror_body").and`!${IS_STREAM} !{ req.hdr_val(content-length) gt ${settings.tune.bufsize} }`,
-      ),
+      // Nor does a client queue for the sake of a copy.
+      awaitLargeBody(context, [when("route_mirror_body").and`!${IS_STREAM} !${declaresTooMuch(context)}`], {
+        queues: false,
+      }),
       when("route_mirror").request`
         set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)
         lua.mirror`,

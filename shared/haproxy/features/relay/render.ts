@@ -3,8 +3,10 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { shareLines } from "../../builders/backend.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
+import { always } from "../../proxy-rules.ts";
 import { ownSocket } from "../../runtime.ts";
 import { repeatUri } from "../auth/repeated-uri.ts";
+import { inLargeBuffer } from "../large-bodies/render.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
 
@@ -53,7 +55,10 @@ function subrequestLines({ externalAuth, mirror, customErrorPages }: Settings): 
  * Lua asks with HEAD unless it wants the body, so that no server can fill its memory. The connection ends
  * after an answer that is still arriving, since the next subrequest would have to wait behind it.
  */
-function frontend({ runtime, settings }: ConfigContext): Code {
+function frontend(context: ConfigContext): Code {
+  const { runtime, settings } = context;
+  const isLarge = always.and`${has("large")} !{ internal.htx.has_eom }`;
+  const waitForPage = cfg`wait-for-body time ${settings.customErrorPages.timeout}`;
   return cfg`
     frontend hawser-relay from hawser
     bind ${ownSocket(runtime, "relay")} mode 600
@@ -69,7 +74,8 @@ function frontend({ runtime, settings }: ConfigContext): Code {
     http-request del-header user-agent if { req.fhdr(user-agent) -m len 0 }
     http-request set-header connection close if ${has("close")}
     ${repeatUri(has)}
-    http-response wait-for-body time ${settings.customErrorPages.timeout} if ${has("body")}
+    http-response ${waitForPage} if ${has("body")}
+    ${inLargeBuffer(context, isLarge, { phase: "http-response", owner: "txn.backend_name", wait: waitForPage, queues: true })}
     http-response set-var(txn.relay_outcome) internal.htx.has_eom,iif(whole,partial)
     http-response deny if ${has("body")} !{ internal.htx.has_eom }
     http-after-response set-header connection close if { var(txn.relay_outcome) -m str partial }

@@ -13,6 +13,7 @@ local CERTIFICATE_HEADERS = { "ssl-client-verify", "ssl-client-subject-dn", "ssl
 local LONGEST_CHAIN = 3
 local MOST_TRIES, PAUSE_MS = 4, 5
 local ABSENT = { "" }
+local BODY_OPTIONS = { [true] = "body,", large = "body,large," }
 
 -- Servers take these for the proxy's word on who asked for what, so a client must not choose them.
 local CLAIMS = {}
@@ -68,6 +69,7 @@ end
 
 -- Makes the call that `send` takes, which needs the client's request no more. Nil if it must not be sent.
 -- `request` has `method`, `path` and `headers`, and may have `host`, `body`, `wants_body` and `closes`.
+-- The answer's body must fit in one buffer. With `wants_body = "large"`, that is a large one.
 function subrequest.prepare(txn, destination, request)
   local way, headers = destination.ways[txn:get_var("txn.scheme")], request.headers
   local host = request.host or destination.host
@@ -84,7 +86,7 @@ function subrequest.prepare(txn, destination, request)
     way = way,
     host = host or "",
     method = request.method,
-    options = (request.wants_body and "body," or "") .. (request.closes and "close" or ""),
+    options = (BODY_OPTIONS[request.wants_body] or "") .. (request.closes and "close" or ""),
     verb = request.wants_body and "post" or "head",
     arguments = {
       url = "http://relay" .. hawser.escape(request.path, "[%z\1-\32\127-\255#]"),
@@ -139,9 +141,11 @@ function subrequest.send_with_length(call)
   for name, values in pairs(request.headers) do
     for _, value in ipairs(values) do lines[#lines + 1] = name .. ": " .. value end
   end
-  lines[#lines + 1] = "content-length: " .. #request.body .. "\r\n\r\n" .. request.body
+  lines[#lines + 1] = "content-length: " .. #request.body .. "\r\n\r\n"
   socket:settimeout(request.timeout / 1000)
-  local line = socket:connect(request.dst) and socket:send(table.concat(lines, "\r\n")) and socket:receive("*l")
+  local is_sent = socket:connect(request.dst) and socket:send(table.concat(lines, "\r\n"))
+  if is_sent and request.body ~= "" then socket:send(request.body) end
+  local line = is_sent and socket:receive("*l")
   while line and line ~= "" and not line:find("^x%-hawser%-outcome:") do line = socket:receive("*l") end
   socket:close()
   return line and line ~= "" and not line:find("failed")
