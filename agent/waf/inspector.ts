@@ -49,7 +49,7 @@ export class Inspector {
     const stopClock = this.#seconds.startTimer();
     set.users += 1;
     const outcome = await this.pool.run({ rules: set.rules, request });
-    set.users -= 1;
+    this.sets.release(set);
     stopClock();
     if (!outcome) return this.#fail("overloaded");
     const { refusal, matches } = outcome;

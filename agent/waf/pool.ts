@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import { BYTES_PER_TIMEOUT } from "../../shared/base/modsecurity/deadline.ts";
 import type { Pointer } from "./library.ts";
 import type { Inspection } from "./message.ts";
 
@@ -22,7 +23,13 @@ interface Waiting {
 
 const MOST_WAITING_PER_INGRESS = 512;
 
-/** Hands requests to worker threads. Ingresses take turns, so that a flood on one does not starve the others. */
+/** Such a body can keep a worker for longer than a usual request may wait. */
+const isLong = ({ request }: Job): boolean => request.body.length >= BYTES_PER_TIMEOUT;
+
+/**
+ * Hands requests to worker threads. Ingresses take turns, so that a flood on one does not starve the others.
+ * Long bodies have queues of their own, and leave one worker to the rest.
+ */
 export class Pool {
   readonly #idle: Worker[] = [];
   readonly #queues = new Map<string, Waiting[]>();
@@ -41,11 +48,12 @@ export class Pool {
   /** Undefined if too many are waiting, or if HAProxy has given up before a worker was free. */
   run(job: Job): Promise<Outcome | undefined> {
     const { resource, timeout } = job.request;
-    const queue = this.#queues.get(resource) ?? [];
+    const name = isLong(job) ? `${resource} long` : resource;
+    const queue = this.#queues.get(name) ?? [];
     if (queue.length >= MOST_WAITING_PER_INGRESS) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       queue.push({ job, deadline: performance.now() + Number(timeout), resolve });
-      this.#queues.set(resource, queue);
+      this.#queues.set(name, queue);
       this.#dispatch();
     });
   }
@@ -57,12 +65,18 @@ export class Pool {
     this.#dispatch();
   }
 
+  #hasRoomForLong(): boolean {
+    const long = [...this.#busy.values()].filter(({ job }) => isLong(job)).length;
+    return long < Math.max(1, this.#busy.size + this.#idle.length - 1);
+  }
+
   #dispatch(): void {
-    for (const [resource, queue] of this.#queues) {
+    for (const [name, queue] of this.#queues) {
       if (this.#idle.length === 0) return;
+      if (queue[0] && isLong(queue[0].job) && !this.#hasRoomForLong()) continue;
       const next = queue.shift();
-      this.#queues.delete(resource);
-      if (queue.length > 0) this.#queues.set(resource, queue);
+      this.#queues.delete(name);
+      if (queue.length > 0) this.#queues.set(name, queue);
       const worker = next && next.deadline > performance.now() ? this.#idle.pop() : undefined;
       if (!next || !worker) next?.resolve(undefined);
       else {

@@ -1,6 +1,7 @@
 import { errorText, oneLine } from "../../shared/base/findings.ts";
-import { CORE_RULES, vetRules } from "../../shared/base/modsecurity/vet.ts";
+import { CORE_RULES, pluginIn, vetRules } from "../../shared/base/modsecurity/vet.ts";
 import type { Library, Pointer } from "./library.ts";
+import type { Plugins } from "./plugins.ts";
 
 /** The worker adds this header if the body was cut short, so that its parse errors are ignored. */
 export const PARTIAL_BODY_HEADER = "x-hawser-partial-body";
@@ -27,8 +28,15 @@ const BODY_RULES = new Map([
 /** Text, a file, or rules that are already compiled. */
 type Piece = string | { path: string } | Pointer;
 
+interface LoadedRules {
+  rules: Pointer;
+  users: number;
+  /** It is freed when its last user is done. */
+  isRetired?: true;
+}
+
 /** The rules, or why the library or the allowlist refused them. */
-export type RuleSet = { rules: Pointer; users: number } | { fault: string };
+export type RuleSet = LoadedRules | { fault: string };
 
 /**
  * Compiles each Ingress's rules once, for all workers. The library's parser is not thread-safe, so only the main
@@ -37,10 +45,13 @@ export type RuleSet = { rules: Pointer; users: number } | { fault: string };
 export class RuleSets {
   readonly #sets = new Map<string, RuleSet>();
   readonly #coreRules: Pointer;
+  /** The sets that include a plugin, to the version of the folder that they were built from. */
+  readonly #pluginVersions = new Map<string, string>();
 
   constructor(
     readonly library: Library,
     coreRuleFiles: readonly string[],
+    readonly plugins: Plugins,
   ) {
     this.#coreRules = this.#build(coreRuleFiles.map((path) => ({ path })));
   }
@@ -59,9 +70,8 @@ export class RuleSets {
       const { engine, bodyAccess, lines, ids } = vetRules(source, LONGEST_RULES);
       const start = [`SecRuleEngine ${engine}`, `SecRequestBodyAccess ${bodyAccess}`];
       for (const [ruleId, rule] of BODY_RULES) if (!ids.includes(ruleId)) start.push(rule);
-      const at = lines.includes(CORE_RULES) ? lines.indexOf(CORE_RULES) : lines.length;
-      const [before, after] = [[...start, ...lines.slice(0, at)].join("\n"), lines.slice(at + 1).join("\n")];
-      set = { rules: this.#build(at < lines.length ? [before, this.#coreRules, after] : [before]), users: 0 };
+      if (lines.some(pluginIn)) this.#pluginVersions.set(id, this.plugins.version());
+      set = { rules: this.#build(this.#piecesOf([...start, ...lines])), users: 0 };
     } catch (error) {
       set = { fault: oneLine(errorText(error)) };
     }
@@ -69,10 +79,46 @@ export class RuleSets {
     return set;
   }
 
+  /** Forgets the sets whose plugins have changed, so that their next request builds them anew. */
+  refresh(): void {
+    const version = this.#pluginVersions.size > 0 && this.plugins.version();
+    for (const [id, built] of this.#pluginVersions) if (built !== version) this.#retire(id);
+  }
+
+  /** Ends a use of the set. */
+  release(set: LoadedRules): void {
+    set.users -= 1;
+    if (set.isRetired && set.users === 0) this.library.freeRules(set.rules);
+  }
+
+  #retire(id: string): void {
+    const set = this.#sets.get(id);
+    this.#sets.delete(id);
+    this.#pluginVersions.delete(id);
+    if (!set || "fault" in set) return;
+    set.isRetired = true;
+    if (set.users === 0) this.library.freeRules(set.rules);
+  }
+
+  /** A file is read once, also where two patterns name it, since its ids may not repeat. */
+  #piecesOf(lines: readonly string[]): Piece[] {
+    const [pieces, read] = [[] as Piece[], new Set<string>()];
+    for (const line of lines) {
+      const [plugin, last] = [pluginIn(line), pieces.at(-1)];
+      if (line === CORE_RULES) pieces.push(this.#coreRules);
+      else if (plugin) {
+        const paths = this.plugins.pathsOf(plugin).filter((path) => !read.has(path) && read.add(path));
+        pieces.push(...paths.map((path) => ({ path })));
+      } else if (typeof last === "string") pieces[pieces.length - 1] = `${last}\n${line}`;
+      else pieces.push(line);
+    }
+    return pieces;
+  }
+
   #build(pieces: readonly Piece[]): Pointer {
     const { library } = this;
     const rules = library.createRules();
-    for (const piece of pieces.filter(Boolean)) {
+    for (const piece of pieces) {
       const problem: [string | null] = [null];
       if (this.#append(rules, piece, problem) >= 0) continue;
       library.freeRules(rules);
@@ -88,11 +134,7 @@ export class RuleSets {
   }
 
   #makeRoom(): void {
-    for (const [id, set] of this.#sets) {
-      if (this.#sets.size < MOST_RULE_SETS) return;
-      if ("rules" in set && set.users > 0) continue;
-      if ("rules" in set) this.library.freeRules(set.rules);
-      this.#sets.delete(id);
-    }
+    const [oldest] = this.#sets.keys();
+    if (oldest !== undefined && this.#sets.size >= MOST_RULE_SETS) this.#retire(oldest);
   }
 }

@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { dirname, resolve } from "node:path";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { errorText, oneLine } from "../../shared/base/findings.ts";
-import { WAF_SOCKET } from "../../shared/base/modsecurity/socket.ts";
+import { WAF_SOCKET } from "../../shared/base/modsecurity/paths.ts";
 import { type ProcessOptions, serveHealth } from "../../shared/io/health.ts";
 import { createLog } from "../../shared/io/log.ts";
 import { onShutdown } from "../../shared/io/shutdown.ts";
@@ -12,6 +12,7 @@ import { socketPathTo } from "../haproxy/short-path.ts";
 import { Inspector } from "./inspector.ts";
 import { loadLibrary } from "./library.ts";
 import { Assembler } from "./message.ts";
+import { Plugins } from "./plugins.ts";
 import { Pool } from "./pool.ts";
 import { RuleSets } from "./rule-sets.ts";
 import { type Arguments, serveSpop } from "./spop.ts";
@@ -21,15 +22,19 @@ export interface WafOptions extends ProcessOptions {
   library: string;
   coreRulesSetup: string;
   coreRules: string;
+  plugins: string;
   workers: number;
 }
 
-async function loadRuleSets({ library, coreRulesSetup, coreRules }: WafOptions): Promise<RuleSets> {
+const CHECK_PLUGINS_MS = 1000;
+
+async function loadRuleSets({ library, coreRulesSetup, coreRules, plugins }: WafOptions): Promise<RuleSets> {
   const loaded = await loadLibrary(library);
   try {
     const names = readdirSync(coreRules).filter((name) => name.endsWith(".conf"));
     if (names.length === 0) throw new Error(`${coreRules} holds no rules`);
-    return new RuleSets(loaded, [coreRulesSetup, ...names.sort().map((name) => resolve(coreRules, name))]);
+    const files = [coreRulesSetup, ...names.sort().map((name) => resolve(coreRules, name))];
+    return new RuleSets(loaded, files, new Plugins(plugins));
   } catch (error) {
     const remedy = "install modsecurity-crs, or give --core-rules-setup and --core-rules";
     throw new Error(`The WAF cannot load the Core Rule Set (${oneLine(errorText(error))}): ${remedy}.`);
@@ -44,6 +49,7 @@ export async function runWaf(options: WafOptions): Promise<void> {
   const [pool, assembler] = [new Pool(), new Assembler()];
   const inspector = new Inspector(await loadRuleSets(options), pool, log, metrics);
   await pool.start(options.workers, options.library);
+  setInterval(() => inspector.sets.refresh(), CHECK_PLUGINS_MS).unref();
 
   const answer = async (part: Arguments): Promise<string> => {
     try {

@@ -18,6 +18,12 @@ function refusalOf(transaction: Pointer): Outcome["refusal"] {
   return { status: found.status, location: found.url ?? undefined };
 }
 
+/** The library shows the rules no field of a multipart body that breaks off. */
+function endOfParts(headers: string): string {
+  const [, boundary] = /^content-type: *multipart\/[^\r\n]*?boundary="?([^\r\n";]+)/im.exec(headers) ?? [];
+  return boundary ? `\r\n--${boundary}--\r\n` : "";
+}
+
 function check(transaction: Pointer, request: Job["request"]): Outcome["refusal"] {
   library.connection(
     transaction,
@@ -34,7 +40,8 @@ function check(transaction: Pointer, request: Job["request"]): Outcome["refusal"
   library.checkHeaders(transaction);
   const early = refusalOf(transaction);
   if (early) return early;
-  if (request.body) library.addBody(transaction, terminated(request.body), request.body.length);
+  const body = request.partial ? request.body + endOfParts(request.headers) : request.body;
+  if (body) library.addBody(transaction, terminated(body), body.length);
   library.checkBody(transaction);
   return refusalOf(transaction);
 }

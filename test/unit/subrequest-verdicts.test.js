@@ -128,6 +128,7 @@ describe("WAF rules", () => {
 
   test.each([
     "Include /etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf\nInclude /etc/nginx/modsecurity/modsecurity.conf",
+    "Include /etc/nginx/owasp-modsecurity-crs/plugins/*-before.conf\nInclude /etc/nginx/owasp-modsecurity-crs/plugins/*",
     "SecAuditLog /dev/stdout\nSecRequestBodyAccess On\n# a comment",
     "SecRuleRemoveById 920350, 942100-942199",
     'SecRuleUpdateTargetById 942100 "!ARGS:form:name"',
@@ -147,6 +148,9 @@ describe("WAF rules", () => {
 
   test.each([
     "Include /etc/hostname",
+    ...["../crs-setup.conf", "a/b.conf", "..data/a.conf", "a.data", "*a*.conf", "[ab].conf", ""].map(
+      (name) => `Include /etc/nginx/owasp-modsecurity-crs/plugins/${name}`,
+    ),
     "SecAuditLog /var/lib/hawser/haproxy.cfg",
     "SecRemoteRules key https://rules.test/",
     'SecRuleScript /a.lua "id:1"',

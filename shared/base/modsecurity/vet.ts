@@ -1,11 +1,14 @@
 import { quote } from "../findings.ts";
 import { InvalidValue, NO_NOTES, oneOf } from "../parser.ts";
+import { PLUGIN_FOLDER } from "./paths.ts";
 import { actionsOf, LARGEST_ID, operatorOf, rangesOf, refuse, variablesOf } from "./rule.ts";
 import { type Statement, statementsOf } from "./statements.ts";
 import { IDLE_DIRECTIVE } from "./vocabulary.ts";
 
 /** Stands for the OWASP Core Rule Set, wherever the WAF has it. */
 export const CORE_RULES = "Include /etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf";
+/** One name in the folder of plugins, with one `*` at most. */
+const PLUGIN_NAME = /^(?!\.)(?=.{6,128}$)[\w.-]*(\*[\w.-]*)?\.conf$|^\*$/;
 /** ModSecurity's recommended configuration. The WAF always has its effect, so an Include of it is dropped. */
 const RECOMMENDED = "/etc/nginx/modsecurity/modsecurity.conf";
 const USUAL_LOG = /^(\/dev\/(stdout|stderr|null)|\/var\/log\/[\w/-]+(\.(log|json))?|(\/var)?\/tmp\/?([\w-]+\.log)?)$/;
@@ -21,6 +24,12 @@ export interface VettedRules {
   ids: number[];
   /** What was left out, or will never run. */
   idle: { line: number; cause: string }[];
+}
+
+/** The name or pattern of the plugin that a line includes. */
+export function pluginIn(line: string): string | undefined {
+  const start = `Include ${PLUGIN_FOLDER}/`;
+  return line.startsWith(start) ? line.slice(start.length) : undefined;
 }
 
 function take(args: string[], least: number, most = least): string[] {
@@ -67,8 +76,9 @@ class Vetting {
   #include(path: string): void {
     const { lines } = this.rules;
     if (path === RECOMMENDED) return;
-    if (`Include ${path}` !== CORE_RULES) refuse(`the file ${quote(path)}`);
-    if (!lines.includes(CORE_RULES)) lines.push(CORE_RULES);
+    const line = `Include ${path}`;
+    if (line !== CORE_RULES && !PLUGIN_NAME.test(pluginIn(line) ?? "")) refuse(`the file ${quote(path)}`);
+    if (!lines.includes(line)) lines.push(line);
   }
 
   #write({ name, args, line }: Statement): string {

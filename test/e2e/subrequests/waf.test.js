@@ -1,18 +1,31 @@
 // The detections are the samples from the Core Rule Set's own documentation, sent to the lab's echo server.
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { controllerMap, expectNoReload, hawser, ingress, useProxy } from "../../lab/suite.js";
+import { controllerMap, expectNoReload, hawser, ingress, secret, useProxy } from "../../lab/suite.js";
 import { startWaf } from "../../lab/waf.js";
+import { beginUpload } from "../bodies/support.js";
+import { basic } from "../guards/support.js";
 import { incidents, NGINX_CLASS } from "./servers.js";
 
 const SETTINGS = { waf: { timeout: "20s" } };
 const lab = useProxy({ objects: [controllerMap(SETTINGS)] });
+const plugins = mkdtempSync(join(tmpdir(), "hawser-plugins-"));
+afterAll(() => rmSync(plugins, { recursive: true }));
 
 const SQL_INJECTION = "/?id=1%27%20OR%20%271%27=%271";
 const CORE = { "enable-owasp-core-rules": "true" };
 const BLOCKING = { ...CORE, "modsecurity-snippet": "SecRuleEngine On" };
 const json = (value) => ({ body: JSON.stringify(value), headers: { "content-type": "application/json" } });
+const HASH_OF_OPEN = "$5$hawser$7NSLivEf4OJ9HEyv3R4UvfSE4/OpKEzchZUAL0lEJ29";
+const MULTIPART = { "content-type": "multipart/form-data; boundary=b" };
+const part = (name, value, file) =>
+  `--b\r\nContent-Disposition: form-data; name="${name}"${file ? `; filename="${file}"` : ""}\r\n\r\n${value}\r\n`;
 
-const inspected = (name, nginx) => ingress(name, { ...NGINX_CLASS, nginx: { "enable-modsecurity": "true", ...nginx } });
+const inspected = (name, nginx) =>
+  ingress(name, { ...NGINX_CLASS, nginx: { "enable-modsecurity": "true", "proxy-body-size": "8m", ...nginx } });
 
 const TUNED = `
   Include /etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf
@@ -42,7 +55,7 @@ const OWN = String.raw`
 const MANY = Array.from({ length: 500 }, (_, n) => `SecRule ARGS:a${n} "@streq bad" "id:${n + 1},phase:1,deny,log"`);
 
 beforeAll(async () => {
-  lab.waf = await startWaf(lab.proxy);
+  lab.waf = await startWaf(lab.proxy, { plugins });
   await expectNoReload(lab.proxy, () =>
     lab.proxy.apply(
       ingress("open"),
@@ -163,8 +176,108 @@ describe("an Ingress's own rules", () => {
   });
 });
 
+describe("a body of a mebibyte", () => {
+  /** Its last field is `last`. */
+  function form(last, size = 2 ** 20) {
+    const end = `${part("last", last)}--b--\r\n`;
+    return part("file", "x".repeat(size - end.length - part("file", "", "a.txt").length), "a.txt") + end;
+  }
+
+  test.each([
+    ["with a length", (body) => body],
+    ["in chunks", (body) => [body]],
+  ])("is inspected to its end, %s", async (_, framed) => {
+    const send = (host, last) => lab.proxy.request(host, { body: framed(form(last)), headers: MULTIPART });
+    expect((await send("block.test", "fine")).echo).toMatchObject({
+      bodyLength: 2 ** 20,
+      headers: { "content-length": String(2 ** 20) },
+    });
+    expect((await send("block.test", "<script>alert(1)</script>")).status).toBe(403);
+    const mark = randomUUID();
+    const headers = { ...MULTIPART, "x-trace": mark };
+    await lab.proxy.request("watch.test", { body: framed(form("<script>alert(1)</script>")), headers });
+    await lab.waf.logged({ transaction_id: `t-${mark}`, action: "detected" });
+  });
+
+  test("is inspected to the end of one long value", async () => {
+    expect(await lab.proxy.status("block.test", json({ a: `${"word ".repeat(200_000)}<script>` }))).toBe(403);
+  });
+
+  test("is waited for after a password's check has slept", async () => {
+    const nginx = { "modsecurity-snippet": "SecRuleEngine On", "auth-type": "basic", "auth-secret": "users" };
+    await lab.proxy.apply(inspected("password", nginx), secret("users", { auth: `ann:${HASH_OF_OPEN}` }));
+    const headers = { ...MULTIPART, ...basic("ann", "open").headers, expect: "100-continue" };
+    const { stream, answer } = beginUpload(lab.proxy, "password.test", { headers });
+    stream.once("continue", () => stream.end(form("fine")));
+    expect(await answer).toMatchObject({ status: 200, bodyLength: 2 ** 20 });
+  });
+
+  test("leaves a worker to short requests", async () => {
+    const rest = Array.from({ length: 1500 }, () => "word ".repeat(10));
+    const order = [];
+    const send = async (name, options) => order.push([name, await lab.proxy.status("block.test", options)]);
+    const long = [1, 2].map(() => send("long", json(rest)));
+    await lab.proxy.until("both to reach the WAF", async () => {
+      const sessions = await lab.proxy.runtimeApi("show sess");
+      return order.length > 0 || sessions.match(/fe=hawser-inspect/g)?.length === 2;
+    });
+    await Promise.all([...long, send("short")]);
+    expect(order).toEqual(["short", "long", "long"].map((name) => [name, 200]));
+  });
+});
+
+describe("Core Rule Set plugins", () => {
+  const FOLDER = "/etc/nginx/owasp-modsecurity-crs/plugins";
+  const including = (name, ...files) =>
+    inspected(name, {
+      ...CORE,
+      "modsecurity-snippet": ["SecRuleEngine On", ...files.map((file) => `Include ${FOLDER}/${file}`)].join("\n"),
+    });
+  const EXEMPT = SQL_INJECTION.replace("/", "/notes");
+
+  beforeAll(async () => {
+    const files = {
+      "notes-config.conf": 'SecAction "id:9500010,phase:1,pass,nolog,setvar:tx.notes-plugin_enabled=1"',
+      "notes-before.conf": `
+        SecRule TX:notes-plugin_enabled "@eq 0" "id:9500100,phase:1,pass,nolog,ctl:ruleRemoveById=9500110-9500999"
+        SecRule REQUEST_FILENAME "@beginsWith /notes" "id:9500110,phase:1,pass,nolog,ctl:ruleRemoveByTag=attack-sqli"
+        SecRule ARGS "@pmFromFile words.data" "id:9500120,phase:1,deny,status:451"`,
+      "words.data": "barred",
+    };
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(plugins, name), `${text}\n`);
+    await lab.proxy.apply(
+      including("named", "notes-before.conf", "empty-after.conf"),
+      including("patterns", "*-config.conf", "*-before.conf", "notes-before.conf", "*-after.conf"),
+      including("late", "late-before.conf"),
+      including("outside", "../crs-setup.conf"),
+    );
+  });
+
+  test.each(["named.test", "patterns.test"])("apply to %s, with their data files, and to no other", async (host) => {
+    const statuses = [EXEMPT, SQL_INJECTION, "/?a=barred"].map((path) => lab.proxy.status(host + path));
+    expect(await Promise.all(statuses)).toEqual([200, 403, 451]);
+    expect(await lab.proxy.status(`block.test${EXEMPT}`)).toBe(403);
+  });
+
+  test("are found in their folder alone", async () => {
+    expect(await lab.proxy.status("outside.test")).toBe(503);
+    expect(await lab.proxy.finding("InvalidAnnotation", "outside")).toContain("crs-setup.conf");
+  });
+
+  test("close a blocking route while they are missing, and follow their files", async () => {
+    expect(await lab.proxy.status("late.test")).toBe(503);
+    expect((await lab.waf.logged({ resource: "default/late" })).fault).toContain("has no plugin late-before.conf");
+    writeFileSync(join(plugins, "late-before.conf"), 'SecRule ARGS "@streq a" "id:9501000,phase:1,deny,status:418"\n');
+    await expect.poll(() => lab.proxy.status("late.test/?a=a")).toBe(418);
+    await expect.poll(() => lab.proxy.status("named.test/?a=barred")).toBe(451);
+  });
+});
+
 describe("a body that does not fit", () => {
-  const large = (first) => json({ first, rest: "word ".repeat(20_000) });
+  const large = (first) => ({
+    body: `${part("first", first)}${part("rest", "word ".repeat(400_000), "a.txt")}--b--\r\n`,
+    headers: MULTIPART,
+  });
 
   test("is refused on a blocking route, and passes a detecting one", async () => {
     expect(await lab.proxy.status("block.test/large", large(""))).toBe(413);
@@ -173,7 +286,7 @@ describe("a body that does not fit", () => {
   });
 
   test("has its start inspected under SecRequestBodyLimitAction or waf.oversizedBody", async () => {
-    expect((await lab.proxy.request("uploads.test", large(""))).echo.bodyLength).toBeGreaterThan(100_000);
+    expect((await lab.proxy.request("uploads.test", large(""))).echo.bodyLength).toBeGreaterThan(2_000_000);
     expect(await lab.proxy.status("uploads.test", large("<script>alert(1)</script>"))).toBe(403);
     expect(await lab.proxy.status("uploads.test", { ...json(""), body: "{broken" })).toBe(400);
     await lab.proxy.apply(controllerMap({ waf: { ...SETTINGS.waf, oversizedBody: "inspect-start" } }));

@@ -1,29 +1,44 @@
 import { digest } from "../../../base/digest.ts";
-import { WAF_SOCKET } from "../../../base/modsecurity/socket.ts";
+import { BYTES_PER_TIMEOUT } from "../../../base/modsecurity/deadline.ts";
+import { WAF_SOCKET } from "../../../base/modsecurity/paths.ts";
 import { type Code, cfg, linesOf } from "../../../base/printer.ts";
+import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
+import type { Settings } from "../../../settings/schema.ts";
 import { type ConfigContext, deny, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { ownSocket } from "../../runtime.ts";
-import { awaitBody, IS_STREAM } from "../request-body.ts";
+import { awaitLargeBody } from "../large-bodies/render.ts";
+import { IS_STREAM } from "../request-body.ts";
 
 const SPOE_FILE = "general/waf-spoe.conf";
 
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.waf_verdict) -m str ${verdict} }`;
 
+/** HAProxy's deadline is fixed for each engine, so long bodies have a second. The script keeps the exact one. */
+function engines({ waf, largeBodies }: Settings): [name: string, timeout: number][] {
+  const longest = waf.timeout * (2 + Math.ceil(largeBodies.maxSize / BYTES_PER_TIMEOUT));
+  return [
+    ["waf", waf.timeout],
+    ["waf-long", Math.min(longest, LONGEST_TIMEOUT)],
+  ];
+}
+
 function spoeFile({ settings, runtime }: ConfigContext): string {
-  const text = cfg`
-    [waf]
-    spoe-agent waf
-    groups inspect
-    option var-prefix waf
-    timeout processing ${settings.waf.timeout}
-    ${runtime.version < 301 && [cfg`timeout hello ${settings.waf.timeout}`, cfg`timeout idle 1m`]}
-    use-backend hawser-waf
-    spoe-message part
-    args message=req.fhdr(x-message) part=req.fhdr(x-part) data=req.body
-    spoe-group inspect
-    messages part`;
-  return linesOf([text])
+  const text = engines(settings).map(
+    ([name, timeout]) => cfg`
+      [${name}]
+      spoe-agent ${name}
+      groups inspect
+      option var-prefix waf
+      timeout processing ${timeout}
+      ${runtime.version < 301 && [cfg`timeout hello ${settings.waf.timeout}`, cfg`timeout idle 1m`]}
+      use-backend hawser-waf
+      spoe-message part
+      args message=req.fhdr(x-message) part=req.fhdr(x-part) data=req.body
+      spoe-group inspect
+      messages part`,
+  );
+  return linesOf(text)
     .map(({ code }) => `${code}\n`)
     .join("");
 }
@@ -34,9 +49,10 @@ function inspector({ runtime, settings }: ConfigContext): Code {
     frontend hawser-inspect from hawser
     bind ${ownSocket(runtime, "inspect")} mode 600
     no log
-    filter spoe engine waf config ${`${runtime.stateDir}/${SPOE_FILE}`}
+    ${engines(settings).map(([name]) => cfg`filter spoe engine ${name} config ${`${runtime.stateDir}/${SPOE_FILE}`}`)}
     http-request wait-for-body time ${settings.waf.timeout}
-    http-request send-spoe-group waf inspect if { internal.htx.has_eom }
+    http-request send-spoe-group waf inspect if { internal.htx.has_eom } !{ req.fhdr(x-long) -m found }
+    http-request send-spoe-group waf-long inspect if { internal.htx.has_eom } { req.fhdr(x-long) -m found }
     http-request return status 200 hdr x-hawser-outcome whole hdr x-verdict %[var(txn.waf.verdict,failed)]`;
 }
 
@@ -57,11 +73,14 @@ export const waf: TrafficFeature = {
     context.builder.plainFile(SPOE_FILE, spoeFile(context));
     return { "frontends-910-waf": inspector(context), "backends-910-waf": sidecar(context) };
   },
-  rules: ({ settings }) => ({
+  rules: (context) => ({
     waf: [
       // Where the rules block, a content type must not get a body past them.
-      awaitBody(settings, when("route_waf_body").and`route_waf_blocks`),
-      awaitBody(settings, when("route_waf_body").and`!route_waf_blocks !${IS_STREAM}`),
+      awaitLargeBody(
+        context,
+        [when("route_waf_body").and`route_waf_blocks`, when("route_waf_body").and`!route_waf_blocks !${IS_STREAM}`],
+        { queues: true },
+      ),
       when("route_waf").request`
         set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)
         lua.inspect`,
@@ -86,6 +105,7 @@ export const waf: TrafficFeature = {
       transactionId: route.bind(transactionId ?? [{ value: "requestId" }]),
       socket: ownSocket(route.runtime, "inspect"),
       timeout: settings.timeout,
+      bytesPerTimeout: BYTES_PER_TIMEOUT,
       partSize: tune.bufsize - 2048,
     });
   },

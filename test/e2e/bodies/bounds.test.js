@@ -1,0 +1,106 @@
+import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { controllerMap, nginxIngress, useProxy } from "../../lab/suite.js";
+import { startWaf } from "../../lab/waf.js";
+import { incidents, pageService, useService } from "../subrequests/servers.js";
+import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
+
+const [MOST_HELD, CROWD] = [8, 60];
+const SETTINGS = {
+  largeBodies: { maxHeld: MOST_HELD, queueTimeout: "1m" },
+  mirror: { timeout: "1m" },
+  tune: { threads: 1 },
+  waf: { timeout: "20s" },
+};
+const lab = useProxy({ objects: [controllerMap(SETTINGS)] });
+useService(lab, "reader", bodyReader);
+useService(lab, "pages", pageService);
+useService(lab, "stuck", (requests) => (request) => requests.push(request));
+
+const route = (name, nginx) => nginxIngress(name, { service: "reader", nginx });
+const INSPECTED = { "enable-modsecurity": "true", "modsecurity-snippet": "SecRuleEngine On" };
+const BODY = textOf(MIB);
+const DECLARED = { headers: { "content-length": MIB } };
+const WHOLE = { status: 200, length: String(MIB), digest: digestOf(BODY) };
+
+beforeAll(async () => {
+  lab.waf = await startWaf(lab.proxy);
+  await lab.proxy.apply(
+    route("plain"),
+    route("crowded", INSPECTED),
+    route("other", INSPECTED),
+    route("mirrored", { "mirror-target": "http://stuck.default.svc/" }),
+    route("paged", { "custom-http-errors": "403", "default-backend": "pages", "denylist-source-range": "0.0.0.0/0" }),
+  );
+});
+afterAll(() => lab.waf?.stop());
+
+/** By HAProxy's own count. Freed buffers stay allocated for a while, so this is the most that were in use lately. */
+async function largeBuffers() {
+  const [, count] = /Pool large_buf\w* .*: (\d+) allocated/.exec(await lab.proxy.runtimeApi("show pools"));
+  return Number(count);
+}
+
+async function residentBytes() {
+  return 1024 * Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${await workerOf(lab.proxy)}/status`, "utf8"))[1]);
+}
+
+async function unfinishedUploads(host, count, options) {
+  const uploads = Array.from({ length: count }, () => beginUpload(lab.proxy, host, options));
+  for (const { stream } of uploads) stream.write(BODY.slice(0, -1));
+  await expect.poll(async () => (await lab.proxy.runtimeApi("show sess")).match(/fe=http /g)?.length).toBe(count);
+  return uploads;
+}
+
+const finish = (uploads) => Promise.all(uploads.map(({ stream, answer }) => stream.end(BODY.slice(-1)) && answer));
+
+test("a route that inspects, copies and replaces nothing takes no large buffer", async () => {
+  for (const options of [DECLARED, {}])
+    expect(await upload(lab.proxy, "plain.test", BODY, options)).toMatchObject(WHOLE);
+  expect(await largeBuffers()).toBe(0);
+});
+
+test("a crowd gets half of the large buffers, leaves the rest to others, and is served in turn", async () => {
+  const before = await residentBytes();
+  const crowd = await unfinishedUploads("crowded.test", CROWD, DECLARED);
+  await expect.poll(largeBuffers).toBe(MOST_HELD / 2);
+  expect(await upload(lab.proxy, "other.test", BODY, DECLARED)).toMatchObject(WHOLE);
+  expect((await upload(lab.proxy, "crowded.test", "short")).status).toBe(200);
+  expect((await residentBytes()) - before).toBeLessThan((CROWD * MIB) / 2);
+  expect(await finish(crowd)).toMatchObject(crowd.map(() => WHOLE));
+  expect(await largeBuffers()).toBeLessThanOrEqual(MOST_HELD);
+});
+
+test("copies that their target does not take are bounded in bytes", async () => {
+  for (let turn = 0; turn < MOST_HELD + 2; turn += 1) {
+    expect(await upload(lab.proxy, "mirrored.test", BODY, DECLARED)).toMatchObject(WHOLE);
+  }
+  await expect.poll(() => incidents(lab.proxy, "mirror", "overloaded")).toBe(MOST_HELD / 2 + 2);
+  expect(lab.stuck.requests).toHaveLength(MOST_HELD / 2);
+  for (const { socket } of lab.stuck.requests) socket.destroy();
+});
+
+test("pages for clients that do not read are bounded, and their room comes back", async () => {
+  const headers = `host: paged.test\r\nx-page-size: ${MIB}\r\n\r\n`;
+  // More than the kernel takes off HAProxy's hands.
+  const requests = `GET / HTTP/1.1\r\n${headers}`.repeat(20);
+  const deaf = Array.from({ length: 2 * MOST_HELD }, () => connect(80, lab.proxy.address).on("error", () => {}));
+  for (const socket of deaf) socket.pause().write(requests);
+  const ask = () => lab.proxy.request("paged.test", { headers: { "x-page-size": MIB } });
+  await expect.poll(() => incidents(lab.proxy, "error_page", "overloaded")).toBeGreaterThan(0);
+  await expect.poll(ask).toMatchObject({ status: 403, text: expect.stringContaining("Forbidden") });
+  expect(await largeBuffers()).toBeLessThanOrEqual(MOST_HELD);
+  for (const socket of deaf) socket.destroy();
+  await expect.poll(async () => (await ask()).bytes.length).toBe(MIB);
+});
+
+test("a body that gets no buffer in time is refused, and not passed uninspected", async () => {
+  const settings = { ...SETTINGS, largeBodies: { maxHeld: 1, queueTimeout: "1ms" } };
+  await lab.proxy.apply(controllerMap({ ...settings, waf: { ...SETTINGS.waf, oversizedBody: "inspect-start" } }));
+  const holder = await unfinishedUploads("crowded.test", 1, DECLARED);
+  await expect.poll(largeBuffers).toBe(1);
+  await upload(lab.proxy, "crowded.test/late", BODY, DECLARED);
+  await lab.proxy.logged({ path: "/late", status: 503, denied_by: "waf_unavailable" });
+  expect(await finish(holder)).toMatchObject([WHOLE]);
+});
