@@ -2,9 +2,18 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { configMap, expectNoReload, freshAddress, HAPROXIES, ingress, service, start } from "../../lab/suite.js";
+import {
+  configMap,
+  controllerMap,
+  expectNoReload,
+  freshAddress,
+  HAPROXIES,
+  ingress,
+  service,
+  start,
+} from "../../lab/suite.js";
 import { MIB, textOf, upload } from "../bodies/support.js";
-import { NGINX_CLASS, useBackends } from "./support.js";
+import { NGINX_CLASS, QUICK, useBackends } from "./support.js";
 
 const root = mkdtempSync(join(tmpdir(), "hawser-php-"));
 mkdirSync(join(root, "www"));
@@ -93,5 +102,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await lab.proxy.apply(parameters({ TENANT: "$nonsense" }));
     expect(await lab.proxy.status("php.test/")).toBe(503);
     expect(await lab.proxy.finding("InvalidFastCgiParameters")).toContain("$nonsense");
+  });
+
+  test("a large body arrives unharmed through buffers that are larger than a record", async () => {
+    await lab.proxy.apply(parameters(), controllerMap({ ...QUICK, tune: { bufsize: "128k" } }));
+    const body = textOf(MIB);
+    for (const headers of [{ "content-length": MIB }, {}]) {
+      expect((await upload(lab.proxy, "php.test/", body, { headers })).body === body).toBe(true);
+    }
   });
 });

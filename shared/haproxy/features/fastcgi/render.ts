@@ -10,7 +10,9 @@ import type { Builder } from "../../builders/builder.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
 import { when } from "../../proxy-rules.ts";
+import { meterIf } from "../meter/render.ts";
 import { HAS_LENGTH, IS_WHOLE, WAIT_FOR_BODY } from "../request-body.ts";
+import { overflowsRecord } from "./records.ts";
 
 const SCRIPT_NAME = { value: "local", name: "fastcgi_script_name" } as const;
 const DOCUMENT_ROOT = "/usr/local/nginx/html";
@@ -45,7 +47,9 @@ function parametersOf({ cluster }: Builder, { parameters: source }: FastCgi = {}
 }
 
 export const fastcgi: TrafficFeature = {
-  rules: () => ({ fastcgi: script("fastcgi_parameters", when("route_fastcgi")) }),
+  rules: ({ runtime }) => ({
+    fastcgi: [script("fastcgi_parameters", when("route_fastcgi")), overflowsRecord(runtime).map(meterIf)],
+  }),
   route(route) {
     for (const backend of route.servingBackends.filter(({ policy }) => policy.protocol === "fastcgi")) {
       const parameters = parametersOf(route, backend.policy.fastcgi);

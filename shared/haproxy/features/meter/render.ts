@@ -3,6 +3,7 @@ import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
 import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
 import { mapFile, ownSocket } from "../../runtime.ts";
+import { shortRecords } from "../fastcgi/records.ts";
 import {
   afterSpool,
   beforeSpool,
@@ -78,6 +79,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     frontend metered from hawser
     bind ${socket} mode 600 proto h2 accept-proxy
     ${arrival}
+    ${shortRecords(runtime)}
     ${!spoolsInOneHop(runtime) && passAgain()}
     ${departure}
 
