@@ -5,7 +5,7 @@ import { DEFAULT_SETTINGS } from "../../settings/schema.ts";
 import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
 import { always, type ProxyRules, when } from "../proxy-rules.ts";
 import { meterIf } from "./meter/render.ts";
-import { awaitBody, HAS_LENGTH, heldSilence, IS_STREAM, IS_WHOLE } from "./request-body.ts";
+import { awaitBody, HAS_LENGTH, heldSilence, IS_STREAM, IS_WHOLE, WAIT_FOR_BODY } from "./request-body.ts";
 
 const BUFFERING_MAP = "request-buffering.map";
 /** The backends whose pods are told the length of every body. */
@@ -54,6 +54,8 @@ export const requestBuffering: TrafficFeature = {
       requestBuffering: [
         timeoutRules(context),
         awaitBody(context, [isHeld]),
+        // The wait also answers Expect and removes it, which a body that came unasked needs too.
+        isHeld.and`{ req.fhdr(expect) -m found }`.request`${WAIT_FOR_BODY}`,
         undeclared.map((one) => one.request`set-var(req.measuring) ${measuring}`),
         when("has_body").and`{ var(req.measuring) -m str always }`.request`set-var(txn.needs_length) bool(true)`,
         when("has_body").and`{ var(req.measuring) -m found } ${isOn}`.request`set-var(txn.needs_length) bool(true)`,

@@ -14,6 +14,7 @@ describe.each(HAPROXIES)("request bodies, under nginx and on $name", ({ haproxy 
     apps: { reader: { handler: bodyReader(requests) } },
     objects: [
       controllerMap({}, { "client-body-timeout": String(SILENCE_MS / 1000) }),
+      nginxIngress("echo"),
       route("usual"),
       route("tiny", { "proxy-body-size": "1k" }),
       route("raised", { "proxy-body-size": "8m" }),
@@ -75,6 +76,12 @@ describe.each(HAPROXIES)("request bodies, under nginx and on $name", ({ haproxy 
     const [theirs, ours] = await fromBoth((server) => upload(server, "usual.test", body, options));
     expect(theirs.length).toBe(String(size));
     expect(ours).toEqual(theirs);
+  });
+
+  test("the pod is not asked to expect a body that has come already", async () => {
+    const headers = { expect: "100-continue", "content-length": 3 };
+    const answers = await fromBoth((server) => server.request("echo.test", { body: "abc", headers }));
+    expect(answers.map(({ echo }) => [echo.body, echo.headers.expect])).toEqual(answers.map(() => ["abc", undefined]));
   });
 
   test("a guard answers before a chunked body is waited for", async () => {
