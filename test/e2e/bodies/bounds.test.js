@@ -10,6 +10,8 @@ const [MOST_HELD, CROWD] = [8, 60];
 const SETTINGS = {
   largeBodies: { maxHeld: MOST_HELD, queueTimeout: "1m" },
   mirror: { timeout: "1m" },
+  // Or the kernel would take whole pages off HAProxy's hands.
+  templateSnippets: { "global-settings-800-sockets": { template: "tune.sndbuf.client 65536" } },
   tune: { threads: 1 },
   waf: { timeout: "20s" },
 };
@@ -79,16 +81,15 @@ test("copies that their target does not take are bounded in bytes", async () => 
   await expect.poll(() => incidents(lab.proxy, "mirror", "overloaded")).toBe(MOST_HELD / 2 + 2);
   expect(lab.stuck.requests).toHaveLength(MOST_HELD / 2);
   for (const { socket } of lab.stuck.requests) socket.destroy();
+  await expect.poll(() => incidents(lab.proxy, "mirror", "unreachable")).toBe(MOST_HELD / 2);
 });
 
 test("pages for clients that do not read are bounded, and their room comes back", async () => {
-  const headers = `host: paged.test\r\nx-page-size: ${MIB}\r\n\r\n`;
-  // More than the kernel takes off HAProxy's hands.
-  const requests = `GET / HTTP/1.1\r\n${headers}`.repeat(20);
+  const request = `GET / HTTP/1.1\r\nhost: paged.test\r\nx-page-size: ${MIB}\r\n\r\n`;
   const deaf = Array.from({ length: 2 * MOST_HELD }, () => connect(80, lab.proxy.address).on("error", () => {}));
-  for (const socket of deaf) socket.pause().write(requests);
+  for (const socket of deaf) socket.pause().write(request);
   const ask = () => lab.proxy.request("paged.test", { headers: { "x-page-size": MIB } });
-  await expect.poll(() => incidents(lab.proxy, "error_page", "overloaded")).toBeGreaterThan(0);
+  await expect.poll(() => incidents(lab.proxy, "error_page", "overloaded")).toBe(deaf.length - MOST_HELD / 2);
   await expect.poll(ask).toMatchObject({ status: 403, text: expect.stringContaining("Forbidden") });
   expect(await largeBuffers()).toBeLessThanOrEqual(MOST_HELD);
   for (const socket of deaf) socket.destroy();

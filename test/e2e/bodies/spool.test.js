@@ -1,6 +1,6 @@
-import { readdirSync, readlinkSync, rmSync } from "node:fs";
+import { readdirSync, readlinkSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { controllerMap, HAPROXIES, ingress, nginxIngress, useProxy } from "../../lab/suite.js";
 import { incidents, useService } from "../subrequests/servers.js";
 import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
@@ -61,6 +61,7 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     const worker = await workerOf(lab.proxy);
     expect([403, 502]).toContain((await upload(lab.proxy, "hasty.test", textOf(7 * MIB))).status);
     for (const end of [({ response }) => response.end(), ({ request }) => request.socket.destroy()]) {
+      await expectEmptySpool();
       const answer = upload(lab.proxy, "deaf.test", textOf(7 * MIB));
       end(await lab.proxy.until("the pod", () => lab.deaf.requests.pop()));
       expect([200, 502]).toContain((await answer).status);
@@ -83,6 +84,14 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     expect((await upload(lab.proxy, "standard.test", textOf(7))).encoding).toBe("chunked");
   });
 
+  test("does without a folder that it cannot write to", async () => {
+    const folder = join(lab.proxy.stateDir, "spool");
+    renameSync(folder, `${folder}-away`);
+    onTestFinished(() => renameSync(`${folder}-away`, folder));
+    const body = textOf(MIB);
+    expect(await upload(lab.proxy, "free.test", body)).toMatchObject({ encoding: "chunked", digest: digestOf(body) });
+  });
+
   test("carries a body across a reload", async () => {
     const [body, { stream, answer }] = [textOf(MIB), beginUpload(lab.proxy, "free.test")];
     stream.write(body.slice(0, -1));
@@ -90,11 +99,5 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     expect(await lab.proxy.master("reload")).toContain("Success=1");
     stream.end(body.slice(-1));
     expect(await answer).toMatchObject({ length: String(MIB), digest: digestOf(body) });
-  });
-
-  test("does without a folder that it cannot write to", async () => {
-    rmSync(join(lab.proxy.stateDir, "spool"), { recursive: true });
-    const body = textOf(MIB);
-    expect(await upload(lab.proxy, "free.test", body)).toMatchObject({ encoding: "chunked", digest: digestOf(body) });
   });
 });
