@@ -17,7 +17,8 @@ const QUIET_MS = 300_000;
 const PAGE_FAULTS: Record<string, string> = {
   unreachable: "the default backend did not answer",
   empty: "the default backend's page was empty",
-  too_large: "the default backend's page did not fit in HAProxy's buffer (tune.bufsize)",
+  too_large: "the default backend's page was too large (see the setting largeBodies.maxSize)",
+  overloaded: "too many large pages were being sent (see the setting largeBodies.maxHeld)",
 };
 
 /** Turns what the Lua scripts count in HAProxy into a metric, and failed error pages into findings. */
@@ -64,7 +65,7 @@ export class Incidents {
   }
 
   #reportPage(resource: string, fault: string): void {
-    const cause = `${PAGE_FAULTS[fault]}, so a client got the original error`;
+    const cause = `${PAGE_FAULTS[fault]}, so a client got a plain page`;
     const item: Item = {
       kind: "finding",
       finding: finding("warning", "CustomErrorPageUnavailable", { kind: "Ingress", ...splitKey(resource) }, { cause }),

@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from "commander";
+import { PLUGIN_FOLDER } from "../shared/base/modsecurity/paths.ts";
 import { WAF_HEALTH_PORT } from "../shared/base/ports.ts";
 import { flag, type HawserCommand, stateDirFlag, withProcessFlags } from "./options.ts";
 
@@ -17,6 +18,7 @@ export function addWafCommand(program: HawserCommand): void {
       flag("--core-rules-setup <file>", "the Core Rule Set's setup").default("/etc/modsecurity/crs/crs-setup.conf"),
     )
     .addOption(flag("--core-rules <dir>", "the Core Rule Set's rules").default("/usr/share/modsecurity-crs/rules"))
+    .addOption(flag("--plugins <dir>", "the Core Rule Set plugins that snippets may include").default(PLUGIN_FOLDER))
     .addOption(flag("--workers <count>", "threads that inspect requests").default(2).argParser(workerCount))
     .examples(
       "hawser waf --state-dir state",

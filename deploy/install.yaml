@@ -558,6 +558,7 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - { name: state, mountPath: /var/lib/hawser }
+            - { name: spool, mountPath: /var/lib/hawser/spool }
             - { name: shm, mountPath: /dev/shm }
         # It has no probes, since traffic does not depend on it.
         - name: agent
@@ -618,6 +619,8 @@ spec:
       volumes:
         # In memory, as it holds private keys.
         - { name: state, emptyDir: { medium: Memory } }
+        # On disk. The setting largeBodies.maxSpooled bounds it.
+        - { name: spool, emptyDir: {} }
         - { name: shm, emptyDir: {"medium":"Memory"} }
         - name: token
           projected:

@@ -13,15 +13,12 @@ import { acl, always, flatRules, type ProxyRule, RULE_SETS, type RuleSet, when }
 const RULES_BETWEEN_EXITS = 8;
 
 function flagsOf(rules: readonly ProxyRule[]): Flag[] {
-  return rules.flatMap(({ gate }) => (gate && gate !== "declares_body" ? gate : []));
+  return rules.flatMap(({ gate }) => (gate && gate !== "has_body" ? gate : []));
 }
 
 /** Ends the rule set for the requests that none of hawser's rules in `rest` are for. */
 function exitBefore(ruleSet: RuleSet, rest: readonly ProxyRule[]): ProxyRule[] {
-  const stays = words(
-    hasAny(flagsOf(rest)),
-    rest.some(({ gate }) => gate === "declares_body") && cfg`|| declares_body`,
-  );
+  const stays = words(hasAny(flagsOf(rest)), rest.some(({ gate }) => gate === "has_body") && cfg`|| has_body`);
   if (rest.every(({ gate, phase }) => gate || phase === "preprocessor"))
     return always.rules(ruleSet, cfg`allow unless ${stays}`);
   // Decided once, since the admin's rules may change what it depends on.
@@ -63,9 +60,7 @@ function exitsIn(ruleSet: RuleSet, all: readonly ProxyRule[], context: ConfigCon
   const rules = all.filter(({ phase }) => phase === ruleSet || phase === "preprocessor");
   const tail = rules.slice(rules.findLastIndex((rule) => !rule.gate && !canRepeat(rule)) + 1);
   const first = tail.findIndex(({ gate }) => gate);
-  const afterBody = tail.findIndex(
-    ({ gate }, at) => gate && tail.slice(at).every((one) => one.gate !== "declares_body"),
-  );
+  const afterBody = tail.findIndex(({ gate }, at) => gate && tail.slice(at).every((one) => one.gate !== "has_body"));
   let lastExit = Number.NEGATIVE_INFINITY;
   return tail.flatMap((rule, position): [ProxyRule, ProxyRule[]][] => {
     const rest = tail.slice(position);

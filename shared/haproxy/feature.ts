@@ -65,7 +65,12 @@ export function denialPage(status: number, { gate }: Condition, test?: Code): Pr
   // The gate alone is tested again: the rest may be costly, and `txn.denied_by` already tells that it held.
   const isDue = new Condition(gate)
     .and`{ var(txn.denied_by) -m found } { ${routeValue(ERROR_PAGE_MAP)} -m sub ${status} }`;
-  return isDue.and`${test}`.request`lua.denial_page ${status}`;
+  return [...isDue.and`${test}`.request`lua.denial_page ${status}`, ...sendLargePage(new Condition(gate))];
+}
+
+/** A script can answer with one buffer at most. It leaves a larger page to this service. */
+export function sendLargePage(condition: Condition): ProxyRule[] {
+  return condition.and`{ var(txn.large_page) -m found }`.request`use-service lua.large_page`;
 }
 
 /** Refuses the request, and names the reason in the access log's `denied_by`. */

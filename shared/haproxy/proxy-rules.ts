@@ -17,8 +17,8 @@ export const PHASES = [
 ] as const;
 export type Phase = (typeof PHASES)[number] | RuleSet;
 
-/** What must hold for a rule to do anything: a flag of the route, or that the request has a Content-Length. */
-type Gate = Flag | "declares_body";
+/** What must hold for a rule to do anything: a flag of the route, or that the request has a body. */
+type Gate = Flag | "has_body";
 
 /** One line of a proxy section, with what the renderer needs to know of it. */
 export interface ProxyRule extends Code {

@@ -5,7 +5,9 @@ import { inRunningOrder, readRule, withImpliedFilters, withNamedDefaults, withSc
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { withEarlyExits } from "./early-exits.ts";
 import type { ConfigContext, Lazy } from "./feature.ts";
+import { largeBuffers } from "./features/large-bodies/render.ts";
 import { withHandOver } from "./features/process/hand-over.ts";
+import { BODY_ACL } from "./features/request-body.ts";
 import { ALL_FLAGS, flagAcl } from "./flags.ts";
 import { bufferLines, quietSubrequests } from "./global-section.ts";
 import type { Item } from "./items.ts";
@@ -28,17 +30,19 @@ export function renderGlobal(inputs: RenderInputs): Fragment {
 /** All that the http and https frontends have in common: everything after their binds. */
 function trafficRules(context: ConfigContext, name: string): Code[] {
   const rules = withEarlyExits(withScopedAllows(trafficPoints(name).flatMap(context.point)), context);
-  const gates = [...ALL_FLAGS.map(flagAcl), cfg`acl declares_body req.hdr_val(content-length) gt 0`];
+  const gates = [...ALL_FLAGS.map(flagAcl), ...BODY_ACL];
   return [...gates, ...inRunningOrder(withHandOver(rules, context.runtime))];
 }
 
 function sections(context: ConfigContext): Code[] {
   const { point } = context;
   const global = point("global-settings-");
+  const buffers = bufferLines(context);
   return [
     cfg`global`,
     ...global,
-    ...bufferLines(context),
+    ...buffers,
+    ...largeBuffers([...global, ...buffers], context),
     cfg`defaults hawser`,
     ...point("defaults-settings-"),
     ...point("global-top-"),

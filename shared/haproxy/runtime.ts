@@ -24,8 +24,8 @@ export interface Runtime {
   luaFiles: Readonly<Record<string, string>>;
 }
 
-export type OwnSocket =
-  "http" | "https" | "tls" | "relay" | "retry" | "meter" | "rewriter" | "dns" | "ocsp" | "inspect";
+type OwnSocket =
+  "http" | "https" | "tls" | "relay" | "retry" | "meter" | "spool" | "rewriter" | "dns" | "ocsp" | "inspect";
 
 /** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;

@@ -5,6 +5,9 @@ export const COUNTERS = {
   serviceRetries: 5,
   canaryLimits: 6,
   podRequests: 7,
+  largeBodies: 8,
+  ownLargeBodies: 9,
+  errorPages: 10,
 } as const;
 
 export const COUNTERS_IN_ALL = Math.max(...Object.values(COUNTERS)) + 1;

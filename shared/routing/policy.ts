@@ -122,6 +122,8 @@ export const RULE_FIELDS = {
   retries: backend<Retries>(BY_PARTS),
   /** Overrides the `requestBuffering.enabled` setting. */
   requestBuffering: plain<boolean>(),
+  /** Where requests are buffered, a body of unknown length is too, so that the pod can be told its length. */
+  measuresBodies: plain<boolean>(),
   /** Larger response headers give 502. */
   responseHeaderLimit: plain<Bytes>(),
   /** Headers of this size must pass, up to the admin's ceiling. For requests it holds on the whole host. */

@@ -7,7 +7,7 @@ import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";
 import { publishingSettings } from "./publishing.ts";
 import { trafficSettings } from "./traffic.ts";
-import { globs, hostGlobs, namespacedName, section, time } from "./values.ts";
+import { bytes, globs, hostGlobs, namespacedName, section, time } from "./values.ts";
 
 const nameserver = z.string().refine((text) => {
   const match = /^(?:\[(.+)\]|([^:]+)):\d{1,5}$/.exec(text);
@@ -95,6 +95,12 @@ export const settingsSchema = section({
   waf: section({
     timeout: time.prefault("2s"),
     oversizedBody: z.enum(["reject", "inspect-start"]).default("reject"),
+  }),
+  largeBodies: section({
+    maxSize: bytes.refine((value) => value >= 2 ** 16 && value <= 2 ** 27, "expected 64k to 128m").prefault("1m"),
+    maxHeld: z.int().min(1).max(1_000_000).default(128),
+    queueTimeout: time.prefault("30s"),
+    maxSpooled: bytes.prefault("8g"),
   }),
 
   templateSnippets: z

@@ -49,7 +49,7 @@ export const trafficSettings = {
     .regex(new RegExp(`^(${RETRY_CONDITION})( (${RETRY_CONDITION}))*$`), "expected conditions of HAProxy's retry-on")
     .default("conn-failure empty-response response-timeout"),
   retryNonIdempotent: z.boolean().default(false),
-  requestBuffering: section({ enabled: z.boolean().default(true), waitTimeout: time.prefault("10s") }),
+  requestBuffering: section({ enabled: z.boolean().default(true), waitTimeout: time.prefault("60s") }),
   rateLimits: section({ maxClients: z.int().min(1000).max(100_000_000).default(200_000) }),
   errorPages: z
     .partialRecord(z.enum(["400", "403", "408", "500", "502", "503", "504"]), z.string().max(8000))

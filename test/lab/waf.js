@@ -8,7 +8,7 @@ import { until } from "./wait.js";
 const WAF_PORT = 10246;
 
 /** `hawser waf` beside a proxy, on the lab's own copy of libmodsecurity and the Core Rule Set. */
-export async function startWaf({ stateDir, address }) {
+export async function startWaf({ stateDir, address }, moreFlags = {}) {
   const root = process.env.LAB_MODSECURITY;
   const flags = {
     "state-dir": stateDir,
@@ -18,6 +18,7 @@ export async function startWaf({ stateDir, address }) {
       .find(existsSync),
     "core-rules-setup": join(root, "etc/modsecurity/crs/crs-setup.conf"),
     "core-rules": join(root, "usr/share/modsecurity-crs/rules"),
+    ...moreFlags,
   };
   const args = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, value]);
   // The system's libraries come first, since its C library must stay paired with its loader.

@@ -104,6 +104,7 @@ spec:
           securityContext: {{- toYaml .Values.containerSecurityContext | nindent 12 }}
           volumeMounts:
             - { name: state, mountPath: /var/lib/hawser }
+            - { name: spool, mountPath: /var/lib/hawser/spool }
             - { name: shm, mountPath: /dev/shm }
             {{- if .Values.waf.enabled }}
             - { name: waf, mountPath: /var/lib/hawser/waf }
@@ -147,6 +148,8 @@ spec:
       volumes:
         # In memory, as it holds private keys.
         - { name: state, emptyDir: { medium: Memory } }
+        # On disk. The setting largeBodies.maxSpooled bounds it.
+        - { name: spool, emptyDir: {} }
         - { name: shm, emptyDir: {{ toJson $shm }} }
         {{- if .Values.waf.enabled }}
         - { name: waf, emptyDir: { medium: Memory } }

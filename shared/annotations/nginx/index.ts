@@ -6,6 +6,7 @@ import { canary } from "./backends/canary.ts";
 import { defaultBackend } from "./backends/default-backend.ts";
 import { passthrough } from "./backends/passthrough.ts";
 import { protocols } from "./backends/protocols.ts";
+import { requestBodies } from "./backends/request-bodies.ts";
 import { responseRewrites } from "./backends/response-rewrites.ts";
 import { retries } from "./backends/retries.ts";
 import { timeouts } from "./backends/timeouts.ts";
@@ -50,6 +51,7 @@ export const nginxFeatures: FeatureDefinition[] = [
   protocols,
   backendTls,
   buffering,
+  requestBodies,
   responseRewrites,
   defaultBackend,
   passthrough,

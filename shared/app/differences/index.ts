@@ -5,6 +5,7 @@ import { append } from "../../base/multimap.ts";
 import { TARGET_DIFFERENCES } from "../../sources/ingress/targets.ts";
 import { ANNOTATION_VALUES } from "./annotation-values.ts";
 import { BACKEND_DIFFERENCES } from "./backends.ts";
+import { BODIES } from "./bodies.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
 import { MESSAGE_DIFFERENCES } from "./messages.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
@@ -32,6 +33,7 @@ export const DIFFERENCES: readonly Difference[] = [
   ...BACKEND_DIFFERENCES,
   ...ANNOTATION_VALUES,
   ...MESSAGE_DIFFERENCES,
+  ...BODIES,
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),

@@ -28,6 +28,7 @@ import { headers } from "./headers/render.ts";
 import { healthChecks } from "./health-checks.ts";
 import { hostTls } from "./host-tls.ts";
 import { httpsRedirect } from "./https-redirect.ts";
+import { largeBodies } from "./large-bodies/render.ts";
 import { messages } from "./messages/render.ts";
 import { meter } from "./meter/render.ts";
 import { mirror } from "./mirror/render.ts";
@@ -119,6 +120,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   observability,
   compression,
   websockets,
+  largeBodies,
   relay,
   externalAuth,
   mirror,

@@ -84,6 +84,8 @@ export interface GlobalPolicy {
   tcpServices?: { idleTimeout?: Milliseconds; retries?: number };
   unlogged?: Unlogged;
   logsAuthentication?: boolean;
+  /** The longest pause in a request's body. */
+  bodyTimeout?: Milliseconds;
   httpsRedirectStatus?: number;
   compression?: { types: string[]; minimumSize?: number };
   /** The admin's blocks: one around all others, one that joins each host's, and one that joins each route's. */

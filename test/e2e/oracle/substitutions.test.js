@@ -97,6 +97,11 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect((await Promise.all(streams)).map(sha)).toEqual(Array(8).fill(sha(expected)));
   });
 
+  test("the answer to a large upload without a length is changed too", async () => {
+    const body = [JSON.stringify({ ...page, padding: "x".repeat(300_000) })];
+    expect((await expectAlike(lab, "theme.test/a", { body })).text).toBe(changed);
+  });
+
   test("the client has the start of a body while the pod is still writing", async () => {
     const [answer] = await once(
       get({ host: lab.proxy.address, path: "/held", headers: { host: "all.test" } }),

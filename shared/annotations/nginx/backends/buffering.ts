@@ -17,7 +17,7 @@ export const buffering = defineFeature({
       "With `on`, a pod is contacted once the body has arrived or fills a buffer; `off` streams it.",
       {
         isSame: (isOn) => !isOn,
-        differs: "Only a body of declared length is held, and only its first tune.bufsize bytes.",
+        differs: "Of a body that declares its length, only the first tune.bufsize bytes are held.",
       },
     ),
     headerSize: inheritedKey(
@@ -29,8 +29,8 @@ export const buffering = defineFeature({
     responses: bufferTuning("proxy-buffering", "HAProxy always streams responses.", "off"),
     count: bufferTuning("proxy-buffers-number", "HAProxy gives each response one buffer."),
     busy: bufferTuning("proxy-busy-buffers-size", "HAProxy gives each response one buffer."),
-    tempFile: bufferTuning("proxy-max-temp-file-size", "HAProxy writes no temporary files.", "0"),
-    body: bufferTuning("client-body-buffer-size", "HAProxy holds one buffer of a body, and never spools it to disk."),
+    tempFile: bufferTuning("proxy-max-temp-file-size", "HAProxy writes no response to a file.", "0"),
+    body: bufferTuning("client-body-buffer-size", "HAProxy keeps one buffer of a body in memory."),
   },
   sets: { requests: "requestBuffering", headerSize: ["responseHeaderRoom", "responseHeaderLimit"] },
   translate({ requests, headerSize }, context) {

@@ -17,7 +17,9 @@ function pageOf(target: string, scope: Scope): ErrorPage["page"] {
   const has = (wanted: RegExp): boolean => allOf(location?.block ?? []).some(({ name }) => wanted.test(name));
   if (has(/_pass$/) && (isNamed || has(/^internal$/))) scope.differs("proxiedPage");
   if (isNamed) return { name: target };
-  return target.startsWith("/") ? { path: scope.text(target) } : { url: scope.text(target) };
+  if (!target.startsWith("/")) return { url: scope.text(target) };
+  if (!has(/^return$/)) scope.differs("pathPage");
+  return { path: scope.text(target) };
 }
 
 export const bodyDirectives: Translators = {

@@ -42,6 +42,11 @@ export const SNIPPET_DIFFERENCES = {
     summary:
       "A named one takes the requests of a `return` alone, and an internal one takes none. Other errors get a plain page.",
   },
+  pathPage: {
+    topic: "`error_page` to a path",
+    summary:
+      "The page is fetched under its own route's guards, and must fit in `tune.bufsize`. Otherwise a plain one stands in.",
+  },
   foreignLocation: {
     topic: "A named location that the Ingress does not have",
     summary:

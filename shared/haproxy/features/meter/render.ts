@@ -21,6 +21,8 @@ import {
 
 const VARIABLES_MAP = "backend-variables.map";
 const SERVER_HEADER = "x-hawser-server";
+/** On each answer that a pod gave. */
+const ANSWER_HEADER = "x-hawser-answer";
 
 /** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
 const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
@@ -38,9 +40,11 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
 }
 
 function sections({ runtime, point }: ConfigContext): Code {
-  const [socket, spoolSocket] = [ownSocket(runtime, "meter"), ownSocket(runtime, "spool")];
+  const [socket, spoolSocket, rewriterSocket] = (["meter", "spool", "rewriter"] as const).map((name) =>
+    ownSocket(runtime, name),
+  );
   const shared = variablesIn([
-    cfg`var(txn.backend_name) var(txn.flags)`,
+    cfg`var(txn.backend_name) var(txn.flags) var(txn.substitutions)`,
     SPOOL_VARIABLES,
     ...point("backend-defaults-"),
   ]);
@@ -51,6 +55,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-request lua.unpack_variables`;
   // After a second pass, the name has come back with the response.
   const departure = cfg`
+    http-response set-header ${ANSWER_HEADER} 1 if !{ var(txn.packed) -m found } || { var(txn.metered_answer) -m found }
     http-after-response set-header ${SERVER_HEADER} %[srv_name] unless { var(txn.packed) -m found }
     http-after-response set-header ${SERVER_HEADER} %[var(txn.metered_server)] if { var(txn.packed) -m found }
     ${USE_BACKEND}`;
@@ -72,8 +77,12 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
+    http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
+    http-response del-header ${ANSWER_HEADER}
+    use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
     server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
+    server rewriter ${rewriterSocket} weight 0 proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
     server spool ${spoolSocket} weight 0 max-reuse 0 send-proxy-v2 ${words(...fields)}
 
     frontend metered from hawser
@@ -83,8 +92,16 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${!spoolsInOneHop(runtime) && passAgain()}
     ${departure}
 
+    frontend rewritten from hawser
+    bind ${rewriterSocket} mode 600 proto h2 accept-proxy
+    filter lua.substituter
+    ${arrival}
+    ${shortRecords(runtime)}
+    ${departure}
+
     frontend spooled from hawser
     bind ${spoolSocket} mode 600 accept-proxy
+    filter lua.substituter
     filter lua.meter
     ${arrival}
     ${afterSpool()}

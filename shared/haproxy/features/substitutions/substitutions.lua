@@ -77,14 +77,17 @@ local function is_wanted(txn, types)
 end
 
 function Substituter:http_headers(txn, message)
-  if not message:is_resp() then return filter.CONTINUE end
-  local next_field = unpack_fields(txn:get_var("txn.substitutions"))
+  local packed = message:is_resp() and txn:get_var("txn.substitutions")
+  if not packed then return filter.CONTINUE end
+  local next_field = unpack_fields(packed)
   local id, options, types = next_field(), next_field(), next_field()
   if not is_wanted(txn, types) then return filter.CONTINUE end
   self.list = expanded(hawser.lookup("substitutions|" .. id), next_field)
   self.replaces_all = options:find("all")
   local tag = options:find("dated") and txn.sf:res_fhdr("etag") or ""
   message:del_header("content-length")
+  -- Only a spooled request comes over HTTP/1, where a body without a length needs chunks.
+  if txn:get_var("txn.reframes") then message:set_body_len("chunked") end
   message:del_header("etag")
   if tag ~= "" then message:add_header("etag", (tag:gsub('^"', 'W/"'))) end
   if not options:find("dated") then message:del_header("last-modified") end
