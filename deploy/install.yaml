@@ -615,6 +615,7 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - { name: state, mountPath: /var/lib/hawser }
+            - { name: spool, mountPath: /var/lib/hawser/spool }
             - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
       volumes:
         # In memory, as it holds private keys.

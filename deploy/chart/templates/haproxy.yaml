@@ -143,6 +143,7 @@ spec:
           securityContext: {{- toYaml .Values.containerSecurityContext | nindent 12 }}
           volumeMounts:
             - { name: state, mountPath: /var/lib/hawser }
+            - { name: spool, mountPath: /var/lib/hawser/spool }
             - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
         {{- with $haproxy.extraContainers }}{{ toYaml . | nindent 8 }}{{ end }}
       volumes:

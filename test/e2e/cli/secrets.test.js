@@ -23,7 +23,7 @@ const secretWith = (value) => `apiVersion: v1\nkind: Secret\nmetadata: {name: db
 const header = `proxy_set_header X-Api-Key ${SECRET};`;
 const tenants = [
   nginxIngress("idle", { nginx: { "configuration-snippet": `${header}\nproxy_buffering off;` } }),
-  nginxIngress("broken", { nginx: { "server-snippet": `${header}\nsub_filter a b;` } }),
+  nginxIngress("broken", { nginx: { "server-snippet": `${header}\nsubs_filter a b;` } }),
   nginxIngress("auth", { nginx: { "auth-url": "http://web.default.svc/", "auth-snippet": `${header}\nroot /;` } }),
   nginxIngress("stream", { nginx: { "stream-snippet": `set $key ${SECRET};` } }),
   nginxIngress("url", { nginx: { "auth-url": `ftp://user:${SECRET}@sso.test/` } }),
@@ -42,7 +42,13 @@ test("an unquoted secret key of a ConfigMap", () => {
 
 test.each(["text", "json", "sarif", "github"])("check as %s", (format) => {
   const output = printed(["check", "--format", format], [controllerMap({}, keys), ...tenants]);
-  expectSilence(output, "ssl-session-ticket-key", "line 2: proxy_buffering", "line 2: sub_filter", "root on line 2");
+  expectSilence(
+    output,
+    "ssl-session-ticket-key",
+    "line 2: proxy_buffering",
+    "line 2: subs_filter",
+    "root is for files",
+  );
 });
 
 const nginxMap = configMap("ingress-nginx-controller", { ...keys, "worker-processes": "4321" });
@@ -53,7 +59,9 @@ test.each(["text", "json", "markdown", "html"])("migrate as %s", (format) => {
 });
 
 test.each(["--print-values", "--print-settings"])("migrate %s", (flag) => {
-  expectSilence(printed(["migrate", flag], nginxMap), "ssl-session-ticket-key");
+  // What is printed must work, so it would hold the snippet whole.
+  const { "http-snippet": _, ...data } = nginxMap.data;
+  expectSilence(printed(["migrate", flag], { ...nginxMap, data }), "ssl-session-ticket-key");
 });
 
 test("render, with a ticket key that is in use", () => {

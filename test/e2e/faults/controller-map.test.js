@@ -65,7 +65,8 @@ describe("ingress-nginx's keys", () => {
     [{ "enable-modsecurity": "sure" }, [503, 503, 503, 503, 404]],
     [{ "block-cidrs": "198.19.8.0/99" }, ALL_CLOSED],
     [{ ...FORWARDED, "proxy-real-ip-cidr": "lb" }, ALL_CLOSED],
-    [{ "server-snippet": `allow ${OFFICE};\ndeny all;` }, ALL_CLOSED],
+    [{ "server-snippet": `allow ${OFFICE};\ndeny all;` }, [403, 403, 403, 403, 403]],
+    [{ "server-snippet": "allow 198.19.7.0/99;\ndeny all;" }, ALL_CLOSED],
     [{ "server-snippet": "# deny all;\nadd_header X-Frame-Options deny;" }, OPEN],
   ])("%j gives %j", async (keys, wanted) => {
     await lab.proxy.apply(map(keys));

@@ -85,7 +85,7 @@ function ownedBy(model, entries) {
     if (map === "cluster-addresses.map") return value.split(",").includes(TENANT);
     if (map === "alias-regex.map") return groups.has(value);
     if (/^tcp-2\d{4}$/.test(key)) return value.includes(TENANT);
-    return /^(\d+\||lb[_:-])?tenant[_:]/.test(key) || groups.has(key.split(/[/|]/)[0]);
+    return /^(\d+\||any\||lb[_:-])?tenant[_:]/.test(key) || groups.has(key.split(/[/|]/)[0]);
   });
 }
 

@@ -75,7 +75,7 @@ describe.each(HAPROXIES)("another namespace's Service, on $name", ({ haproxy }) 
       expect([500, 503], id).toContain(await lab.proxy.status(`post-${id}.test`));
       expect([id, await lab.proxy.status(`mirror-${id}.test`)]).toEqual([id, 200]);
     }
-    expect((await lab.proxy.request("pages.test", { headers: { "x-status": 404 } })).echo.app).toBe("web");
+    expect((await lab.proxy.request("pages.test", { headers: { "x-status": 404 } })).text).toContain("Error 404");
     expect(await lab.proxy.status("fallback.test")).toBe(503);
     // The short name and the two outside ones are refused only once DNS has answered.
     await expect.poll(() => incidents(lab.proxy, "mirror", "unreachable")).toBe(3);

@@ -4,10 +4,9 @@ local hawser = require("hawser")
 local text = require("text")
 
 -- Those to which nginx adds a character set.
-local TEXT_TYPES = {}
-for name in ("text/html text/xml text/plain text/vnd.wap.wml application/javascript application/rss+xml"):gmatch("%S+") do
-  TEXT_TYPES[name] = true
-end
+local TEXT_TYPES = {
+  "text/html", "text/xml", "text/plain", "text/vnd.wap.wml", "application/javascript", "application/rss+xml",
+}
 
 -- The headers of the request ("req") or of the response ("res") that is passing through HAProxy.
 local function passing(txn, side)
@@ -79,7 +78,7 @@ local function name_charset(txn, message)
   local run = hawser.state(txn).run
   local charset = run and blocks.innermost(run, "charset") or ""
   local _, content_type = next(charset ~= "" and message.all()["content-type"] or {})
-  if content_type and TEXT_TYPES[content_type:lower()] then
+  if content_type and hawser.contains(TEXT_TYPES, content_type:lower()) then
     message.set("content-type", content_type .. "; charset=" .. charset)
   end
 end

@@ -56,7 +56,8 @@ local parsed = hawser.cached(4096, function(address) return core.parse_addr(addr
 
 -- False for text that is no address.
 function text.parse_address(address)
-  return address:find("^[%x:.]+$") and address:find("[:.]") and parsed((address:gsub("^::ffff:([%d.]+)$", "%1"))) or false
+  if not (address:find("^[%x:.]+$") and address:find("[:.]")) then return false end
+  return parsed((address:gsub("^::ffff:([%d.]+)$", "%1")))
 end
 
 function text.is_within(address, network)
@@ -105,13 +106,17 @@ end
 
 local function response_cookie(txn, name)
   local lines = {}
-  for position = 1, txn.f:res_fhdr_cnt("set-cookie") or 0 do lines[position] = txn.sf:res_fhdr("set-cookie", position) end
+  for position = 1, txn.f:res_fhdr_cnt("set-cookie") or 0 do
+    lines[position] = txn.sf:res_fhdr("set-cookie", position)
+  end
   return text.set_cookie(lines, name)
 end
 
 local function auth_cookie(txn)
   local lines = {}
-  while txn:get_var("txn.auth_cookie_" .. #lines + 1) do lines[#lines + 1] = txn:get_var("txn.auth_cookie_" .. #lines + 1) end
+  while txn:get_var("txn.auth_cookie_" .. #lines + 1) do
+    lines[#lines + 1] = txn:get_var("txn.auth_cookie_" .. #lines + 1)
+  end
   return table.concat(lines, ", ")
 end
 

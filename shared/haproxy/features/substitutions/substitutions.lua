@@ -51,7 +51,9 @@ local function expanded(list, next_field)
   each_variable(list, function(part) values[key_of(part)] = values[key_of(part)] or next_field() end)
   local function expand(parts)
     local pieces = {}
-    for position, part in ipairs(parts) do pieces[position] = type(part) == "string" and part or values[key_of(part)] end
+    for position, part in ipairs(parts) do
+      pieces[position] = type(part) == "string" and part or values[key_of(part)]
+    end
     return table.concat(pieces)
   end
   for _, entry in ipairs(list) do
@@ -127,7 +129,7 @@ function Substituter:substitute(data, is_last)
 end
 
 -- Puts as much of `pending` as there is room for, and then `rest`, in place of the `length` bytes at `offset`.
--- It only appends, since HAProxy 3.0 cannot grow a block safely, and never empties the buffer, which would lose its end.
+-- It only appends, since HAProxy 3.0 cannot grow a block safely. An empty buffer would lose the message's end.
 function Substituter:put(message, offset, length, rest)
   message:remove(offset + 1, length - 1)
   local count = #self.pending

@@ -2,7 +2,6 @@
 local blocks = require("blocks")
 local hawser = require("hawser")
 local subrequest = require("subrequest")
-local text = require("text")
 local urls = require("urls")
 
 local pages = {}
