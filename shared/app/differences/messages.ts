@@ -1,7 +1,7 @@
 import type { FindingCode } from "../../base/finding-codes.ts";
 import type { Difference } from "./difference.ts";
 
-/* They depend on what clients and pods send, so no manifest shows them. test/e2e/oracle/wire.test.js has each. */
+/* They depend on what clients and pods send, so no manifest shows them. test/e2e/oracle compares them. */
 
 function onEveryRoute(topic: string, summary: string, code: FindingCode = "BehaviourDiffers"): Difference {
   return { code, topic, summary, original: "ingress-nginx", affectsAll: true };
@@ -38,6 +38,11 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
   onEveryRoute(
     "Limits on headers",
     "One limit holds for a request's URL and up to 1,000 headers together, and gives 414 or 431 where nginx gives 400. Far past it, an HTTP/2 stream is reset and HAProxy 3.0 answers 400. Response headers may pass 4k. Before HAProxy 3.4, any FastCGI backend caps all headers at 48k.",
+  ),
+  onEveryRoute(
+    "Slow headers",
+    "A client has 10 s to send a request's headers, and not 60 s. The setting is timeouts.httpRequest.",
+    "SaferDefault",
   ),
   onEveryRoute(
     "Unusual messages",

@@ -30,6 +30,7 @@ export const SCENARIOS = [
   { name: "regex-rewrite", nginx: { "rewrite-target": "/v1/$1" }, changes: { paths: ["/(.*)"] } },
   { name: "allowlist-and-rate", nginx: { "allowlist-source-range": "198.18.0.0/15", "limit-rps": "1000000" } },
   { name: "header-snippet", nginx: { "configuration-snippet": 'more_set_headers "X-Id: $req_id";' } },
+  { name: "sub-filter", nginx: { "configuration-snippet": "sub_filter_types *; sub_filter o 0;" } },
   {
     name: "admin-rule",
     settings: { templateSnippets: { "frontend-filters-900-mark": { template: "http-request set-header X-Mark 1" } } },

@@ -1,10 +1,11 @@
 -- Finds the client's address as `ForwardedAddress` in shared/routing/policy/guards.ts says.
+local addresses = require("addresses")
 local hawser = require("hawser")
 local text = require("text")
 
 local function is_trusted(wanted, address)
   for _, network in ipairs(wanted.trusted or {}) do
-    if text.is_within(address, network) then return true end
+    if addresses.is_within(address, network) then return true end
   end
 end
 
@@ -18,7 +19,7 @@ hawser.request_action("read_forwarded_address", function(txn)
   for entry in text.read(txn, "header", wanted.header):gmatch("[^, ]+") do entries[#entries + 1] = entry end
   for position = #entries, 1, -1 do
     local address = without_port(entries[position])
-    if not text.parse_address(address) then return end
+    if not addresses.parse(address) then return end
     txn:set_var("txn.claimed_address", address)
     if not (wanted.skipsTrusted and is_trusted(wanted, address)) then return end
   end

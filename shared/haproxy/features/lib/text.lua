@@ -1,4 +1,5 @@
 -- Expands text with variables: the `Text` of shared/routing/text.ts.
+local addresses = require("addresses")
 local certificate = require("certificate")
 local hawser = require("hawser")
 
@@ -52,24 +53,11 @@ local function capture(txn, number)
   return captures and captures[tonumber(number) + 1]
 end
 
-local parsed = hawser.cached(4096, function(address) return core.parse_addr(address) or false end)
-
--- False for text that is no address.
-function text.parse_address(address)
-  if not (address:find("^[%x:.]+$") and address:find("[:.]")) then return false end
-  return parsed((address:gsub("^::ffff:([%d.]+)$", "%1")))
-end
-
-function text.is_within(address, network)
-  local own = text.parse_address(address)
-  return own and core.match_addr(own, parsed(network.address .. "/" .. network.prefix))
-end
-
 -- The value of a `DerivedVariable` of shared/routing/program.ts.
 local function derive(txn, definition)
   local subject, state = text.expand(txn, definition.subject), hawser.state(txn)
   for _, entry in ipairs(definition.networks or {}) do
-    if text.is_within(subject, entry.network) then return text.expand(txn, entry.value) end
+    if addresses.is_within(subject, entry.network) then return text.expand(txn, entry.value) end
   end
   local exact = definition.exact and definition.exact[subject:lower()]
   for _, entry in ipairs(not exact and subject ~= "" and definition.patterns or {}) do

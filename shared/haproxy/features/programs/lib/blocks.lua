@@ -1,4 +1,5 @@
 -- Runs one `Block` of shared/routing/program.ts. A `run` collects the `blocks` that were entered, and any `answer`.
+local addresses = require("addresses")
 local hawser = require("hawser")
 local text = require("text")
 local urls = require("urls")
@@ -105,7 +106,7 @@ function blocks.access(txn, run)
     local block = run.blocks[position]
     local client = #block.access > 0 and txn.sf:src()
     for _, rule in ipairs(block.access) do
-      if not rule.network or text.is_within(client, rule.network) then return rule.allows, block end
+      if not rule.network or addresses.is_within(client, rule.network) then return rule.allows, block end
     end
     if client then return nil end
   end
