@@ -12,6 +12,7 @@ import { parseKey } from "../annotations/custom/scope.ts";
 import { faultIn } from "../annotations/parsers.ts";
 import { matchesAny } from "../base/globs.ts";
 import { overlaps } from "../routing/fields.ts";
+import { type Block, blocksOf } from "../routing/program.ts";
 import type { TracedPolicy } from "../routing/setters.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 import type { SettingsProblem } from "../settings/read.ts";
@@ -56,14 +57,22 @@ export function setsAny(annotation: string, fields: readonly string[]): boolean 
   return fieldsOf(annotation).some((own) => fields.some((field) => overlaps(field, own)));
 }
 
-/** What a snippet or a list of pairs sets, or does the work of. Such a key declares no fields. */
-function innerFields({ annotation, translation }: Ask): string[] {
+/** What a snippet or a list of pairs sets. Such a key declares no fields. */
+function fieldsSetBy({ annotation, translation }: Ask): string[] {
   if (fieldsOf(annotation).length > 0) return [];
-  const { policy, setBy } = translation();
-  return setBy.flatMap(({ key, field }) => {
-    const program = field === "program" ? policy.program : field === "host.program" && policy.host?.program;
-    return key === annotation ? [field, ...(program ? fieldsDoneBy(program) : [])] : [];
+  return translation().setBy.flatMap(({ key, field }) => (key === annotation ? field : []));
+}
+
+function programsFrom(ask: Ask): Block[] {
+  return fieldsSetBy(ask).flatMap((field) => {
+    const { program, host } = ask.translation().policy;
+    return (field === "program" ? program : field === "host.program" && host?.program) || [];
   });
+}
+
+/** What it sets, or does the work of. */
+function innerFields(ask: Ask): string[] {
+  return [...fieldsSetBy(ask), ...programsFrom(ask).flatMap(fieldsDoneBy)];
 }
 
 /**
@@ -80,6 +89,18 @@ function equivalentAmong(others: readonly string[], annotation: string, ask?: As
   return others.find((one) => setsAny(one, dialectOf(one) === dialect ? inner : [...inner, ...fieldsOf(annotation)]));
 }
 
+/** A location that passes requests on itself takes them past the route's own snippet, rewrite and protocol. */
+function passedOver(pinned: readonly string[], ask: Ask): string | undefined {
+  if (
+    pinned.length === 0 ||
+    !programsFrom(ask)
+      .flatMap(blocksOf)
+      .some(({ passesOn }) => passesOn)
+  )
+    return undefined;
+  return pinned.find((one) => one.endsWith("/configuration-snippet") || setsAny(one, ["protocol", "rewrite.target"]));
+}
+
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
 /** The denied annotation whose work this one would do. */
@@ -88,7 +109,8 @@ export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: 
   const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);
   const others = ownDialectOnly ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
-  return equivalentAmong(others, ask.annotation, ask);
+  const pinned = others.filter((one) => Object.hasOwn(policy.defaults, one));
+  return equivalentAmong(others, ask.annotation, ask) ?? passedOver(pinned, ask);
 }
 
 /** The defaults that an object with these annotations lacks. The first policy that has one decides. */

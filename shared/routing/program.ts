@@ -2,6 +2,7 @@ import type { Cidr } from "../base/addresses.ts";
 import type { NamespacedName } from "../base/objects.ts";
 import type { Bytes } from "../base/quantities.ts";
 import type { Protocol } from "./policy/backends.ts";
+import type { ForwardedAddress } from "./policy/guards.ts";
 import type { Text } from "./text.ts";
 
 /** A change to the headers of a request or a response. shared/haproxy/features/headers/headers.lua carries it out. */
@@ -75,6 +76,11 @@ export interface Substitution {
 
 /** Of the blocks that a request enters, the innermost that has one of these decides it. */
 interface Inherited {
+  /**
+   * Whether the `ExternalAuth` of this `blockId` is asked. A `required` one is asked whatever other check has passed,
+   * and a route that has another gives 503.
+   */
+  auth?: { id: string; mode: "off" | "on" | "required" };
   contentType?: string;
   /** Added to the Content-Type of text that names none. */
   charset?: string;
@@ -110,10 +116,16 @@ export interface Block extends Inherited {
   /** Runs for a request that the steps and the access rules have let pass. */
   lastStep?: Step;
   /** The block passes the request on itself, so nothing else of the route's rewrites it. It may make this last change. */
-  passesOn?: { rewrite?: Rewrite };
+  passesOn?: { rewrite?: Rewrite; sendsOriginalUrl?: boolean };
   /** The name of one of the `alternates`. Any other gives 503. */
   backend?: Text;
   alternates?: Alternate[];
+  /** For a host's block: where it finds the client's address, also on routes that do not believe that header. */
+  forwardedAddress?: ForwardedAddress;
+  /** The same on every block within it, once a route is known to go by another address. */
+  address?: ForwardedAddress;
+  /** The access rules go by the route's address even so. */
+  sharesAccess?: boolean;
 }
 
 export type Place = { block: Block } & (
@@ -200,8 +212,9 @@ export function canRefuse(block: Block): boolean {
 
 /** The block without what would change a request, for finding out only whether it refuses one. */
 export function refusalsOf(whole: Block): Block {
-  return mapBlocks(whole, ({ steps, access, places, isInternal, lastStep }) => ({
+  return mapBlocks(whole, ({ steps, access, places, isInternal, lastStep, forwardedAddress }) => ({
     ...emptyBlock(),
+    forwardedAddress,
     steps: steps.filter(({ action }) => action !== "rewrite" && action !== "assignQuery"),
     access,
     places,

@@ -6,7 +6,7 @@ const ANNOTATIONS = [
   ...["configuration-snippet", "server-snippet", "rewrite-target", "use-regex", "upstream-vhost", "upstream-hash-by"],
   ...["auth-url", "auth-signin", "auth-response-headers", "auth-snippet", "whitelist-source-range", "ssl-redirect"],
   ...["force-ssl-redirect", "proxy-body-size", "proxy-buffer-size", "proxy-request-buffering", "permanent-redirect"],
-  ...["app-root", "x-forwarded-prefix"],
+  ...["app-root", "x-forwarded-prefix", "satisfy"],
 ];
 
 /** The keys of the controller ConfigMap, with their defaults. */
@@ -142,6 +142,7 @@ function location({ route, matcher }, id, { keys, hasTls }) {
   const { beside, inside } = authentication(route, id);
   const buffer = own["proxy-buffer-size"] ?? keys["proxy-buffer-size"];
   const allowed = own["whitelist-source-range"]?.split(",").map((range) => `allow ${range};`);
+  if (own.satisfy) allowed?.unshift(`satisfy ${own.satisfy};`);
   const redirects = own["force-ssl-redirect"] === "true" || (hasTls && own["ssl-redirect"] !== "false");
   const prefix = own["x-forwarded-prefix"] ? `proxy_set_header X-Forwarded-Prefix ${own["x-forwarded-prefix"]};` : "";
   return `${beside}
@@ -178,7 +179,8 @@ function server(host, routes, { address, keys }) {
   return `
     server {
       server_name ${host}; listen ${address}:80 ${isDefault}; listen ${address}:443 ssl ${isDefault}; http2 on;
-      set $proxy_upstream_name "-";
+      # A subrequest runs this again, by when ingress-nginx has chosen the upstream.
+      if ($proxy_upstream_name = "") { set $proxy_upstream_name "-"; }
       ${resolved(first("server-snippet"))}
       ${first("app-root") ? `if ($uri = /) { return 302 $scheme://$http_host${first("app-root")}; }` : ""}
       ${matchers.map((one, id) => location(one, id, { keys, hasTls })).join("")}

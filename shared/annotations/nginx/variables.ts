@@ -104,8 +104,8 @@ function unknownVariable(name: string): InvalidValue {
   }
   const meant = nearest(name, VARIABLES.keys());
   // What follows a $ in a password is no name, and must not be printed.
-  const shown = meant || /^[a-z_]+\d?[a-z_]*$/.test(name) ? `$${name}` : "the text after a $";
-  const remedy = "Give it a value with set in a snippet, or ask the admin for a map in http-snippet.";
+  const shown = meant || /^[a-z_]+(\d[a-z_]*)?$/.test(name) ? `$${name}` : "the text after a $";
+  const remedy = "Give it a value with set in a snippet of this Ingress, or ask the admin for a map in http-snippet.";
   return new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : remedy);
 }
 

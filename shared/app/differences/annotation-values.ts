@@ -139,7 +139,6 @@ export const ANNOTATION_VALUES: Difference[] = [
     ({ host }) => host?.clientCertificate,
     "A Secret without ca.crt closes the host, where ingress-nginx then checks nobody.",
   ),
-  cautionOf("CORS preflights", ({ cors }) => cors, "The empty answer to a preflight has no Content-Type."),
   cautionOf(
     "CORS with listed origins",
     ({ cors }) => cors && !cors.origins.includes("*"),

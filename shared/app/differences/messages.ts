@@ -23,6 +23,7 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
     "A handshake without a well-formed Sec-WebSocket-Key gets 400, and an answer without the matching Sec-WebSocket-Accept 502. The setting is http.webSockets, from HAProxy 3.2.",
     "SaferDefault",
   ),
+  onEveryRoute("CORS preflights", "The empty answer that hawser gives to a preflight has no Content-Type."),
   onEveryRoute(
     "Lower-case header names",
     "Pods and clients get header names in lower case. List those that must keep a spelling in the setting http.headerCase.",

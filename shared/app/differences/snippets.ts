@@ -2,7 +2,7 @@
 
 import { nginx } from "../../annotations/nginx/dialect.ts";
 import { SNIPPET_DIFFERENCES } from "../../annotations/nginx/snippets/differences.ts";
-import { canRefuse } from "../../routing/program.ts";
+import { blocksOf, canRefuse } from "../../routing/program.ts";
 import { type Difference, each, type Moved } from "./difference.ts";
 
 const SERVER_SNIPPET = `${nginx.prefix}server-snippet`;
@@ -13,16 +13,34 @@ function hasNeighbours({ cluster, view }: Moved): boolean {
 
 function optionsOfServer(one: Moved): string | undefined {
   const fields = one.view.setBy.flatMap(({ key, field }) => (key === SERVER_SNIPPET ? field : []));
-  const own = fields.filter((field) => !/^(host\.|externalAuth$)/.test(field));
-  return own.length > 0 && hasNeighbours(one)
-    ? `Its server-snippet sets ${own.join(", ")} for its own paths alone. Repeat those directives on the host's other Ingresses.`
+  return fields.some((field) => !/^(host\.|externalAuth$)/.test(field)) && hasNeighbours(one)
+    ? "The options in its server-snippet, such as real_ip_header or limit_req_status, hold for its own paths alone. Repeat them on the host's other Ingresses."
+    : undefined;
+}
+
+function hostProgramsOf({ cluster, view }: Moved) {
+  return view.hosts.flatMap((name) => cluster.ingresses.hosts.get(name)?.policy.program ?? []);
+}
+
+function addressOfServer(one: Moved): string | undefined {
+  return !one.view.policy.forwardedAddress && hostProgramsOf(one).some(({ forwardedAddress }) => forwardedAddress)
+    ? "The real_ip_header in the host's server-snippet does not name the client for this Ingress's annotations, logs or pods. Repeat it here."
+    : undefined;
+}
+
+function otherAuth(one: Moved): string | undefined {
+  const own = one.view.policy.externalAuth;
+  const programs = [...hostProgramsOf(one), ...Object.values(one.cluster.global.programs ?? {})];
+  const blocks = programs.flatMap((program) => (program ? blocksOf(program) : []));
+  return own && blocks.some(({ auth }) => auth?.mode === "required" && auth.id !== own.blockId)
+    ? "A location of its host has an auth_request, and this Ingress another service. Where both apply, requests get 503."
     : undefined;
 }
 
 function refusalsOfAdmin({ cluster, view: { policy } }: Moved): string | undefined {
   const refuses = Object.values(cluster.global.programs ?? {}).some((block) => block && canRefuse(block));
   return refuses && (policy.program || policy.host?.program)
-    ? "What the controller ConfigMap's snippets refuse stays refused, whatever this Ingress's snippets allow or set."
+    ? "What the controller ConfigMap's snippets refuse with deny or an error status stays refused, whatever this Ingress's snippets allow or set."
     : undefined;
 }
 
@@ -35,15 +53,22 @@ export const OF_SNIPPETS: readonly Difference[] = [
     original: "ingress-nginx",
     topic: "Options in a `server-snippet`",
     summary:
-      "A directive such as `real_ip_header` or `limit_req_status` holds for its own Ingress, and not for the host's others.",
-    affects: each(optionsOfServer),
+      "A directive such as `real_ip_header` or `limit_req_status` holds for its own Ingress, and not for the host's others. The snippet's own rules believe the header on every path.",
+    affects: each((one) => optionsOfServer(one) ?? addressOfServer(one)),
+  },
+  {
+    code: "SharedHost",
+    original: "ingress-nginx",
+    topic: "A `location` with `auth_request` over a path with another service",
+    summary: "A request is put to one service, so those that both cover get 503.",
+    affects: each(otherAuth),
   },
   {
     code: "SaferDefault",
     original: "ingress-nginx",
     topic: "Refusals in the ConfigMap's snippets",
     summary:
-      "No Ingress's snippet lifts them. An Ingress's allowlist still replaces an `allow` and `deny` outside locations.",
+      "No Ingress's snippet lifts a `deny` or an error status there. An Ingress's allowlist still replaces an `allow` and `deny` outside locations.",
     affects: each(refusalsOfAdmin),
   },
 ];

@@ -25,6 +25,8 @@ export interface ForwardedAddress {
   trusted?: Cidr[];
   /** Trusted addresses in the header are passed over too. */
   skipsTrusted?: boolean;
+  /** It does not hold for the host's blocks. */
+  isOfRoute?: boolean;
 }
 
 export interface PasswordCheck {

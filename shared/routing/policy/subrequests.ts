@@ -36,6 +36,10 @@ export interface ExternalAuth {
   /** A ConfigMap of further request headers. */
   requestHeaderMap?: TextMap;
   shortcuts: AuthShortcut[];
+  /** The name by which a snippet's blocks turn it on and off. */
+  blockId?: string;
+  /** It is asked only where a block turns it on. */
+  isForBlocks?: boolean;
   /** Copied from the answer to the request for the backend. */
   identityHeaders: string[];
   cookiesOnErrors: boolean;

@@ -160,7 +160,7 @@ const CASES = {
   gate: {
     location: "auth_request /gate; auth_request_set $user $upstream_http_x_user; proxy_set_header X-User $user;",
     server: `location = /gate { internal; proxy_pass ${SSO}/check; proxy_pass_request_body off;
-      proxy_set_header Content-Length ""; set $proxy_upstream_name default-web-80; }`,
+      proxy_set_header Content-Length ""; }`,
     requests: [
       [401, "/"],
       [404, "/gate"],

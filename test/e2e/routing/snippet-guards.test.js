@@ -115,7 +115,17 @@ describe("under the admin's guards", () => {
     defaults: { [allowlist]: "10.0.0.0/8" },
     denyAnnotations: [allowlist],
   };
-  const settings = { policies: [pinned], security: { sharedHosts: [{ hosts: ["shared.test"] }] } };
+  const pin = (name, key, value) => ({
+    name,
+    namespaces: [name],
+    defaults: { [NGINX + key]: value },
+    denyAnnotations: [NGINX + key],
+  });
+  const others = [
+    pin("tls", "backend-protocol", "HTTPS"),
+    pin("login", "configuration-snippet", "return 302 https://login.test/;"),
+  ];
+  const settings = { policies: [pinned, ...others], security: { sharedHosts: [{ hosts: ["shared.test"] }] } };
   const lab = useProxy({ objects: [controllerMap(settings, { "block-cidrs": "198.19.9.0/24" })] });
 
   test("real_ip_header lifts neither block-cidrs nor a pinned allowlist", async () => {
@@ -129,6 +139,15 @@ describe("under the admin's guards", () => {
     expect(await lab.proxy.status("cdn.test", claiming("198.19.9.1"))).toBe(403);
     expect(await lab.proxy.status("pinned.test", claiming("10.0.0.1"))).toBe(403);
     expect(await lab.proxy.finding("PolicyViolation", "pinned")).toContain("would let requests around");
+  });
+
+  test.each(["tls", "login"])("proxy_pass does not get round what policy %s pins", async (namespace) => {
+    const app = await forThisTest(startApp(namespace));
+    const server = `location ~ . { proxy_pass http://web.${namespace}.svc; }`;
+    await lab.proxy.apply(withSnippets(namespace, { server, namespace }), service("web", app, { namespace }));
+    expect(await lab.proxy.status(`${namespace}.test/`)).not.toBe(200);
+    expect(app.requests).toEqual([]);
+    expect(await lab.proxy.finding("PolicyViolation", namespace)).toContain("does the work of");
   });
 
   test("proxy_pass does not take another namespace's paths on a shared host", async () => {

@@ -97,7 +97,9 @@ function translateAll(texts: AdminTexts): AdminSnippets {
     host: programOf(translations.server),
     route: programOf(translations.location),
   };
-  return { translations, programs, variables, names };
+  // No Ingress's guard may decide by a value that was never worked out.
+  const lost = new Set(Object.values(translations).flatMap((one) => one.lostVariables));
+  return { translations, programs, variables, names: new Set([...names].filter((name) => !lost.has(name))) };
 }
 
 const known = new Recent<AdminSnippets>(4);

@@ -1,16 +1,15 @@
 // auth_request with a location for the subrequest: auth-url, written by hand.
+import { digest } from "../../../base/digest.ts";
 import { InvalidValue, NO_NOTES } from "../../../base/parser.ts";
-import type { AuthShortcut, ExternalAuth, TargetUrl } from "../../../routing/policy.ts";
-import type { Step } from "../../../routing/program.ts";
+import type { ExternalAuth, TargetUrl } from "../../../routing/policy.ts";
 import { readSubrequest } from "../subrequests/auth-snippet.ts";
 import { targetUrl } from "../subrequests/target-url.ts";
+import { withConstants, withoutAssignments } from "./constants.ts";
 import { matcherOf } from "./flow.ts";
-import { withConstants } from "./forwards.ts";
 import { expectArguments, type Scope, type Surroundings, type Translators } from "./scope.ts";
 import type { Directive } from "./syntax.ts";
 
-/** No nginx variable can have this name. It tells the check what the innermost block that has a say decided. */
-const SWITCH = "auth request";
+type Check = Pick<ExternalAuth, "url" | "method" | "requestHeaders" | "shortcuts">;
 
 const asks = ({ name, args }: Directive): boolean => name === "auth_request" && args[0] !== "off";
 
@@ -32,69 +31,59 @@ export function isSubrequestLocation({ args, block = [] }: Directive, { directiv
   );
 }
 
-function checkFor(path: string, scope: Scope): Pick<ExternalAuth, "url" | "method" | "requestHeaders" | "shortcuts"> {
+function checkFor(path: string, scope: Scope): Check {
   const notes = { ...NO_NOTES, defines: scope.defines };
   const location = scope.directives.find(
     (one) => one.name === "location" && matcherOf(one.args)[1] === path && isSubrequestLocation(one, scope),
   );
   const isUrl = ({ name }: Directive): boolean => name === "proxy_pass";
-  const [directives, written] = [location?.block ?? [], location?.block?.find(isUrl)?.args[0]];
+  const directives = withoutAssignments(location?.block ?? []);
+  const written = directives.find(isUrl)?.args[0];
   const read = readSubrequest(
-    directives.filter((one) => !isUrl(one) && !/^(internal|set)$/.test(one.name)),
+    directives.filter((one) => !isUrl(one) && one.name !== "internal"),
     notes,
   );
-  const url: TargetUrl = targetUrl.parse(written ? withConstants(written, scope) : `$scheme://$host${path}`, notes);
+  const address = written ? withConstants(written, scope.directives) : `$scheme://$host${path}`;
+  const url: TargetUrl = targetUrl.parse(address, notes);
   const { method, headers: requestHeaders, shortcuts } = read;
   return { url: url.path.length > 0 ? url : { ...url, path: scope.text(path) }, method, requestHeaders, shortcuts };
 }
 
-/** Only `off` lets a request pass, so a snippet that does not run leaves the check in force. */
-const EXEMPTION: AuthShortcut = {
-  status: 200,
-  when: { subject: [{ value: "local", name: SWITCH }], pattern: "^off", negated: false },
-};
+const knownChecks = new WeakMap<readonly Directive[], ExternalAuth & { blockId: string }>();
 
-export function isLimitedToBlocks({ shortcuts }: ExternalAuth): boolean {
-  return shortcuts.includes(EXEMPTION);
-}
-
-/** Each `auth_request` that stands in a block which clients enter. */
-function inBlocks(around: Surroundings): Directive[] {
-  return around.directives
-    .filter((one) => !(one.name === "location" && isSubrequestLocation(one, around)))
-    .flatMap((one) => one.block?.filter(({ name }) => name === "auth_request") ?? []);
-}
-
-/** Where only blocks ask for authentication, the requests outside them need none. */
-export function initialExemption(around: Surroundings): Step[] {
-  const all = around.directives.filter(asks);
-  const limited = new Set(all.length > 0 ? inBlocks(around) : []);
-  return all.length > 0 && all.every((one) => limited.has(one))
-    ? [{ action: "assign", name: SWITCH, value: ["off"] }]
-    : [];
+/** The one check that these snippets have. */
+function externalAuthOf(path: string, scope: Scope): ExternalAuth & { blockId: string } {
+  const { directives } = scope;
+  const known = knownChecks.get(directives);
+  if (known) return known;
+  const check = checkFor(path, scope);
+  const inBlocks = new Set(directives.flatMap(({ block = [] }) => block.filter(asks)));
+  const auth = {
+    ...check,
+    blockId: digest([scope.isAdmins, check]),
+    isForBlocks: directives.filter(asks).every((one) => inBlocks.has(one)),
+    isAdmins: false,
+    identityHeaders: [],
+    cookiesOnErrors: false,
+    passesRefusals: true,
+  };
+  knownChecks.set(directives, auth);
+  return auth;
 }
 
 export const authDirectives: Translators = {
   auth_request(args, scope) {
-    const [path = ""] = expectArguments(args, 1);
-    const { directives, policy, block } = scope;
-    const paths = pathsAskedIn(directives);
-    if (paths.size === 0)
+    const [written = ""] = expectArguments(args, 1);
+    const { directives, policy, block, parents } = scope;
+    const [path, ...others] = pathsAskedIn(directives);
+    if (path === undefined)
       return scope.skip("turns off no auth_request of a snippet", "Give those paths an Ingress without auth-url.");
-    if (paths.size > 1) throw new InvalidValue("stands beside one for another path", "Give each its own Ingress.");
-    if (path !== "off" && !path.startsWith("/")) throw new InvalidValue("needs a path", "For a URL, use auth-url.");
-    const isLimited = inBlocks(scope).length > 0 || directives.some((one) => one.name === "auth_request" && !asks(one));
-    if (isLimited) block.steps.unshift({ action: "assign", name: SWITCH, value: [path === "off" ? "off" : "on"] });
-    if (path === "off") return;
-    const check = checkFor(path, scope);
-    policy.externalAuth = {
-      ...check,
-      shortcuts: isLimited ? [EXEMPTION, ...check.shortcuts] : check.shortcuts,
-      isAdmins: false,
-      identityHeaders: [],
-      cookiesOnErrors: false,
-      passesRefusals: true,
-    };
+    if (others.length > 0) throw new InvalidValue("stands beside one for another path", "Give each its own Ingress.");
+    if (!path.startsWith("/")) throw new InvalidValue("needs a path", "For a URL, use auth-url.");
+    const auth = externalAuthOf(path, scope);
+    block.auth = { id: auth.blockId, mode: written === "off" ? "off" : parents.length > 0 ? "required" : "on" };
+    if (written === "off") return;
+    policy.externalAuth = auth;
     scope.differs("authHeaders");
   },
 };

@@ -7,11 +7,9 @@ import { buffering } from "../backends/buffering.ts";
 import { readTimeoutKey, sendTimeoutKey } from "../backends/timeouts.ts";
 import { bodySizeKey } from "../guards/body-size.ts";
 import { clientAddress } from "../guards/client-address.ts";
-import { satisfy } from "../guards/satisfy.ts";
 import { hasAuthUrl } from "../subrequests/auth.ts";
 import { isAllowedTarget } from "../subrequests/target-url.ts";
 import type { AdminSnippets } from "./admin.ts";
-import { isLimitedToBlocks } from "./auth-request.ts";
 import type { SnippetTranslation } from "./translate.ts";
 
 type Field = "server" | "location";
@@ -66,7 +64,7 @@ function ownAddress(field: Field, own: ForwardedAddress, admins: AdminSnippets, 
     return void context.noEffect(field, cause, "Remove them, and ask the admin to name that proxy for all hosts.");
   }
   const complete = completeAddress({ ...inheritedPolicy(admins, context).forwardedAddress, ...own }, context);
-  if (complete) return complete;
+  if (complete) return field === "location" ? { ...complete, isOfRoute: true } : complete;
   const remedy = "Name a header in real_ip_header and the proxies in set_real_ip_from, both in this snippet.";
   return void context.noEffect(field, "real_ip_header and its like name no header of a trusted proxy", remedy);
 }
@@ -89,13 +87,6 @@ export function besideAnnotations(
       field,
       "auth_request stands beside another authentication service",
       "Keep one. To leave the admin's, set enable-global-auth to false.",
-    );
-  }
-  if (isLimitedToBlocks(externalAuth) && (policy.satisfyAny || context.peek(satisfy.keys.mode) === "any")) {
-    return void context.reject(
-      field,
-      "auth_request for some locations cannot stand beside satisfy any",
-      "Give those paths an Ingress of their own.",
     );
   }
   return isAllowedTarget(externalAuth.url, field, context) ? policy : undefined;

@@ -3,19 +3,30 @@ import { InvalidValue, integer, NO_NOTES } from "../../../base/parser.ts";
 import type { ErrorPage } from "../../../routing/program.ts";
 import { matcherOf, namedLocation } from "./flow.ts";
 import { expectArguments, isOn, type Scope, type Translators } from "./scope.ts";
-import { allOf } from "./syntax.ts";
+import { allOf, type Directive } from "./syntax.ts";
 
 /** A text that is looked for waits in HAProxy's buffer until it is whole. */
 const LONGEST_SOUGHT = 4000;
 const MOST_SUBSTITUTIONS = 255;
+
+const knownNames = new WeakMap<Directive, string[]>();
+
+/** Many pages may lead to one location, so the answer is kept. */
+function namesIn(location: Directive): string[] {
+  const names = knownNames.get(location) ?? [...new Set(allOf(location.block ?? []).map(({ name }) => name))];
+  knownNames.set(location, names);
+  return names;
+}
 
 function pageOf(target: string, scope: Scope): ErrorPage["page"] {
   const isNamed = target.startsWith("@");
   const location = isNamed
     ? namedLocation(target, scope)
     : scope.directives.find(({ name, args }) => name === "location" && matcherOf(args)[1] === target);
-  const has = (wanted: RegExp): boolean => allOf(location?.block ?? []).some(({ name }) => wanted.test(name));
+  const has = (wanted: RegExp): boolean => !!location && namesIn(location).some((name) => wanted.test(name));
   if (has(/_pass$/) && (isNamed || has(/^internal$/))) scope.differs("proxiedPage");
+  if (isNamed && has(/^rewrite$/) && !has(/_pass$/)) scope.differs("pathPage");
+  if (scope.isAdmins && scope.directive.args.includes("404")) scope.differs("unmatchedPage");
   if (isNamed) return { name: target };
   if (!target.startsWith("/")) return { url: scope.text(target) };
   if (!has(/^return$/)) scope.differs("pathPage");
@@ -43,6 +54,7 @@ export const bodyDirectives: Translators = {
     if (from === "" || Buffer.byteLength(from) > LONGEST_SOUGHT)
       throw new InvalidValue(`must look for 1 to ${LONGEST_SOUGHT} bytes`, "Look for a part of that text.");
     if (list.length >= MOST_SUBSTITUTIONS) throw new InvalidValue(`stands more than ${MOST_SUBSTITUTIONS} times`);
+    if (list.length === 0) scope.differs("substitutions");
     scope.block.substitutions = [...list, { from: scope.lines(from), to: scope.lines(to) }];
   },
   sub_filter_once(args, { block }) {

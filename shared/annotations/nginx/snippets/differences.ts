@@ -3,7 +3,7 @@ export const SNIPPET_DIFFERENCES = {
   guardedLocation: {
     topic: "A `location` with `proxy_pass`",
     summary:
-      "Its requests keep the guards, limits, HTTPS redirect and forwarded headers of the Ingress path that covers them, where nginx applies no annotation.",
+      "Its requests keep the guards, limits, redirects and forwarded headers of the Ingress path that covers them, where nginx applies no annotation. For sign-in pages, put `auth_request off` in it, or give them an Ingress of their own.",
   },
   admittedLocation: {
     topic: "A `location` with `allow` and no `proxy_pass`",
@@ -54,7 +54,20 @@ export const SNIPPET_DIFFERENCES = {
   },
   authHeaders: {
     topic: "`auth_request`",
-    summary: "The service is asked as for `auth-url`, so it gets those headers too, and its cookies reach the client.",
+    summary:
+      "The service is asked as for `auth-url`, so it gets those headers too, and its cookies reach the client. The location for the subrequest must be in the same Ingress.",
+  },
+  subrequestLocation: {
+    topic: "The location of an `auth_request`, without `internal`",
+    summary: "Clients get 404 there, where nginx passes their requests on. Give such paths an Ingress rule.",
+  },
+  substitutions: {
+    topic: "`sub_filter`",
+    summary: "It leaves a 206 and the text of a `return` as they are, and finds the variables of the response empty.",
+  },
+  unmatchedPage: {
+    topic: "`error_page 404` in the ConfigMap's snippets",
+    summary: "Requests that no route takes keep the usual 404. Name a default backend for those.",
   },
 } as const;
 

@@ -4,6 +4,7 @@ import type { Policy } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, inertKey, key, REMARKS, type TranslationContext } from "../../declare.ts";
 import { pastTheCeiling } from "../backends/header-sizes.ts";
 import { FASTCGI_VARIABLES, protocolKey } from "../backends/protocols.ts";
+import { satisfy } from "../guards/satisfy.ts";
 import { type AdminSnippets, adminSnippetsOf } from "./admin.ts";
 import { besideAnnotations, inheritedPolicy } from "./beside-annotations.ts";
 import { initialSteps, localsOf } from "./locals.ts";
@@ -62,6 +63,7 @@ function surroundingsOf(readings: readonly Reading[], context: Context): Surroun
   return {
     followsNginx: context.profile.conventions === "ingress-nginx",
     isAdmins: false,
+    satisfiesAny: () => context.peek(satisfy.keys.mode) === "any",
     module: protocol === "fastcgi" ? protocol : protocol.startsWith("h2") ? "grpc" : "proxy",
     directives,
     locals: new Set(localsOf(directives)),
@@ -83,6 +85,7 @@ function policyOf(field: Field, translation: SnippetTranslation, raw: string[], 
   const excess = pastTheCeiling(translation.policy, context.settings);
   if (excess) context.report("warning", "ProxyBufferSizeExceeded", field, excess);
   const policy = besideAnnotations(field, translation, adminSnippetsIn(context), context);
+  if (field === "server" && policy?.forwardedAddress) translation.block.forwardedAddress = policy.forwardedAddress;
   const own = translation.hasBrokenGuard || !policy ? { closed: true as const } : { program: programOf(translation) };
   const ofHost = { host: { ...policy?.host, ...own, externalAuth: policy?.externalAuth } };
   const whole = {

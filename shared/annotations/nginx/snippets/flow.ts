@@ -50,7 +50,9 @@ export function namedLocation(name: string, scope: Scope): Directive | undefined
 function lastResort(text: string, scope: Scope): Step {
   if (text.startsWith("=")) return { action: "respond", status: integer(200, 599).parse(text.slice(1), NO_NOTES) };
   if (text.startsWith("@")) return { action: "jump", name: namedLocation(text, scope)?.args[0] ?? text };
-  const target = scope.text(text.replace(/\$is_args\$(args|query_string)$/, () => "?$args"));
+  // nginx looks for the query once the variables have their values.
+  const written = text.replace(/\$request_uri$/, () => "$uri?$args");
+  const target = scope.text(written.replace(/\$is_args\$(args|query_string)$/, () => "?$args"));
   return { action: "rewrite", ...rewriteTo(target), dropsQuery: true, afterwards: "reroute" };
 }
 
@@ -73,7 +75,7 @@ export const flowDirectives: Translators = {
     const condition: Condition = { subject: [{ value: "path" }], negated: false, test: "matches", pattern };
     const where = (inner: Step[]): Step => ({ action: "branch", condition, block: { ...emptyBlock(), steps: inner } });
     const assignments = groupAssignments(pattern);
-    // It stays only if the target cannot be translated, since the pod was not to get these paths as they are.
+    // The next line throws for a target that cannot be translated. This step then stays, and keeps those paths from the pod.
     steps.push(where([UNAVAILABLE]));
     const rewrite = rewriteTo(scope.text(target));
     steps.pop();

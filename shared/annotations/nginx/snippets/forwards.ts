@@ -6,6 +6,7 @@ import type { Protocol } from "../../../routing/policy.ts";
 import type { Alternate, Rewrite } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { rewriteTo } from "../routing/rewrite.ts";
+import { withConstants } from "./constants.ts";
 import { matcherOf } from "./flow.ts";
 import { expectArguments, isInLocation, type Scope, type Translators } from "./scope.ts";
 
@@ -41,14 +42,6 @@ export function chooseUpstream(name: Text, scope: Scope): void {
   Object.assign(scope.block, { backend: [{ value: "local", name: "proxy_upstream_name" }], alternates });
 }
 
-/** The URL with each variable that is set just once, and to plain text, as that text. People do so to put off DNS. */
-export function withConstants(url: string, { directives }: Pick<Scope, "directives">): string {
-  const values = new Map<string | undefined, string | undefined>();
-  for (const { args } of directives.filter(({ name }) => name === "set"))
-    values.set(args[0], values.has(args[0]) || args[1]?.includes("$") ? undefined : args[1]);
-  return url.replace(/\$\{?(\w+)\}?/g, (written, name: string) => values.get(`$${name}`) ?? written);
-}
-
 function alternateFor(authority: string, scheme: string, scope: Scope): Alternate {
   const [protocol, usualPort] = SCHEMES.get(scheme) ?? [];
   const [, host = "", port = usualPort] = /^(.*?)(?::(\d{1,5}))?$/s.exec(authority.toLowerCase()) ?? [];
@@ -62,7 +55,7 @@ function alternateFor(authority: string, scheme: string, scope: Scope): Alternat
 
 /** What the URL's own path makes of the request's. With a variable in the URL, it stands for the whole of that. */
 function pathChange(path: string, hasVariable: boolean, scope: Scope): Rewrite | undefined {
-  if (path === "" || path === "$request_uri") return undefined;
+  if (path === "") return undefined;
   if (hasVariable) {
     const [, rest, query] = /^(.*?)(\$is_args\$(?:args|query_string))?$/s.exec(path) ?? [];
     return { ...rewriteTo(scope.text(rest ?? "")), dropsQuery: !query };
@@ -78,14 +71,19 @@ function pathChange(path: string, hasVariable: boolean, scope: Scope): Rewrite |
 function pass(args: string[], scope: Scope): void {
   const [written = ""] = expectArguments(args, 1);
   if (!isInLocation(scope)) throw new InvalidValue("must stand in a location", FOR_OTHERS);
-  const url = withConstants(written, scope);
+  const url = withConstants(
+    written,
+    scope.directives,
+    scope.parents.find(({ name }) => name === "location"),
+  );
   const usualScheme = scope.directive.name === "grpc_pass" ? "grpc" : "";
   const [, scheme = usualScheme, authority = "", path = ""] =
     /^(?:(\w+):\/\/)?(.*?)((?:\/|\$(?:request_uri|uri|is_args|\d)).*)?$/s.exec(url) ?? [];
   if (!SCHEMES.has(scheme)) throw new InvalidValue("needs a URL whose scheme and server are written out", FOR_OTHERS);
   const { block, parents } = scope;
   const alternate = ROUTES_OWN.test(authority) ? undefined : alternateFor(authority, scheme, scope);
-  block.passesOn = { rewrite: pathChange(path, written.includes("$"), scope) };
+  block.passesOn =
+    path === "$request_uri" ? { sendsOriginalUrl: true } : { rewrite: pathChange(path, written.includes("$"), scope) };
   if (alternate) Object.assign(block, { backend: [alternate.name], alternates: [alternate] });
   if (scope.level === "location") return;
   scope.differs("guardedLocation");

@@ -3,7 +3,9 @@ import { InvalidValue, integer, listOf, NO_NOTES } from "../../../base/parser.ts
 import { duration } from "../../../base/quantities.ts";
 import type { HeaderChange } from "../../../routing/program.ts";
 import type { Text } from "../../../routing/text.ts";
+import { faultIn } from "../../parsers.ts";
 import { expectArguments, isInLocation, type Scope, type Translators } from "./scope.ts";
+import type { Directive } from "./syntax.ts";
 
 /** Without `always`, nginx adds a header only to these. */
 const SUCCESSES = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
@@ -27,7 +29,7 @@ function nameOf(text = ""): string {
 
 /** A value that is folded over lines of the snippet is one line in the header. */
 function headerValue(text: string | undefined, scope: Scope) {
-  return scope.text((text ?? "").replace(/\s*\n\s*/g, " ").trim());
+  return scope.text((text ?? "").replace(/\s+/g, (gap) => (gap.includes("\n") ? " " : gap)).trim());
 }
 
 /** One by one: a directive can have more words than a call takes arguments. */
@@ -80,6 +82,14 @@ function setRequestHeader(args: string[], scope: Scope): void {
   if (scope.level === "location" && OF_THE_TEMPLATE.test(written)) scope.differs("replacedHeader");
 }
 
+/** For a more_set_input_headers that cannot be translated, so that the pod does not believe the client's headers. */
+export function removalsInsteadOf({ name, args }: Directive): HeaderChange[] | undefined {
+  if (name !== "more_set_input_headers" || args.length === 0 || args.length > 64) return undefined;
+  const names = args.map((pair) => /^([\w-]+):/.exec(pair)?.[1] ?? "");
+  if (names.some((one) => faultIn(changeableHeader, one))) return undefined;
+  return names.map((one) => ({ action: "remove", name: one }));
+}
+
 function hideHeader(args: string[], { block }: Scope): void {
   block.responseHeaders.push({ action: "hide", name: nameOf(expectArguments(args, 1)[0]) });
 }
@@ -90,7 +100,7 @@ function expiryFor(time: string): [string, Text] {
   if (time === "max") return ["max-age=315360000", ["Thu, 31 Dec 2037 23:55:55 GMT"]];
   const [, sign, amount = ""] = /^([+-]?)(.*)$/s.exec(time) ?? [];
   const inDays = amount.replace(
-    /(\d+)([wMy])/g,
+    /(?<!\d)(\d+)([wMy])/g,
     (_, count, unit: "w" | "M" | "y") => `${count * { w: 7, M: 30, y: 365 }[unit]}d`,
   );
   const seconds = Math.round(duration("s").parse(inDays, NO_NOTES) / 1000) * (sign === "-" ? -1 : 1);

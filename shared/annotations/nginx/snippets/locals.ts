@@ -2,7 +2,6 @@ import { InvalidValue } from "../../../base/parser.ts";
 import type { Step } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
 import { builtInVariable } from "../variables.ts";
-import { initialExemption } from "./auth-request.ts";
 import { chooseUpstream } from "./forwards.ts";
 import { optionDirectives } from "./options.ts";
 import { expectArguments, isInLocation, type Scope, type Surroundings, type Translators } from "./scope.ts";
@@ -45,11 +44,10 @@ export function localsOf(directives: readonly Directive[]): string[] {
 
 /** Steps that give variables their usual values, before a snippet changes them. */
 export function initialSteps(around: Surroundings): Step[] {
-  const ofTemplate = [...around.locals].flatMap((name): Step[] => {
+  return [...around.locals].flatMap((name): Step[] => {
     const value = builtInVariable(name);
     return value ? [{ action: "assign", name, value }] : [];
   });
-  return [...ofTemplate, ...initialExemption(around)];
 }
 
 function localName(variable: string): string {

@@ -44,11 +44,9 @@ function hostPattern(key: string): string | undefined {
 function mapOf(directive: Directive, defined: Defined): DerivedVariable {
   const [subject = ""] = expectArguments(directive.args, 2);
   const { on, entries } = entriesOf(directive, ["hostnames", "volatile"]);
-  const [exact, hosts, patterns]: [
-    [string, Text][],
-    { key: string; pattern: string; value: Text }[],
-    { pattern: string; value: Text }[],
-  ] = [[], [], []];
+  const exact: [string, Text][] = [];
+  const hosts: { key: string; pattern: string; value: Text }[] = [];
+  const patterns: { pattern: string; value: Text }[] = [];
   let otherwise: Text = [];
   for (const [key, source] of entries) {
     const [, ignoresCase, written] = /^~(\*?)(.*)$/s.exec(key) ?? [];

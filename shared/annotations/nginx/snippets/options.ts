@@ -1,5 +1,5 @@
 import { cidr } from "../../../base/addresses.ts";
-import { headerName, integer, listOf, NO_NOTES, oneOf, onOff } from "../../../base/parser.ts";
+import { headerName, InvalidValue, integer, listOf, NO_NOTES, oneOf, onOff } from "../../../base/parser.ts";
 import { escapeRegex } from "../../../base/paths.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { duration, LONGEST_TIMEOUT, size } from "../../../base/quantities.ts";
@@ -10,6 +10,7 @@ import { retriesFor, retryCondition } from "../backends/retries.ts";
 import { tlsName } from "../backends/tls.ts";
 import { cipherList, tlsVersions } from "../tls-values.ts";
 import { expectArguments, isOn, type Scope, type Translator, type Translators, wholePolicy } from "./scope.ts";
+import type { Directive } from "./syntax.ts";
 
 /** A directive that means what an annotation means, and so holds for the whole Ingress. */
 function option(apply: (value: string, policy: Policy, scope: Scope) => void, mostWords = 1): Translator {
@@ -117,9 +118,13 @@ export const optionDirectives: Translators = {
     const limit = size.parse(expectArguments(args, 1).join(), NO_NOTES);
     (parents.length > 0 ? block : policy).bodyLimit = limit;
   }),
-  satisfy: option((value, policy) => {
-    policy.satisfyAny = oneOf("any", "all").parse(value, NO_NOTES) === "any";
-  }),
+  satisfy(args, scope) {
+    const isAny = oneOf("any", "all").parse(expectArguments(args, 1).join(), NO_NOTES) === "any";
+    const saysAny = ({ name, args }: Directive): boolean => name === "satisfy" && args[0] === "any";
+    if (!isAny && scope.parents.length > 0 && (scope.satisfiesAny?.() || scope.directives.some(saysAny)))
+      throw new InvalidValue("cannot be stricter in one block", "Give those paths an Ingress of their own.");
+    wholePolicy(scope).satisfyAny = isAny;
+  },
   proxy_connect_timeout: ofTheTemplate(connectTimeout),
   proxy_read_timeout: ofTheTemplate(serverTimeout),
   proxy_send_timeout: ofTheTemplate(serverTimeout),

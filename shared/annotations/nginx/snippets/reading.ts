@@ -34,6 +34,7 @@ export function translateReading(
     policy: {},
     remarks: [{ kind: "error", cause, remedy, line }],
     hasBrokenGuard: mayGuard(text),
+    lostVariables: [],
   };
 }
 

@@ -11,6 +11,8 @@ export interface Surroundings {
   /** Where nginx passes a directive over, or finds nothing to serve, so does hawser. */
   followsNginx: boolean;
   isAdmins: boolean;
+  /** Whether the annotation says that one passed access check is enough. */
+  satisfiesAny?(): boolean;
   /** What the pods speak, as the start of the directives that nginx has for it. Left out, it is not known. */
   module?: "proxy" | "grpc" | "fastcgi";
   /** The directives of all these snippets, at any depth. */

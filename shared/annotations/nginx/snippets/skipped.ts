@@ -75,9 +75,9 @@ export function usualName(name: string): string {
   return name.replace(/^(grpc|fastcgi)_(?!pass$)|^grpc_/, "proxy_");
 }
 
-/** Whether the directive turns off what is never on. */
-export function isOffAnyway({ name, args }: Directive): boolean {
-  return args.join() === "off" && /^(proxy_(ssl_verify|cache)|mirror)$/.test(usualName(name));
+/** Whether the directive asks for what is always so. */
+export function isSoAnyway({ name, args }: Directive): boolean {
+  return /^((proxy_(ssl_verify|cache)|mirror) off|proxy_http_version 1\.1)$/.test([usualName(name), ...args].join(" "));
 }
 
 /** Why these very arguments do nothing, also where others would be translated. */

@@ -19,12 +19,12 @@ import {
 } from "./flow.ts";
 import { forwardDirectives } from "./forwards.ts";
 import { mayGuard } from "./guards.ts";
-import { headerDirectives } from "./headers.ts";
+import { headerDirectives, removalsInsteadOf } from "./headers.ts";
 import { groupsOf, variableDirectives } from "./locals.ts";
 import { optionDirectives } from "./options.ts";
 import { refusalOf } from "./refused.ts";
 import { isInLocation, type Scope, type Surroundings, type Translator } from "./scope.ts";
-import { isOffAnyway, usualName, whyIdle, whySkipped } from "./skipped.ts";
+import { isSoAnyway, usualName, whyIdle, whySkipped } from "./skipped.ts";
 import { allOf, type Directive } from "./syntax.ts";
 
 const TRANSLATORS = new Map(
@@ -45,11 +45,11 @@ export interface SnippetTranslation {
   remarks: Remark[];
   /** A directive that may have kept someone out is among the errors. */
   hasBrokenGuard: boolean;
+  /** The variables that a directive among the errors sets. */
+  lostVariables: string[];
 }
 
 interface Progress extends SnippetTranslation {
-  /** A directive that sets a variable is among the errors. */
-  lacksVariable?: boolean;
   counts: Map<string, number>;
 }
 
@@ -58,7 +58,7 @@ type Position = Omit<Scope, "directive" | "remark" | "skip" | "differs">;
 
 const BLOCKS = ["if", "location", "limit_except"];
 /** Each of these looks through the whole snippet, so their number must have a bound. */
-const LOOKS_AROUND = /_pass$|_set_header$|^(error_page|try_files|auth_request|valid_referers)$/;
+const LOOKS_AROUND = /_pass$|_set_header$|^(error_page|try_files|auth_request|valid_referers|satisfy)$/;
 const MOST_OF_A_KIND = 256;
 
 export function remarkOn({ name, line }: Directive, kind: Remark["kind"], cause: string, remedy?: string): Remark {
@@ -76,7 +76,7 @@ function finishLocation(place: Place, scope: Scope): void {
   if (block.passesOn) {
     if (!directive.block?.some(({ name }) => usualName(name) === "proxy_set_header"))
       block.requestHeaders.push(...inheritedHeaders);
-    const bare = place.match === "prefix" && /.\/$/.test(place.path) && place.path.slice(0, -1);
+    const bare = "path" in place && /.\/$/.test(place.path) && place.path.slice(0, -1);
     if (!bare || scope.routes().some(({ path }) => path === bare)) return;
     const steps: Step[] = [
       { action: "respond", status: 301, location: [`${bare}/`, { value: "queryMark" }, { value: "query" }] },
@@ -97,8 +97,10 @@ function translateBlockDirective(scope: Scope, result: Progress): void {
   const block = emptyBlock();
   const entered =
     name === "location" ? placeOf(args, block) : name === "if" ? conditionOf(args, scope) : otherMethodsThan(args);
-  if (name === "location" && isSubrequestLocation(directive, scope)) block.steps.push(NOT_FOUND);
-  else translateBlock(children, { ...scope, block, parents: [directive, ...parents] }, result);
+  if (name === "location" && isSubrequestLocation(directive, scope)) {
+    block.steps.push(NOT_FOUND);
+    if (!children.some((one) => one.name === "internal")) scope.differs("subrequestLocation");
+  } else translateBlock(children, { ...scope, block, parents: [directive, ...parents] }, result);
   if ("pattern" in entered) block.steps.unshift(...groupAssignments(entered.pattern));
   if ("match" in entered) {
     scope.block.places.push(entered);
@@ -112,10 +114,17 @@ function translateBlockDirective(scope: Scope, result: Progress): void {
   scope.block.steps.push({ action: "branch", condition: entered, block });
 }
 
+/** Shuts out the requests that a broken guard was for. The steps of a location do not run for those inside it. */
+function close({ parents: [parent], block }: Scope, result: Progress): void {
+  const isOnlyWayIn = parent?.name === "location" && !parent.block?.some(({ name }) => name === "location");
+  if (!isOnlyWayIn) result.hasBrokenGuard = true;
+  else if (block.steps[0] !== UNAVAILABLE) block.steps.unshift(UNAVAILABLE);
+}
+
 function translateDirective(scope: Scope, result: Progress): void {
   const { directive, module } = scope;
   const { name, args, block } = directive;
-  if (isOffAnyway(directive)) return;
+  if (isSoAnyway(directive)) return;
   const translator = block ? undefined : TRANSLATORS.get(usualName(name));
   const skipped = translator ? whyIdle(directive) : whySkipped(directive);
   if (skipped) {
@@ -124,7 +133,7 @@ function translateDirective(scope: Scope, result: Progress): void {
   }
   if (!translator) {
     const { fault, meant = name } = refusalOf(name, [...TRANSLATORS.keys(), ...BLOCKS]);
-    result.hasBrokenGuard ||= mayGuard(directive.source.replace(name, meant));
+    if (mayGuard(directive.source.replace(name, meant))) close(scope, result);
     throw fault;
   }
   const count = (result.counts.get(name) ?? 0) + 1;
@@ -138,10 +147,14 @@ function translateDirective(scope: Scope, result: Progress): void {
 }
 
 /** The rest of the snippet holds without the directive, unless that would let more requests through. */
-function contain({ directive, parents, block }: Scope, result: Progress): void {
+function contain(scope: Scope, result: Progress): void {
+  const { directive, parents, block } = scope;
   const { name, args, source } = directive;
-  result.hasBrokenGuard ||= mayGuard(source);
-  result.lacksVariable ||= allOf([directive]).some((one) => /^set(_|$)/.test(one.name));
+  const removals = removalsInsteadOf(directive);
+  if (removals) block.requestHeaders.push(...removals);
+  else if (mayGuard(source) || (name === "satisfy" && parents.length > 0)) close(scope, result);
+  for (const one of allOf([directive]))
+    if (/^set(_|$)/.test(one.name)) result.lostVariables.push(one.args[0]?.slice(1).toLowerCase() ?? "");
   // These requests were never meant for the route's backend.
   const choosesBackend = name.endsWith("_pass") || name === "return" || args[0] === "$proxy_upstream_name";
   if (choosesBackend && (parents.length > 0 || name !== "proxy_pass")) block.steps.push(UNAVAILABLE);
@@ -176,7 +189,14 @@ export function translateSnippet(
   around: Surroundings,
 ): SnippetTranslation {
   const groups = new Set(groupsOf(around.directives));
-  const result: Progress = { block: emptyBlock(), policy: {}, remarks: [], hasBrokenGuard: false, counts: new Map() };
+  const result: Progress = {
+    block: emptyBlock(),
+    policy: {},
+    remarks: [],
+    hasBrokenGuard: false,
+    lostVariables: [],
+    counts: new Map(),
+  };
   const meaningOf = (written: string): Text | undefined => {
     const name = written.toLowerCase();
     // A group holds decoded text, which a URL must escape again.
@@ -196,7 +216,9 @@ export function translateSnippet(
   return {
     block,
     policy,
+    lostVariables: result.lostVariables,
     remarks: result.remarks.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)),
-    hasBrokenGuard: result.hasBrokenGuard || (result.lacksVariable === true && around.directives.some(readsVariables)),
+    hasBrokenGuard:
+      result.hasBrokenGuard || (result.lostVariables.length > 0 && around.directives.some(readsVariables)),
   };
 }

@@ -174,7 +174,7 @@ local function refusal(txn, check, answer)
 end
 
 local function verdict_of(txn, auth)
-  if not auth.check or (auth.satisfyAny and txn:get_var("txn.satisfied")) then
+  if not auth.check or (auth.satisfyAny and txn:get_var("txn.satisfied") and not txn:get_var("txn.must_sign_in")) then
     set_identity(txn, auth.identityHeaders, {})
     return "pass"
   end

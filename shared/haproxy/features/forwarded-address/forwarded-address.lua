@@ -1,26 +1,9 @@
--- Finds the client's address as `ForwardedAddress` in shared/routing/policy/guards.ts says.
-local addresses = require("addresses")
+-- Tells the rules which address the route's own proxy names as the client's.
+local forwarded_address = require("forwarded_address")
 local hawser = require("hawser")
-local text = require("text")
-
-local function is_trusted(wanted, address)
-  for _, network in ipairs(wanted.trusted or {}) do
-    if addresses.is_within(address, network) then return true end
-  end
-end
-
-local function without_port(entry)
-  return entry:match("^%[(.*)%]:?%d*$") or entry:match("^([%d.]+):%d+$") or entry
-end
 
 hawser.request_action("read_forwarded_address", function(txn)
-  local wanted, entries = hawser.data(txn, "forwarded-address"), {}
-  if not wanted or (wanted.trusted and not is_trusted(wanted, text.read(txn, "peerAddress"))) then return end
-  for entry in text.read(txn, "header", wanted.header):gmatch("[^, ]+") do entries[#entries + 1] = entry end
-  for position = #entries, 1, -1 do
-    local address = without_port(entries[position])
-    if not addresses.parse(address) then return end
-    txn:set_var("txn.claimed_address", address)
-    if not (wanted.skipsTrusted and is_trusted(wanted, address)) then return end
-  end
+  local wanted = hawser.data(txn, "forwarded-address")
+  local address = wanted and forwarded_address(txn, wanted)
+  if address then txn:set_var("txn.claimed_address", address) end
 end)

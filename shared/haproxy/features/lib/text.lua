@@ -75,7 +75,7 @@ end
 local function assigned(txn, name)
   local state = hawser.state(txn)
   state.locals = state.locals or {}
-  local definition = not state.locals[name] and not name:find(" ") and hawser.lookup("variable|" .. name)
+  local definition = not state.locals[name] and hawser.lookup("variable|" .. name)
   if not definition then return state.locals[name] end
   -- A definition that reads itself finds it empty.
   state.locals[name] = ""
@@ -137,7 +137,7 @@ local readers = {
   path = function(txn) return hawser.state(txn).path or hawser.unescape(txn:get_var("txn.path")) end,
   query = query,
   queryMark = function(txn) return query(txn) ~= "" and "?" end,
-  clientAddress = fetch("src"),
+  clientAddress = function(txn) return hawser.state(txn).address or txn.sf:src() end,
   clientPort = fetch("src_port"),
   peerAddress = peer,
   forwardedFor = function(txn)

@@ -57,6 +57,11 @@ end
 
 -- Sets the "path" or the "query". Escaping can triple it, and a script is not told when the old one has stayed.
 local function set_part(txn, part, value)
+  local page_url = hawser.state(txn).page_url
+  if page_url then
+    page_url[part] = value
+    return
+  end
   txn.http["req_set_" .. part](txn.http, value)
   if #value < SURELY_FITS or txn.sf[part](txn.sf) == value then return end
   txn:set_var("txn.denied_by", "url_size")
@@ -92,9 +97,18 @@ end
 -- A script cannot take the question mark away, so a rule of shared/haproxy/features/rewrite/render.ts does.
 function urls.set_query(txn, query)
   hawser.state(txn).query = query
-  if query == "" and not txn.f:query() then return end
+  if query == "" and (hawser.state(txn).page_url or not txn.f:query()) then return end
   set_part(txn, "query", hawser.escape(query, UNSENDABLE))
   txn:set_var("txn.query_is_emptied", query == "")
+end
+
+-- Undoes every rewrite.
+function urls.restore(txn)
+  local path, query = text.read(txn, "requestUri"):match("^([^?]*)%??(.*)")
+  -- The guards have judged the normalised path.
+  if routes.climbs(hawser.unescape(path)) then return end
+  set_part(txn, "path", path)
+  urls.set_query(txn, query)
 end
 
 return urls

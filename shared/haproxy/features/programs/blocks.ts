@@ -42,18 +42,38 @@ function fromOutside(block: Block, { rule, policy }: RouteBuilder): Block {
   };
 }
 
+function refusalsIn(block?: Block): Block | undefined {
+  return block && canRefuse(block) ? refusalsOf(block) : undefined;
+}
+
+/** The admin's blocks are tried together, since one may read what another sets, or admit whom another refuses. */
+function adminRefusals(route: RouteBuilder): Blocks[] {
+  const { outer, host, route: own } = adminBlocksOf(route);
+  const outside = (block?: Block): Block | undefined => block && refusalsOf(fromOutside(block, route));
+  const all = { outer: outside(outer), host: outside(host), route: own && refusalsOf(own) };
+  return Object.values(all).some((block) => block && canRefuse(block)) ? [all] : [];
+}
+
 /** `refusals` are tried apart, so that no tenant's directive can come before them. */
-export function blocksFor(route: RouteBuilder): Blocks & { refusals: Block[]; routeRefusals?: Block } {
+export function blocksFor(route: RouteBuilder): Blocks & { refusals: Blocks[]; routeRefusals?: Block } {
   const [admins, ofHost, { program, otherRefusals = [] }] = [adminBlocksOf(route), hostProgramOf(route), route.policy];
   const outside = (block?: Block): Block | undefined => block && fromOutside(block, route);
   const [host, own] = [outside(joinBlocks(ofHost, admins.host)), joinBlocks(program, admins.route)];
-  const contested = ofHost || program ? [outside(admins.outer), outside(admins.host), admins.route] : [];
-  const refusalsIn = (block?: Block): Block | undefined => (block && canRefuse(block) ? refusalsOf(block) : undefined);
   return {
     outer: outside(admins.outer),
     host,
     route: own,
-    refusals: [...otherRefusals.map(outside), ...contested.map(refusalsIn)].filter((block) => block !== undefined),
+    refusals: [
+      ...otherRefusals.map((one) => ({ host: outside(one) })),
+      ...(ofHost || program ? adminRefusals(route) : []),
+    ],
     routeRefusals: host && blocksOf(host).some(({ passesOn }) => passesOn) ? refusalsIn(own) : undefined,
   };
+}
+
+/** Where the blocks that would turn the check on do not run, it holds everywhere. */
+export function authOf(route: RouteBuilder, blocks: readonly Block[]): { id: string; isOff: boolean } | undefined {
+  const { blockId: id, isForBlocks = false } = route.policy.externalAuth ?? {};
+  const isTurnedOn = blocks.some(({ auth }) => auth?.id === id && auth?.mode === "required");
+  return id === undefined ? undefined : { id, isOff: isForBlocks && isTurnedOn };
 }

@@ -13,25 +13,38 @@ local function deny(txn, how)
   if txn:get_var("txn.snippet_denies") ~= "always" then txn:set_var("txn.snippet_denies", how) end
 end
 
--- Tries the blocks of which only the refusals count, and returns the answer of one that refuses.
-local function refusal(txn, list)
+-- Takes the request through blocks that only refuse, from the outermost in.
+local function try_refusals(txn, program)
+  local run = { blocks = {} }
+  if program.outer then blocks.run_steps(txn, run, program.outer) end
+  if program.host and not run.answer then blocks.run_steps(txn, run, program.host) end
+  local place = not run.answer and (blocks.best_place(txn, program.host) or blocks.best_place(txn, program.outer))
+  local inner = { blocks = {} }
+  if place then blocks.enter(txn, inner, place) end
+  run.answer, run.entered = run.answer or inner.answer, inner.entered
+  local last = run.entered and run.entered.lastStep
+  if program.route and not run.answer and not last then
+    blocks.enter(txn, run, program.route)
+    last = run.entered.lastStep
+  end
+  if run.answer then return run.answer end
+  table.move(inner.blocks, 1, #inner.blocks, #run.blocks + 1, run.blocks)
+  if blocks.access(txn, run) == false then return deny(txn, "always") end
+  if last then blocks.take_step(txn, run, last) end
+  return run.answer
+end
+
+-- The answer of the first of these programs that refuses. Each starts with a copy of `known`, the variables so far.
+local function refusal(txn, list, known)
   local state = hawser.state(txn)
-  for _, block in ipairs(list or {}) do
-    local run, locals, captures = { blocks = {} }, state.locals, state.captures
-    state.locals = {}
-    blocks.run_steps(txn, run, block)
-    local place = not run.answer and blocks.best_place(txn, block)
-    if place then blocks.enter(txn, run, place) end
-    local last = (run.entered or block).lastStep
-    if not run.answer and blocks.access(txn, run) == false then
-      deny(txn, "always")
-    elseif not run.answer and last then
-      blocks.take_step(txn, run, last)
-    end
+  for _, program in ipairs(list or {}) do
+    local locals, captures = state.locals, state.captures
+    state.locals = setmetatable({}, { __index = known })
+    local answer = try_refusals(txn, program)
     state.locals, state.captures = locals, captures
-    if run.answer and run.answer.status >= 400 then
-      run.answer.is_final = true
-      return run.answer
+    if answer and answer.status >= 400 then
+      answer.is_final = true
+      return answer
     end
   end
 end
@@ -71,7 +84,9 @@ local function enter_location(txn, run, program, place)
   if is_settled then
     run.entered = inner.entered
     -- The route's own status may be what led here.
-    if not run.has_page then run.answer = run.answer or refusal(txn, { program.routeRefusals }) end
+    if program.routeRefusals and not run.has_page and not run.answer then
+      run.answer = refusal(txn, { { route = program.routeRefusals } }, hawser.state(txn).locals)
+    end
   elseif not ending and program.route then
     ending = blocks.enter(txn, run, program.route)
   end
@@ -82,15 +97,22 @@ end
 -- Whether the request stays in the location that it has run through. One that leaves is answered, or has a new path.
 local function finish_location(txn, run, ending)
   local passing, last = blocks.innermost(run, "passesOn"), run.entered and run.entered.lastStep
+  if passing and last and last.isForFile then last = nil end
   -- rewrite-target comes after the snippet in nginx, and keeps the route unless the snippet said `last`.
   local has_target = not ending and not passing and not last and hawser.data(txn, "rewrite") ~= nil
   hawser.state(txn).is_rewriting_over = ending == "stay" or passing ~= nil
   if run.answer or (run.is_rewritten and ending ~= "stay" and not has_target) then return false end
   if last and blocks.access(txn, run) ~= false then
+    -- nginx has asked the authentication service by now, so no later location can excuse the request.
+    local auth = blocks.innermost(run, "auth")
+    if auth and auth.mode ~= "off" then run.owed_auth = run.owed_auth or auth end
     run.starts_over = last.action == "rewrite"
     return not blocks.take_step(txn, run, last)
   end
-  if passing and passing.rewrite and not run.is_rewritten then urls.rewrite(txn, passing.rewrite) end
+  local change = passing and passing.rewrite
+  -- A URL with variables stands for the whole path, whatever a rewrite has made of that.
+  if change and not (change.pattern and run.is_rewritten) then urls.rewrite(txn, change) end
+  if passing and passing.sendsOriginalUrl and run.is_internal then urls.restore(txn) end
   return true
 end
 
@@ -123,12 +145,22 @@ local function check_access(txn, run, program)
   if allows == false then deny(txn, is_alternative and "unless-signed-in" or "always") end
 end
 
+-- Tells the rules whether the route's authentication service is asked.
+local function choose_auth(txn, run, program)
+  local own, wanted = program.auth, run.owed_auth or blocks.innermost(run, "auth")
+  local mode = wanted and own and wanted.id == own.id and wanted.mode
+  if wanted and wanted.mode == "required" and not mode then run.answer = { status = 503 } end
+  if mode == "required" then txn:set_var("txn.must_sign_in", true) end
+  if mode == "off" or (not mode and own and own.isOff) then txn:set_var("txn.auth_verdict", "pass") end
+end
+
 -- Tells the rules what the blocks have chosen for a request that goes on.
 local function pass_on(txn, run, program)
   local limit, name = blocks.innermost(run, "bodyLimit") or program.bodyLimit, blocks.innermost(run, "backend")
   if limit then txn:set_var("txn.body_limit", limit == 0 and UNLIMITED or limit) end
   local backend = name and (program.backends or {})[text.expand(txn, name)]
   if name and not backend then run.answer = { status = 503 } end
+  if run.page_status then txn:set_var("txn.page_status", run.page_status) end
   if backend and backend ~= "" then txn:set_var("req.snippet_backend", backend) end
 end
 
@@ -145,6 +177,7 @@ hawser.request_action("run_programs", function(txn)
   if run.is_rewritten and not run.answer then program = reroute(txn, run, program) end
   if not run.answer or pages.hands_over(run, program) then program = run_route(txn, run, program) end
   if not run.answer and txn:get_var("txn.path") ~= path then run.answer = refusal(txn, program.refusals) end
+  if not run.answer then choose_auth(txn, run, program) end
   if not run.answer then pass_on(txn, run, program) end
 
   run.program = program
@@ -162,5 +195,12 @@ end)
 core.register_action("replace_error", { "http-res" }, function(txn)
   local run = hawser.state(txn).run
   local is_own = txn:get_var("txn.metered") and not txn:get_var("txn.metered_answer")
-  if is_own or (run and blocks.innermost(run, "interceptsErrors")) then pages.serve(txn, txn.f:status()) end
+  if not (is_own or (run and blocks.innermost(run, "interceptsErrors"))) then return end
+  txn:set_var("txn.awaits_page", true)
+  pages.serve(txn, txn.f:status())
+  txn:unset_var("txn.awaits_page")
+end)
+
+core.register_action("keep_error_status", { "http-res" }, function(txn)
+  txn.http:res_set_status(txn:get_var("txn.page_status"))
 end)

@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import { cfg, verbatim } from "../../../base/printer.ts";
 import { authUse } from "../../../routing/backends/targets.ts";
 import type { GlobalPolicy } from "../../../routing/policy.ts";
-import { type Block, blocksOf, mapTexts } from "../../../routing/program.ts";
+import { type Block, blocksOf, type ErrorPage, mapBlocks, mapTexts } from "../../../routing/program.ts";
 import { bindText, type Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { type RouteBuilder, routeValues } from "../../builders/route.ts";
@@ -11,12 +12,13 @@ import { when } from "../../proxy-rules.ts";
 import { meterIf } from "../meter/render.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { withStoredSubstitutions } from "../substitutions/render.ts";
-import { blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
+import { authOf, type Blocks, blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
 
 /** The key of the values for the requests that no route takes. */
 const NO_ROUTE = "no-route";
 
 const hasProgram = when("route_program");
+const hasPages = when("route_program_pages");
 const needsSignIn = cfg`{ var(txn.snippet_denies) -m str unless-signed-in }`;
 const choosesBackend = when("route_alternates").and`{ var(req.snippet_backend) -m found }`;
 
@@ -37,13 +39,26 @@ function headerFlags(blocks: readonly Block[]): Flag[] {
   ];
 }
 
+/** A named place may rewrite, and a variable may hold a path. */
+function mayBeFetched({ page }: ErrorPage): boolean {
+  return !("url" in page) || typeof page.url[0] !== "string";
+}
+
+/** Marks the blocks of a host that takes another address for the client's than the route does. */
+function withOwnAddress({ policy }: RouteBuilder, host?: Block): Block | undefined {
+  const [own, ofRoute] = [host?.forwardedAddress, policy.forwardedAddress];
+  if (!host || (own ? isDeepStrictEqual(own, ofRoute) : !ofRoute?.isOfRoute)) return host;
+  // As in nginx, the rules that a route inherits go by the route's address.
+  return { ...mapBlocks(host, (block) => ({ ...block, address: own ?? {} })), sharesAccess: !!ofRoute };
+}
+
 function preparePages(route: RouteBuilder, blocks: readonly Block[]) {
   const statuses = pagedStatuses(route);
   if (statuses.length === 0) return undefined;
   if (!route.flags.has("route_error_pages")) route.value(ERROR_PAGE_MAP, statuses.join());
   route.flag("route_program_pages");
   if (statuses.some((status) => status >= 502 && status <= 504)) route.flag("route_program_detour");
-  if (!blocks.some(({ errorPages = [] }) => errorPages.some(({ page }) => "path" in page))) return undefined;
+  if (!blocks.some(({ errorPages = [] }) => errorPages.some(mayBeFetched))) return undefined;
   const use = authUse(route.object.namespace, { isAdmins: false });
   return urlDestination(
     route,
@@ -99,12 +114,15 @@ export const programs: TrafficFeature = {
     ],
     programAccess: [
       when("route_password").and`${needsSignIn}`.request`unset-var(txn.snippet_denies)`,
-      when("route_auth").and`${needsSignIn}`.request`unset-var(txn.snippet_denies)`,
+      when("route_auth").and`${needsSignIn} !{ var(txn.auth_verdict) -m found }`.request`unset-var(txn.snippet_denies)`,
       deny(403, "snippet", hasProgram.and`{ var(txn.snippet_denies) -m found }`),
     ],
     programPages: [
       meterIf(when("route_program_detour").and`!{ req.hdr(upgrade) -m found }`),
-      when("route_program_pages").and`{ status ge 300 }`.response`lua.replace_error`,
+      hasPages.and`{ status ge 300 }`.response`lua.replace_error`,
+      // The script failed, and the pod's body may be what the page was to hide.
+      hasPages.and`{ var(txn.awaits_page) -m found }`.response`deny deny_status 502`,
+      hasPages.and`{ var(txn.page_status) -m found }`.response`lua.keep_error_status`,
     ],
   }),
   global(builder) {
@@ -116,22 +134,26 @@ export const programs: TrafficFeature = {
     const blocks = programsOf(route).flatMap(blocksOf);
     if (blocks.length === 0) return;
     const { policy, rule } = route;
-    const { outer, host, route: own, refusals, routeRefusals } = blocksFor(route);
+    const { refusals, routeRefusals, ...own } = blocksFor(route);
     const bind = (block?: Block) =>
       block &&
       withStoredSubstitutions(
         route,
         mapTexts(block, (text: Text) => route.bind(text)),
       );
+    const bindAll = (all: Blocks): Blocks => ({
+      outer: bind(all.outer),
+      host: withOwnAddress(route, bind(all.host)),
+      route: bind(all.route),
+    });
     // A route without a backend of its own has no limit in the map.
     const bodyLimit = rule.alternates && rule.backends.length === 0 ? policy.bodyLimit : undefined;
     for (const flag of ["route_program" as const, ...headerFlags(blocks)]) route.flag(flag);
     if (bodyLimit || blocks.some((block) => block.bodyLimit)) route.flag("route_body_limit");
     route.data("program", {
-      outer: bind(outer),
-      host: bind(host),
-      route: bind(own),
-      refusals: refusals.map(bind),
+      ...bindAll(own),
+      refusals: refusals.map(bindAll),
+      auth: authOf(route, blocks),
       routeRefusals: bind(routeRefusals),
       backends: backendsOf(route),
       ownHost: preparePages(route, blocks),

@@ -1,5 +1,6 @@
 -- Runs one `Block` of shared/routing/program.ts. A `run` collects the `blocks` that were entered, and any `answer`.
 local addresses = require("addresses")
+local forwarded_address = require("forwarded_address")
 local hawser = require("hawser")
 local text = require("text")
 local urls = require("urls")
@@ -17,21 +18,28 @@ local function holds(txn, condition)
   return (captures ~= nil) ~= condition.negated
 end
 
--- As nginx chooses a location: exact, else the first pattern, else the longest prefix.
+-- Nil where the block takes the route's address for the client's.
+local function own_address(txn, block)
+  return block.address and (forwarded_address(txn, block.address) or txn:get_var("req.earlier_address"))
+end
+
+-- As nginx chooses a location: exact, else a pattern within the longest prefix, else the first pattern, else that
+-- prefix. The second result says that the search is over.
 function blocks.best_place(txn, block, path)
   local places, longest = block and block.places or {}, nil
   if #places == 0 then return nil end
   path = path or text.read(txn, "path")
   for _, place in ipairs(places) do
-    if place.match == "exact" and place.path == path then return place.block end
+    if place.match == "exact" and place.path == path then return place.block, true end
     local is_prefix = place.match == "prefix" and path:sub(1, #place.path) == place.path
     if is_prefix and (not longest or #place.path > #longest.path) then longest = place end
   end
+  if longest and select(2, blocks.best_place(txn, longest.block, path)) then return longest.block, true end
   for _, place in ipairs(longest and longest.beatsPatterns and {} or places) do
     local captures = place.pattern and hawser.match(place.pattern, path)
     if captures then
       hawser.state(txn).captures = captures
-      return place.block
+      return place.block, true
     end
   end
   return longest and longest.block
@@ -81,30 +89,37 @@ end
 
 function blocks.run_steps(txn, run, block)
   table.insert(run.blocks, block)
+  local state, ending = hawser.state(txn), nil
+  local outer_address = state.address
+  state.address = own_address(txn, block)
   for _, step in ipairs(block.steps) do
-    local ending = blocks.take_step(txn, run, step)
-    if ending then return ending end
+    ending = blocks.take_step(txn, run, step)
+    if ending then break end
   end
+  state.address = outer_address
+  return ending
 end
 
 -- Enters a block: its best place, if it has one, runs instead of its steps.
 function blocks.enter(txn, run, block)
-  local place = blocks.best_place(txn, block)
-  if place then
-    table.insert(run.blocks, block)
-    return blocks.enter(txn, run, place)
+  if block.isInternal and not run.is_internal then
+    run.entered, run.answer = block, { status = 404 }
+    return "answer"
   end
-  run.entered = block
-  if not block.isInternal or run.is_internal then return blocks.run_steps(txn, run, block) end
-  run.answer = { status = 404 }
-  return "answer"
+  local place = blocks.best_place(txn, block)
+  if not place then
+    run.entered = block
+    return blocks.run_steps(txn, run, block)
+  end
+  table.insert(run.blocks, block)
+  return blocks.enter(txn, run, place)
 end
 
 -- Whether the access rules allow the client, and the block that has them. Nil where none matches.
 function blocks.access(txn, run)
   for position = #run.blocks, 1, -1 do
     local block = run.blocks[position]
-    local client = #block.access > 0 and txn.sf:src()
+    local client = #block.access > 0 and (not block.sharesAccess and own_address(txn, block) or txn.sf:src())
     for _, rule in ipairs(block.access) do
       if not rule.network or addresses.is_within(client, rule.network) then return rule.allows, block end
     end

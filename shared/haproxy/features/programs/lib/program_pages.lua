@@ -12,6 +12,7 @@ local CONDITIONS = { "range", "if-range", "if-match", "if-none-match", "if-modif
 
 -- Does not return.
 function pages.respond(txn, run, answer, headers)
+  if answer.status == 444 then txn:done() end
   if answer.location then urls.redirect(txn, answer.status, answer.location, run.program.style) end
   local has_body = answer.body and answer.body ~= "" and answer.status ~= 204 and answer.status ~= 304
   headers = headers or {}
@@ -33,6 +34,7 @@ function pages.hands_over(run, program)
   local entry = not (answer.is_final or answer.body or answer.location or run.has_page) and page_for(run, answer.status)
   local place = entry and entry.page.name and blocks.named_place(program, entry.page.name)
   if not (place and place.passesOn) then return false end
+  run.page_status = entry.status ~= "of-page" and (entry.status or answer.status) or nil
   run.answer, run.next_place, run.has_page = nil, entry.page.name, true
   return true
 end
@@ -48,15 +50,20 @@ local function fetch(txn, destination, path)
   return answer and answer.status < 400 and answer
 end
 
-local function answer_of(txn, run, page)
-  local path = page.path and subrequest.path(txn, page.path)
-  local program = run.program
-  local place = page.name and blocks.named_place(program, page.name)
+local function answer_of(txn, run, name, path)
+  local program, state = run.program, hawser.state(txn)
+  local place = name and blocks.named_place(program, name)
     or path and blocks.best_place(txn, program.host, hawser.unescape(path:match("^[^?]*")))
   if place then
     run.blocks, run.answer, run.is_internal = table.move(run.host_blocks, 1, #run.host_blocks, 1, {}), nil, true
+    -- The request may have been sent, so a rewrite only says where the page is.
+    state.page_url = {}
+    if path then state.path = hawser.unescape(path:match("^[^?]*")) end
     blocks.run_steps(txn, run, place)
     if run.answer then return run.answer end
+    local url = state.page_url
+    -- A place that passes requests on may mean another Service than the one that has this path.
+    if url.path and not place.passesOn then path = url.path .. (url.query and "?" .. url.query or "") end
   end
   return path and program.ownHost and fetch(txn, program.ownHost, path)
 end
@@ -66,11 +73,15 @@ function pages.serve(txn, status, kept)
   local run = hawser.state(txn).run
   local entry = page_for(run, status)
   if not entry then return end
-  if entry.page.url then
+  local page = entry.page
+  local location = page.url and urls.location(txn, page.url)
+  -- A variable may hold a path.
+  if location and not location:find("^/") then
     local code = hawser.contains(REDIRECTS, entry.status) and entry.status or 302
-    pages.respond(txn, run, { status = code, location = urls.location(txn, entry.page.url) })
+    pages.respond(txn, run, { status = code, location = location })
   end
-  local answer = answer_of(txn, run, entry.page)
+  local path = page.path or page.url
+  local answer = answer_of(txn, run, page.name, path and subrequest.path(txn, path))
   -- The error itself may be what the page was to hide.
   if not answer then hawser.respond(txn, status, kept) end
   local headers, is_page = answer.headers or {}, answer.status < 300 or (answer.body and not answer.headers)
