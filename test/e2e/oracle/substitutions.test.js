@@ -23,7 +23,9 @@ async function site(request, response) {
     hasLength,
     trailers,
   } = request.method === "POST" ? await json(request) : {};
+  if (request.headers["x-hawser-substitutions"]) return response.writeHead(400).end();
   const length = hasLength && { "content-length": Buffer.byteLength(pieces.join("")) * times };
+  if (request.headers["x-length"]) response.setHeader("content-length", request.headers["x-length"]);
   response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...length, ...headers }).flushHeaders();
   if (request.url === "/held") return held.push(response);
   if (request.url === "/packed") return response.end(gzipSync(pieces.join(""), { level: 0 }));
@@ -40,6 +42,8 @@ const SNIPPETS = {
   theme: `proxy_set_header Accept-Encoding ""; sub_filter '</head>' '<link href="//$host$uri.css">\n</head>';`,
   all: "sub_filter aab X; sub_filter ab ''; sub_filter bba $arg_to; sub_filter_once off; sub_filter_types *;",
   once: "sub_filter aab X; sub_filter b bb; sub_filter_types application/json; sub_filter_last_modified on;",
+  links: `sub_filter 'href="/' 'href="/prefix/long/'; sub_filter gone ''; sub_filter_once off;`,
+  address: "sub_filter here $request_uri;",
   growing: `sub_filter x ${LONG}; sub_filter_once off;`,
 };
 const asking = (answer) => ({ body: JSON.stringify(answer) });
@@ -83,6 +87,32 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     },
     timeLimit(60_000),
   );
+
+  test("a page with a length ends properly, whatever its size, also if its end is replaced by nothing", async () => {
+    const link = `<a href="/x">${"t".repeat(487)}`;
+    for (let count = 16; count < 140; count += 8) {
+      for (const end of ["", "gone"]) {
+        await expectAlike(lab, "links.test/", asking({ pieces: [link.repeat(count) + end], hasLength: true }));
+      }
+    }
+    const pieces = [`${"t".repeat(16_384)}gone${"gone".repeat(100)}`];
+    expect((await expectAlike(lab, "links.test/", asking({ pieces, hasLength: true }))).text).toHaveLength(16_384);
+  });
+
+  test("a page with a length ends properly if its last part comes late and is replaced by nothing", async () => {
+    const request = get({ host: lab.proxy.address, path: "/held", headers: { host: "links.test", "x-length": 9 } });
+    const [answer] = await once(request, "response");
+    const pod = held.pop();
+    pod.write("start");
+    await once(answer, "readable");
+    pod.end("gone");
+    expect(String(await buffer(answer))).toBe("start");
+  });
+
+  test("a replacement may hold the longest address", async () => {
+    const path = `/${"a%20".repeat(1975)}`;
+    expect((await expectAlike(lab, `address.test${path}`, asking({ pieces: ["here"] }))).text).toBe(path);
+  });
 
   test("bodies that grow far beyond the buffer arrive whole, many at once on one HTTP/2 connection", async () => {
     const session = connect(`https://${lab.proxy.address}`, { servername: "growing.test", rejectUnauthorized: false });

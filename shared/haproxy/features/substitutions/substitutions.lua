@@ -9,6 +9,8 @@ local SOON_MS, BLOCKED_MS, NEVER_MS = 1, 50, 1 << 30
 -- Where this fits beside the input, the input fits again once it has been taken out.
 local MARGIN = (" "):rep(256)
 local PLAIN = true
+-- The hop has little room for variables, so long values cross it in a header.
+local LONGEST_VARIABLE, VALUES_HEADER, IN_HEADER = 1000, "x-hawser-substitutions", "in header"
 
 local function each_variable(list, visit)
   for _, entry in ipairs(list) do
@@ -34,7 +36,10 @@ hawser.request_action("choose_substitutions", function(txn)
     if not seen[key_of(part)] then fields[#fields + 1] = text.read(txn, part.value, part.name) end
     seen[key_of(part)] = true
   end)
-  txn:set_var("txn.substitutions", string.pack(("s2"):rep(#fields), table.unpack(fields)))
+  local packed = string.pack(("s2"):rep(#fields), table.unpack(fields))
+  local encoded = #packed > LONGEST_VARIABLE and txn.c:base64(packed)
+  if encoded then txn.http:req_set_header(VALUES_HEADER, encoded) end
+  txn:set_var("txn.substitutions", encoded and txn.f:req_fhdr(VALUES_HEADER) == encoded and IN_HEADER or packed)
 end)
 
 local function unpack_fields(packed)
@@ -67,7 +72,7 @@ local Substituter = { id = "substituter", flags = filter.FLT_CFG_FL_HTX }
 Substituter.__index = Substituter
 
 function Substituter:new()
-  return setmetatable({ pending = "" }, Substituter)
+  return setmetatable({ pending = "", kept = "" }, Substituter)
 end
 
 local function is_wanted(txn, types)
@@ -78,14 +83,22 @@ local function is_wanted(txn, types)
   return is_whole_text and txn.sf:res_fhdr("content-length") ~= "0" and (is_listed or types:find("%f[%S]%*%f[%s%z]"))
 end
 
+-- This comes before the backend's rules, which may drop the header.
+function Substituter:start_analyze(txn, channel)
+  if not channel:is_resp() then self.encoded = txn.f:req_fhdr(VALUES_HEADER) end
+  return filter.CONTINUE
+end
+
 function Substituter:http_headers(txn, message)
+  if self.encoded and not message:is_resp() then message:del_header(VALUES_HEADER) end
   local packed = message:is_resp() and txn:get_var("txn.substitutions")
   if not packed then return filter.CONTINUE end
+  if packed == IN_HEADER then packed = txn.c:b64dec(self.encoded) end
   local next_field = unpack_fields(packed)
   local id, options, types = next_field(), next_field(), next_field()
   if not is_wanted(txn, types) then return filter.CONTINUE end
   self.list = expanded(hawser.lookup("substitutions|" .. id), next_field)
-  self.replaces_all = options:find("all")
+  self.replaces_all, self.has_length = options:find("all"), txn.sf:res_fhdr("content-length") ~= ""
   local tag = options:find("dated") and txn.sf:res_fhdr("etag") or ""
   message:del_header("content-length")
   -- Only a spooled request comes over HTTP/1, where a body without a length needs chunks.
@@ -128,26 +141,48 @@ function Substituter:substitute(data, is_last)
   return table.concat(pieces), at - 1
 end
 
+-- Block by block from the end. Any other way leaves a gap, which HAProxy 3.0 moves behind what is appended next,
+-- and then takes for more to come: the message would never end.
+local function cut(txn, message, from, to)
+  while to > from do
+    local last_block = to == message:input() and txn.f:internal_htx_blk_size("tail") or 0
+    local count = last_block > 0 and math.min(last_block, to - from) or to - from
+    to = to - count
+    message:remove(to, count)
+  end
+end
+
 -- Puts as much of `pending` as there is room for, and then `rest`, in place of the `length` bytes at `offset`.
 -- It only appends, since HAProxy 3.0 cannot grow a block safely. An empty buffer would lose the message's end.
-function Substituter:put(message, offset, length, rest)
-  message:remove(offset + 1, length - 1)
+function Substituter:put(txn, message, offset, length, rest)
+  local stays = offset + message:output() == 0 and 1 or 0
+  cut(txn, message, offset + stays, offset + length)
   local count = #self.pending
   while true do
     self.has_filler = count < #self.pending and rest == ""
     local piece = self.pending:sub(1, count) .. (self.has_filler and " " or rest)
-    if piece == "" or message:insert(piece, offset + 1) > 0 then break end
+    if piece == "" or message:insert(piece, offset + stays) > 0 then break end
     if count == 0 then error("no room for a body's replacement") end
     count = count // 2
   end
-  message:remove(offset, 1)
+  message:remove(offset, stays)
   self.pending = self.pending:sub(count + 1)
   return count
 end
 
+-- Makes more output. A message ends with its last byte, so one is kept in case all the rest is replaced by nothing.
+-- A body without a length may be a stream of events, whose bytes must not wait.
+function Substituter:advance(data, is_last)
+  local output, used = self:substitute(data, is_last)
+  local keeps = #self.list > 0 and (is_last and used < #data or not is_last and self.has_length)
+  self.pending, self.kept = self.kept .. output, ""
+  if keeps then self.pending, self.kept = self.pending:sub(1, -2), self.pending:sub(-1) end
+  return used
+end
+
 -- While output is pending, at least a filler stays in the buffer, or the message would end without that output.
 -- Returns how many bytes are ready, and whether the buffer was too full to go on.
-function Substituter:replace(message)
+function Substituter:replace(txn, message)
   local ready = 0
   repeat
     local data = ready < message:input() and message:body(ready) or ""
@@ -155,16 +190,16 @@ function Substituter:replace(message)
     if data == "" or (#self.list == 0 and self.pending == "") then return message:input() end
     local is_last, used = message:eom() or ready + #data < message:input(), self.has_filler and 1 or 0
     if message:insert(MARGIN, ready + #data) <= 0 then return ready, true end
-    if self.pending == "" then self.pending, used = self:substitute(data, is_last) end
-    local count = self:put(message, ready, #data + #MARGIN, data:sub(used + 1))
+    if self.pending == "" then used = self:advance(data, is_last) end
+    local count = self:put(txn, message, ready, #data + #MARGIN, data:sub(used + 1))
     ready = ready + count
   until self.pending ~= "" or count + used == 0
   return ready, self.pending ~= ""
 end
 
-function Substituter:http_payload(_, message)
+function Substituter:http_payload(txn, message)
   if not message:is_resp() then return message:input() end
-  local ready, is_full = self:replace(message)
+  local ready, is_full = self:replace(txn, message)
   -- HAProxy 3.0 does not call again just because it has sent all that was ready.
   filter.wake_time(not is_full and NEVER_MS or ready > 0 and SOON_MS or BLOCKED_MS)
   return ready
