@@ -21,7 +21,16 @@ interface Waiting {
   resolve(outcome: Outcome | undefined): void;
 }
 
+interface Running extends Waiting {
+  timer: NodeJS.Timeout;
+  isAside?: true;
+}
+
 const MOST_WAITING_PER_INGRESS = 512;
+const SET_ASIDE_AFTER_MS = 250;
+const MOST_SET_ASIDE = 8;
+
+const namespaceOf = ({ request }: Job): string | undefined => request.resource.split("/", 1)[0];
 
 /** Such a body can keep a worker for longer than a usual request may wait. */
 const isLong = ({ request }: Job): boolean => request.body.length >= BYTES_PER_TIMEOUT;
@@ -29,20 +38,32 @@ const isLong = ({ request }: Job): boolean => request.body.length >= BYTES_PER_T
 /**
  * Hands requests to worker threads. Ingresses take turns, so that a flood on one does not starve the others.
  * Long bodies have queues of their own, and leave one worker to the rest.
+ *
+ * A thread inside the library cannot be stopped. So a slow job is set aside: it runs on, and a spare thread takes its
+ * place. Only its own namespace waits for it.
  */
 export class Pool {
   readonly #idle: Worker[] = [];
   readonly #queues = new Map<string, Waiting[]>();
-  readonly #busy = new Map<Worker, Waiting>();
+  readonly #busy = new Map<Worker, Running>();
+  #threads = 0;
+
+  constructor(
+    readonly size: number,
+    readonly libraryPath: string,
+  ) {}
+
+  async start(): Promise<void> {
+    await Promise.all(Array.from({ length: this.size }, () => this.#addThread()));
+  }
 
   /** A worker that fails later ends the process, since the library's memory cannot be trusted after that. */
-  async start(size: number, libraryPath: string): Promise<void> {
-    const starting = Array.from({ length: size }, async () => {
-      const worker = new Worker(new URL("./waf-worker.js", import.meta.url), { workerData: libraryPath });
-      await once(worker, "message");
-      this.#idle.push(worker.on("message", (outcome: Outcome) => this.#finish(worker, outcome)));
-    });
-    await Promise.all(starting);
+  async #addThread(): Promise<void> {
+    this.#threads += 1;
+    const worker = new Worker(new URL("./waf-worker.js", import.meta.url), { workerData: this.libraryPath });
+    await once(worker, "message");
+    this.#idle.push(worker.on("message", (outcome: Outcome) => this.#finish(worker, outcome)));
+    this.#dispatch();
   }
 
   /** Undefined if too many are waiting, or if HAProxy has given up before a worker was free. */
@@ -59,30 +80,51 @@ export class Pool {
   }
 
   #finish(worker: Worker, outcome: Outcome): void {
-    this.#busy.get(worker)?.resolve(outcome);
+    const running = this.#busy.get(worker);
+    clearTimeout(running?.timer);
+    running?.resolve(outcome);
     this.#busy.delete(worker);
     this.#idle.push(worker);
     this.#dispatch();
   }
 
-  #hasRoomForLong(): boolean {
-    const long = [...this.#busy.values()].filter(({ job }) => isLong(job)).length;
-    return long < Math.max(1, this.#busy.size + this.#idle.length - 1);
+  #count(test: (running: Running) => boolean | undefined): number {
+    return [...this.#busy.values()].filter(test).length;
+  }
+
+  #setAside(running: Running): void {
+    const aside = this.#count(({ isAside }) => isAside) + 1;
+    if (aside > MOST_SET_ASIDE) return void running.timer.refresh();
+    running.isAside = true;
+    if (this.#threads < this.size + aside) void this.#addThread();
+    this.#dispatch();
+  }
+
+  /** Jobs that are set aside count only against their own namespace. */
+  #hasRoomFor(wanted: Job): boolean {
+    const hasRoom = (counts: (running: Running) => boolean) =>
+      this.#count(counts) < this.size &&
+      (!isLong(wanted) || this.#count((one) => counts(one) && isLong(one.job)) < Math.max(1, this.size - 1));
+    return hasRoom(({ isAside }) => !isAside) && hasRoom(({ job }) => namespaceOf(job) === namespaceOf(wanted));
+  }
+
+  #begin(worker: Worker, waiting: Waiting): void {
+    const running: Running = { ...waiting, timer: setTimeout(() => this.#setAside(running), SET_ASIDE_AFTER_MS) };
+    this.#busy.set(worker, running);
+    worker.postMessage(waiting.job);
   }
 
   #dispatch(): void {
     for (const [name, queue] of this.#queues) {
       if (this.#idle.length === 0) return;
-      if (queue[0] && isLong(queue[0].job) && !this.#hasRoomForLong()) continue;
+      // What waits behind a slow job must not pile up.
+      while (queue[0] && queue[0].deadline <= performance.now()) queue.shift()?.resolve(undefined);
+      if (queue[0] && !this.#hasRoomFor(queue[0].job)) continue;
       const next = queue.shift();
       this.#queues.delete(name);
       if (queue.length > 0) this.#queues.set(name, queue);
-      const worker = next && next.deadline > performance.now() ? this.#idle.pop() : undefined;
-      if (!next || !worker) next?.resolve(undefined);
-      else {
-        this.#busy.set(worker, next);
-        worker.postMessage(next.job);
-      }
+      const worker = next && this.#idle.pop();
+      if (next && worker) this.#begin(worker, next);
     }
   }
 }

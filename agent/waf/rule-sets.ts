@@ -1,10 +1,13 @@
 import { errorText, oneLine } from "../../shared/base/findings.ts";
-import { CORE_RULES, pluginIn, vetRules } from "../../shared/base/modsecurity/vet.ts";
+import { LARGEST_ID } from "../../shared/base/modsecurity/rule.ts";
+import { CORE_RULES, pluginIn, USUAL_ARGUMENTS_LIMIT, vetRules } from "../../shared/base/modsecurity/vet.ts";
 import type { Library, Pointer } from "./library.ts";
 import type { Plugins } from "./plugins.ts";
 
 /** The worker adds this header if the body was cut short, so that its parse errors are ignored. */
 export const PARTIAL_BODY_HEADER = "x-hawser-partial-body";
+/** And this one in place of a body that the library cannot afford to read. */
+export const SWOLLEN_BODY_HEADER = "x-hawser-swollen-body";
 
 const MOST_RULE_SETS = 1024;
 /** The limit for an Ingress's rules and the admin's together, as `vetRules` has rewritten them. */
@@ -24,6 +27,22 @@ const BODY_RULES = new Map([
   [200002, refuseIf("REQBODY_ERROR", "The body cannot be parsed", 200002)],
   [200003, refuseIf("MULTIPART_STRICT_ERROR", "The multipart body is malformed", 200003)],
 ]);
+
+/**
+ * The library stops reading at the limit, so a request that reaches it must be refused: its rest would pass unseen.
+ * Unlike the recommended rule 200007, these have ids that no snippet can remove. Phase 2 may not run without a body.
+ */
+function limitsOf(argumentsLimit = USUAL_ARGUMENTS_LIMIT): string[] {
+  const refusal = "t:none,log,deny,status:400,msg:'The arguments reach SecArgumentsLimit'";
+  return [
+    `SecArgumentsLimit ${argumentsLimit}`,
+    "SecRequestBodyJsonDepthLimit 512",
+    ...[1, 2].map(
+      (phase) => `SecRule &ARGS "@ge ${argumentsLimit}" "id:${LARGEST_ID + phase},phase:${phase},${refusal}"`,
+    ),
+    `SecRule &REQUEST_HEADERS:${SWOLLEN_BODY_HEADER} "@ge 1" "id:${LARGEST_ID + 3},phase:2,t:none,log,deny,status:400,msg:'The JSON keys are too long'"`,
+  ];
+}
 
 /** Text, a file, or rules that are already compiled. */
 type Piece = string | { path: string } | Pointer;
@@ -67,8 +86,8 @@ export class RuleSets {
     this.#makeRoom();
     let set: RuleSet;
     try {
-      const { engine, bodyAccess, lines, ids } = vetRules(source, LONGEST_RULES);
-      const start = [`SecRuleEngine ${engine}`, `SecRequestBodyAccess ${bodyAccess}`];
+      const { engine, bodyAccess, argumentsLimit, lines, ids } = vetRules(source, LONGEST_RULES);
+      const start = [`SecRuleEngine ${engine}`, `SecRequestBodyAccess ${bodyAccess}`, ...limitsOf(argumentsLimit)];
       for (const [ruleId, rule] of BODY_RULES) if (!ids.includes(ruleId)) start.push(rule);
       if (lines.some(pluginIn)) this.#pluginVersions.set(id, this.plugins.version());
       set = { rules: this.#build(this.#piecesOf([...start, ...lines])), users: 0 };

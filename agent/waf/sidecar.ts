@@ -46,9 +46,9 @@ export async function runWaf(options: WafOptions): Promise<void> {
   const log = createLog("waf", options.logLevel);
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
-  const [pool, assembler] = [new Pool(), new Assembler()];
+  const [pool, assembler] = [new Pool(options.workers, options.library), new Assembler()];
   const inspector = new Inspector(await loadRuleSets(options), pool, log, metrics);
-  await pool.start(options.workers, options.library);
+  await pool.start();
   setInterval(() => inspector.sets.refresh(), CHECK_PLUGINS_MS).unref();
 
   const answer = async (part: Arguments): Promise<string> => {

@@ -1,8 +1,9 @@
 // A worker thread: runs one request at a time through libmodsecurity, whose calls block.
 import { parentPort, workerData } from "node:worker_threads";
+import { hasSwollenNames } from "./json-names.ts";
 import { type Intervention, loadLibrary, type Pointer } from "./library.ts";
 import type { Job, Outcome } from "./pool.ts";
-import { PARTIAL_BODY_HEADER } from "./rule-sets.ts";
+import { PARTIAL_BODY_HEADER, SWOLLEN_BODY_HEADER } from "./rule-sets.ts";
 
 const library = await loadLibrary(workerData);
 let matches: string[] = [];
@@ -37,11 +38,13 @@ function check(transaction: Pointer, request: Job["request"]): Outcome["refusal"
     if (name !== PARTIAL_BODY_HEADER) library.addHeader(transaction, name, terminated(value));
   }
   if (request.partial) library.addHeader(transaction, PARTIAL_BODY_HEADER, terminated("1"));
+  const isSwollen = hasSwollenNames(request.body);
+  if (isSwollen) library.addHeader(transaction, SWOLLEN_BODY_HEADER, terminated("1"));
   library.checkHeaders(transaction);
   const early = refusalOf(transaction);
   if (early) return early;
   const body = request.partial ? request.body + endOfParts(request.headers) : request.body;
-  if (body) library.addBody(transaction, terminated(body), body.length);
+  if (body && !isSwollen) library.addBody(transaction, terminated(body), body.length);
   library.checkBody(transaction);
   return refusalOf(transaction);
 }

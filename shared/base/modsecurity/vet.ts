@@ -10,15 +10,18 @@ export const CORE_RULES = "Include /etc/nginx/owasp-modsecurity-crs/nginx-modsec
 /** One name in the folder of plugins, with one `*` at most. */
 const PLUGIN_NAME = /^(?!\.)(?=.{6,128}$)[\w.-]*(\*[\w.-]*)?\.conf$|^\*$/;
 /** ModSecurity's recommended configuration. The WAF always has its effect, so an Include of it is dropped. */
-const RECOMMENDED = "/etc/nginx/modsecurity/modsecurity.conf";
+export const RECOMMENDED = "/etc/nginx/modsecurity/modsecurity.conf";
 const USUAL_LOG = /^(\/dev\/(stdout|stderr|null)|\/var\/log\/[\w/-]+(\.(log|json))?|(\/var)?\/tmp\/?([\w-]+\.log)?)$/;
 const LONGEST_SOURCE = 65_536;
+/** As in the recommended configuration. The rules' time grows faster than the number of arguments. */
+export const USUAL_ARGUMENTS_LIMIT = 1000;
 
 /** ModSecurity text that has passed the allowlist. */
 export interface VettedRules {
   engine?: "On" | "Off" | "DetectionOnly";
   bodyAccess?: "On" | "Off";
   limitAction?: "Reject" | "ProcessPartial";
+  argumentsLimit?: number;
   /** One directive each, written anew. Vetting them again gives the same. */
   lines: string[];
   ids: number[];
@@ -42,6 +45,11 @@ function label(text: string, pattern = /^[^"|\\]+$/): string {
   return text;
 }
 
+/** The library keeps it in an int. */
+function countOf(text: string): number | undefined {
+  return Math.min(Number(label(text, /^\d+$/)), 2 ** 31 - 1) || undefined;
+}
+
 const DECISION = /^(deny|drop|allow|redirect|pass)\b/;
 
 /** libmodsecurity refuses default actions with `t:none`, which is dropped, or without an action such as deny. */
@@ -63,6 +71,7 @@ class Vetting {
     if (this.isInChain && directive !== "secrule") throw new InvalidValue("stands where a chained SecRule must");
     if (directive === "secruleengine") rules.engine = oneOf("On", "Off", "DetectionOnly").parse(first, NO_NOTES);
     else if (directive === "secrequestbodyaccess") rules.bodyAccess = oneOf("On", "Off").parse(first, NO_NOTES);
+    else if (directive === "secargumentslimit") rules.argumentsLimit = countOf(first);
     else if (directive === "secrequestbodylimitaction") {
       rules.limitAction = oneOf("Reject", "ProcessPartial").parse(first, NO_NOTES);
     } else if (/^sec(auditlog(storagedir)?|debuglog|(tmp|data)dir)$/.test(directive)) {

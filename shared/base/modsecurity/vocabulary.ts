@@ -60,4 +60,4 @@ export const IDLE_ACTION = /^(ver|rev|maturity|accuracy|sanitise\w+|ctl:(audit\w
 
 /** Directives that hawser decides for itself. They are left out. */
 export const IDLE_DIRECTIVE =
-  /^Sec(Audit(Engine|LogParts|LogFormat|LogType|LogRelevantStatus|Log(Dir|File)Mode)|DebugLogLevel|StatusEngine|ResponseBody\w+|RequestBody(NoFiles|InMemory|JsonDepth)?Limit|ArgumentsLimit|PcreMatchLimit\w*|ArgumentSeparator|CookieFormat|CollectionTimeout|ComponentSignature|ServerSignature|WebAppId|UploadFileLimit)$/i;
+  /^Sec(Audit(Engine|LogParts|LogFormat|LogType|LogRelevantStatus|Log(Dir|File)Mode)|DebugLogLevel|StatusEngine|ResponseBody\w+|RequestBody(NoFiles|InMemory|JsonDepth)?Limit|PcreMatchLimit\w*|ArgumentSeparator|CookieFormat|CollectionTimeout|ComponentSignature|ServerSignature|WebAppId|UploadFileLimit)$/i;

@@ -213,7 +213,7 @@ describe("a body of a mebibyte", () => {
   });
 
   test("leaves a worker to short requests", async () => {
-    const rest = Array.from({ length: 1500 }, () => "word ".repeat(10));
+    const rest = Array.from({ length: 900 }, () => "word ".repeat(16));
     const order = [];
     const send = async (name, options) => order.push([name, await lab.proxy.status("block.test", options)]);
     const long = [1, 2].map(() => send("long", json(rest)));
@@ -223,6 +223,48 @@ describe("a body of a mebibyte", () => {
     });
     await Promise.all([...long, send("short")]);
     expect(order).toEqual(["short", "long", "long"].map((name) => [name, 200]));
+  });
+});
+
+describe("many arguments", () => {
+  const fields = (count) => Array.from({ length: count }, (_, n) => `a${n}=1`).join("&");
+  const form = (count) => ({ body: fields(count), headers: { "content-type": "application/x-www-form-urlencoded" } });
+  const blocking = (...lines) => ({ "modsecurity-snippet": ["SecRuleEngine On", ...lines].join("\n") });
+
+  test("are refused from the limit on, whatever rules a snippet removes", async () => {
+    await lab.proxy.apply(
+      inspected("lax", blocking("SecRuleRemoveById 200000-999999999")),
+      inspected("raised", blocking("SecArgumentsLimit 2000", 'SecRule ARGS:a1998 "1" "id:1,phase:2,deny"')),
+    );
+    const rows = json(Array.from({ length: 15_000 }, (_, id) => ({ id, name: "a name", note: "leave at the door" })));
+    const parts = { body: `${part("a", "1").repeat(1000)}--b--\r\n`, headers: MULTIPART };
+    const cases = [
+      ["block.test", rows, 400],
+      ["watch.test", rows, 200],
+      ["lax.test", form(999), 200],
+      ["lax.test", form(1000), 400],
+      ["lax.test", parts, 400],
+      [`lax.test/?${"a&".repeat(1000)}`, {}, 400],
+      ["lax.test", json({ ["k".repeat(500)]: Array(900).fill(1) }), 200],
+      ["lax.test", json({ ["k".repeat(50_000)]: Array(900).fill(1) }), 400],
+      ["raised.test", form(1999), 403],
+      ["raised.test", form(2000), 400],
+    ];
+    for (const [url, options, status] of cases) expect(await lab.proxy.status(url, options), url).toBe(status);
+  });
+
+  test("do not keep another namespace's long body waiting", async () => {
+    const neighbour = inspected("neighbour", blocking());
+    neighbour.metadata.namespace = "other";
+    await lab.proxy.apply(inspected("slow", { ...CORE, ...blocking("SecArgumentsLimit 9000") }), neighbour);
+    const order = [];
+    const send = (host, value) => lab.proxy.status(host, json(value)).then(() => order.push(host));
+    const slow = send("slow.test", Array(4000).fill("word ".repeat(4)));
+    await lab.proxy.until("the slow one to reach the WAF", async () =>
+      /fe=hawser-inspect/.test(await lab.proxy.runtimeApi("show sess")),
+    );
+    await Promise.all([slow, send("neighbour.test", "x".repeat(200_000))]);
+    expect(order).toEqual(["neighbour.test", "slow.test"]);
   });
 });
 

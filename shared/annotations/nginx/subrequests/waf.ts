@@ -104,6 +104,8 @@ export const waf = defineFeature({
     const bodyAccess = own?.bodyAccess ?? shared?.bodyAccess ?? "On";
     const limitAction = own?.limitAction ?? shared?.limitAction;
     const switches = [`SecRuleEngine ${engine ?? "DetectionOnly"}`, `SecRequestBodyAccess ${bodyAccess}`];
+    const argumentsLimit = own?.argumentsLimit ?? shared?.argumentsLimit;
+    if (argumentsLimit) switches.push(`SecArgumentsLimit ${argumentsLimit}`);
     return {
       waf: {
         rules: [...switches, ...lines].join("\n"),
