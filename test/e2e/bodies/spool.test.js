@@ -1,13 +1,13 @@
 import { readdirSync, readlinkSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { controllerMap, HAPROXIES, ingress, nginxIngress, useProxy } from "../../lab/suite.js";
+import { controllerMap, HAPROXIES, ingress, nginxIngress, service, useProxy } from "../../lab/suite.js";
 import { incidents, useService } from "../subrequests/servers.js";
 import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
 
 const ROOM = 16 * MIB;
-const route = (name, nginx, service = "reader") =>
-  nginxIngress(name, { service, nginx: { "proxy-body-size": "0", ...nginx } });
+const route = (name, nginx, pods = "reader") =>
+  nginxIngress(name, { service: pods, nginx: { "proxy-body-size": "0", ...nginx } });
 
 describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
   const lab = useProxy({ haproxy, objects: [controllerMap({ largeBodies: { maxSpooled: ROOM } })] });
@@ -28,6 +28,10 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
   async function openFiles() {
     const folder = `/proc/${await workerOf(lab.proxy)}/fd`;
     return readdirSync(folder).filter((name) => readlinkSync(join(folder, name)).includes("/spool/")).length;
+  }
+  async function claimed() {
+    const entries = (await lab.proxy.runtimeApi("show map maps/spooled.map")).matchAll(/ \*\/\d+ (\d+)/g);
+    return [...entries].reduce((sum, [, bytes]) => sum + Number(bytes), 0);
   }
   async function expectEmptySpool() {
     await expect.poll(openFiles).toBe(0);
@@ -76,6 +80,30 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     expect((await upload(lab.proxy, "limited.test/over", textOf(10 * MIB + 1))).status).toBe(413);
     expect(lab.reader.requests.find(({ url }) => url === "/over").digest).toBeUndefined();
     await expect.poll(() => incidents(lab.proxy, "spool", "no_room")).toBe(2);
+    await expectEmptySpool();
+  });
+
+  test("keeps room for small bodies and other namespaces, however many uploads of one namespace stall", async () => {
+    const away = { namespace: "other" };
+    await lab.proxy.apply(nginxIngress("away", { ...away, service: "reader" }), service("reader", lab.reader, away));
+    const stalled = [];
+    const isHeld = ({ path }) => !lab.reader.requests.some(({ url }) => url === path);
+    const held = () => stalled.filter(isHeld).reduce((sum, { size }) => sum + size - 50_000, 0);
+    async function stall(...mebibytes) {
+      for (const size of mebibytes.map((count) => count * MIB)) {
+        const path = `/stalled${stalled.length}`;
+        const { stream } = beginUpload(lab.proxy, `free.test${path}`);
+        onTestFinished(() => stream.destroy());
+        stalled.push({ path, size, stream });
+        stream.write("x".repeat(size));
+        await expect.poll(async () => (await claimed()) >= held()).toBe(true);
+      }
+    }
+    await stall(7, 4, 1.5, 1.25);
+    expect((await upload(lab.proxy, "limited.test", textOf(100_000))).length).toBe("100000");
+    await stall(0.75, 0.5, 0.25, 0.25, 0.125, 0.125, 0.125, 0.125);
+    expect((await upload(lab.proxy, "away.test", textOf(MIB / 2))).length).toBe(String(MIB / 2));
+    for (const { stream } of stalled) stream.destroy();
     await expectEmptySpool();
   });
 

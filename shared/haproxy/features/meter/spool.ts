@@ -12,7 +12,7 @@ import { IS_WHOLE, refuseHeldExcess, WAIT_FOR_BODY } from "../request-body.ts";
  * its length and the body. The inner frontend waits for that length, and a second filter makes it the header.
  */
 
-/** The bytes that each thread has on disk. */
+/** The bytes that each thread has on disk, in all and for each namespace. */
 export const SPOOL_MAP = "spooled.map";
 
 /** As in lib/spool.lua. The length has so many digits, or dashes if the spool ran out of room. */

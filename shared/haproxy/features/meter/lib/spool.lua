@@ -9,21 +9,29 @@ Spool.__index = Spool
 local SPOOL_MAP = "maps/spooled.map"
 -- Room is claimed in steps, since that takes a look at all threads.
 local STEP_BYTES = 1 << 18
+local SMALL_BYTES = 1 << 20
+-- No namespace has this name.
+local EVERYONE = "*"
 
 local by_thread = Map.new(SPOOL_MAP, Map._str)
-local claimed_here, threads = 0, nil
+local claimed_here, threads = {}, nil
 
-local function claim(bytes)
-  claimed_here = claimed_here + bytes
-  core.set_map(SPOOL_MAP, tostring(core.thread), tostring(claimed_here))
+local function claim(namespace, bytes)
+  for _, share in ipairs({ EVERYONE, namespace }) do
+    local key, total = share .. "/" .. core.thread, (claimed_here[share] or 0) + bytes
+    claimed_here[share] = total > 0 and total or nil
+    if total > 0 then core.set_map(SPOOL_MAP, key, tostring(total)) else core.del_map(SPOOL_MAP, key) end
+  end
 end
 
-local function claimed_in_all()
+local function claimed_by(share)
   threads = threads or core.get_info().Nbthread
   local sum = 0
-  for thread = 1, threads do sum = sum + tonumber(by_thread:lookup(tostring(thread)) or 0) end
+  for thread = 1, threads do sum = sum + tonumber(by_thread:lookup(share .. "/" .. thread) or 0) end
   return sum
 end
+
+local function namespace_of(spool) return (spool.resource or ""):match("^[^/]*") end
 
 -- The file loses its name at once, so that not even a crash leaves it behind.
 function Spool.new(txn)
@@ -40,16 +48,18 @@ end
 
 function Spool:close()
   if self.file then self.file:close() end
-  if self.claimed > 0 then claim(-self.claimed) end
+  if self.claimed > 0 then claim(namespace_of(self), -self.claimed) end
   self.file, self.claimed = nil, 0
 end
 
 -- A body may take half of what the others leave, so that the largest gives way first.
+-- A namespace leaves free a quarter of what it has. Its own small bodies may use half of that.
 function Spool:has_room(size)
   if size <= self.claimed then return true end
   local more = size - self.claimed + STEP_BYTES
-  if claimed_in_all() + more + size > self.room then return false end
-  claim(more)
+  local reserve = (claimed_by(namespace_of(self)) + more) // (size > SMALL_BYTES and 4 or 8)
+  if claimed_by(EVERYONE) + more + math.max(size, reserve) > self.room then return false end
+  claim(namespace_of(self), more)
   self.claimed = self.claimed + more
   return true
 end
