@@ -8,7 +8,7 @@ export const LONGEST_TIMEOUT: Milliseconds = 2 ** 31 - 1;
 
 const TIME_UNITS: Record<string, Milliseconds> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
-/** A time such as `90s` or `1m30s`; a bare number counts in the given unit. */
+/** A time such as `90s`, `1m30s` or `1h 30m`; a bare number counts in the given unit. */
 export function duration(bareUnit: "ms" | "s"): Parser<Milliseconds> {
   return {
     accepts: `${bareUnit === "s" ? "seconds" : "milliseconds"}, or a time with a unit (ms, s, m, h, d)`,
@@ -16,7 +16,7 @@ export function duration(bareUnit: "ms" | "s"): Parser<Milliseconds> {
       const unit = TIME_UNITS[bareUnit] ?? 1;
       if (/^\+?\d{1,15}$/.test(text)) return Number(text) * unit;
       const spelled = /^\d{1,15}\.\d{1,9}$/.test(text) ? text + bareUnit : text;
-      if (!/^(\d{1,15}(\.\d{1,9})? ?(ms|s|m|h|d)){1,5}$/.test(spelled)) throw new InvalidValue("not a time");
+      if (!/^(\d{1,15}(\.\d{1,9})? ?(ms|s|m|h|d) *){1,5}$/.test(spelled)) throw new InvalidValue("not a time");
       let total = 0;
       for (const [, amount, name = ""] of spelled.matchAll(/([\d.]+) ?(ms|s|m|h|d)/g)) {
         total += Number(amount) * (TIME_UNITS[name] ?? 0);

@@ -95,6 +95,7 @@ describe("the keys of ingress-nginx's ConfigMap", () => {
     ["enable-brotli", "true", "differs BehaviourDiffers"],
     ["enable-ocsp", "false", "unchanged"],
     ["ssl-session-timeout", "1h", "unchanged"],
+    ["ssl-session-timeout", "1h 30m", "unchanged"],
     ["ssl-ecdh-curve", "X25519:nosuch", "blocking InvalidSettings"],
     ["upstream-keepalive-time", "30m", "unchanged"],
     ["upstream-hash-by", "$host", "differs NewlyInEffect"],

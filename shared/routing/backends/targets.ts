@@ -141,7 +141,7 @@ function toShortName(cluster: ClusterReader, host: string, named: ClusterName, u
   const refusal = otherwise.refusal && {
     ...otherwise.refusal,
     severity: isKnown ? ("error" as const) : ("warning" as const),
-    cause: `unless DNS knows ${host}, ${otherwise.refusal.cause}`,
+    cause: `${otherwise.refusal.cause}, unless DNS knows ${host}`,
     remedy: `${otherwise.refusal.remedy} For a host outside the cluster, end its name with a dot.`,
   };
   // A Service proves no name, so an outage of DNS must not hand it what was meant to be verified.

@@ -83,6 +83,9 @@ describe.each(HAPROXIES)("another namespace's Service, on $name", ({ haproxy }) 
     expect(await lab.proxy.finding("CrossNamespaceReference", "backend-full")).toContain(
       "{from: [default], to: [bank], names: [admin], annotations: [externalName]}",
     );
+    expect(await lab.proxy.finding("CrossNamespaceReference", "backend-short")).toContain(
+      "leads to bank/admin, around the guards of that namespace, unless DNS knows admin.bank",
+    );
   });
 
   test.each(spellings.map(idOf))("answers a sign-on question by GET: %s", async (id) => {
