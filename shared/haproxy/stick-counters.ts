@@ -5,9 +5,10 @@ export const COUNTERS = {
   serviceRetries: 5,
   canaryLimits: 6,
   podRequests: 7,
-  largeBodies: 8,
-  ownLargeBodies: 9,
-  errorPages: 10,
+  errorPages: 8,
+  /** Each of these is the first of three: for everyone, the namespace and the owner. */
+  largeBodies: 9,
+  sentLargeBodies: 12,
 } as const;
 
-export const COUNTERS_IN_ALL = Math.max(...Object.values(COUNTERS)) + 1;
+export const COUNTERS_IN_ALL = COUNTERS.sentLargeBodies + 3;

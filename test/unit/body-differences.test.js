@@ -36,3 +36,13 @@ test("migrate says where the files of a plugin must go", async () => {
   expect(await toldOf({}, keys)).toContain("notes-before.conf. Mount");
   expect(await toldOf(keys)).toContain("notes-before.conf. Mount");
 });
+
+test.each([
+  ["SecRuleEngine On", ["1000 arguments", "up to 64 bodies"]],
+  ["SecRuleEngine On\nSecArgumentsLimit 5000", ["up to 64 bodies"]],
+  ["SecRuleEngine On\nInclude /etc/nginx/modsecurity/modsecurity.conf\nSecRequestBodyAccess Off", []],
+  ["SecRuleEngine DetectionOnly", []],
+])("migrate names the bounds of a blocking WAF: %j", async (snippet, named) => {
+  const told = await toldOf({ "enable-modsecurity": "true", "modsecurity-snippet": snippet });
+  expect(["1000 arguments", "up to 64 bodies"].filter((words) => told.includes(words))).toEqual(named);
+});

@@ -1,5 +1,5 @@
 import { PLUGIN_FOLDER } from "../../base/modsecurity/paths.ts";
-import { pluginIn } from "../../base/modsecurity/vet.ts";
+import { pluginIn, RECOMMENDED, USUAL_ARGUMENTS_LIMIT } from "../../base/modsecurity/vet.ts";
 import { formatSize } from "../../base/quantities.ts";
 import { bodyMeasuring } from "../../routing/body-measuring.ts";
 import { type Difference, each, type Moved } from "./difference.ts";
@@ -20,14 +20,42 @@ function includedPlugins({ view: { policy } }: Moved): string | undefined {
   return `Its WAF rules include the plugins ${names.join(", ")}. Mount their volume at ${PLUGIN_FOLDER} in hawser's WAF sidecar, with the chart's waf.extraVolumeMounts and haproxy.extraVolumes.`;
 }
 
+function limitedArguments({ ingress, view: { policy } }: Moved): string | undefined {
+  const hadLimit = Object.values(ingress.metadata.annotations ?? {}).some((text) => text.includes(RECOMMENDED));
+  if (!policy.waf?.blocks || hadLimit || /^SecArgumentsLimit /m.test(policy.waf.rules)) return undefined;
+  return `Its WAF answers 400 to a request with ${USUAL_ARGUMENTS_LIMIT} arguments or more, counting each value in JSON. Set SecArgumentsLimit in modsecurity-snippet if it needs more.`;
+}
+
+function heldBodies({ cluster, view: { policy } }: Moved): string | undefined {
+  const { largeBodies, tune } = cluster.configuration.get().settings;
+  if (!policy.waf?.blocks || !policy.waf.readsBody) return undefined;
+  return `Its WAF holds up to ${Math.ceil(largeBodies.maxHeld / 2)} bodies above ${formatSize(tune.bufsize)} at once on each replica, each until its response begins. More wait, and then get 503, and one that trickles in gets 408. The setting largeBodies.maxHeld is twice that number.`;
+}
+
 export const BODIES: readonly Difference[] = [
   {
     code: "BehaviourDiffers",
     topic: "Very large bodies of unknown length",
     summary:
-      "They are spooled to disk within the setting `largeBodies.maxSpooled`, and one body may take half of what is free. Past that, it goes on in chunks, or gets 411 on a FastCGI route.",
+      "They are spooled to disk within the setting `largeBodies.maxSpooled`, where one body may take half of what is free, and one namespace four fifths. Past that, it goes on in chunks, or gets 411 on a FastCGI route.",
     original: "ingress-nginx",
     affects: each(unmeasuredBodies),
+  },
+  {
+    code: "BehaviourDiffers",
+    topic: "Many arguments before a blocking WAF",
+    summary:
+      "The limit of ModSecurity's recommended configuration always holds: from 1,000 arguments on, a request gets 400. `SecArgumentsLimit` changes the number, and removing rule 200007 does not.",
+    original: "ingress-nginx",
+    affects: each(limitedArguments),
+  },
+  {
+    code: "BehaviourDiffers",
+    topic: "Many large bodies before a blocking WAF",
+    summary:
+      "Each takes one of `largeBodies.maxHeld` buffers until its response begins, and an Ingress may have half of them. More wait, and then get 503. By default, a body that takes over two minutes to arrive gets 408.",
+    original: "ingress-nginx",
+    affects: each(heldBodies),
   },
   {
     code: "BehaviourDiffers",

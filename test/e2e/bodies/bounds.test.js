@@ -1,12 +1,14 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { controllerMap, nginxIngress, useProxy } from "../../lab/suite.js";
+import { controllerMap, nginxIngress, service, useProxy } from "../../lab/suite.js";
 import { startWaf } from "../../lab/waf.js";
 import { incidents, pageService, useService } from "../subrequests/servers.js";
 import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
 
 const [MOST_HELD, CROWD] = [8, 60];
+const DOORS = Array.from({ length: MOST_HELD }, (_, door) => door);
 const SETTINGS = {
   largeBodies: { maxHeld: MOST_HELD, queueTimeout: "1m" },
   mirror: { timeout: "1m" },
@@ -19,9 +21,11 @@ const lab = useProxy({ objects: [controllerMap(SETTINGS)] });
 useService(lab, "reader", bodyReader);
 useService(lab, "pages", pageService);
 useService(lab, "stuck", (requests) => (request) => requests.push(request));
+useService(lab, "streaming", () => (request, response) => request.resume().on("end", () => response.write("a")));
 
 const route = (name, nginx) => nginxIngress(name, { service: "reader", nginx });
 const INSPECTED = { "enable-modsecurity": "true", "modsecurity-snippet": "SecRuleEngine On" };
+const MIRRORED = { "mirror-target": "http://stuck.default.svc/" };
 const BODY = textOf(MIB);
 const DECLARED = { headers: { "content-length": MIB } };
 const WHOLE = { status: 200, length: String(MIB), digest: digestOf(BODY) };
@@ -32,7 +36,11 @@ beforeAll(async () => {
     route("plain"),
     route("crowded", INSPECTED),
     route("other", INSPECTED),
-    route("mirrored", { "mirror-target": "http://stuck.default.svc/" }),
+    route("mirrored", MIRRORED),
+    nginxIngress("streaming", { service: "streaming", nginx: INSPECTED }),
+    nginxIngress("away", { namespace: "other", service: "reader", nginx: INSPECTED }),
+    service("reader", lab.reader, { namespace: "other" }),
+    ...DOORS.flatMap((door) => [route(`inspected${door}`, INSPECTED), route(`mirrored${door}`, MIRRORED)]),
     route("paged", { "custom-http-errors": "403", "default-backend": "pages", "denylist-source-range": "0.0.0.0/0" }),
   );
 });
@@ -94,6 +102,44 @@ test("pages for clients that do not read are bounded, and their room comes back"
   expect(await largeBuffers()).toBeLessThanOrEqual(MOST_HELD);
   for (const socket of deaf) socket.destroy();
   await expect.poll(async () => (await ask()).bytes.length).toBe(MIB);
+});
+
+async function places(key) {
+  const table = await lab.proxy.runtimeApi(`show table hawser-large-bodies key ${key}`);
+  return Number(/conn_cur=(\d+)/.exec(table)?.[1] ?? 0);
+}
+
+test.each([
+  ["inspected", 6],
+  ["mirrored", MOST_HELD / 2 - 1],
+])("uploads that stall at all the %s routes of a namespace leave buffers to another", async (kind, share) => {
+  const stalled = DOORS.map((door) => beginUpload(lab.proxy, `${kind}${door}.test`, DECLARED).stream);
+  for (const stream of stalled) stream.write(BODY.slice(0, 50_000));
+  await expect.poll(() => places("default/")).toBeGreaterThanOrEqual(share);
+  expect(await upload(lab.proxy, "away.test", BODY, DECLARED)).toMatchObject(WHOLE);
+  expect(await places("default/")).toBeLessThanOrEqual(share + 1);
+  for (const stream of stalled) stream.destroy();
+  await expect.poll(() => places("*")).toBe(0);
+});
+
+test("a request leaves its place when its body has gone, though its response streams on", async () => {
+  const streams = [];
+  for (let turn = 0; turn < 2 * MOST_HELD; turn += 1) {
+    const { stream } = beginUpload(lab.proxy, "streaming.test");
+    streams.push(stream.end(BODY.slice(0, 50_000)));
+    expect((await once(stream, "response"))[0].statusCode).toBe(200);
+  }
+  expect(await lab.proxy.runtimeApi("show pools")).toMatch(/Pool large_buf.* allocated .*, [0-8] used/);
+  for (const stream of streams) stream.destroy();
+});
+
+test("a blocking route does not keep a place for a body that trickles", async () => {
+  await lab.proxy.apply(controllerMap({ ...SETTINGS, requestBuffering: { waitTimeout: "300ms" } }));
+  const { stream, answer } = beginUpload(lab.proxy, "crowded.test", DECLARED);
+  stream.write(BODY.slice(0, 50_000));
+  const trickle = setInterval(() => stream.write("x"), 20);
+  await answer.finally(() => clearInterval(trickle));
+  expect(await lab.proxy.logged({ host: "crowded.test", status: 408 })).toBeDefined();
 });
 
 test("a body that gets no buffer in time is refused, and not passed uninspected", async () => {

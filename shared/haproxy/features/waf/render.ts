@@ -79,7 +79,7 @@ export const waf: TrafficFeature = {
       awaitLargeBody(
         context,
         [when("route_waf_body").and`route_waf_blocks`, when("route_waf_body").and`!route_waf_blocks !${IS_STREAM}`],
-        { queues: true },
+        { queues: true, isHurried: when("route_waf_blocks") },
       ),
       when("route_waf").request`
         set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)

@@ -12,10 +12,16 @@ local SWEEP_EVERY_MS = 250
 local kept = setmetatable({}, { __mode = "v" })
 local last_id, swept_at, threads = 0, 0, nil
 
--- As for the buffers, an owner may have as much as is free. Each thread has its part, and room for one at least.
+-- As for the buffers, an owner may have half and a namespace four fifths.
+local function weight_of(copy, owner)
+  if copy.owner == owner then return 2 end
+  return copy.owner:match("^[^/]*") == owner:match("^[^/]*") and 1.25 or 1
+end
+
+-- Each thread has its part, and room for one at least.
 local function has_room(bytes, owner)
   local limits, counted = hawser.lookup("large-bodies"), 0
-  for _, copy in pairs(kept) do counted = counted + copy.bytes * (copy.owner == owner and 2 or 1) end
+  for _, copy in pairs(kept) do counted = counted + copy.bytes * weight_of(copy, owner) end
   threads = threads or core.get_info().Nbthread
   return counted == 0 or counted + bytes <= limits.maxHeld * limits.maxSize // threads
 end
