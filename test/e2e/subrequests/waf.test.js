@@ -254,17 +254,19 @@ describe("many arguments", () => {
   });
 
   test("do not keep another namespace's long body waiting", async () => {
-    const neighbour = inspected("neighbour", blocking());
+    const neighbour = inspected("neighbour", blocking('SecRule ARGS "x" "id:1,phase:2,deny,status:418"'));
     neighbour.metadata.namespace = "other";
     await lab.proxy.apply(inspected("slow", { ...CORE, ...blocking("SecArgumentsLimit 9000") }), neighbour);
     const order = [];
-    const send = (host, value) => lab.proxy.status(host, json(value)).then(() => order.push(host));
-    const slow = send("slow.test", Array(4000).fill("word ".repeat(4)));
+    const send = (host, value) => lab.proxy.status(host, json(value)).then((status) => order.push(status));
+    // With its rules known, the slow one is sent only once.
+    await lab.proxy.status("slow.test");
+    const slow = send("slow.test", Array(7000).fill("word word"));
     await lab.proxy.until("the slow one to reach the WAF", async () =>
       /fe=hawser-inspect/.test(await lab.proxy.runtimeApi("show sess")),
     );
     await Promise.all([slow, send("neighbour.test", "x".repeat(200_000))]);
-    expect(order).toEqual(["neighbour.test", "slow.test"]);
+    expect(order).toEqual([418, 200]);
   });
 });
 
