@@ -1,7 +1,10 @@
-import { readdirSync, readlinkSync, renameSync } from "node:fs";
+import { readdirSync, readlinkSync, renameSync, statSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { controllerMap, HAPROXIES, ingress, nginxIngress, service, useProxy } from "../../lab/suite.js";
+import { head } from "../oracle/wire-lab.js";
 import { incidents, useService } from "../subrequests/servers.js";
 import { beginUpload, bodyReader, digestOf, MIB, textOf, upload, workerOf } from "./support.js";
 
@@ -25,14 +28,16 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     ),
   );
 
-  async function openFiles() {
+  async function fileSizes() {
     const folder = `/proc/${await workerOf(lab.proxy)}/fd`;
-    return readdirSync(folder).filter((name) => readlinkSync(join(folder, name)).includes("/spool/")).length;
+    const paths = readdirSync(folder).map((name) => join(folder, name));
+    return paths.filter((path) => readlinkSync(path).includes("/spool/")).map((path) => statSync(path).size);
   }
   async function claimed() {
     const entries = (await lab.proxy.runtimeApi("show map maps/spooled.map")).matchAll(/ \*\/\d+ (\d+)/g);
     return [...entries].reduce((sum, [, bytes]) => sum + Number(bytes), 0);
   }
+  const openFiles = async () => (await fileSizes()).length;
   async function expectEmptySpool() {
     await expect.poll(openFiles).toBe(0);
     await expect.poll(() => lab.proxy.runtimeApi("show map maps/spooled.map")).not.toMatch(/ [1-9]\d*$/m);
@@ -44,6 +49,29 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
     expect(answers).toMatchObject(bodies.map((body) => ({ length: String(body.length), digest: digestOf(body) })));
     await expectEmptySpool();
     expect(readdirSync(join(lab.proxy.stateDir, "spool"))).toEqual(["README"]);
+  });
+
+  /** Sends one chunk in two parts, since HAProxy marks its end with a block of its own only then. */
+  function splitChunk(start, end) {
+    const socket = connect({ host: lab.proxy.address, port: 80 });
+    const lines = head("POST / HTTP/1.1", "Host: free.test", "Transfer-Encoding: chunked", "Connection: close");
+    socket.write(`${lines}${(start.length + end.length).toString(16)}\r\n${start}`);
+    return async () => {
+      socket.write(`${end}\r\n0\r\n\r\n`);
+      return /"digest":"(\w+)"/.exec(await text(socket))?.[1];
+    };
+  }
+
+  // The file comes back in pieces of 8k, so some of these ends leave less room than a block takes, while bytes wait.
+  test("keeps a body whatever room its last bytes leave in the buffer", async () => {
+    const [start, rest] = [textOf(100_000), textOf(41_000)];
+    for (let first = 32_000; first < 40_200; first += 256) {
+      const ends = Array.from({ length: 32 }, (_, n) => rest.slice(0, first + n * 8));
+      const finishers = ends.map((end) => splitChunk(start, end));
+      await expect.poll(fileSizes).toEqual(ends.map(() => start.length));
+      const digests = await Promise.all(finishers.map((finish) => finish()));
+      expect(digests).toEqual(ends.map((end) => digestOf(start + end)));
+    }
   });
 
   test("logs a spooled request once, with its pod", async () => {

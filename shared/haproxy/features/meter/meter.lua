@@ -74,6 +74,8 @@ function Meter:take_page(txn, message)
   -- Compression has had its say by now, about a body that is dropped.
   message:del_header("content-encoding")
   for _, value in ipairs(page.headers["content-encoding"] or {}) do message:add_header("content-encoding", value) end
+  local framing = txn.sf:res_fhdr("content-length") .. txn.sf:res_fhdr("transfer-encoding")
+  self.has_end_mark = framing ~= "" or txn.sf:res_ver() == "2.0"
   message:set_body_len(#page.body)
   self.page = Feed.new(copies.reader(page))
 end
@@ -119,7 +121,7 @@ end
 
 function Meter:http_payload(txn, message)
   if message:is_resp() then
-    if self.page then return self.page:in_place_of(message) end
+    if self.page then return self.page:in_place_of(message, self.has_end_mark) end
     return self.head_start and self:pace(message) or message:input()
   end
   if self.spool then return self:spool_body(txn, message) end
