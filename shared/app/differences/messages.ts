@@ -46,8 +46,12 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
     "SaferDefault",
   ),
   onEveryRoute(
+    "HTTP/1.0",
+    "A client's request or a pod's answer in HTTP/1.0 keeps that version, where nginx makes it HTTP/1.1. A GET, HEAD or DELETE with a body in HTTP/1.0 gets 413.",
+  ),
+  onEveryRoute(
     "Unusual messages",
-    "Folded lines, and a repeated Host, Authorization or conditional header, are accepted. An unknown Transfer-Encoding gets 400. Upgrade is dropped for h2c or without Connection: upgrade, and :80 or :443 from a Host in HTTP/2 or an absolute URL. An upgrade request or a pod's answer in HTTP/1.0 keeps that version, and a body that is not held keeps its Expect.",
+    "Folded lines, and a repeated Host, Authorization or conditional header, are accepted. An unknown Transfer-Encoding gets 400. Upgrade is dropped for h2c or without Connection: upgrade, and :80 or :443 from a Host in HTTP/2 or an absolute URL. A body that is not held keeps its Expect.",
   ),
   onEveryRoute(
     "A client's claims",

@@ -96,10 +96,11 @@ export const TOLERATED = [
         if (header[0].endsWith("host")) header[1] = header[1].replace(version === "2" ? /:443$/ : /:80$/, "");
     },
   },
+  outcome("HTTP/1.0", ({ version, method, body }) => version === "1.0" && method === "GET" && body, refusedWith(413)),
   {
-    topic: "Unusual messages",
+    topic: "HTTP/1.0",
     allow({ nginx }, request) {
-      const [forwarded] = request.version === "1.0" && hasHeader(request, /^Upgrade/) ? nginx.pod : [];
+      const [forwarded] = request.version === "1.0" ? nginx.pod : [];
       const isOld = request.reply?.startsWith("HTTP/1.0") && nginx.client;
       for (const message of [forwarded, isOld].filter(Boolean)) message.line = message.line.replace("/1.1", "/1.0");
     },

@@ -18,6 +18,6 @@ core.register_action("check_request", { "http-req" }, function(txn)
     refuse(txn, 400, "malformed", "text/html; charset=utf-8", hawser.lookup("page|400"))
   end
   if method == "TRACE" then refuse(txn, 405, "method", "text/plain", "405 Method Not Allowed\n") end
-  -- HTTP/1.1 needs one, and this is the name of nginx's default server.
+  -- Many servers need one, and this is the name of nginx's default server.
   if txn.f:req_fhdr_cnt("host") == 0 then txn.http:req_set_header("host", "_") end
 end)

@@ -1,7 +1,6 @@
 import { cfg } from "../../../base/printer.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
-import { meterIf } from "../meter/render.ts";
 
 /* What nginx does to every message that it passes on, and HAProxy does not. */
 
@@ -25,14 +24,6 @@ export function checkRequest(condition: Condition): ProxyRule[] {
 
 const upgrades = cfg`{ req.fhdr(upgrade) -m found }`;
 
-/** HAProxy cannot change a request's version, but the meter's hop does. An upgrade cannot pass that hop. */
-const NEWER_VERSION = [
-  meterIf(normalises.and`{ req.ver 1.0 } !${upgrades}`),
-  // HAProxy's own check, for the requests that stay as they are: a pod might take the body for another request.
-  always.and`{ req.ver 1.0 } { method GET HEAD DELETE } { req.hdr_val(content-length) gt 0 }`
-    .and`!{ var(txn.metered) -m found }`.request`deny deny_status 413`,
-];
-
 /** A server may drop the headers that Connection names, the proxy's own among them. gRPC servers insist on TE. */
 const HOP_HEADERS = [
   normalises.and`${upgrades}`.request`set-header connection upgrade`,
@@ -51,16 +42,17 @@ const RESPONSE_RULES = [
     deny deny_status 502`,
   // It tells the client of a path that is meant to be internal.
   always.afterResponse`del-header x-accel-redirect`,
+  // HTTP/1.0 has no chunks. Without the header, HAProxy sends plain bytes and closes.
+  always.and`{ capture.req.ver -m str HTTP/1.0 }`.afterResponse`del-header transfer-encoding`,
   normalises.afterResponse`
     del-header ${FOR_THE_PROXY} -m reg
     set-header date %[date,http_date]`,
 ];
 
 export const messages: TrafficFeature = {
-  snippets: () => ({ "global-settings-230-old-bodies": cfg`h1-accept-payload-with-any-method` }),
   rules: () => ({
     requestTarget: ORIGIN_FORM,
-    malformedRequests: [checkRequest(normalises), NEWER_VERSION],
+    malformedRequests: checkRequest(normalises),
     hopHeaders: HOP_HEADERS,
     proxysHeaders: RESPONSE_RULES,
   }),

@@ -61,6 +61,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${USE_BACKEND}`;
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
+  // HTTP/1.0 takes the hop in HTTP/1, since HAProxy would put an answer that comes in HTTP/2 into chunks.
   return cfg`
     backend meter from hawser
     filter lua.meter
@@ -79,6 +80,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-response del-header ${SERVER_HEADER}
     http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
     http-response del-header ${ANSWER_HEADER}
+    use-server spool if { req.ver 1.0 }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
     server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
@@ -104,6 +106,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     filter lua.substituter
     filter lua.meter
     ${arrival}
+    ${shortRecords(runtime)}
     ${afterSpool()}
     ${departure}`;
 }
