@@ -24,6 +24,10 @@ export function checkRequest(condition: Condition): ProxyRule[] {
 
 const upgrades = cfg`{ req.fhdr(upgrade) -m found }`;
 
+/** A pod might take the body for another request. HAProxy's own check of this can close without an answer. */
+const OLD_BODIES = always.and`{ req.ver 1.0 } { method GET HEAD DELETE } { req.hdr_val(content-length) gt 0 }`
+  .request`deny deny_status 413`;
+
 /** A server may drop the headers that Connection names, the proxy's own among them. gRPC servers insist on TE. */
 const HOP_HEADERS = [
   normalises.and`${upgrades}`.request`set-header connection upgrade`,
@@ -50,9 +54,10 @@ const RESPONSE_RULES = [
 ];
 
 export const messages: TrafficFeature = {
+  snippets: () => ({ "global-settings-230-old-bodies": cfg`h1-accept-payload-with-any-method` }),
   rules: () => ({
     requestTarget: ORIGIN_FORM,
-    malformedRequests: checkRequest(normalises),
+    malformedRequests: [checkRequest(normalises), OLD_BODIES],
     hopHeaders: HOP_HEADERS,
     proxysHeaders: RESPONSE_RULES,
   }),
