@@ -50,6 +50,10 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
     "A client's request or a pod's answer in HTTP/1.0 keeps that version, where nginx makes it HTTP/1.1. A GET, HEAD or DELETE with a body in HTTP/1.0 gets 413.",
   ),
   onEveryRoute(
+    "The meter's hop",
+    "Some requests take an inner hop, such as chunked ones and those on routes with error pages. There, several Cookie lines become one, and the pod's reason phrase gives way to the usual one. A request gets 431 if over 31k of added headers and FastCGI parameters must go beside it.",
+  ),
+  onEveryRoute(
     "Unusual messages",
     "Folded lines, and a repeated Host, Authorization or conditional header, are accepted. An unknown Transfer-Encoding gets 400. Upgrade is dropped for h2c or without Connection: upgrade, and :80 or :443 from a Host in HTTP/2 or an absolute URL. A body that is not held keeps its Expect.",
   ),

@@ -13,6 +13,7 @@ import {
   start,
 } from "../../lab/suite.js";
 import { MIB, textOf, upload } from "../bodies/support.js";
+import { head, sendBytes, valuesOf } from "../oracle/wire-lab.js";
 import { NGINX_CLASS, QUICK, useBackends } from "./support.js";
 
 const root = mkdtempSync(join(tmpdir(), "hawser-php-"));
@@ -50,6 +51,22 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ TENANT: "default@php.test" });
   });
 
+  test.each([
+    ["path", `/index.php/${"a%20%01%03b".repeat(700)}`, {}],
+    ["query", `/?${"q=%22".repeat(4000)}`, {}],
+    ["rewritten URL", `/${"a".repeat(30_000)}`, { "rewrite-target": "/index.php" }],
+  ])("a long %s gives the same parameters through the meter", async (_, target, more) => {
+    const own = { ...nginx, "proxy-body-size": "1m", ...more };
+    await lab.proxy.apply(ingress("php", { service: "php", nginx: own }));
+    const seen = async (body) => {
+      const all = await seenBy(`php.test${target}`, { body });
+      return ["DOCUMENT_URI", "REQUEST_URI", "SCRIPT_NAME", "SCRIPT_FILENAME", "QUERY_STRING"].map((name) => all[name]);
+    };
+    const direct = await seen("hello");
+    expect(direct[1]).toBe(target);
+    expect(await seen(["hel", "lo"])).toEqual(direct);
+  });
+
   test.each(["0", "1m"])("a body without a length is read whole, under the limit %s", async (limit) => {
     await lab.proxy.apply(ingress("php", { service: "php", nginx: { ...nginx, "proxy-body-size": limit } }));
     expect(await seenBy("php.test/", { body: ["hel", "lo"] })).toMatchObject({ body: "hello" });
@@ -58,6 +75,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       const seen = await upload(lab.proxy, "php.test/", body, { overHttp2 });
       expect([seen.CONTENT_LENGTH, seen.TENANT, seen.body === body]).toEqual([String(MIB), "default@php.test", true]);
     }
+  });
+
+  test.each([5, MIB / 2])("a client of HTTP/1.0 sends %i bytes, and gets no chunks", async (size) => {
+    const body = textOf(size);
+    const start = head("POST / HTTP/1.0", "Host: php.test", `Content-Length: ${size}`);
+    const answer = await sendBytes(lab.proxy, start + body);
+    expect([valuesOf(answer, "transfer-encoding"), JSON.parse(answer.body).body === body]).toEqual([[], true]);
   });
 
   test("a Service without endpoints answers 503, and serves once it has one", async () => {

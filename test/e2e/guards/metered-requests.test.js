@@ -97,7 +97,7 @@ describe.each(HAPROXIES)("requests of unknown length on $name", ({ haproxy }) =>
 
   test("hashing and affinity choose the same pod as for any other request", async () => {
     const appOf = async (url, options) => (await lab.proxy.request(url, options)).echo.app;
-    for (const path of ["a", "b%20c", "d?e=f", "g".repeat(7000)]) {
+    for (const path of ["a", "b%20c", "d?e=f", "g".repeat(7000), "h".repeat(8050)]) {
       const app = await appOf(`hashed.test/${path}`);
       expect([await appOf(`hashed.test/${path}`, chunked), await appOf(`hashed.test/${path}`, chunked)]).toEqual([
         app,

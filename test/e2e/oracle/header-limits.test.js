@@ -72,6 +72,12 @@ describe.each(HAPROXIES)("on $name", ({ haproxy, name }) => {
     await lab.proxy.logged({ denied_by: "too_large_or_malformed", frontend: "https" });
   });
 
+  test("HTTP/2 headers past the whole buffer are logged without a cause", async () => {
+    const headers = Object.fromEntries(Array.from({ length: 48 }, (_, at) => [`x-${at}`, filler(2 * K)]));
+    expect((await sendFrames(lab.proxy, { ":authority": "plain.test", ":path": "/", ...headers })).status).toBe(0);
+    await lab.proxy.logged({ status: 0, termination: "PR", denied_by: "", frontend: "https" });
+  });
+
   test("a request that HAProxy cannot hold is refused and logged", async () => {
     const statuses = [await withCookie("plain.test", 50 * K), (await get("plain.test", `/${filler(100 * K)}`)).status];
     expect(statuses).toEqual(name.includes("3.0") ? [400, 400] : [431, 414]);
@@ -117,6 +123,58 @@ describe.each(HAPROXIES)("on $name", ({ haproxy, name }) => {
     const start = head("POST / HTTP/1.1", "Host: auth.test", "Content-Length: 200000");
     expect((await sendBytes(lab.proxy, start + filler(200_000))).status).toBe(200);
     expect(valuesOf(pod.seen[0], "x-token")).toEqual([filler(30 * K)]);
+  });
+
+  describe("on the meter's hop", () => {
+    const own = [0, 1, 2, 3].map((at) => `X-Big: ${at}${filler(7500)}`);
+    const post = (host, bytes, lines) => {
+      const start = head("POST / HTTP/1.1", `Host: ${host}`, "Transfer-Encoding: chunked", lines);
+      return sendBytes(lab.proxy, `${start}${bytes.toString(16)}\r\n${filler(bytes)}\r\n0\r\n\r\n`);
+    };
+    const grant = (bytes) => {
+      guard.reply = head("HTTP/1.1 200 OK", "Content-Length: 0", `X-Token: ${filler(bytes)}`);
+    };
+    beforeAll(() =>
+      lab.proxy.apply(
+        guarded("paced", { "auth-response-headers": "X-Token", "limit-rate": "999", "limit-rate-after": "1" }),
+        nginxIngress("hashed", { service: "pod", nginx: { "upstream-hash-by": "$http_cookie$http_cookie" } }),
+      ),
+    );
+
+    test.each([
+      ["a short chunked body", () => post("auth.test", 3, own), 3],
+      ["a spooled body", () => post("auth.test", 200_000, own), 200_000],
+      ["no body", () => get("paced.test", "/", ...own), 0],
+    ])("added headers pass beside the client's largest, with %s", async (_, send, bytes) => {
+      for (const size of [8 * K, 9 * K, 12 * K, 30.5 * K, 32 * K]) {
+        grant(size);
+        expect([size, (await send()).status]).toEqual([size, 200]);
+        const seen = pod.seen.pop();
+        expect(valuesOf(seen, "x-token")).toEqual([filler(size)]);
+        expect(valuesOf(seen, "x-big").map((value) => `X-Big: ${value}`)).toEqual(own);
+        expect(seen.body).toHaveLength(bytes);
+      }
+    });
+
+    test("headers that it cannot carry are refused, with the cause", async () => {
+      grant(33.5 * K);
+      expect((await get("paced.test", `/${filler(20 * K)}`)).status).toBe(431);
+      await lab.proxy.logged({ status: 431, denied_by: "header_size", resource: "default/paced" });
+      expect(pod.seen).toEqual([]);
+    });
+
+    test("up to the most that it carries, a request passes", async () => {
+      const statuses = new Set();
+      for (let size = 31_000; size < 32_800; size += 50) {
+        grant(size);
+        statuses.add((await get("paced.test", `/${filler(20 * K)}`)).status);
+      }
+      expect([...statuses]).toEqual([200, 431]);
+    });
+
+    test("a hash key may be of any length", async () => {
+      expect((await post("hashed.test", 3, `Cookie: ${filler(30 * K)}`)).status).toBe(200);
+    });
   });
 
   const asking = (name, nginx, options) => nginxIngress(name, { service: "pod", nginx, ...options });

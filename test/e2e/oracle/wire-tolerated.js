@@ -106,6 +106,18 @@ export const TOLERATED = [
     },
   },
   {
+    topic: "The meter's hop",
+    allow({ nginx }, { host }) {
+      if (host !== "hop.test") return;
+      nginx.client.line = nginx.client.line.replace(/ 200 .*/, " 200 OK");
+      for (const message of nginx.pod) {
+        const [first, ...more] = message.headers.filter(([name]) => name === "cookie");
+        if (first) first[1] = valuesOf(message, "cookie").join("; ");
+        message.headers = message.headers.filter((header) => !more.includes(header));
+      }
+    },
+  },
+  {
     topic: "Paths and forged headers",
     allow({ nginx }, { target }) {
       if (!target.includes("/../")) return;

@@ -6,6 +6,9 @@ local upstream = require("upstream")
 
 local ranges = Map.new("maps/source-ranges.map", Map._beg)
 
+-- A longer key is hashed by its digest, since it may have to cross the meter's hop.
+local LONGEST_KEY = 1024
+
 local KEYWORDS = { always = true, never = false }
 
 -- True for the canary, false for the main, and nil to leave it to the next rule.
@@ -68,6 +71,7 @@ end
 -- A request without a key is balanced in turn.
 local function hash(txn, side)
   local key = text.expand(txn, side.hashKey)
+  if #key > LONGEST_KEY then key = tostring(txn.c:crc32(key)) end
   if not side.hasGroups then return key ~= "" and txn:set_var("txn.hash_key", key) end
   local groups = hawser.lookup(side.backend .. "|groups") or {}
   local group = key ~= "" and #groups > 0 and groups[txn.c:crc32(key, 1) % #groups + 1]

@@ -1,39 +1,23 @@
 -- The filter of the backend `meter`, and how variables get past it: see shared/haproxy/features/meter/render.ts.
+local baggage = require("baggage")
 local copies = require("copies")
 local Feed = require("feed")
 local hawser = require("hawser")
 local Spool = require("spool")
 
-local FIRST_FIELD, LAST_FIELD, FIELD_BYTES = 0xE0, 0xE7, 1000
 local PACING_MS, NEVER_MS = 20, 1 << 30
 
 core.register_action("pack_variables", { "http-req" }, function(txn, shared)
-  local packed = {}
-  for name in (shared .. "," .. (txn:get_var("req.own_variables") or "")):gmatch("[^,]+") do
-    local value = txn:get_var(name)
-    if type(value) == "boolean" then value = value and 1 or 0 end
-    if value then
-      local text = type(value) == "string" and "s" .. hawser.escape(value, "[%z\1-\32\127-\255%%]") or "n" .. value
-      packed[#packed + 1] = name .. "=" .. text
-    end
+  if not baggage.pack(txn, shared .. "," .. (txn:get_var("req.own_variables") or "")) then
+    txn:set_var("txn.denied_by", "header_size")
+    local headers = { ["content-type"] = "text/plain", ["cache-control"] = "no-cache" }
+    hawser.respond(txn, 431, headers, "431 Request Header Fields Too Large\n")
   end
-  local rest = table.concat(packed, " ")
-  for field = FIRST_FIELD, LAST_FIELD do
-    txn:set_var("txn.field_" .. field, rest:sub(1, FIELD_BYTES))
-    rest = rest:sub(FIELD_BYTES + 1)
-  end
-  if rest == "" then txn:set_var("txn.packed", true) end
+  txn:set_var("txn.packed", true)
 end, 1)
 
-core.register_action("unpack_variables", { "http-req" }, function(txn)
-  local fields = {}
-  for field = FIRST_FIELD, LAST_FIELD do
-    fields[#fields + 1] = txn.sf:fc_pp_tlv(tostring(field))
-  end
-  for name, kind, text in table.concat(fields):gmatch("([%w._]+)=(%a)(%S*)") do
-    txn:set_var(name, kind == "n" and math.tointeger(tonumber(text)) or hawser.unescape(text))
-  end
-end)
+core.register_action("unpack_variables", { "http-req" }, baggage.unpack)
+core.register_action("restore_headers", { "http-req" }, baggage.restore_headers)
 
 local Meter = { id = "meter", flags = filter.FLT_CFG_FL_HTX }
 Meter.__index = Meter

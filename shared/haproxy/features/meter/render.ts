@@ -1,13 +1,14 @@
-import { type Code, cfg, words } from "../../../base/printer.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
-import { always, type Condition, type ProxyRule } from "../../proxy-rules.ts";
+import { always, type Condition, flatRules, type ProxyRule } from "../../proxy-rules.ts";
 import { mapFile, ownSocket } from "../../runtime.ts";
 import { shortRecords } from "../fastcgi/records.ts";
 import {
   afterSpool,
   beforeSpool,
   passAgain,
+  readLength,
   SPOOL_MAP,
   SPOOL_VARIABLES,
   spoolFolder,
@@ -24,8 +25,13 @@ const SERVER_HEADER = "x-hawser-server";
 /** On each answer that a pod gave. */
 const ANSWER_HEADER = "x-hawser-answer";
 
-/** The PROXY header carries the variables in these fields. HAProxy takes a kilobyte in each. */
-const FIELD_TYPES = [0xe0, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7];
+/** The PROXY header carries lib/baggage.lua's bytes in these. HAProxy takes a kilobyte in each, and sends under 32k. */
+const FIELD_TYPES = Array.from({ length: 32 }, (_, position) => 0xc0 + position);
+
+/** After any wait for the body, since a buffer with such headers counts as full. */
+const RESTORE_HEADERS = cfg`
+  http-request lua.restore_headers if { var(req.moved_headers) -m found }
+  http-request deny deny_status 500 if { var(req.moved_headers) -m found }`;
 
 export function meterIf(condition: Condition): ProxyRule[] {
   return condition.request`set-var(txn.metered) bool(true)`;
@@ -48,7 +54,8 @@ function sections({ runtime, point }: ConfigContext): Code {
     SPOOL_VARIABLES,
     ...point("backend-defaults-"),
   ]);
-  const fields = FIELD_TYPES.map((type) => cfg`set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
+  // A line has at most 64 words.
+  const fields = FIELD_TYPES.map((type) => cfg`default-server set-proxy-v2-tlv-fmt(${type}) %[var(txn.field_${type})]`);
   const arrival = cfg`
     no log
     timeout client ${LONGEST_TIMEOUT}
@@ -83,14 +90,17 @@ function sections({ runtime, point }: ConfigContext): Code {
     use-server spool if { req.ver 1.0 }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
-    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
-    server rewriter ${rewriterSocket} weight 0 proto h2 max-reuse 0 send-proxy-v2 ${words(...fields)}
-    server spool ${spoolSocket} weight 0 max-reuse 0 send-proxy-v2 ${words(...fields)}
+    ${fields}
+    server meter ${socket} proto h2 max-reuse 0 send-proxy-v2
+    server rewriter ${rewriterSocket} weight 0 proto h2 max-reuse 0 send-proxy-v2
+    server spool ${spoolSocket} weight 0 max-reuse 0 send-proxy-v2
 
     frontend metered from hawser
     bind ${socket} mode 600 proto h2 accept-proxy
     ${arrival}
     ${shortRecords(runtime)}
+    ${!spoolsInOneHop(runtime) && flatRules([readLength()])}
+    ${RESTORE_HEADERS}
     ${!spoolsInOneHop(runtime) && passAgain()}
     ${departure}
 
@@ -99,6 +109,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     filter lua.substituter
     ${arrival}
     ${shortRecords(runtime)}
+    ${RESTORE_HEADERS}
     ${departure}
 
     frontend spooled from hawser
@@ -108,6 +119,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${arrival}
     ${shortRecords(runtime)}
     ${afterSpool()}
+    ${RESTORE_HEADERS}
     ${departure}`;
 }
 

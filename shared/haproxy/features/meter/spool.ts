@@ -54,7 +54,7 @@ export function beforeSpool(): Code[] {
   ]);
 }
 
-function readLength(): ProxyRules {
+export function readLength(): ProxyRules {
   return [
     spools.request`
       set-var(txn.spooled) bool(true)
@@ -71,7 +71,7 @@ export function afterSpool(): Code[] {
   return flatRules([readLength(), declareLength, isSpooled.request`set-var(txn.reframes) bool(true)`]);
 }
 
-/** For the frontend `metered`, on older versions. */
+/** For the frontend `metered`, on older versions, once it has read the length. */
 export function passAgain(): Code[] {
-  return flatRules([readLength(), isSpooled.rules("use_backend", cfg`meter`)]);
+  return flatRules([isSpooled.rules("use_backend", cfg`meter`)]);
 }
