@@ -68,7 +68,8 @@ local function variables(txn, names)
   return table.concat(records)
 end
 
-local STAYS = { host = true, ["content-length"] = true, ["transfer-encoding"] = true, te = true, expect = true }
+-- What is read before the headers are restored: by HAProxy, or by the filter `substituter`.
+local STAYS = { "host", "content-length", "transfer-encoding", "te", "expect", "x-hawser-substitutions" }
 -- HAProxy stores a header in so many bytes more than its name and value.
 local HEADER_BYTES = 8
 
@@ -80,7 +81,8 @@ local function movable_headers(txn)
       lines[position + 1] = name .. ":" .. escape(values[position]) .. "\n"
       bytes = bytes + HEADER_BYTES + #name + #values[position]
     end
-    if not STAYS[name] then headers[#headers + 1] = { name = name, text = table.concat(lines), bytes = bytes } end
+    local header = { name = name, text = table.concat(lines), bytes = bytes }
+    if not hawser.contains(STAYS, name) then headers[#headers + 1] = header end
   end
   table.sort(headers, function(a, b) return a.bytes > b.bytes end)
   return headers
