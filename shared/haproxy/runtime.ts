@@ -25,7 +25,18 @@ export interface Runtime {
 }
 
 type OwnSocket =
-  "http" | "https" | "tls" | "relay" | "retry" | "meter" | "spool" | "rewriter" | "dns" | "ocsp" | "inspect";
+  | "http"
+  | "https"
+  | "tls"
+  | "relay"
+  | "retry"
+  | "meter"
+  | "spool"
+  | "rewriter"
+  | "chunker"
+  | "dns"
+  | "ocsp"
+  | "inspect";
 
 /** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;

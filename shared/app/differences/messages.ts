@@ -47,7 +47,7 @@ export const MESSAGE_DIFFERENCES: Difference[] = [
   ),
   onEveryRoute(
     "HTTP/1.0",
-    "A client's request or a pod's answer in HTTP/1.0 keeps that version, where nginx makes it HTTP/1.1. A GET, HEAD or DELETE with a body in HTTP/1.0 gets 413.",
+    "A client's request or a pod's answer in HTTP/1.0 keeps that version, except on the meter's hop. nginx makes it HTTP/1.1. A GET, HEAD or DELETE with a body in HTTP/1.0 gets 413.",
   ),
   onEveryRoute(
     "The meter's hop",

@@ -12,10 +12,14 @@ const ROOM = 16 * MIB;
 const route = (name, nginx, pods = "reader") =>
   nginxIngress(name, { service: pods, nginx: { "proxy-body-size": "0", ...nginx } });
 
-describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
+describe.each(HAPROXIES)("the spool on $name", ({ haproxy, name }) => {
   const lab = useProxy({ haproxy, objects: [controllerMap({ largeBodies: { maxSpooled: ROOM } })] });
   useService(lab, "reader", bodyReader);
   useService(lab, "hasty", () => (_, response) => response.writeHead(403).end());
+  useService(lab, "terse", () => (request) => {
+    request.resume().on("end", () => request.socket.end(`${head("HTTP/1.1 404 No")}gone`));
+  });
+  useService(lab, "pages", () => (_, response) => response.writeHead(404).end("p".repeat(300_000)));
   useService(lab, "deaf", (requests) => (request, response) => requests.push({ request, response }));
   beforeAll(() =>
     lab.proxy.apply(
@@ -72,6 +76,12 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy }) => {
       const digests = await Promise.all(finishers.map((finish) => finish()));
       expect(digests).toEqual(ends.map((end) => digestOf(start + end)));
     }
+  });
+
+  test.skipIf(name.includes("3.0"))("puts a whole page in the place of an answer that ends by closing", async () => {
+    await lab.proxy.apply(route("paged", { "custom-http-errors": "404", "default-backend": "pages" }, "terse"));
+    const answer = await lab.proxy.request("paged.test", { body: [textOf(100_000), "end"] });
+    expect([answer.status, answer.text.length]).toEqual([404, 300_000]);
   });
 
   test("logs a spooled request once, with its pod", async () => {

@@ -43,6 +43,7 @@ describe.each(HAPROXIES)("HTTP/1.0 on $name", ({ haproxy, name }) => {
     }
     pod.reply = REPLIES["in chunks"];
     expect(await ask(lab.proxy, `${name}.test`, "Connection: keep-alive")).toEqual(plain(body));
+    expect(pod.seen.at(-1).line).toBe("GET / HTTP/1.1");
     await lab.proxy.logged({ host: `${name}.test`, metered_server: "pod" });
   });
 

@@ -46,8 +46,8 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
 }
 
 function sections({ runtime, point }: ConfigContext): Code {
-  const [socket, spoolSocket, rewriterSocket] = (["meter", "spool", "rewriter"] as const).map((name) =>
-    ownSocket(runtime, name),
+  const [socket, spoolSocket, rewriterSocket, chunkerSocket] = (["meter", "spool", "rewriter", "chunker"] as const).map(
+    (name) => ownSocket(runtime, name),
   );
   const shared = variablesIn([
     cfg`var(txn.backend_name) var(txn.flags) var(txn.substitutions)`,
@@ -68,7 +68,8 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${USE_BACKEND}`;
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
-  // HTTP/1.0 takes the hop in HTTP/1, since HAProxy would put an answer that comes in HTTP/2 into chunks.
+  // HAProxy puts an answer that comes in HTTP/2 into chunks, even for a client of HTTP/1.0, and can only undo chunks
+  // that it has read. So such a request first passes the frontend `chunked`, and then the meter again.
   return cfg`
     backend meter from hawser
     filter lua.meter
@@ -87,13 +88,21 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-response del-header ${SERVER_HEADER}
     http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
     http-response del-header ${ANSWER_HEADER}
-    use-server spool if { req.ver 1.0 }
+    use-server chunker if { req.ver 1.0 } !{ fe_name -m str chunked }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
     ${fields}
     server meter ${socket} proto h2 max-reuse 0 send-proxy-v2
     server rewriter ${rewriterSocket} weight 0 proto h2 max-reuse 0 send-proxy-v2
     server spool ${spoolSocket} weight 0 max-reuse 0 send-proxy-v2
+    server chunker ${chunkerSocket} weight 0 max-reuse 0 send-proxy-v2
+
+    frontend chunked from hawser
+    bind ${chunkerSocket} mode 600 accept-proxy
+    ${arrival}
+    ${RESTORE_HEADERS}
+    use_backend meter
+    ${departure}
 
     frontend metered from hawser
     bind ${socket} mode 600 proto h2 accept-proxy
@@ -117,7 +126,6 @@ function sections({ runtime, point }: ConfigContext): Code {
     filter lua.substituter
     filter lua.meter
     ${arrival}
-    ${shortRecords(runtime)}
     ${afterSpool()}
     ${RESTORE_HEADERS}
     ${departure}`;

@@ -68,7 +68,7 @@ export function readLength(): ProxyRules {
 
 /** For the frontend `spooled`. Backends' rules read the header, and then its filter makes it count. */
 export function afterSpool(): Code[] {
-  return flatRules([readLength(), declareLength, isSpooled.request`set-var(txn.reframes) bool(true)`]);
+  return flatRules([readLength(), declareLength, always.request`set-var(txn.reframes) bool(true)`]);
 }
 
 /** For the frontend `metered`, on older versions, once it has read the length. */
