@@ -22,8 +22,10 @@ async function site(request, response) {
     headers = {},
     hasLength,
     trailers,
+    closes,
   } = request.method === "POST" ? await json(request) : {};
   if (request.headers["x-hawser-substitutions"]) return response.writeHead(400).end();
+  if (closes) response.removeHeader("transfer-encoding");
   const length = hasLength && { "content-length": Buffer.byteLength(pieces.join("")) * times };
   if (request.headers["x-length"]) response.setHeader("content-length", request.headers["x-length"]);
   response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...length, ...headers }).flushHeaders();
@@ -126,6 +128,24 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const expected = `${LONG}-`.repeat(400) + "z".repeat(200_000) + LONG.repeat(400);
     expect((await Promise.all(streams)).map(sha)).toEqual(Array(8).fill(sha(expected)));
   });
+
+  test.each([1, 20_000])(
+    "an answer that ends with its connection keeps a last part of a match, after %i",
+    async (times) => {
+      const request = asking({ pieces: ["hello aab ", "c", "ca"], times, closes: true });
+      expect((await expectAlike(lab, "all.test/", request)).text).toBe(
+        "hello X ".repeat(times) + "c".repeat(times) + "ca".repeat(times),
+      );
+    },
+  );
+
+  test.each([{ closes: true }, { headers: { connection: "close" } }])(
+    "a body that grows arrives whole from a pod that closes: %j",
+    async (how) => {
+      const { bytes } = await lab.proxy.request("growing.test/", asking({ pieces: ["x-"], times: 400, ...how }));
+      expect(bytes.length).toBe((LONG.length + 1) * 400);
+    },
+  );
 
   test("the answer to a large upload without a length is changed too", async () => {
     const body = [JSON.stringify({ ...page, padding: "x".repeat(300_000) })];

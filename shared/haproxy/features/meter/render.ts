@@ -28,6 +28,16 @@ const ANSWER_HEADER = "x-hawser-answer";
 /** The PROXY header carries lib/baggage.lua's bytes in these. HAProxy takes a kilobyte in each, and sends under 32k. */
 const FIELD_TYPES = Array.from({ length: 32 }, (_, position) => 0xc0 + position);
 
+const FILTERS_AFTER_CLOSE = 304;
+/**
+ * Older versions drop what a filter still holds when its server closes, as many pods do after each answer. The
+ * frontend `chunked` stands between them and stays open. The variable changes its name, so that it stays behind.
+ */
+const KEEP_OPEN = cfg`
+  http-request set-var(txn.own_substitutions) var(txn.substitutions)
+  http-request unset-var(txn.substitutions)
+  use_backend meter`;
+
 /** After any wait for the body, since a buffer with such headers counts as full. */
 const RESTORE_HEADERS = cfg`
   http-request lua.restore_headers if { var(req.moved_headers) -m found }
@@ -89,6 +99,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
     http-response del-header ${ANSWER_HEADER}
     use-server chunker if { req.ver 1.0 } !{ fe_name -m str chunked }
+    use-server chunker if { fe_name -m str rewritten }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
     ${fields}
@@ -119,6 +130,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${arrival}
     ${shortRecords(runtime)}
     ${RESTORE_HEADERS}
+    ${runtime.version < FILTERS_AFTER_CLOSE && KEEP_OPEN}
     ${departure}
 
     frontend spooled from hawser

@@ -8,6 +8,8 @@ local PIECE_BYTES = 16384
 local SOON_MS, BLOCKED_MS, NEVER_MS = 1, 50, 1 << 30
 -- Where this fits beside the input, the input fits again once it has been taken out.
 local MARGIN = (" "):rep(256)
+-- More than the longest text that is held back, and less than the smallest buffer takes.
+local SURELY_ROOM = 6000
 local PLAIN = true
 -- The hop has little room for variables, so long values cross it in a header.
 local LONGEST_VARIABLE, VALUES_HEADER, IN_HEADER = 1000, "x-hawser-substitutions", "in header"
@@ -91,7 +93,7 @@ end
 
 function Substituter:http_headers(txn, message)
   if self.encoded and not message:is_resp() then message:del_header(VALUES_HEADER) end
-  local packed = message:is_resp() and txn:get_var("txn.substitutions")
+  local packed = message:is_resp() and (txn:get_var("txn.substitutions") or txn:get_var("txn.own_substitutions"))
   if not packed then return filter.CONTINUE end
   if packed == IN_HEADER then packed = txn.c:b64dec(self.encoded) end
   local next_field = unpack_fields(packed)
@@ -180,6 +182,11 @@ function Substituter:advance(data, is_last)
   return used
 end
 
+-- An answer that ends with its connection has no mark at its end. A buffer this empty refuses input only once closed.
+local function is_over(message)
+  return message:eom() or (not message:may_recv() and message:input() + message:output() < SURELY_ROOM)
+end
+
 -- While output is pending, at least a filler stays in the buffer, or the message would end without that output.
 -- Returns how many bytes are ready, and whether the buffer was too full to go on.
 function Substituter:replace(txn, message)
@@ -188,7 +195,7 @@ function Substituter:replace(txn, message)
     local data = ready < message:input() and message:body(ready) or ""
     -- What is left is the trailers, or nothing.
     if data == "" or (#self.list == 0 and self.pending == "") then return message:input() end
-    local is_last, used = message:eom() or ready + #data < message:input(), self.has_filler and 1 or 0
+    local is_last, used = is_over(message) or ready + #data < message:input(), self.has_filler and 1 or 0
     if message:insert(MARGIN, ready + #data) <= 0 then return ready, true end
     if self.pending == "" then used = self:advance(data, is_last) end
     local count = self:put(txn, message, ready, #data + #MARGIN, data:sub(used + 1))
@@ -200,6 +207,8 @@ end
 function Substituter:http_payload(txn, message)
   if not message:is_resp() then return message:input() end
   local ready, is_full = self:replace(txn, message)
+  -- Whether the pod has closed shows only once the rest has been sent.
+  is_full = is_full or (ready < message:input() and not message:may_recv())
   -- HAProxy 3.0 does not call again just because it has sent all that was ready.
   filter.wake_time(not is_full and NEVER_MS or ready > 0 and SOON_MS or BLOCKED_MS)
   return ready
