@@ -29,7 +29,8 @@ export function useService(lab, name, handlerFor = (requests) => echo(name, requ
   beforeAll(async () => {
     const requests = [];
     lab[name] = { ...(await startApp(name, { handler: handlerFor(requests) })), requests };
-    lab.proxy.store(service(name, lab[name]));
+    // A pass that is still under way could read the next objects without their marker, which then would not wait for them.
+    await lab.proxy.apply(service(name, lab[name]));
   });
   afterAll(() => lab[name]?.stop());
 }
