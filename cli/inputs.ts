@@ -43,8 +43,8 @@ async function readBytes(file: string): Promise<Buffer> {
 export async function readInputs(
   inputs: readonly string[],
   namespace?: string,
-): Promise<{ manifests: FiledManifest[]; faults: LocatedFinding[] }> {
-  const [manifests, faults]: [FiledManifest[], LocatedFinding[]] = [[], []];
+): Promise<{ manifests: FiledManifest[]; workloads: object[]; faults: LocatedFinding[] }> {
+  const [manifests, workloads, faults]: [FiledManifest[], object[], LocatedFinding[]] = [[], [], []];
   for (const file of new Set(inputs.flatMap(filesOf))) {
     const name = file === STANDARD_INPUT ? "standard input" : visible(file);
     const bytes = await readBytes(file).catch((error) => {
@@ -52,11 +52,12 @@ export async function readInputs(
     });
     const read = readManifests(decodeText(bytes), { mendsQuotes: true, namespace });
     for (const manifest of read.manifests) manifests.push({ ...manifest, file });
+    for (const workload of read.workloads) workloads.push(workload);
     const unnamed = { kind: "", namespace: "", name: "" };
     for (const fault of read.faults)
       faults.push({ severity: "error", code: "InvalidManifest", object: unnamed, file, ...fault });
     for (const warning of read.warnings) faults.push({ severity: "warning", object: unnamed, file, ...warning });
     if (bytes.length === 0) console.error(`hawser: ${name} is empty. Did the command that wrote it fail?`);
   }
-  return { manifests, faults };
+  return { manifests, workloads, faults };
 }

@@ -3,13 +3,13 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { type AnyObject, type Kind, keyOf } from "../shared/base/objects.ts";
 import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
-import { placeOf, resourceOf, type Stored, stripBookkeeping } from "../shared/io/kube/resources.ts";
+import { placeOf, type ResourceKind, resourceOf, type Stored, stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { list, type Selection } from "../shared/io/kube/watch.ts";
 import { assembleCluster } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
 
 /** Secrets and Nodes are read only by a command that names their kind. */
-const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
+export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
 
 export interface LiveObjects {
   objects: AnyObject[];
@@ -27,10 +27,10 @@ async function listAll(client: KubeClient, selection: Selection): Promise<AnyObj
 }
 
 /** Namespaces share hosts, so all are read where that is allowed. A tenant falls back on their own. */
-async function readKind(client: KubeClient, kind: Kind, namespace: string): Promise<LiveObjects> {
+async function readKind(client: KubeClient, kind: ResourceKind, namespace: string): Promise<LiveObjects> {
   const fieldSelector = kind === "Secret" ? "type!=helm.sh/release.v1" : undefined;
   const { plural } = resourceOf(kind);
-  for (const scope of CLUSTER_SCOPED.includes(kind) ? [undefined] : [undefined, namespace]) {
+  for (const scope of CLUSTER_SCOPED.some((one) => one === kind) ? [undefined] : [undefined, namespace]) {
     try {
       const objects = await listAll(client, { kind, namespace: scope, fieldSelector });
       return { objects, gaps: scope ? [`You may list ${plural} only in namespace ${scope}.`] : [] };
@@ -44,12 +44,19 @@ async function readKind(client: KubeClient, kind: Kind, namespace: string): Prom
 }
 
 /** The objects of a running cluster. It sends only GET requests. */
-export async function readLive(options: LiveOptions, kinds: readonly Kind[] = USUAL_KINDS): Promise<LiveObjects> {
+export async function readLive(
+  options: LiveOptions,
+  kinds: readonly ResourceKind[] = USUAL_KINDS,
+): Promise<LiveObjects & { cluster: { context?: string; server: string } }> {
   const client = new KubeClient(options.kubeconfig, undefined, options.context);
   const namespace = options.namespace ?? (client.credentials.namespace || "default");
   try {
     const read = await Promise.all(kinds.map((kind) => readKind(client, kind, namespace)));
-    return { objects: read.flatMap(({ objects }) => objects), gaps: read.flatMap(({ gaps }) => gaps) };
+    return {
+      objects: read.flatMap(({ objects }) => objects),
+      gaps: read.flatMap(({ gaps }) => gaps),
+      cluster: { context: client.credentials.contextName, server: client.credentials.server },
+    };
   } catch (error) {
     throw new Error(`The cluster at ${client.credentials.server} cannot be read: ${errorText(error)}`);
   }

@@ -13,8 +13,10 @@ import type { Classes } from "./classes.ts";
 import { assessAnnotations, noteOf } from "./entries.ts";
 import type { Conversion } from "./nginx-config-map.ts";
 import { gravest, type Note, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
+import type { Origin } from "./source.ts";
 
 export interface Migration {
+  origin: Origin;
   /** As it would be after the move. */
   cluster: Cluster;
   classes: Classes;
@@ -121,5 +123,5 @@ export function assess(migration: Migration): Report {
     .map((draft) => ({ ...draft, verdict: gravest([...draft.annotations, ...draft.notes]) }))
     .sort(byGravity);
   const summary = { objects: tally(objects), annotations: tally(objects.flatMap(({ annotations }) => annotations)) };
-  return { summary, classes: [...classes.plans.values()], remarks, objects, skipped };
+  return { origin: migration.origin, summary, classes: [...classes.plans.values()], remarks, objects, skipped };
 }

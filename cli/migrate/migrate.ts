@@ -1,13 +1,10 @@
 import { DIFFERENCES } from "../../shared/app/differences/index.ts";
-import { describeObject } from "../../shared/base/findings.ts";
-import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
+import { type ConfigMap, keyOf } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { assembleCluster, baseSettings, configurationOf, controllerMapAmong } from "../assemble.ts";
-import { readInputs } from "../inputs.ts";
-import type { JudgingOptions, LiveOptions } from "../options.ts";
 import { visibleJson } from "../visible.ts";
-import { assess, type Migration } from "./assess.ts";
+import { assess } from "./assess.ts";
 import { Classes } from "./classes.ts";
 import { keeperOf } from "./entries.ts";
 import { grantFindings, grantsIn, grantWhatIsShared } from "./grants.ts";
@@ -22,6 +19,7 @@ import {
 } from "./nginx-config-map.ts";
 import { page } from "./page.ts";
 import type { Report } from "./report.ts";
+import { type MoveOptions, readSource, type Source } from "./source.ts";
 import { terminal } from "./terminal.ts";
 
 const FORMATS = {
@@ -31,39 +29,10 @@ const FORMATS = {
   html: page,
 };
 
-export interface MigrateOptions extends JudgingOptions, LiveOptions {
+export interface MigrateOptions extends MoveOptions {
   format: keyof typeof FORMATS;
-  class?: [name: string, profile: string][];
-  nginxConfigmap?: string;
   printSettings?: boolean;
   printValues?: boolean;
-  loadBalancers?: boolean;
-}
-
-type Source = Pick<Migration, "objects" | "placeOf" | "faults" | "remarks"> & { options: MigrateOptions };
-
-async function fromFiles(inputs: readonly string[], options: MigrateOptions): Promise<Source> {
-  const { manifests, faults } = await readInputs(inputs, options.namespace);
-  const latest = new Map(manifests.map((manifest) => [describeObject(refOf(manifest.object)), manifest]));
-  const placeOf = (object: AnyObject) => {
-    const manifest = latest.get(describeObject(refOf(object)));
-    return { file: manifest?.file, line: manifest?.locate(["metadata", "name"]).line };
-  };
-  const repeats = manifests.length - latest.size;
-  const remarks = repeats > 0 ? [`Objects that are given more than once count in their last form (${repeats}).`] : [];
-  return { objects: [...latest.values()].map(({ object }) => object), placeOf, faults, remarks, options };
-}
-
-async function fromCluster(options: MigrateOptions): Promise<Source> {
-  const { ownObjects, readLive } = await import("../live.ts");
-  const { objects, gaps } = await readLive(options);
-  return {
-    objects,
-    placeOf: () => ({}),
-    faults: [],
-    remarks: gaps,
-    options: { ...options, ...ownObjects(objects, options) },
-  };
 }
 
 function chosenProfiles(options: MigrateOptions): Map<string, ProfileName> {
@@ -76,7 +45,7 @@ function chosenProfiles(options: MigrateOptions): Map<string, ProfileName> {
   );
 }
 
-function nginxMapOf({ objects, options, remarks }: Source): ConfigMap | undefined {
+function nginxMapOf({ objects, remarks }: Source, options: MigrateOptions): ConfigMap | undefined {
   const [key, isNeeded] = [options.nginxConfigmap, options.printSettings || options.printValues];
   const maps = objects.filter((object) => object.kind === "ConfigMap");
   const known = key ? maps.filter(({ metadata }) => keyOf(metadata) === key) : nginxMapsAmong(objects);
@@ -117,9 +86,10 @@ function settingsText(conversion: Conversion, { plans, setting }: Classes, optio
 /** What a move to hawser would change. Without inputs it reads the cluster. */
 export async function preview(inputs: string[], given: MigrateOptions): Promise<{ text: string; isBlocked: boolean }> {
   const chosen = chosenProfiles(given);
-  const source = await (inputs.length > 0 ? fromFiles(inputs, given) : fromCluster(given));
-  const { objects, options, remarks } = source;
-  const nginxMap = nginxMapOf(source);
+  const source = await readSource(inputs, given);
+  const { objects, remarks } = source;
+  const options = { ...given, ...source.options };
+  const nginxMap = nginxMapOf(source, options);
   const conversion = nginxMap && convert(nginxMap);
   const own = controllerMapAmong(objects, options);
   const converted = conversion && controllerMapFor(conversion, {});

@@ -1,6 +1,7 @@
 import type { ClassPlan } from "../../shared/app/differences/difference.ts";
 import type { FindingCode } from "../../shared/base/finding-codes.ts";
 import type { ObjectRef } from "../../shared/base/objects.ts";
+import type { Origin } from "./source.ts";
 
 /** The gravest first. */
 export const VERDICTS = ["blocking", "dropped", "differs", "unchanged"] as const;
@@ -46,6 +47,7 @@ export interface ObjectReport extends ObjectRef {
 
 /** What every format prints, and the JSON as it is. */
 export interface Report {
+  origin: Origin;
   summary: { objects: Tally; annotations: Tally };
   classes: ClassPlan[];
   /** What holds for the whole report, such as a kind that could not be read. */

@@ -21,6 +21,13 @@ export const API_RESOURCES: Record<Kind, KindDescriptor> = {
   HTTPProxy: { apiVersion: "projectcontour.io/v1", plural: "httpproxies" },
 };
 
+/** Only `migrate` reads these, to find the controller that runs today. */
+export const WORKLOAD_RESOURCES = {
+  Deployment: { apiVersion: "apps/v1", plural: "deployments" },
+  DaemonSet: { apiVersion: "apps/v1", plural: "daemonsets" },
+  HorizontalPodAutoscaler: { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" },
+} as const;
+
 export const KINDS = Object.keys(API_RESOURCES) as Kind[];
 export const CLUSTER_SCOPED = KINDS.filter((kind) => API_RESOURCES[kind].isClusterScoped);
 

@@ -5,7 +5,7 @@ import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
 import { isInText, offsetOf, type Path, type Position, placeAt, positionsIn } from "../base/yaml/places.ts";
 import { FALSE_SPACE, findSlip, UNRENDERED } from "../base/yaml/slips.ts";
-import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS } from "./kinds.ts";
+import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS, WORKLOAD_RESOURCES } from "./kinds.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
 
@@ -26,6 +26,8 @@ interface ManifestFault extends Position {
 
 export interface Manifests {
   manifests: Manifest[];
+  /** As they were written, and not checked. */
+  workloads: object[];
   faults: ManifestFault[];
   warnings: (ManifestFault & { code: FindingCode })[];
 }
@@ -88,7 +90,7 @@ export function decodeText(bytes: Buffer): string {
 }
 
 class ManifestReader {
-  readonly result: Manifests = { manifests: [], faults: [], warnings: [] };
+  readonly result: Manifests = { manifests: [], workloads: [], faults: [], warnings: [] };
   readonly #positionOf: (offset: number) => Position;
 
   constructor(
@@ -116,6 +118,7 @@ class ManifestReader {
       if (message)
         this.#fault(document, this.#slipIn(document, own) ?? { at: placeAt(own, ["kind"]).keyStart, message });
       else if (isWatched(record)) this.#take(document, withoutNulls(record) as Fields, own);
+      else if (Object.hasOwn(WORKLOAD_RESOURCES, String(record.kind))) this.result.workloads.push(record);
     }
   }
 

@@ -43,6 +43,8 @@ function loadConfig(file: string | undefined, context: string | undefined): Kube
 /** Where the API server is and how to prove who we are. Tokens and certificates may rotate. */
 export class Credentials {
   readonly server: string;
+  /** The one in use. A pod has none. */
+  readonly contextName: string | undefined;
   readonly namespace: string | undefined;
   #config: KubeConfig;
   #options: Promise<RequestOptions> | undefined;
@@ -54,6 +56,7 @@ export class Credentials {
   ) {
     this.#config = loadConfig(file, context);
     this.server = this.#config.getCurrentCluster()?.server.replace(/\/$/, "") ?? "";
+    this.contextName = this.#config.getCurrentContext();
     this.namespace = this.#config.getContextObject(this.#config.getCurrentContext())?.namespace?.trim();
   }
 

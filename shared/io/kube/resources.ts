@@ -1,4 +1,4 @@
-import { API_RESOURCES } from "../../api/kinds.ts";
+import { API_RESOURCES, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
 import type { KubeObject, Metadata } from "../../base/objects.ts";
 
 export interface Resource {
@@ -9,6 +9,7 @@ export interface Resource {
 
 const TABLE = {
   ...API_RESOURCES,
+  ...WORKLOAD_RESOURCES,
   Event: { apiVersion: "v1", plural: "events" },
   Lease: { apiVersion: "coordination.k8s.io/v1", plural: "leases" },
   ValidatingWebhookConfiguration: {

@@ -38,7 +38,15 @@ beforeAll(async () => {
   await kubernetes.apply(
     namespace("shop"),
     namespace("ingress-nginx"),
-    lister("auditor", [...kinds, "validationrules", "httpproxies", "tlscertificatedelegations"]),
+    lister("auditor", [
+      ...kinds,
+      "validationrules",
+      "httpproxies",
+      "tlscertificatedelegations",
+      "deployments",
+      "daemonsets",
+      "horizontalpodautoscalers",
+    ]),
     lister("tenant", ["ingresses"], "shop"),
     configMap(
       "ingress-nginx-controller",

@@ -1,0 +1,71 @@
+import { WORKLOAD_RESOURCES } from "../../shared/api/kinds.ts";
+import { describeObject } from "../../shared/base/findings.ts";
+import { type AnyObject, refOf } from "../../shared/base/objects.ts";
+import { type LocatedFinding, readInputs } from "../inputs.ts";
+import type { JudgingOptions, LiveOptions } from "../options.ts";
+
+/** What `migrate` and `compare` must agree on. */
+export interface MoveOptions extends JudgingOptions, LiveOptions {
+  class?: [name: string, profile: string][];
+  nginxConfigmap?: string;
+  loadBalancers?: boolean;
+}
+
+/** What a report is about, and when it was read. */
+export interface Origin {
+  cluster?: { context?: string; server: string };
+  inputs?: string[];
+  /** In ISO 8601, and UTC. */
+  date: string;
+}
+
+/** The cluster as it is today. */
+export interface Source {
+  origin: Origin;
+  objects: AnyObject[];
+  /** Deployments, DaemonSets and their autoscalers. */
+  workloads: object[];
+  placeOf(object: AnyObject): { file?: string; line?: number };
+  /** What could not be read as an object. */
+  faults: LocatedFinding[];
+  remarks: string[];
+  options: MoveOptions;
+}
+
+function now(): string {
+  return new Date().toISOString().replace(/\.\d+/, "");
+}
+
+async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source> {
+  const { manifests, workloads, faults } = await readInputs(inputs, options.namespace);
+  const latest = new Map(manifests.map((manifest) => [describeObject(refOf(manifest.object)), manifest]));
+  const placeOf = (object: AnyObject) => {
+    const manifest = latest.get(describeObject(refOf(object)));
+    return { file: manifest?.file, line: manifest?.locate(["metadata", "name"]).line };
+  };
+  const repeats = manifests.length - latest.size;
+  const remarks = repeats > 0 ? [`Objects that are given more than once count in their last form (${repeats}).`] : [];
+  const objects = [...latest.values()].map(({ object }) => object);
+  return { origin: { inputs, date: now() }, objects, workloads, placeOf, faults, remarks, options };
+}
+
+async function fromCluster(options: MoveOptions): Promise<Source> {
+  const { ownObjects, readLive, USUAL_KINDS } = await import("../live.ts");
+  const workloadKinds = Object.keys(WORKLOAD_RESOURCES) as (keyof typeof WORKLOAD_RESOURCES)[];
+  const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...workloadKinds]);
+  const objects = all.filter(({ kind }) => !Object.hasOwn(WORKLOAD_RESOURCES, kind));
+  return {
+    origin: { cluster, date: now() },
+    objects,
+    workloads: all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind)),
+    placeOf: () => ({}),
+    faults: [],
+    remarks: gaps,
+    options: { ...options, ...ownObjects(objects, options) },
+  };
+}
+
+/** Without inputs it reads the cluster. */
+export function readSource(inputs: string[], options: MoveOptions): Promise<Source> {
+  return inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options);
+}
