@@ -31,6 +31,14 @@ function classAndProfile(text: string, earlier: string[][] = []): string[][] {
   return [...earlier, ...pairs];
 }
 
+function excludeFlag(): Option {
+  const description = "classes, or Ingresses as namespace/name, that stay where they are; globs, separated by commas";
+  return flag("--exclude <names>", description).argParser((text, earlier: string[] = []) => [
+    ...earlier,
+    ...text.split(",").map((name) => name.trim()),
+  ]);
+}
+
 function addCheck(program: HawserCommand): void {
   withJudgingFlags(program.command("check"))
     .description("give the webhook's verdict on manifests, without a cluster")
@@ -59,7 +67,8 @@ function addMigrate(program: HawserCommand): void {
     .addOption(formatFlag("migrate", "text", "markdown", "json", "html"))
     .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
     .addOption(toggle("--load-balancers", "move the Services of a cloud's load balancer controller too"))
-    .addOption(objectFlag("nginx-configmap", "ingress-nginx's ConfigMap (default: found by its name)"))
+    .addOption(objectFlag("nginx-configmap", "only the ingress-nginx with this ConfigMap, Deployment or DaemonSet"))
+    .addOption(excludeFlag())
     .addOption(toggle("--print-settings", "print hawser's ConfigMap for ingress-nginx's, in place of the report"))
     .addOption(toggle("--print-values", "print the same as values for the Helm chart").conflicts("printSettings"))
     .examples(
@@ -67,9 +76,13 @@ function addMigrate(program: HawserCommand): void {
       "hawser migrate -n shop",
       "helm template ./shop | hawser migrate --format markdown -",
       "hawser migrate --class nginx=standard manifests/",
-      "hawser migrate --print-values > values.yaml",
+      "hawser migrate --exclude alb,traefik",
+      "hawser migrate --print-values --nginx-configmap edge/public-controller > values.yaml",
     )
-    .addHelpText("after", "\nExit status: 0 nothing blocks the move, 1 something does, 2 could not run.")
+    .addHelpText(
+      "after",
+      "\nExit status: 0 nothing blocks the move, 1 something does or an Ingress was skipped, 2 could not run.",
+    )
     .action(async (inputs, options) => (await import("./migrate/migrate.ts")).migrate(inputs, options));
 }
 

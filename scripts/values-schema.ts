@@ -14,6 +14,7 @@ const label = text.regex(DNS_LABEL);
 const objectName = text.regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/);
 const port = z.int().min(1).max(65_535);
 const portOrNone = z.int().min(0).max(65_535).nullable();
+const portKey = text.regex(/^\d{1,5}$/);
 const scalars = z.record(text, z.union([text, z.number(), toggle]));
 /** Passed on to the API server, which checks it. */
 const object = z.record(text, z.unknown());
@@ -50,6 +51,10 @@ const service = group({
   externalIPs: texts,
   ipFamilyPolicy: z.enum(["", "SingleStack", "PreferDualStack", "RequireDualStack"]),
   ipFamilies: z.array(z.enum(["IPv4", "IPv6"])),
+  sessionAffinity: z.enum(["", "None", "ClientIP"]),
+  trafficDistribution: text,
+  allocateLoadBalancerNodePorts: toggle,
+  publish: toggle,
 });
 
 const share = count.or(text.regex(/^\d+%$/));
@@ -81,7 +86,9 @@ const values = group({
   ),
   settings: settingsSchema,
   nginxConfig: scalars,
-  tcpServices: z.record(text.regex(/^\d{1,5}$/), text),
+  addHeaders: scalars,
+  proxySetHeaders: scalars,
+  tcpServices: z.record(portKey, text),
   customAnnotations: group({ onIngress: toggle, rulesName: objectName, rules: object, global: scalars }),
   watch: group({
     namespaces: z.array(label),
@@ -99,7 +106,9 @@ const values = group({
     resources: object,
     shmStats: group({ enabled: toggle, maxObjects: z.int().min(1), shmSizeLimit: text }),
     containerPorts: group({ http: port, https: port, stats: port }),
-    hostPorts: group({ http: portOrNone, https: portOrNone }),
+    hostPorts: group({ http: portOrNone, https: portOrNone, tcp: z.record(portKey, port) }),
+    hostNetwork: toggle,
+    dnsPolicy: z.enum(["", "ClusterFirst", "ClusterFirstWithHostNet", "Default"]),
     service,
     extraServices: z.record(label, service),
     drain: group({ delaySeconds: count, timeoutSeconds: count }),
@@ -143,8 +152,14 @@ const values = group({
   }),
 });
 
-/** Charts commonly take a null for these as "none". */
-const MAY_BE_UNSET = ["replicas", "maxUnavailable", "targetCPUUtilizationPercentage"];
+/** Charts commonly take a null for the first three as "none". The templates have defaults for the others. */
+const MAY_BE_UNSET = [
+  "replicas",
+  "maxUnavailable",
+  "targetCPUUtilizationPercentage",
+  "publish",
+  "allocateLoadBalancerNodePorts",
+];
 
 /** To Helm a null, such as a key with nothing below it, deletes the default. Those that the templates need must stay. */
 function requireDefaults(schema: JsonSchema, defaults: Record<string, unknown>): void {

@@ -87,7 +87,10 @@ export class ServicePorts extends Writer {
   }
 
   #wanted(): WantedPort[] {
-    const { extraPorts } = this.context.cluster.configuration.get().settings.service;
-    return [...extraPorts, ...[...this.#fromItems.values()].sort((a, b) => byText(a.name, b.name))];
+    const { extraPorts, addsTcpServices } = this.context.cluster.configuration.get().settings.service;
+    const fromItems = [...this.#fromItems.values()].filter(
+      ({ owner }) => addsTcpServices || owner?.kind !== "ConfigMap",
+    );
+    return [...extraPorts, ...fromItems.sort((a, b) => byText(a.name, b.name))];
   }
 }

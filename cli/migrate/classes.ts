@@ -31,9 +31,11 @@ function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | u
 
 /** Which controller has each class now, and with which profile hawser would serve it. */
 export class Classes {
+  /** The classes that objects name, and that have a profile. */
   readonly plans = new Map<string, ClassPlan>();
   /** Those that hawser may serve today. */
   readonly hawsers = new Set<string>();
+  readonly declared: ReadonlyMap<string, IngressClass>;
   readonly defaultClass: string | undefined;
   /** The class of the objects that name none, where no IngressClass is the default. */
   readonly assumedClass: string;
@@ -42,10 +44,11 @@ export class Classes {
   constructor(
     objects: readonly AnyObject[],
     served: Readonly<Record<string, ProfileName>>,
-    chosen: ReadonlyMap<string, ProfileName>,
+    readonly chosen: ReadonlyMap<string, ProfileName>,
     assumedClass?: string,
   ) {
     const declared: IngressClass[] = objects.filter((object) => object.kind === "IngressClass");
+    this.declared = new Map(declared.map((one) => [one.metadata.name, one]));
     const defaults = declared.filter(isDefaultClass).map(({ metadata }) => metadata.name);
     this.defaultClass = defaults.find((name) => Object.hasOwn(served, name)) ?? defaults[0];
 
@@ -54,34 +57,41 @@ export class Classes {
     this.assumedClass = assumedClass || (controllerByAnnotations(classless) === "contour" ? "contour" : "nginx");
 
     const members = new Map<string, Routing[]>();
-    for (const ingress of routing) {
-      const name = this.nameOf(ingress);
-      append(members, name, ingress);
-    }
+    for (const ingress of routing) append(members, this.nameOf(ingress), ingress);
     for (const [name, ingresses] of members) {
-      const controller = declared.findLast(({ metadata }) => metadata.name === name)?.spec?.controller;
-      const isDeclared = typeof controller === "string";
-      if ((isDeclared ? controller : name).includes("hawser")) this.hawsers.add(name);
+      const controller = this.controllerOf(name);
+      if ((controller ?? name).includes("hawser")) this.hawsers.add(name);
       const guess =
-        isDeclared && !this.hawsers.has(name)
-          ? controllerIn(controller)
+        controller !== undefined && !this.hawsers.has(name)
+          ? this.#declaredFor(name)
           : (controllerIn(name.replace("nginx", "ingress-nginx")) ?? controllerByAnnotations(ingresses));
       const profile = chosen.get(name) ?? (Object.hasOwn(served, name) ? served[name] : guess);
-      const from = isDeclared && this.hawsers.has(name) ? undefined : guess;
+      const from = controller !== undefined && this.hawsers.has(name) ? undefined : guess;
       if (profile) this.plans.set(name, { name, from, profile });
     }
+  }
+
+  controllerOf(name: string): string | undefined {
+    const controller = this.declared.get(name)?.spec?.controller;
+    return typeof controller === "string" ? controller : undefined;
   }
 
   nameOf(ingress: Routing): string {
     return classNamedBy(ingress) ?? this.defaultClass ?? this.assumedClass;
   }
 
-  planOf(ingress: Ingress): ClassPlan | undefined {
-    return this.plans.get(this.nameOf(ingress));
+  /** Those that seem to be ingress-nginx's, with or without Ingresses. */
+  get ofNginx(): string[] {
+    const named = [...this.plans.values()].filter(
+      ({ name, from }) => from === "ingress-nginx" && !this.hawsers.has(name),
+    );
+    const declared = [...this.declared.keys()].filter((name) => this.#declaredFor(name) === "ingress-nginx");
+    return [...new Set([...named.map(({ name }) => name), ...declared])];
   }
 
-  /** As the `classes` setting. */
-  get setting(): Record<string, ProfileName> {
-    return Object.fromEntries([...this.plans].map(([name, { profile }]) => [name, profile]));
+  /** `spec.controller` can be any text, but the chart's label stays. */
+  #declaredFor(name: string): ProfileName | undefined {
+    const label = this.declared.get(name)?.metadata.labels?.["app.kubernetes.io/name"];
+    return controllerIn(`${this.controllerOf(name)} ${label}`);
   }
 }

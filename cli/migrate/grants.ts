@@ -1,9 +1,13 @@
+import { nginx } from "../../shared/annotations/nginx/dialect.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { wildcardOver } from "../../shared/base/addresses.ts";
 import { byText } from "../../shared/base/digest.ts";
 import { type Finding, finding } from "../../shared/base/findings.ts";
 import { append } from "../../shared/base/multimap.ts";
+import { splitKey } from "../../shared/base/objects.ts";
+import { mayRefer } from "../../shared/settings/grants.ts";
 import type { Settings } from "../../shared/settings/schema.ts";
+import { namespacedName } from "../../shared/settings/values.ts";
 import { inSameNamespace, isInvited, mayJoin } from "../../shared/sources/ingress/sharing.ts";
 import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
 import { byAge, type IngressView } from "../../shared/sources/ingress/view.ts";
@@ -47,18 +51,48 @@ function hostNeed(cluster: Cluster, name: string): Need[] {
 }
 
 function targetNeeds(cluster: Cluster): Need[] {
-  const needs = new Map<string, Need>();
-  for (const [key, ingress] of cluster.objects.Ingress.entries()) {
+  return cluster.objects.Ingress.entries().flatMap(([key, ingress]) => {
     const view = cluster.ingresses.views.get(key);
-    if (!view) continue;
-    for (const { from, to, name, annotation } of missingTargetGrants(cluster, ingress)) {
+    if (!view) return [];
+    return missingTargetGrants(cluster, ingress).map(({ from, to, name, annotation }): Need => {
       const entry = { from: [from], to: [to], names: [name], annotations: [annotation] };
-      const need = needs.get(JSON.stringify(entry)) ?? { setting: "referenceGrants", entry, annotation, users: [] };
-      need.users.push(view);
-      needs.set(JSON.stringify(entry), need);
-    }
+      return { setting: "referenceGrants", entry, annotation, users: [view] };
+    });
+  });
+}
+
+/** ingress-nginx follows the first into another namespace always, and the others only if its ConfigMap allows that. */
+const REFERENCES = [
+  "custom-headers",
+  "auth-secret",
+  "auth-proxy-set-headers",
+  "auth-tls-secret",
+  "fastcgi-params-configmap",
+  "proxy-ssl-secret",
+].map((name) => nginx.prefix + name);
+
+function referenceNeeds(cluster: Cluster, annotations: readonly string[]): Need[] {
+  const { settings } = cluster.configuration.get();
+  return cluster.ingresses.views.entries().flatMap(([, view]) =>
+    annotations.flatMap((annotation): Need[] => {
+      const [from, value] = [view.ref.namespace, view.annotations[annotation]?.trim()];
+      const target = namespacedName.safeParse(value).success && splitKey(value ?? "");
+      if (!target || mayRefer(settings, from, target, annotation)) return [];
+      const entry = { from: [from], to: [target.namespace], names: [target.name], annotations: [annotation] };
+      return [{ setting: "referenceGrants", entry, annotation, users: [view] }];
+    }),
+  );
+}
+
+/** One need for each entry, with all its users. */
+function joined(needs: readonly Need[]): Need[] {
+  const byEntry = new Map<string, Need>();
+  for (const need of needs) {
+    const known = byEntry.get(JSON.stringify(need.entry));
+    if (known) known.users.push(...need.users);
+    else byEntry.set(JSON.stringify(need.entry), need);
   }
-  return [...needs.values()];
+  return [...byEntry.values()];
 }
 
 function grant(cluster: Cluster, needs: readonly Need[]): void {
@@ -74,14 +108,18 @@ function grant(cluster: Cluster, needs: readonly Need[]): void {
 }
 
 /** Adds what is missing to the cluster's settings. A grant can bring the next step of a chain of names into view. */
-export function grantWhatIsShared(cluster: Cluster): Need[] {
+export function grantWhatIsShared(cluster: Cluster, allowsCrossNamespace: boolean): Need[] {
   const names = cluster.ingresses.claims.entries().map(([name]) => name);
   const all: Need[] = [];
-  let needs = [...names.sort(byText).flatMap((name) => hostNeed(cluster, name)), ...targetNeeds(cluster)];
+  let needs = joined([
+    ...names.sort(byText).flatMap((name) => hostNeed(cluster, name)),
+    ...referenceNeeds(cluster, allowsCrossNamespace ? REFERENCES : REFERENCES.slice(0, 1)),
+    ...targetNeeds(cluster),
+  ]);
   while (needs.length > 0) {
     all.push(...needs);
     grant(cluster, needs);
-    needs = targetNeeds(cluster);
+    needs = joined(targetNeeds(cluster));
   }
   return all;
 }
@@ -96,9 +134,11 @@ export function grantFindings(needs: readonly Need[], isAssumed: boolean): Map<s
   const findings = new Map<string, Finding[]>();
   for (const { setting, entry, users, annotation } of needs) {
     // The refusal of a target quotes its entry already.
-    if (!isAssumed && setting === "referenceGrants") continue;
+    const isReference = REFERENCES.includes(annotation ?? "");
+    if (!isAssumed && setting === "referenceGrants" && !isReference) continue;
     const fields = Object.entries(entry).map(([field, values]) => `${field}: ${JSON.stringify(values)}`);
-    const what = setting === "sharedHosts" ? "uses a host" : "sends requests to a Service";
+    const what =
+      setting === "sharedHosts" ? "uses a host" : isReference ? "uses an object" : "sends requests to a Service";
     const cause = `It ${what} of another namespace, which needs this entry in security.${setting}: {${fields.join(", ")}}`;
     const remedy = isAssumed ? "The printed settings hold it. Check that it is wanted." : "Add it, if it is wanted.";
     for (const { key, ref, annotations } of users) {

@@ -1,18 +1,98 @@
+// A release as it would run after the move.
 import type { Cluster } from "../../shared/app/cluster.ts";
-import { assembleCluster, configurationOf, controllerMapAmong } from "../assemble.ts";
-import { Classes } from "./classes.ts";
-import { grantWhatIsShared } from "./grants.ts";
-import { controllerMapFor, convert, nginxMapsAmong } from "./nginx-config-map.ts";
+import { type ConfigMap, keyOf } from "../../shared/base/objects.ts";
+import { AGENT_PORTS } from "../../shared/base/ports.ts";
+import { formatSize } from "../../shared/base/quantities.ts";
+import { printYaml } from "../../shared/base/yaml/scalars.ts";
+import type { ProfileName } from "../../shared/settings/profiles.ts";
+import { SETTINGS_KEY } from "../../shared/settings/read.ts";
+import { settingsSchema } from "../../shared/settings/schema.ts";
+import { assembleCluster, configurationOf } from "../assemble.ts";
+import { keeperOf } from "./entries.ts";
+import { grantsIn, grantWhatIsShared, type Need } from "./grants.ts";
+import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
+import { handOver } from "./handover/index.ts";
+import { containerPortsOf } from "./handover/pods.ts";
+import { allowsCrossNamespace, scopeOf } from "./installations/installation.ts";
+import { onlyRelease, type Plan, planMove, type ReleasePlan } from "./plan.ts";
 import type { Source } from "./source.ts";
 
-/** The one release that the options mean, as it would be after the move. It serves only its own Ingresses. */
-export function chosenRelease({ objects, options }: Source): { cluster: Cluster } {
-  const [nginxMap] = nginxMapsAmong(objects);
-  const map = controllerMapAmong(objects, options) ?? (nginxMap && controllerMapFor(convert(nginxMap), {}));
-  const configuration = configurationOf(map, options);
-  const classes = new Classes(objects, configuration.settings.classes, new Map(), configuration.settings.defaultClass);
-  const settings = { ...configuration.settings, classes: classes.setting, defaultClass: classes.assumedClass };
-  const cluster = assembleCluster(objects, options, { ...configuration, settings });
-  grantWhatIsShared(cluster);
-  return { cluster };
+export interface Release extends ReleasePlan {
+  handover?: Handover;
+  cluster: Cluster;
+  /** The grants that its Ingresses need. */
+  needs: Need[];
+  /** Whether it runs on the printed settings, which hold those grants. */
+  isAssumed: boolean;
+}
+
+export function classesOf({ classes }: ReleasePlan): Record<string, ProfileName> {
+  return Object.fromEntries([...classes].map(([name, { profile }]) => [name, profile]));
+}
+
+/** hawser's controller ConfigMap, with the meaning of ingress-nginx's. */
+export function controllerMapOf({ keys }: Handover, settings: Values, metadata: ConfigMap["metadata"]): ConfigMap {
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { ...keys, [SETTINGS_KEY]: printYaml(settings) } };
+}
+
+/** Raises the ceiling to what the Ingresses ask for today, as far as the setting goes. */
+function makeRoomForHeaders(cluster: Cluster, handover: Handover): void {
+  const configuration = cluster.configuration.get();
+  const { tune } = configuration.settings;
+  const policies = [cluster.global, ...cluster.ingresses.views.entries().map(([, { policy }]) => policy)];
+  const rooms = new Set(
+    policies.flatMap((one) => [one.requestHeaderRoom, "responseHeaderRoom" in one && one.responseHeaderRoom]),
+  );
+  const sizes = [...rooms].map((room) => Math.ceil((room || 0) / 1024) * 1024);
+  const maxHeaderSize = Math.max(
+    ...sizes.filter((size) => settingsSchema.safeParse({ tune: { maxHeaderSize: size } }).success),
+  );
+  if (maxHeaderSize <= tune.maxHeaderSize) return;
+  mergeInto(handover.settings, { tune: { maxHeaderSize: formatSize(maxHeaderSize) } });
+  cluster.configuration.set({
+    ...configuration,
+    settings: { ...configuration.settings, tune: { ...tune, maxHeaderSize } },
+  });
+  cluster.graph.settle();
+}
+
+export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePlan): Release {
+  const { objects } = source;
+  const { installation, own, name, namespace } = plan;
+  const handover = installation && handOver(installation, objects);
+  const options = source.optionsFor(own && keyOf(own.metadata));
+  const map = own ?? (handover && controllerMapOf(handover, handover.settings, { name, namespace }));
+  const read = configurationOf(map, options);
+  // Where the flags are known, they say what becomes of an Ingress without a class.
+  const defaultClass = read.settings.defaultClass ?? (installation?.controller ? "" : classes.assumedClass);
+  const configuration = { ...read, settings: { ...read.settings, classes: classesOf(plan), defaultClass } };
+  for (const object of source.options.loadBalancers ? objects : []) {
+    if (object.kind !== "Service" || !keeperOf(object, read.settings)) continue;
+    object.spec = { ...object.spec, type: "LoadBalancer", loadBalancerClass: read.settings.loadBalancers.className };
+  }
+  const ports = handover && [...Object.values(containerPortsOf(handover, installation.controller)), AGENT_PORTS.health];
+  const running = {
+    ...options,
+    ...(installation && scopeOf(installation)),
+    agentPorts: ports,
+    configmap: `${namespace}/${name}`,
+  };
+  const cluster = assembleCluster(objects, running, configuration);
+
+  const isAssumed = !own && handover !== undefined;
+  const needs = grantWhatIsShared(cluster, installation !== undefined && allowsCrossNamespace(installation));
+  if (isAssumed) {
+    mergeInto(handover.settings, { security: grantsIn(cluster.configuration.get().settings) });
+    makeRoomForHeaders(cluster, handover);
+  } else if (needs.length > 0) {
+    cluster.configuration.set(configuration);
+    cluster.graph.settle();
+  }
+  return { ...plan, handover, cluster, needs, isAssumed };
+}
+
+/** The one release that the options mean. It serves only its own Ingresses. */
+export function chosenRelease(source: Source): Release {
+  const plan = planMove(source);
+  return buildRelease(source, plan, onlyRelease(plan));
 }

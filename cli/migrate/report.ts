@@ -16,7 +16,19 @@ export const MEANINGS: Record<Verdict, string> = {
 };
 
 /** docs/migrating.md says what each means. */
-type MigrationCode = "BecomesSetting" | "NotCopied" | "NotMoved" | "RoutesClosed" | "UntranslatedSnippet";
+type MigrationCode =
+  | "BecomesSetting"
+  | "CannotMove"
+  | "Dormant"
+  | "Merged"
+  | "NewlyServed"
+  | "NoLongerServed"
+  | "NotCopied"
+  | "NotMoved"
+  | "NotSeen"
+  | "RoutesClosed"
+  | "UntranslatedSnippet"
+  | "WaitsForCutover";
 
 export interface Note {
   verdict: Verdict;
@@ -35,6 +47,8 @@ export interface Entry {
 export interface ObjectReport extends ObjectRef {
   verdict: Verdict;
   class?: string;
+  /** The name of the release that would serve it. */
+  release?: string;
   hosts: string[];
   file?: string;
   line?: number;
@@ -50,10 +64,22 @@ export interface Report {
   origin: Origin;
   summary: { objects: Tally; annotations: Tally };
   classes: ClassPlan[];
+  releases: ReleaseSummary[];
   /** What holds for the whole report, such as a kind that could not be read. */
   remarks: string[];
   objects: ObjectReport[];
-  skipped: (ObjectRef & { reason: string })[];
+  /** One that the user did not exclude fails the command. */
+  skipped: (ObjectRef & { reason: string; isExcluded: boolean })[];
+}
+
+/** One release of hawser, and the installation that it replaces. */
+export interface ReleaseSummary {
+  name: string;
+  namespace: string;
+  classes: string[];
+  replaces?: ObjectRef;
+  /** The value of `--nginx-configmap` that chooses it. */
+  selector?: string;
 }
 
 export function gravest(parts: readonly { verdict: Verdict }[]): Verdict {

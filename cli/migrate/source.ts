@@ -1,14 +1,21 @@
 import { WORKLOAD_RESOURCES } from "../../shared/api/kinds.ts";
 import { describeObject } from "../../shared/base/findings.ts";
-import { type AnyObject, refOf } from "../../shared/base/objects.ts";
+import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
+import { SETTINGS_KEY } from "../../shared/settings/read.ts";
+import { controllerMapAmong } from "../assemble.ts";
 import { type LocatedFinding, readInputs } from "../inputs.ts";
 import type { JudgingOptions, LiveOptions } from "../options.ts";
+import { controllersAmong } from "./installations/controller.ts";
 
 /** What `migrate` and `compare` must agree on. */
 export interface MoveOptions extends JudgingOptions, LiveOptions {
   class?: [name: string, profile: string][];
   nginxConfigmap?: string;
   loadBalancers?: boolean;
+  /** Globs on classes, and on the namespace/name of Ingresses, that stay where they are. */
+  exclude?: string[];
+  /** The command is about one installation, so a ConfigMap that stands alone is taken for ingress-nginx's. */
+  needsInstallation?: boolean;
 }
 
 /** What a report is about, and when it was read. */
@@ -30,6 +37,10 @@ export interface Source {
   faults: LocatedFinding[];
   remarks: string[];
   options: MoveOptions;
+  /** The controller ConfigMaps of the releases of hawser that exist already. */
+  ownMaps: ConfigMap[];
+  /** The options under which a release with this ConfigMap runs. */
+  optionsFor(configmap: string | undefined): JudgingOptions;
 }
 
 function now(): string {
@@ -46,7 +57,19 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
   const repeats = manifests.length - latest.size;
   const remarks = repeats > 0 ? [`Objects that are given more than once count in their last form (${repeats}).`] : [];
   const objects = [...latest.values()].map(({ object }) => object);
-  return { origin: { inputs, date: now() }, objects, workloads, placeOf, faults, remarks, options };
+  const ownMaps = objects.flatMap((object) => controllerMapAmong([object], options) ?? []);
+  const optionsFor = (configmap?: string): JudgingOptions => ({ ...options, configmap });
+  return {
+    origin: { inputs, date: now() },
+    objects,
+    workloads,
+    placeOf,
+    faults,
+    remarks,
+    options,
+    ownMaps,
+    optionsFor,
+  };
 }
 
 async function fromCluster(options: MoveOptions): Promise<Source> {
@@ -54,14 +77,23 @@ async function fromCluster(options: MoveOptions): Promise<Source> {
   const workloadKinds = Object.keys(WORKLOAD_RESOURCES) as (keyof typeof WORKLOAD_RESOURCES)[];
   const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...workloadKinds]);
   const objects = all.filter(({ kind }) => !Object.hasOwn(WORKLOAD_RESOURCES, kind));
+  const workloads = all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind));
+  const maps = objects.filter((object) => object.kind === "ConfigMap");
+  // Any tenant can write such a ConfigMap, so it counts only where `migrate` would have it installed.
+  const admins = new Set(controllersAmong(workloads, maps, "").map(({ workload }) => workload.metadata.namespace));
+  const isOwn = ({ metadata: { name, namespace }, data }: ConfigMap): boolean =>
+    /^hawser(-|$)/.test(name) && (namespace === name || (admins.has(namespace) && data?.[SETTINGS_KEY] !== undefined));
+  const named = options.configmap && ownObjects(objects, options).configmap;
   return {
+    ownMaps: maps.filter((map) => (named ? keyOf(map.metadata) === named : isOwn(map))),
+    optionsFor: (configmap) => ({ ...options, ...ownObjects(objects, { ...options, configmap }) }),
     origin: { cluster, date: now() },
     objects,
-    workloads: all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind)),
+    workloads,
     placeOf: () => ({}),
     faults: [],
     remarks: gaps,
-    options: { ...options, ...ownObjects(objects, options) },
+    options,
   };
 }
 

@@ -15,6 +15,11 @@ settings: {}
 # ingress-nginx's ConfigMap keys, such as `use-forwarded-headers: true`.
 nginxConfig: {}
 
+# Header name to value, on all responses and on all requests to pods. Each becomes a ConfigMap, which
+# nginxConfig's `add-headers` or `proxy-set-headers` then names.
+addHeaders: {}
+proxySetHeaders: {}
+
 # Port to `namespace/service:port`. The agent adds each port to the Services.
 tcpServices: {}
 
@@ -65,8 +70,12 @@ haproxy:
   # Keeps HAProxy's counters across reloads. Left empty, the volume's limit follows from maxObjects.
   shmStats: { enabled: false, maxObjects: 50000, shmSizeLimit: "" }
   containerPorts: { http: 8080, https: 8443, stats: 8404 }
-  # Any but 0 needs a namespace at the privileged Pod Security level.
-  hostPorts: { http: 0, https: 0 }
+  # These two need a namespace at the privileged Pod Security level. `tcp` maps ports of tcpServices to the node's.
+  hostPorts: { http: 0, https: 0, tcp: {} }
+  # The containerPorts, and the agent's 10254, are then the node's.
+  hostNetwork: false
+  # Left empty, it is ClusterFirstWithHostNet on the host's network.
+  dnsPolicy: ""
 
   service:
     enabled: true
@@ -91,6 +100,11 @@ haproxy:
     externalIPs: []
     ipFamilyPolicy: ""
     ipFamilies: []
+    sessionAffinity: ""
+    trafficDistribution: ""
+    allocateLoadBalancerNodePorts: true
+    # false keeps its address out of Ingress status, and the agent adds no port to it.
+    publish: true
   # Suffix to values like those of `service`, for an internal load balancer beside a public one.
   extraServices: {}
 
@@ -112,7 +126,7 @@ haproxy:
   # Replaces the default: a new pod is ready before an old one stops, unless a DaemonSet or hostPorts forbid that.
   updateStrategy: {}
   minReadySeconds: 0
-  # One without a labelSelector gets that of these pods.
+  # One without a labelSelector gets that of these pods, and so does a term of `affinity.podAntiAffinity`.
   topologySpreadConstraints:
     - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
     - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }

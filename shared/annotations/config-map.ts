@@ -73,7 +73,10 @@ export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
       { limitStatuses: Object.values(profiles).map((one) => one.rateLimitStatus), setBy: [] },
     ]),
     closed: isUnconfigured || [...brokenGuards(configMap).keys()].some(guardsAllTraffic),
-    answersHealthChecks: classes.nginx === "ingress-nginx",
+    // hawser's own class for that profile has no load balancer from before.
+    answersHealthChecks: Object.entries(classes).some(
+      ([name, one]) => one === "ingress-nginx" && name !== "hawser-nginx",
+    ),
     ownBackends: backendDefaultsOf(profiles.standard),
     classBackends: [...new Set(Object.values(classes))].map((name) => backendDefaultsOf(profiles[name])),
   };

@@ -172,7 +172,7 @@ export const RULE_FIELDS = {
   /** The route carries one ACME challenge, and nothing else in either direction. */
   answersChallenge: lift<boolean>(ACCESS_CHECKS),
   isUnlogged: plain<boolean>(),
-  tracing: plain<{ trustsClient: boolean; spanName?: Text }>(),
+  tracing: plain<{ trustsClient: boolean; sampledShare: number; spanName?: Text }>(),
 
   /** What a snippet asks for, once a request has reached the route. */
   program: guard<Block>("other", "a snippet that refuses requests", { decides: ifRefusing }),

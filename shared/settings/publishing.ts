@@ -19,5 +19,5 @@ export type ExtraPort = z.output<typeof extraPort>;
 /** What the agent writes back to the cluster. */
 export const publishingSettings = {
   statusPatches: section({ enabled: z.boolean().default(true) }),
-  service: section({ extraPorts: z.array(extraPort).default([]) }),
+  service: section({ addsTcpServices: z.boolean().default(true), extraPorts: z.array(extraPort).default([]) }),
 };

@@ -37,6 +37,7 @@ export const settingsSchema = section({
 
   nginx: section({
     snippets: z.enum(["off", "translate", "raw"]).default("translate"),
+    sslPassthrough: z.boolean().default(true),
     allowedResponseHeaders: z.array(z.string()).default([]),
     httpRedirectCode: z
       .preprocess((code) => (typeof code === "string" ? Number(code) : code), z.literal([301, 302, 303, 307, 308]))

@@ -92,7 +92,7 @@ describe("migrate", () => {
     ["unchanged", "keeps a port", [old("site", { "permanent-redirect": "/new" })]],
     ["unchanged", "without ca.crt", [old("site", MUTUAL, { tls: true })]],
     ["differs", "Plain HTTP", [old("site", { ...MUTUAL, "ssl-redirect": "false" }, { tls: true })]],
-    ["unchanged", "without a flag", [old("site", { "ssl-passthrough": "true" })]],
+    ["differs", "--enable-ssl-passthrough", [old("site", { "ssl-passthrough": "true" })]],
     ["differs", "also takes requests for", [older(), canary, old("site")]],
     ["unchanged", "", [older(), canary, old("site", {}, { service: "other" })]],
     [

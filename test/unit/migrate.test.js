@@ -413,7 +413,7 @@ describe("ingress-nginx's ConfigMap", () => {
         .join(" "),
     ).toBe("differs unchanged unchanged unchanged differs blocking dropped blocking");
     expect([named(report, "a").verdict, named(await reportOn([borrower]), "a").verdict]).toEqual([
-      "unchanged",
+      "differs",
       "blocking",
     ]);
   });
@@ -428,10 +428,9 @@ describe("ingress-nginx's ConfigMap", () => {
       "location-snippet": data["location-snippet"],
     });
     expect(parse(settings)).toEqual({
-      classes: { hawser: "standard", "hawser-nginx": "ingress-nginx", "nginx-internal": "ingress-nginx" },
+      classes: { "nginx-internal": "ingress-nginx" },
       statusPatches: { enabled: false },
-      security: { allowCrossNamespaceReferences: true },
-      nginx: { snippets: "off" },
+      nginx: { snippets: "off", sslPassthrough: false },
       tune: { maxHeaderSize: "256k" },
     });
     expect(text).toMatch(/^# blocking: proxy-body-size: /m);

@@ -151,14 +151,22 @@ enableServiceLinks: false
 automountServiceAccountToken: false
 {{- $security := deepCopy ($root.Values.podSecurityContext | default dict) }}
 {{- /* TCP services and load balancers may have ports below 1024. */}}
-{{- if and (eq (index . 1) "haproxy") (not (hasKey $security "sysctls")) }}
+{{- if and (eq (index . 1) "haproxy") (not $values.hostNetwork) (not (hasKey $security "sysctls")) }}
 {{- $_ := set $security "sysctls" (list (dict "name" "net.ipv4.ip_unprivileged_port_start" "value" "0")) }}
 {{- end }}
 securityContext: {{- toYaml $security | nindent 2 }}
 {{- with $root.Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- $values = deepCopy $values }}
+{{- with ($values.affinity).podAntiAffinity }}
+{{- range concat (.requiredDuringSchedulingIgnoredDuringExecution | default list) (.preferredDuringSchedulingIgnoredDuringExecution | default list) }}
+{{- $term := .podAffinityTerm | default . }}
+{{- if not (hasKey $term "labelSelector") }}{{ $_ := merge $term $selector }}{{ end }}
+{{- end }}
+{{- end }}
+{{- if $values.hostNetwork }}{{ $_ := set $values "dnsPolicy" ($values.dnsPolicy | default "ClusterFirstWithHostNet") }}{{ end }}
+{{- range $key := list "hostNetwork" "dnsPolicy" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
 {{- with get $values $key }}
 {{ toYaml (dict $key .) }}
 {{- end }}
@@ -193,7 +201,7 @@ topologySpreadConstraints:
 {{- end -}}
 {{- $services := dict -}}
 {{- range $name, $values := $given -}}
-{{- $usual := dict "enabled" true "type" "LoadBalancer" "http" (dict "port" 80) "https" (dict "port" 443) "stats" dict -}}
+{{- $usual := dict "enabled" true "publish" true "allocateLoadBalancerNodePorts" true "type" "LoadBalancer" "http" (dict "port" 80) "https" (dict "port" 443) "stats" dict -}}
 {{- $service := mergeOverwrite $usual (deepCopy $values) -}}
 {{- $_ := set $service "isExternal" (or (ne $service.type "ClusterIP") (not (empty $service.externalIPs))) -}}
 {{- /* Under Cluster every client has a node's address, which defeats address lists and rate limits. */ -}}

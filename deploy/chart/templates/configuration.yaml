@@ -1,10 +1,23 @@
 {{- $name := include "hawser.name" . }}
 {{- $custom := .Values.customAnnotations }}
+{{- $keys := deepCopy (.Values.nginxConfig | default dict) }}
+{{- range $key, $headers := dict "add-headers" .Values.addHeaders "proxy-set-headers" .Values.proxySetHeaders }}
+{{- if $headers }}
+{{- if hasKey $keys $key }}{{ fail (printf "Set the headers or nginxConfig.%s, not both." $key) }}{{ end }}
+{{- $_ := set $keys $key (printf "%s/%s-%s" $.Release.Namespace $name $key) }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "hawser.metadata" (dict "root" $ "component" "configuration" "name" (printf "%s-%s" $name $key)) }}
+data: {{- include "hawser.strings" $headers | nindent 2 }}
+{{- end }}
+{{- end }}
+---
 apiVersion: v1
 kind: ConfigMap
 {{ include "hawser.metadata" (dict "root" . "component" "configuration" "name" $name "annotations" $custom.global) }}
 data:
-  {{- with .Values.nginxConfig }}{{ include "hawser.strings" . | nindent 2 }}{{ end }}
+  {{- with $keys }}{{ include "hawser.strings" . | nindent 2 }}{{ end }}
   settings.yaml: | {{- include "hawser.settings" . | nindent 4 }}
 {{- with .Values.tcpServices }}
 ---

@@ -2,7 +2,17 @@
 {{- $haproxy := .Values.haproxy }}
 {{- $pod := list . "haproxy" $haproxy }}
 {{- $isDeployment := eq $haproxy.kind "Deployment" }}
-{{- $canSurge := and $isDeployment (not $haproxy.hostPorts.http) (not $haproxy.hostPorts.https) }}
+{{- $canSurge := and $isDeployment (not (or $haproxy.hostNetwork $haproxy.hostPorts.http $haproxy.hostPorts.https $haproxy.hostPorts.tcp)) }}
+{{- $security := deepCopy (.Values.containerSecurityContext | default dict) }}
+{{- /* The node's sysctls are not the pod's to set, and Kubernetes gives capabilities to root alone. */}}
+{{- $handsOver := false }}
+{{- range concat (values $haproxy.containerPorts) (keys (.Values.tcpServices | default dict)) }}
+{{- if and $haproxy.hostNetwork (lt (int .) 1024) }}{{ $handsOver = true }}{{ end }}
+{{- end }}
+{{- if $handsOver }}
+{{- $added := concat (($security.capabilities).add | default list) (list "NET_BIND_SERVICE" "SETUID") | uniq }}
+{{- $security = mergeOverwrite $security (dict "runAsUser" 0 "runAsNonRoot" false "capabilities" (dict "add" $added)) }}
+{{- end }}
 {{- $rolling := dict "maxSurge" (ternary "25%" 0 $canSurge) "maxUnavailable" (ternary 0 1 $canSurge) }}
 {{- /* The agent stops first: to it, an HAProxy that is draining looks like one that needs a reload. */}}
 {{- $haproxyDelay := add $haproxy.drain.delaySeconds 2 }}
@@ -71,6 +81,13 @@ spec:
         - name: haproxy
           {{- include "hawser.image" (list $haproxy.image "3.4") | nindent 10 }}
           command:
+            {{- if $handsOver }}
+            # Becomes the pod's user at once, and keeps only the right to bind low ports.
+            - setpriv
+            - --reuid={{ .Values.podSecurityContext.runAsUser | required "Ports below 1024 on the host's network need podSecurityContext.runAsUser." | int }}
+            - --inh-caps=-all,+net_bind_service
+            - --ambient-caps=+net_bind_service
+            {{- end }}
             - /bin/sh
             - -c
             - | {{- .Files.Get "files/haproxy.sh" | trim | nindent 14 }}
@@ -83,6 +100,9 @@ spec:
               {{- with get $haproxy.hostPorts $port }}
               hostPort: {{ . }}
               {{- end }}
+            {{- end }}
+            {{- range $port, $hostPort := $haproxy.hostPorts.tcp }}
+            - { name: tcp-{{ $port }}, containerPort: {{ $port }}, hostPort: {{ $hostPort }} }
             {{- end }}
           # A large cluster, or an API server that is away, may keep a new pod waiting for long.
           startupProbe:
@@ -101,7 +121,7 @@ spec:
           lifecycle:
             preStop: { exec: { command: [sleep, {{ $haproxyDelay | quote }}] } }
           resources: {{- toYaml $haproxy.resources | nindent 12 }}
-          securityContext: {{- toYaml .Values.containerSecurityContext | nindent 12 }}
+          securityContext: {{- toYaml $security | nindent 12 }}
           volumeMounts:
             - { name: state, mountPath: /var/lib/hawser }
             - { name: spool, mountPath: /var/lib/hawser/spool }

@@ -9,7 +9,7 @@
 {{- end }}
 {{- $ports = concat $ports ($service.extraPorts | default list) }}
 {{- if not $ports }}{{ fail (printf "The Service %s has no port left. Give it one, or set enabled: false." $name) }}{{ end }}
-{{- $fields := list "internalTrafficPolicy" "publishNotReadyAddresses" "externalIPs" "ipFamilyPolicy" "ipFamilies" }}
+{{- $fields := list "internalTrafficPolicy" "publishNotReadyAddresses" "externalIPs" "ipFamilyPolicy" "ipFamilies" "sessionAffinity" "trafficDistribution" }}
 {{- if or $hasNodePorts $service.externalIPs }}{{ $fields = append $fields "externalTrafficPolicy" }}{{ end }}
 {{- if eq $service.type "LoadBalancer" }}
 {{- $fields = concat $fields (list "loadBalancerIP" "loadBalancerClass" "loadBalancerSourceRanges") }}
@@ -18,11 +18,14 @@
 ---
 apiVersion: v1
 kind: Service
-{{ include "hawser.metadata" (dict "root" $ "component" "loadbalancer" "name" $name "labels" $service.labels "annotations" $service.annotations) }}
+{{ include "hawser.metadata" (dict "root" $ "component" (ternary "loadbalancer" "unpublished-loadbalancer" $service.publish) "name" $name "labels" $service.labels "annotations" $service.annotations) }}
 spec:
   type: {{ $service.type }}
   {{- range $field := $fields }}
   {{- with get $service $field }}{{ toYaml (dict $field .) | nindent 2 }}{{ end }}
+  {{- end }}
+  {{- if and (eq $service.type "LoadBalancer") (not $service.allocateLoadBalancerNodePorts) }}
+  allocateLoadBalancerNodePorts: false
   {{- end }}
   selector: {{- include "hawser.selector" (list $ "haproxy") | nindent 4 }}
   ports:

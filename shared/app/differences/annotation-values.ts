@@ -1,6 +1,7 @@
 import { nginx } from "../../annotations/nginx/dialect.ts";
 import { isIgnoredByOriginal } from "../../annotations/nginx/ignored-values.ts";
 import { translate } from "../../annotations/translate.ts";
+import { boolean, tryParse } from "../../base/parser.ts";
 import { hasRegexSyntax } from "../../base/paths.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { tlsEntryFor } from "../../sources/ingress/hosts.ts";
@@ -24,6 +25,12 @@ function newlyHonoured({ cluster, ingress, view }: Moved): Affected[] {
     const cause = "takes effect here, though ingress-nginx v1.12 and later ignore this value";
     return { view, annotation, value, cause, remedy: "Remove it to keep what those do." };
   });
+}
+
+function unseenPassthrough({ view, areFlagsKnown }: Moved): string | undefined {
+  if (areFlagsKnown || !tryParse(boolean, view.annotations[`${nginx.prefix}ssl-passthrough`]?.trim() ?? ""))
+    return undefined;
+  return "The flag --enable-ssl-passthrough, which was not seen, decides whether ssl-passthrough works today. Set nginx.sslPassthrough to match it.";
 }
 
 function patternAsCookiePath({ view: { policy, paths } }: Moved): string | undefined {
@@ -119,11 +126,13 @@ export const ANNOTATION_VALUES: Difference[] = [
       host?.wwwRedirect ?? (style?.isAbsolute && !style.namesPort && String(redirect?.location[0]).startsWith("/")),
     "A redirect to a path or to the other www name keeps a port that the request's Host names.",
   ),
-  cautionOf(
-    "`ssl-passthrough`",
-    ({ host }) => host?.passthrough,
-    "It takes effect without a flag, where ingress-nginx needs --enable-ssl-passthrough.",
-  ),
+  {
+    code: "BehaviourDiffers",
+    original,
+    topic: "`ssl-passthrough`",
+    summary: "The setting `nginx.sslPassthrough` is on by default, where --enable-ssl-passthrough is off.",
+    affects: each(unseenPassthrough),
+  },
   cautionOf(
     "Sessions during the move",
     ({ affinity, hashing }) => affinity ?? hashing,

@@ -24,6 +24,8 @@ export interface Moved {
   isHawsers: boolean;
   /** Whether it would be served without naming a class, whatever IngressClass is the default. */
   isClassCertain: boolean;
+  /** Whether the original's command line was read. */
+  areFlagsKnown: boolean;
 }
 
 /** What an affected Ingress is told. An error blocks the move. With `isKept` nothing changes, but it easily could. */

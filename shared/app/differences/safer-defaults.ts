@@ -83,7 +83,7 @@ function bareChallenges(subject: Moved): string | undefined {
 
 function lacksClass({ isClassCertain }: Moved): string | undefined {
   if (isClassCertain) return undefined;
-  return "It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. Set spec.ingressClassName.";
+  return "It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. Under ingress-nginx, --watch-ingress-without-class decides. Set spec.ingressClassName.";
 }
 
 export const SAFER_DEFAULTS: Difference[] = [

@@ -4,6 +4,7 @@ import type { Text } from "../../../routing/text.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
 import { reference } from "../dialect.ts";
 import { entryWithVariables } from "../variables.ts";
+import { asksForTlsInstead } from "./passthrough.ts";
 
 const PROTOCOLS: Record<string, Protocol> = {
   HTTP: "http",
@@ -90,7 +91,7 @@ export const protocols = defineFeature({
     const isFastCgi = spoken === "fastcgi";
     const source = isFastCgi && parameters ? context.resolve("parameters", parameters) : undefined;
     return {
-      protocol: spoken,
+      protocol: spoken !== "h2" && asksForTlsInstead(context) ? "https" : spoken,
       fastcgi: isFastCgi ? { index, parameters: source && { ...source, parse: fastCgiParameter } } : undefined,
       sendsProxyProtocol: sendsProxyProtocol ? "v2" : undefined,
       closesConnections: version && version === "1.0",

@@ -28,7 +28,7 @@ const subjectPattern: Parser<string> = {
 
 /** Rejects an Ingress on which no client could be asked for a certificate. */
 function checkTlsEndsHere(context: TranslationContext<"secret">): void {
-  if (context.peek(passthroughKey)) {
+  if (context.settings.nginx.sslPassthrough && context.peek(passthroughKey)) {
     const cause = "cannot be checked under ssl-passthrough, where the backend ends TLS";
     context.reject("secret", cause, "Remove one of the two, and let whichever ends TLS check certificates.");
   }

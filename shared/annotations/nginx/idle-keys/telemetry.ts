@@ -4,7 +4,6 @@ const TARGETS = "Send it to a socket or a syslog server with accessLog.targets."
 const FIELDS = "Add what your parser needs with accessLog.fields, and point it at the JSON names.";
 const SYSLOG = "Add the server to accessLog.targets, as `hawser migrate` does.";
 const SPANS = "Have the collector build spans from the access log's trace_id, span_id, span_name and timings.";
-const SAMPLING = "Sample in the collector, or in the applications' own SDKs.";
 const BATCHES = "Tune the batches of the collector that reads the access log.";
 
 /** These steer nginx's logs and traces. */
@@ -63,18 +62,6 @@ export const TELEMETRY_KEYS: IdleKey[] = [
     "otel-service-name",
     "hawser exports no spans that could carry the name.",
     "Set service.name in the collector that reads the access log.",
-  ],
-  [
-    "otel-sampler",
-    "hawser has no sampler, and logs the trace of each request.",
-    SAMPLING,
-    { differs: "Each trace that hawser begins reaches the pod marked as sampled.", alreadySo: "alwayson" },
-  ],
-  [
-    "otel-sampler-ratio",
-    "No share of the traces is dropped at the proxy.",
-    SAMPLING,
-    { differs: "Pods that follow the traceparent's flag record all new traces, and not this share." },
   ],
   [
     "otel-sampler-parent-based",

@@ -1,9 +1,23 @@
-import { boolean, listOf } from "../../../base/parser.ts";
+import { boolean, listOf, matching, oneOf } from "../../../base/parser.ts";
 import { configMapKey, defineFeature, inheritedKey, key } from "../../declare.ts";
 import { headerPattern } from "../guards/blocklists.ts";
 import { withVariables } from "../variables.ts";
 
 const reloads = "always";
+
+const sampler = configMapKey(
+  "otel-sampler",
+  oneOf("AlwaysOn", "AlwaysOff", "TraceIdRatioBased"),
+  "Which of the traces that hawser begins are marked as sampled.",
+);
+
+const ratio = matching(/^(0|1|0?\.\d+|1\.0+|\d(\.\d+)?e-\d+)$/, "a number from 0 to 1");
+
+/** ingress-nginx's defaults are AlwaysOn and 0.01. */
+function sampledShare(kind: string | undefined, written: string | undefined): number {
+  if (kind === "AlwaysOff") return 0;
+  return kind === "AlwaysOn" || (kind ?? written) === undefined ? 1 : Number(written ?? 0.01);
+}
 
 export const observability = defineFeature({
   title: "Access log and trace context",
@@ -50,6 +64,11 @@ export const observability = defineFeature({
       boolean,
       "false replaces the client's trace context with a new one.",
     ),
+    sampler,
+    ratio: configMapKey("otel-sampler-ratio", ratio, "Their share, under TraceIdRatioBased. Default: 0.01.", {
+      isSame: (_, others) => others.peek(sampler) !== undefined,
+      differs: "It also holds where otel-sampler is not set, and ingress-nginx samples every trace.",
+    }),
     spanName: inheritedKey(
       "opentelemetry-operation-name",
       withVariables("a name", /["\\]/),
@@ -62,12 +81,20 @@ export const observability = defineFeature({
     logsNoHttp: "isUnlogged",
     traces: "tracing",
     trusts: "tracing",
+    sampler: "tracing",
+    ratio: "tracing",
     spanName: "tracing",
   },
-  translate({ logs, logsNothing, logsNoHttp, traces, trusts = true, spanName }, context) {
+  translate(
+    { logs, logsNothing, logsNoHttp, traces, trusts = true, sampler: kind, ratio: written, spanName },
+    context,
+  ) {
     if (!traces) context.needs(["trusts", "spanName"], "enable-opentelemetry set to true");
     const isUnlogged = !(logs ?? !(logsNothing || logsNoHttp));
-    return { isUnlogged, tracing: traces ? { trustsClient: trusts, spanName } : undefined };
+    return {
+      isUnlogged,
+      tracing: traces ? { trustsClient: trusts, sampledShare: sampledShare(kind, written), spanName } : undefined,
+    };
   },
   translateGlobal: ({ logsNothing, logsNoHttp, logsNoTcp, skippedUrls, logsUnknownHosts, logsAuthentication }) => ({
     unlogged: {

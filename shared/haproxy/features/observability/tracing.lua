@@ -13,7 +13,8 @@ core.register_action("trace", { "http-req" }, function(txn)
   local trace, span = sent:match("^%x%x%-([0-9a-f]+)%-([0-9a-f]+)%-%x%x$")
   if not trace or #trace ~= 32 or #span ~= 16 or not trace:find("[^0]") or not span:find("[^0]") then
     trace, span = random_hex(txn), random_hex(txn):sub(-16)
-    txn.http:req_set_header("traceparent", "00-" .. trace .. "-" .. span .. "-01")
+    local is_sampled = tonumber(trace:sub(-8), 16) < tracing.sampledShare * 2 ^ 32
+    txn.http:req_set_header("traceparent", "00-" .. trace .. "-" .. span .. (is_sampled and "-01" or "-00"))
     txn.http:req_del_header("tracestate")
   end
   txn:set_var("txn.trace_id", trace)

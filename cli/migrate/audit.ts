@@ -1,0 +1,164 @@
+// The report on a whole move: each release's objects, the installations themselves, and what no release would serve.
+import { DIFFERENCES } from "../../shared/app/differences/index.ts";
+import { byText } from "../../shared/base/digest.ts";
+import { describeObject, type Finding } from "../../shared/base/findings.ts";
+import { matchesAny } from "../../shared/base/globs.ts";
+import { type AnyObject, type Ingress, keyOf, refOf } from "../../shared/base/objects.ts";
+import type { LocatedFinding } from "../inputs.ts";
+import { assess, type Draft, type Migration } from "./assess.ts";
+import { leaversOf, leavingNote, serves, takesToday } from "./continuity.ts";
+import { noteOf } from "./entries.ts";
+import { checkInstalled } from "./installed.ts";
+import { planMove } from "./plan.ts";
+import { UNSEEN_FLAGS } from "./print.ts";
+import { buildRelease, type Release } from "./releases.ts";
+import { gravest, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
+import type { Source } from "./source.ts";
+
+const EMPTY = { hosts: [], annotations: [], notes: [], otherAnnotations: [] };
+
+function faultDrafts(faults: readonly LocatedFinding[]): Draft[] {
+  const drafts = new Map<string, Draft>();
+  for (const fault of faults) {
+    const { file, line } = fault;
+    const object = fault.object.kind ? fault.object : { kind: "File", namespace: "", name: file };
+    const draft = drafts.get(describeObject(object)) ?? { ...object, file, line, ...EMPTY, notes: [] };
+    draft.notes.push(noteOf({ ...fault, message: `line ${line}: ${fault.message}` }));
+    drafts.set(describeObject(object), draft);
+  }
+  return [...drafts.values()];
+}
+
+function byGravity(a: ObjectReport, b: ObjectReport): number {
+  return VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || byText(describeObject(a), describeObject(b));
+}
+
+/** The installation's workload, ConfigMaps and Services. */
+function partDrafts({ handover, name }: Release, { objects, placeOf }: Source): Draft[] {
+  return (handover?.parts ?? []).map((part) => {
+    const object = objects.find(({ kind, metadata }) => kind === part.kind && keyOf(metadata) === keyOf(part));
+    return { ...EMPTY, ...part, ...(object && placeOf(object)), release: name };
+  });
+}
+
+/** Every release reads the same Services, so each stands once, with its gravest outcome. An Ingress stands for each. */
+function eachOnce(drafts: readonly Draft[]): ObjectReport[] {
+  const reports = new Map<string, ObjectReport>();
+  for (const draft of drafts) {
+    const report = { ...draft, verdict: gravest([...draft.annotations, ...draft.notes]) };
+    const id = `${draft.release} ${describeObject(draft)}`;
+    const known = reports.get(id);
+    if (!known || byGravity(report, known) < 0) reports.set(id, report);
+  }
+  return [...reports.values()].sort(byGravity);
+}
+
+function whySkipped(ingress: Ingress, { classes, releases }: Migration): string {
+  const name = classes.nameOf(ingress);
+  const holder = releases.find((one) => one.classes.has(name));
+  if (holder?.cluster.covers(ingress.metadata.namespace ?? "") === false)
+    return `class ${name} is not watched in its namespace`;
+  if (holder)
+    return `no controller takes an Ingress without a class; give it one, or exclude it with --exclude ${name}`;
+  const ways = `exclude it with --exclude ${name}, or include it with --class ${name}=`;
+  return classes.ofNginx.includes(name)
+    ? `no ingress-nginx that was found has class ${name}; add its Deployment to the inputs, ${ways}ingress-nginx`
+    : `class ${name} is another controller's; ${ways}standard`;
+}
+
+/** The Ingresses that none of the selected releases would serve. */
+function unserved(selected: readonly Release[], migration: Migration): Pick<Report, "skipped"> & { lost: Draft[] } {
+  const { source, classes, releases, objects } = migration;
+  const [skipped, lost]: [Report["skipped"], Draft[]] = [[], []];
+  for (const ingress of objects.filter((one) => one.kind === "Ingress")) {
+    if (selected.some((one) => serves(one, ingress))) continue;
+    const [ref, name] = [refOf(ingress), classes.nameOf(ingress)];
+    const other = releases.find((one) => serves(one, ingress));
+    const leavers = leaversOf(selected, ingress, classes.defaultClass);
+    const isExcluded = matchesAny(source.options.exclude ?? [], name, keyOf(ref));
+    const isKept = other !== undefined && takesToday(other, ingress, classes.defaultClass);
+    if (isExcluded) skipped.push({ ...ref, reason: "excluded", isExcluded });
+    else if (leavers.length > 0 && !isKept)
+      lost.push({
+        ...EMPTY,
+        ...ref,
+        ...source.placeOf(ingress),
+        class: name,
+        notes: leavers.map((one) => leavingNote(one, false)),
+      });
+    else if (other)
+      skipped.push({ ...ref, reason: `class ${name} goes to the release ${other.name}`, isExcluded: true });
+    else skipped.push({ ...ref, reason: whySkipped(ingress, migration), isExcluded });
+  }
+  return { skipped, lost };
+}
+
+function remarksOn(release: Release): string[] {
+  const { name, installation, own, selector, classes } = release;
+  const served = [...classes.keys()].join(", ");
+  const settings = own
+    ? `Its settings are those of ConfigMap ${keyOf(own.metadata)}.`
+    : `Its settings are those that --print-values --nginx-configmap ${selector} gives.`;
+  if (!installation) return own ? [`The release ${name} is installed. ${settings}`] : [];
+  const what = served ? `with the classes ${served}` : "whose classes are unknown; name them with --class";
+  return [`The release ${name} replaces ${describeObject(installation.ref)}, ${what}. ${settings}`];
+}
+
+function remarksOnAll(selected: readonly Release[]): string[] {
+  const plans = selected.flatMap(({ classes }) => [...classes.values()]);
+  const isMovedFrom = (original?: string): boolean =>
+    plans.some(({ from, profile }) => !original || original === (from ?? profile));
+  const isUnseen = selected.some(
+    ({ installation, classes }) =>
+      !installation?.controller && (installation || [...classes.values()].some(({ from }) => from === "ingress-nginx")),
+  );
+  return [
+    ...selected.flatMap(remarksOn),
+    ...(isUnseen
+      ? [`ingress-nginx's Deployment or DaemonSet was not seen, so its flags are unknown: ${UNSEEN_FLAGS}`]
+      : []),
+    ...DIFFERENCES.flatMap((one) => ("affectsAll" in one && isMovedFrom(one.original) ? one.summary : [])),
+  ];
+}
+
+export function audit(source: Source): Report {
+  const { options } = source;
+  const plan = planMove(source);
+  const releases = plan.releases.map((one) => buildRelease(source, plan, one));
+  const selected = releases.filter((_, position) => plan.selected.some((one) => one === plan.releases[position]));
+  for (const release of selected) checkInstalled(release, plan, options);
+
+  const isWanted = ({ namespace }: { namespace?: string }): boolean =>
+    !options.namespace || namespace === options.namespace;
+  const parts = new Set(releases.flatMap(({ handover }) => handover?.parts.map(describeObject) ?? []));
+  const isJudged = (object: AnyObject): boolean =>
+    isWanted(object.metadata) && !parts.has(describeObject(refOf(object)));
+  const objects = source.objects.filter(isJudged);
+  const faults = new Map(objects.map((object): [string, Finding[]] => [describeObject(refOf(object)), []]));
+  const unread = source.faults
+    .filter(({ object }) => !object.kind || isWanted(object))
+    .filter((fault) => !faults.get(describeObject(fault.object))?.push(fault));
+  const migration = { source, classes: plan.classes, releases, objects, faults };
+  const { skipped, lost } = unserved(selected, migration);
+
+  const reports = eachOnce([
+    ...faultDrafts(unread),
+    ...selected.flatMap((release) => [...partDrafts(release, source).filter(isWanted), ...assess(release, migration)]),
+    ...lost,
+  ]);
+  return {
+    origin: source.origin,
+    summary: { objects: tally(reports), annotations: tally(reports.flatMap(({ annotations }) => annotations)) },
+    classes: [...new Map(selected.flatMap(({ classes }) => [...classes])).values()],
+    releases: selected.map(({ name, namespace, classes, installation, selector }) => ({
+      name,
+      namespace,
+      classes: [...classes.keys()],
+      replaces: installation?.ref,
+      selector,
+    })),
+    remarks: [...source.remarks, ...remarksOnAll(selected)],
+    objects: reports,
+    skipped,
+  };
+}

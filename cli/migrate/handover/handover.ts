@@ -1,0 +1,78 @@
+import { describeObject } from "../../../shared/base/findings.ts";
+import { type AnyObject, type ConfigMap, keyOf, type ObjectRef } from "../../../shared/base/objects.ts";
+import type { Installation } from "../installations/installation.ts";
+import type { Entry, Note } from "../report.ts";
+
+export type Values = Record<string, unknown>;
+
+/** One object of the installation, with what becomes of it. */
+export interface Part extends ObjectRef {
+  annotations: Entry[];
+  notes: Note[];
+}
+
+function isGroup(value: unknown): value is Values {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function isBlank(value: unknown): boolean {
+  return value === undefined || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
+}
+
+/** Groups are merged key by key, and lists are joined. What is blank is left out, but a text may be empty. */
+export function mergeInto(target: Values, more: Values): Values {
+  for (const [key, value] of Object.entries(more)) {
+    const present = Object.hasOwn(target, key) ? target[key] : undefined;
+    const whole = Array.isArray(present) && Array.isArray(value) ? [...present, ...value] : value;
+    const merged = isGroup(value) ? mergeInto(isGroup(present) ? present : {}, value) : whole;
+    if (!isBlank(merged)) target[key] = merged;
+  }
+  return target;
+}
+
+/** What an installation gives its release, and the account of each part of it. */
+export class Handover {
+  readonly settings: Values = {};
+  /** The keys of its ConfigMap that hawser reads as they are. */
+  readonly keys: Record<string, string> = {};
+  /** The chart's other values. */
+  readonly values: Values = {};
+  /** Values that would move DNS or claim an address, and so wait for the cutover. */
+  readonly withheld: Values = {};
+  readonly #parts = new Map<string, Part>();
+
+  constructor(
+    readonly installation: Installation,
+    readonly objects: readonly AnyObject[],
+  ) {}
+
+  get parts(): Part[] {
+    return [...this.#parts.values()];
+  }
+
+  partOf(ref: ObjectRef): Part {
+    const part = this.#parts.get(describeObject(ref)) ?? { ...ref, annotations: [], notes: [] };
+    this.#parts.set(describeObject(ref), part);
+    return part;
+  }
+
+  configMap(key: string | undefined): ConfigMap | undefined {
+    return this.objects.filter((one) => one.kind === "ConfigMap").find(({ metadata }) => keyOf(metadata) === key);
+  }
+}
+
+export function becomes(what: string): Note {
+  return { verdict: "unchanged", code: "BecomesSetting", message: `becomes ${what}.` };
+}
+
+export function cannotMove(message: string): Note {
+  return { verdict: "blocking", code: "CannotMove", message };
+}
+
+export function differs(message: string): Note {
+  return { verdict: "differs", code: "BehaviourDiffers", message };
+}
+
+export function withheld(message: string): Note {
+  return { verdict: "differs", code: "WaitsForCutover", message };
+}

@@ -1,0 +1,105 @@
+// Where and how often ingress-nginx's pods run, as the chart's values under `haproxy`.
+import { z } from "zod";
+import { AGENT_PORTS } from "../../../shared/base/ports.ts";
+import { selects } from "../../../shared/base/selector.ts";
+import { type Controller, portsOf } from "../installations/controller.ts";
+import { cannotMove, differs, type Handover, mergeInto, type Values } from "./handover.ts";
+import { withoutBookkeeping } from "./marks.ts";
+
+const selectorShape = z.object({
+  matchLabels: z.record(z.string(), z.string()).default({}),
+  matchExpressions: z
+    .array(
+      z.object({
+        key: z.string(),
+        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+        values: z.array(z.string()).default([]),
+      }),
+    )
+    .default([]),
+});
+
+/** A selector for ingress-nginx's own pods is taken out, and the chart then writes the one for hawser's. */
+function withoutOwnSelectors(value: unknown, labels: Readonly<Record<string, string>>): unknown {
+  if (Array.isArray(value)) return value.map((one) => withoutOwnSelectors(one, labels));
+  if (typeof value !== "object" || value === null) return value ?? undefined;
+  const isOwn = ([field, inner]: [string, unknown]): boolean => {
+    const selector = field === "labelSelector" && selectorShape.safeParse(inner).data;
+    return !!selector && selects(selector, labels);
+  };
+  const fields = Object.entries(value).filter((entry) => entry[1] !== null && !isOwn(entry));
+  return Object.fromEntries(fields.map(([field, inner]) => [field, withoutOwnSelectors(inner, labels)]));
+}
+
+function scale({ workload: { kind, spec }, autoscaler }: Controller): Values {
+  if (kind === "DaemonSet") return { kind };
+  // One that is scaled to nothing has been replaced already.
+  if (!autoscaler) return { replicas: spec.replicas === 0 ? undefined : (spec.replicas ?? 1) };
+  const { minReplicas = 1, maxReplicas, metrics, behavior } = autoscaler;
+  const cpu = metrics.find(({ resource }) => resource?.name === "cpu")?.resource?.target?.averageUtilization;
+  return { autoscaling: { enabled: true, minReplicas, maxReplicas, targetCPUUtilizationPercentage: cpu, behavior } };
+}
+
+/** The ports inside hawser's pods. A TCP service keeps its own, so the usual ones give way. */
+export function containerPortsOf({ values }: Handover, controller: Controller | undefined) {
+  const free = (port: number): number => (Object.hasOwn(Object(values.tcpServices), port) ? free(port + 1) : port);
+  const own = controller?.workload.spec.template.spec.hostNetwork ? portsOf(controller) : AGENT_PORTS;
+  return { http: free(own.http), https: free(own.https), stats: free(AGENT_PORTS.status) };
+}
+
+function network(handover: Handover, controller: Controller): Values {
+  const { hostNetwork, dnsPolicy } = controller.workload.spec.template.spec;
+  const ports = containerPortsOf(handover, controller);
+  const isUsual = String(Object.values(ports)) === String([AGENT_PORTS.http, AGENT_PORTS.https, AGENT_PORTS.status]);
+  const containerPorts = isUsual ? undefined : ports;
+  if (hostNetwork) return { hostNetwork, containerPorts, dnsPolicy: dnsPolicy === "Default" ? dnsPolicy : undefined };
+  const hostPortOf = (port: number): number | undefined =>
+    controller.container.ports.find((one) => one.containerPort === port && (one.protocol ?? "TCP") === "TCP")
+      ?.hostPort || undefined;
+  const { http, https } = portsOf(controller);
+  const tcp = Object.keys(Object(handover.values.tcpServices)).map((port) => [port, hostPortOf(Number(port))]);
+  return mergeInto(
+    {},
+    { containerPorts, hostPorts: { http: hostPortOf(http), https: hostPortOf(https), tcp: Object.fromEntries(tcp) } },
+  );
+}
+
+export function handOverPods(handover: Handover, controller: Controller): void {
+  const { workload, container, autoscaler } = controller;
+  const { metadata, spec } = workload.spec.template;
+  const { labels = {}, annotations } = metadata ?? {};
+  const reach = network(handover, controller);
+  const haproxy = {
+    ...scale(controller),
+    ...reach,
+    nodeSelector: spec.nodeSelector,
+    tolerations: spec.tolerations,
+    affinity: { ...spec.affinity, podAntiAffinity: withoutOwnSelectors(spec.affinity?.podAntiAffinity, labels) },
+    topologySpreadConstraints: withoutOwnSelectors(spec.topologySpreadConstraints, labels),
+    priorityClassName: spec.priorityClassName || undefined,
+    // With the labels of its selector, ingress-nginx's Services would send traffic to hawser at once.
+    podLabels: withoutBookkeeping(labels, (key) => Object.hasOwn(workload.spec.selector?.matchLabels ?? {}, key)),
+    podAnnotations: withoutBookkeeping(annotations),
+  };
+  mergeInto(handover.values, { haproxy });
+
+  const { notes } = handover.partOf(handover.installation.ref);
+  if (reach.hostNetwork || reach.hostPorts) {
+    const message =
+      "Its pods hold ports of their nodes, so hawser's wait for a node without one. Give hawser nodes of its own with haproxy.nodeSelector, in a namespace at the privileged Pod Security level.";
+    notes.push(differs(message));
+  }
+  if (container.volumeMounts.some(({ mountPath }) => mountPath.startsWith("/etc/nginx/template")))
+    notes.push(
+      cannotMove("It has a template of its own, which may hold a guard. Rewrite its changes under templateSnippets."),
+    );
+  const left = [
+    ...spec.containers.filter((one) => one !== container).map(({ name }) => `the container ${name}`),
+    ...(spec.hostAliases.length > 0 ? ["hostAliases"] : []),
+    ...(Object.keys(spec.dnsConfig ?? {}).length > 0 ? ["dnsConfig"] : []),
+    ...(autoscaler?.metrics.some(({ resource }) => resource?.name !== "cpu")
+      ? ["autoscaling by other metrics than CPU"]
+      : []),
+  ];
+  if (left.length > 0) notes.push(differs(`The values leave out ${left.join(", ")}.`));
+}

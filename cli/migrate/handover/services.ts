@@ -1,0 +1,169 @@
+// ingress-nginx's Services, as the chart's `haproxy.service` and `haproxy.extraServices`.
+import { keyOf, refOf, type Service, type ServicePort } from "../../../shared/base/objects.ts";
+import { entryOf } from "../entries.ts";
+import { type Controller, portsOf } from "../installations/controller.ts";
+import { cannotMove, differs, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
+import { claimsAddress, withoutBookkeeping } from "./marks.ts";
+
+type Seen = Controller | undefined;
+
+const COPIED = ["type", "loadBalancerClass", "loadBalancerSourceRanges", "trafficDistribution"];
+/** The API server fills these in, so they are copied only where they say something. */
+const USUAL: Values = {
+  internalTrafficPolicy: "Cluster",
+  ipFamilyPolicy: "SingleStack",
+  ipFamilies: ["IPv4"],
+  sessionAffinity: "None",
+  allocateLoadBalancerNodePorts: true,
+};
+const ADDRESSES = ["loadBalancerIP", "externalIPs"];
+const WAITS = "is left out, since it would move a DNS record or claim an address before the cutover.";
+
+/** The port of the pods, or undefined if it has a name that they lack. */
+function targetOf({ port, targetPort = port }: ServicePort, controller: Seen): number | undefined {
+  return typeof targetPort === "number"
+    ? targetPort
+    : controller?.container.ports.find(({ name }) => name === targetPort)?.containerPort;
+}
+
+function listenerOf(port: ServicePort, controller: Seen): "http" | "https" | undefined {
+  const [ports, target] = [portsOf(controller), targetOf(port, controller)];
+  if ((port.protocol ?? "TCP") !== "TCP") return undefined;
+  return (["http", "https"] as const).find((name) => (target ? ports[name] === target : port.targetPort === name));
+}
+
+/** Its webhook and its metrics have Services of their own, which lead to neither listener nor any TCP service. */
+function servicesOf(
+  { objects, installation: { ref } }: Handover,
+  controller: Seen,
+  tcpPorts: readonly number[],
+): Service[] {
+  const labels = controller?.workload.spec.template.metadata?.labels ?? {};
+  const isItsOwn = ({ metadata: { name, namespace }, spec }: Service): boolean => {
+    if (namespace !== ref.namespace) return false;
+    // Its chart names the Services as it does the ConfigMap.
+    if (!controller) return name === ref.name || name === `${ref.name}-internal`;
+    const wanted = Object.entries(spec?.selector ?? {});
+    return wanted.length > 0 && wanted.every(([key, value]) => labels[key] === value);
+  };
+  const carriesTraffic = (port: ServicePort): boolean =>
+    listenerOf(port, controller) !== undefined || tcpPorts.includes(targetOf(port, controller) ?? 0);
+  const rank = (one: Service): number =>
+    keyOf(one.metadata) === controller?.flags.get("publish-service") ? 0 : one.spec?.type === "LoadBalancer" ? 1 : 2;
+  return objects
+    .filter((one) => one.kind === "Service")
+    .filter((one) => isItsOwn(one) && one.spec?.ports?.some(carriesTraffic))
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+/** The values for one Service, and those that wait for the cutover. */
+type Outcome = [now: Values, later: Values];
+
+function portValues(service: Service, handover: Handover, controller: Seen, tcpPorts: readonly number[]): Outcome {
+  const part = handover.partOf(refOf(service));
+  const extraPorts: Values[] = [];
+  const [now, later]: Outcome = [{ http: { port: 0 }, https: { port: 0 }, stats: { port: 0 }, extraPorts }, {}];
+  const free = new Set(["http", "https"]);
+  for (const one of service.spec?.ports ?? []) {
+    const { port, protocol = "TCP", appProtocol, nodePort } = one;
+    const [listener, target] = [listenerOf(one, controller), targetOf(one, controller)];
+    // Behind a load balancer that ends TLS, the port `https` leads to the listener for HTTP.
+    const slot = listener && [one.name, port === 443 ? "https" : listener].find((name = "") => free.delete(name));
+    const [key, value] = [`port ${port}`, `${protocol} to ${one.targetPort ?? port}`];
+    if (slot) now[slot] = { port, targetPort: slot === listener ? undefined : listener, appProtocol };
+    else if (listener || (protocol === "TCP" && tcpPorts.includes(target ?? 0))) {
+      const name = /^(|https?|stats)$/.test(one.name ?? "") ? `port-${port}` : one.name;
+      extraPorts.push(mergeInto({}, { name, port, targetPort: listener ?? target, appProtocol }));
+    } else {
+      const isMetrics = target === (Number(controller?.flags.get("healthz-port")) || 10_254);
+      const note = isMetrics
+        ? differs("is left out. A probe can ask /healthz on the port for HTTP.")
+        : cannotMove(protocol === "TCP" ? "hawser has no listener behind it." : `HAProxy relays no ${protocol}.`);
+      part.annotations.push(entryOf(key, value, [note]));
+      continue;
+    }
+    if (nodePort && service.spec?.type === "NodePort") {
+      mergeInto(later, slot ? { [slot]: { nodePort } } : {});
+      part.annotations.push(
+        entryOf(`${key}'s nodePort`, String(nodePort), [withheld("is taken until this Service goes.")]),
+      );
+    }
+  }
+  return [now, later];
+}
+
+function fieldValues(service: Service, handover: Handover): Outcome {
+  const part = handover.partOf(refOf(service));
+  const spec: Values = { type: "ClusterIP", ...service.spec };
+  const [now, later]: Outcome = [{}, {}];
+  for (const field of [...COPIED, ...Object.keys(USUAL)])
+    if (spec[field] !== "" && String(spec[field]) !== String(USUAL[field])) now[field] = spec[field];
+  // The chart's own default is Local.
+  if (spec.type !== "ClusterIP") now.externalTrafficPolicy = spec.externalTrafficPolicy || "Cluster";
+  for (const field of ADDRESSES.filter((name) => String(spec[name] ?? "") !== "")) {
+    later[field] = spec[field];
+    part.annotations.push(entryOf(`spec.${field}`, String(spec[field]), [withheld(WAITS)]));
+  }
+  const addresses = (service.status?.loadBalancer?.ingress ?? []).flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
+  for (const [key, value] of Object.entries(withoutBookkeeping(service.metadata.annotations))) {
+    const waits = claimsAddress(key, value, addresses);
+    mergeInto(waits ? later : now, { annotations: { [key]: value } });
+    part.annotations.push(entryOf(key, value, waits ? [withheld(WAITS)] : []));
+  }
+  return [{ ...now, labels: withoutBookkeeping(service.metadata.labels) }, later];
+}
+
+/** Short, and unlike the names of the chart's own Services. */
+function suffixOf(service: Service, main: Service, position: number): string {
+  const { name } = service.metadata;
+  const rest = name.startsWith(`${main.metadata.name}-`) ? name.slice(main.metadata.name.length + 1) : "";
+  return /^[a-z0-9-]{1,16}$/.test(rest) && !/webhook|metrics|tcp/.test(rest) ? rest : `extra-${position}`;
+}
+
+export function handOverServices(handover: Handover, controller: Seen): void {
+  const tcpPorts = Object.keys(Object(handover.values.tcpServices)).map(Number);
+  const services = servicesOf(handover, controller, tcpPorts);
+  const [main] = services;
+  const published = controller?.flags.get("publish-service");
+  const { notes } = handover.partOf(handover.installation.ref);
+  const { hostNetwork, hostPorts } = Object(handover.values.haproxy);
+  // The chart's default is a public load balancer, and the installation may be an internal one.
+  const fallback = hostNetwork || hostPorts ? { enabled: false } : { type: "ClusterIP" };
+  if (!main) mergeInto(handover.values, { haproxy: { service: fallback } });
+  if (published && published !== (main && keyOf(main.metadata))) {
+    const message = `Its Service ${published} was not found, or does not select its pods, so the values lack it. Add it to the inputs, or write haproxy.service.`;
+    notes.push({ verdict: "blocking", code: "NotSeen", message });
+  } else if (
+    controller &&
+    !published &&
+    !controller?.flags.get("publish-status-address") &&
+    main?.spec?.type !== "LoadBalancer"
+  ) {
+    notes.push(
+      withheld(
+        "It writes its nodes' addresses into Ingress status. For that, set agent.publishAddresses at the cutover.",
+      ),
+    );
+  }
+  for (const [position, service] of services.entries()) {
+    const place = (values: Values): Values => ({
+      haproxy:
+        position === 0 || !main
+          ? { service: values }
+          : { extraServices: { [suffixOf(service, main, position)]: values } },
+    });
+    for (const [now, later] of [fieldValues(service, handover), portValues(service, handover, controller, tcpPorts)]) {
+      mergeInto(handover.values, place(now));
+      mergeInto(handover.withheld, place(later));
+    }
+    if (position > 0) mergeInto(handover.values, place({ publish: false }));
+  }
+  // Each Service keeps the ports that it has, and a port that is closed today stays closed.
+  if (tcpPorts.length > 0) mergeInto(handover.values, { settings: { service: { addsTcpServices: false } } });
+  const shown = services.flatMap(({ spec }) => spec?.ports ?? []).map((port) => targetOf(port, controller));
+  const closed = services.length > 0 ? tcpPorts.filter((port) => !shown.includes(port)) : [];
+  if (closed.length > 0) {
+    const message = `None of its Services has the TCP service on ${closed.join(", ")}, so neither will hawser's. To open it, add it to haproxy.service.extraPorts.`;
+    notes.push({ verdict: "unchanged", code: "Dormant", message });
+  }
+}

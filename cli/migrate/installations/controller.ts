@@ -1,0 +1,162 @@
+// ingress-nginx's Deployment or DaemonSet, and the command line that it runs.
+import { z } from "zod";
+import { type ConfigMap, keyOf } from "../../../shared/base/objects.ts";
+import { boolean, tryParse } from "../../../shared/base/parser.ts";
+
+/** Charts render a null for what is not set, and the API server takes that as absent. */
+const optional = <T extends z.ZodType>(schema: T) => schema.nullish().transform((value) => value ?? undefined);
+const list = <T extends z.ZodType>(item: T) => optional(z.array(item)).transform((items) => items ?? []);
+const text = z.coerce.string();
+const strings = optional(z.record(z.string(), text)).transform((values) => values ?? {});
+const fields = z.record(z.string(), z.unknown());
+
+const containerShape = z.object({
+  name: text,
+  image: optional(text),
+  command: list(text),
+  args: list(text),
+  env: list(
+    z.object({
+      name: text,
+      value: optional(text),
+      valueFrom: optional(
+        z.object({
+          fieldRef: optional(z.object({ fieldPath: text })),
+          configMapKeyRef: optional(z.object({ name: text, key: text })),
+        }),
+      ),
+    }),
+  ),
+  ports: list(
+    z.object({ name: optional(text), containerPort: z.int(), hostPort: optional(z.int()), protocol: optional(text) }),
+  ),
+  volumeMounts: list(z.object({ mountPath: text })),
+});
+
+const metadata = z.object({ name: text, namespace: optional(text), labels: strings });
+
+const workloadShape = z.object({
+  kind: z.enum(["Deployment", "DaemonSet"]),
+  metadata,
+  spec: z.object({
+    replicas: optional(z.int()),
+    selector: optional(z.object({ matchLabels: strings })),
+    template: z.object({
+      metadata: optional(z.object({ labels: strings, annotations: strings })),
+      spec: z.object({
+        containers: z.array(containerShape),
+        hostNetwork: optional(z.boolean()),
+        dnsPolicy: optional(text),
+        dnsConfig: optional(fields),
+        hostAliases: list(fields),
+        nodeSelector: strings,
+        tolerations: list(fields),
+        affinity: optional(fields),
+        topologySpreadConstraints: list(fields),
+        priorityClassName: optional(text),
+      }),
+    }),
+  }),
+});
+
+const autoscalerShape = z.object({
+  kind: z.literal("HorizontalPodAutoscaler"),
+  metadata,
+  spec: z.object({
+    scaleTargetRef: z.object({ kind: text, name: text }),
+    minReplicas: optional(z.int()),
+    maxReplicas: z.int(),
+    metrics: list(z.looseObject({ resource: optional(z.looseObject({ name: text, target: optional(fields) })) })),
+    behavior: optional(fields),
+  }),
+});
+
+export type Workload = z.output<typeof workloadShape>;
+type Container = z.output<typeof containerShape>;
+
+export interface Controller {
+  workload: Workload;
+  container: Container;
+  /** Without their dashes. Of a repeated flag, the last counts. */
+  flags: ReadonlyMap<string, string>;
+  /** The 12 of v1.12.3. A tag that tells none counts as the last release. */
+  minorVersion: number;
+  autoscaler?: z.output<typeof autoscalerShape>["spec"];
+}
+
+const PROGRAM = /(^|\/)nginx-ingress-controller$/;
+const IMAGE = /(ingress-nginx[/-]controller(-chroot)?|nginx-ingress-controller)([:@]|$)/;
+const LAST_MINOR_VERSION = 15;
+
+/** The words after the program's name, or undefined if the container runs something else. */
+function argumentsOf({ image = "", command, args }: Container): string[] | undefined {
+  const given = [...command, ...args];
+  const words = given.includes("-c") ? given.flatMap((word) => word.split(/[\s\\"';]+/)) : given;
+  const start = words.findIndex((word) => !word.startsWith("-") && PROGRAM.test(word));
+  if (start >= 0) return words.slice(start + 1).filter(Boolean);
+  const isOwnProgram = command.length === 0 && (args[0] ?? "-").startsWith("-");
+  return isOwnProgram && IMAGE.test(image) ? args : undefined;
+}
+
+/** As the kubelet does it. A variable whose value cannot be seen stays as it is written. */
+function expanded(word: string, { env }: Container, namespace: string, maps: readonly ConfigMap[]): string {
+  return word.replace(/\$[({]?(\w+)[)}]?/g, (whole, name: string) => {
+    const { value, valueFrom } = env.findLast((one) => one.name === name) ?? {};
+    if (valueFrom?.fieldRef?.fieldPath === "metadata.namespace") return namespace;
+    const { name: map = "", key = "" } = valueFrom?.configMapKeyRef ?? {};
+    return value ?? maps.find((one) => keyOf(one.metadata) === `${namespace}/${map}`)?.data?.[key] ?? whole;
+  });
+}
+
+function flagsIn(words: readonly string[]): Map<string, string> {
+  const flags = new Map<string, string>();
+  words.forEach((word, position) => {
+    const [, name, value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const next = words[position + 1] ?? "-";
+    if (name) flags.set(name, value ?? (next.startsWith("-") ? "true" : next));
+  });
+  return flags;
+}
+
+function minorVersionOf({ image = "" }: Container, { metadata: { labels } }: Workload): number {
+  const [, minor] =
+    /[:-]v?1\.(\d+)\.\d+[^/]*$/.exec(image) ?? /^v?1\.(\d+)\./.exec(labels["app.kubernetes.io/version"] ?? "") ?? [];
+  return Number(minor ?? LAST_MINOR_VERSION);
+}
+
+/** `namespace` is that of the objects that name none. Of a workload that is given twice, the last form counts. */
+export function controllersAmong(
+  workloads: readonly object[],
+  maps: readonly ConfigMap[],
+  namespace: string,
+): Controller[] {
+  const autoscalers = workloads.flatMap((one) => autoscalerShape.safeParse(one).data ?? []);
+  const controllers = new Map<string, Controller>();
+  for (const workload of workloads.flatMap((one) => workloadShape.safeParse(one).data ?? [])) {
+    const container = workload.spec.template.spec.containers.find(argumentsOf);
+    if (!container) continue;
+    const own = workload.metadata.namespace ?? namespace;
+    workload.metadata.namespace = own;
+    const words = (argumentsOf(container) ?? []).map((word) => expanded(word, container, own, maps));
+    const autoscaler = autoscalers.findLast(
+      ({ metadata, spec: { scaleTargetRef: target } }) =>
+        (metadata.namespace ?? namespace) === own &&
+        target.kind === workload.kind &&
+        target.name === workload.metadata.name,
+    )?.spec;
+    const minorVersion = minorVersionOf(container, workload);
+    const controller = { workload, container, flags: flagsIn(words), minorVersion, autoscaler };
+    controllers.set(`${workload.kind} ${keyOf(workload.metadata)}`, controller);
+  }
+  return [...controllers.values()];
+}
+
+export function isOn({ flags }: Controller, name: string): boolean {
+  return tryParse(boolean, flags.get(name) ?? "") === true;
+}
+
+/** The ports on which the pods take HTTP and HTTPS. */
+export function portsOf(controller: Controller | undefined): { http: number; https: number } {
+  const { flags = new Map<string, string>() } = controller ?? {};
+  return { http: Number(flags.get("http-port")) || 80, https: Number(flags.get("https-port")) || 443 };
+}

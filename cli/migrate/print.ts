@@ -1,0 +1,86 @@
+// A release's configuration as YAML, under comments that name what it lacks.
+import { describeObject } from "../../shared/base/findings.ts";
+import { splitKey } from "../../shared/base/objects.ts";
+import { printYaml } from "../../shared/base/yaml/scalars.ts";
+import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
+import { visible } from "../visible.ts";
+import { HEADER_VALUES } from "./handover/config-map.ts";
+import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
+import { DEFAULT_CLASS } from "./installations/installation.ts";
+import { MAIN_RELEASE } from "./plan.ts";
+import { classesOf, controllerMapOf, type Release } from "./releases.ts";
+
+export const UNSEEN_FLAGS =
+  "--controller-class and --ingress-class decide its classes, --watch-ingress-without-class the setting defaultClass, --enable-ssl-passthrough nginx.sslPassthrough, --default-ssl-certificate tls.defaultSecret, --default-backend-service nginx.defaultBackendService, and --tcp-services-configmap the chart's tcpServices. What --udp-services-configmap names cannot move.";
+
+/** Each note on the installation that asks for attention. */
+export function caveatsOf({ parts }: Handover): string[] {
+  return parts.flatMap((part) =>
+    [...part.annotations, { key: describeObject(part), notes: part.notes }].flatMap(({ key, notes }) =>
+      notes
+        .filter(({ verdict }) => verdict !== "unchanged")
+        .map(({ verdict, message }) => `${verdict}: ${key}: ${message}`),
+    ),
+  );
+}
+
+function settingsOf(release: Release, handover: Handover): Values {
+  const classes = release.classes.size > 0 ? classesOf(release) : { [DEFAULT_CLASS]: "ingress-nginx" };
+  return mergeInto({ classes, statusPatches: { enabled: false } }, handover.settings);
+}
+
+function printed(converted: object, handover: Handover, first: string[], last: string[] = []): string {
+  const { installation, settings } = handover;
+  const comments = [
+    `In place of ingress-nginx's ${describeObject(installation.ref)}.`,
+    ...first,
+    "statusPatches is off, so that no DNS record moves. Remove that line when you cut over.",
+    ...(installation.controller
+      ? []
+      : `Its flags were not seen, and count as not given: ${UNSEEN_FLAGS}`.split(/(?<=[,:.]) (?=--|and|What)/)),
+    ...(settings.security
+      ? ["The grants under security keep what namespaces share today. Check that each is wanted."]
+      : []),
+    ...caveatsOf(handover),
+  ];
+  const commented = (lines: string[]): string => lines.map((line) => `# ${visible(line)}\n`).join("");
+  return `${commented(comments)}\n${printYaml(converted)}${last.length > 0 ? `\n${commented(last)}` : ""}`;
+}
+
+/** `key` is where the ConfigMap goes, if not into the release's namespace. */
+export function settingsText(release: Release, handover: Handover, key?: string): string {
+  const settings = settingsOf(release, handover);
+  if (release.name === MAIN_RELEASE) settings.classes = { ...DEFAULT_SETTINGS.classes, ...Object(settings.classes) };
+  const { name, namespace } = key ? splitKey(key) : release;
+  const more = handover.installation.controller
+    ? ["Its pods, Services and namespaces are only in --print-values."]
+    : [];
+  return printed(controllerMapOf(handover, settings, { name, namespace }), handover, more);
+}
+
+export function valuesText(release: Release, handover: Handover): string {
+  const { values, keys, withheld } = handover;
+  const settings = settingsOf(release, handover);
+  // The chart makes ConfigMaps of its own for these, which outlive ingress-nginx's.
+  if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;
+  const isCopied = (key: string): boolean =>
+    Object.hasOwn(HEADER_VALUES, key) && Object.hasOwn(values, HEADER_VALUES[key] ?? "");
+  const nginxConfig = Object.fromEntries(Object.entries(keys).filter(([key]) => !isCopied(key)));
+  const converted = mergeInto(
+    { ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }), nginxConfig, settings },
+    values,
+  );
+  const command = `helm install ${release.name} deploy/chart -n ${release.namespace} --create-namespace -f values.yaml`;
+  const later =
+    Object.keys(withheld).length > 0
+      ? [
+          "Add these at the cutover, once ingress-nginx has let go of them:",
+          ...printYaml(withheld).trimEnd().split("\n"),
+        ]
+      : [];
+  const isClosed = Object(Object(values.haproxy).service).type === "ClusterIP";
+  const reach = isClosed
+    ? ["No load balancer of ingress-nginx was seen, so haproxy.service stays within the cluster."]
+    : [];
+  return printed(converted, handover, [command, ...reach], later);
+}
