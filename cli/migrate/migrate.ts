@@ -45,6 +45,11 @@ async function print(inputs: string[], options: MigrateOptions): Promise<Outcome
       "Its classes are unknown. Give its Deployment or DaemonSet, or name them with --class NAME=ingress-nginx.",
     );
   const { handover } = release;
+  const { configMapKey, configMap } = handover.installation;
+  if (configMapKey && !configMap)
+    throw new Error(
+      `Its ConfigMap ${configMapKey}, which may hold guards, was not found. Add it to the inputs, or create it empty.`,
+    );
   const text = options.printValues ? valuesText(release, handover) : settingsText(release, handover, options.configmap);
   const warnings = [...source.remarks, ...caveatsOf(handover).filter((line) => line.startsWith("blocking"))];
   return { text, isBlocked: false, warnings };

@@ -15,6 +15,11 @@ export function duration(bareUnit: "ms" | "s"): Parser<Milliseconds> {
     parse(text, notes) {
       const unit = TIME_UNITS[bareUnit] ?? 1;
       if (/^\+?\d{1,15}$/.test(text)) return Number(text) * unit;
+      // As Helm writes a large number that had no quotes.
+      if (/^\d(\.\d{1,14})?e\+(0\d|1[0-4])$/.test(text)) {
+        notes.lenient(String(Math.round(Number(text))));
+        return Math.round(Number(text)) * unit;
+      }
       const spelled = /^\d{1,15}\.\d{1,9}$/.test(text) ? text + bareUnit : text;
       if (!/^(\d{1,15}(\.\d{1,9})? ?(ms|s|m|h|d) *){1,5}$/.test(spelled)) throw new InvalidValue("not a time");
       let total = 0;

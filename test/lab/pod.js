@@ -1,4 +1,5 @@
 // Runs a stored Pod as a kubelet would: in a network of its own, with each container's command, user and volumes.
+// For a pod on the host's network, that network stands for the node.
 import { execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
@@ -116,6 +117,9 @@ export class Pod {
     ];
     execFileSync(ip, ["-batch", "-"], { input: outside.join("\n") });
     execFileSync("nsenter", this.#inNetwork(ip, "-batch", "-"), { input: inside.join("\n") });
+    // A capability in a container's own user namespace does not reach this network.
+    const lowPorts = "echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start";
+    if (!HAS_OTHER_USERS) execFileSync("nsenter", this.#inNetwork("sh", "-c", lowPorts));
   }
 
   #field({ fieldPath }) {
@@ -161,9 +165,21 @@ export class Pod {
       ...env.map(({ name, value, valueFrom }) => [name, value ?? this.#field(valueFrom.fieldRef)]),
     ];
     const mount = ({ name, mountPath, readOnly }) => mounted(join(this.folder, name), mountPath, readOnly);
+    const added = securityContext.capabilities?.add ?? [];
+    const bounds = `--bounding-set=${["-all", ...added.map((name) => `+${name.toLowerCase()}`)]}`;
+    const uid = this.spec.securityContext.runAsUser;
     const user = HAS_OTHER_USERS
-      ? ["setpriv", `--reuid=${runAsUser}`, `--regid=${runAsGroup}`, "--clear-groups", "--bounding-set=-all"]
-      : ["--unshare-user", "--uid", runAsUser, "--gid", runAsGroup, "--cap-drop", "ALL"];
+      ? ["setpriv", `--reuid=${runAsUser}`, `--regid=${runAsGroup}`, "--clear-groups", "--no-new-privs", bounds]
+      : [
+          "--unshare-user",
+          "--uid",
+          uid,
+          "--gid",
+          runAsGroup,
+          "--cap-drop",
+          "ALL",
+          added.flatMap((name) => ["--cap-add", `CAP_${name}`]),
+        ];
     const args = [
       ["--clearenv", "--unshare-pid", "--as-pid-1", "--die-with-parent", "--chdir", "/"],
       imageFor(image),

@@ -4,6 +4,7 @@ import {
   differenceOfKey,
   holdsSecret,
 } from "../../../shared/annotations/config-map.ts";
+import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
 import { headerBuffers } from "../../../shared/annotations/nginx/backends/header-sizes.ts";
 import { differencesOnKey } from "../../../shared/app/differences/index.ts";
 import { hostAndPort } from "../../../shared/base/addresses.ts";
@@ -131,8 +132,10 @@ function notesOn(key: string, value: string, source: ConfigMap, handover: Handov
   }
   if (declared && !(moved && declared.noEffect)) notes.push(...declaredKeyNotes(key, source));
   else if (!moved) notes.push(unknownKeyNote(key, value));
-  const isUsable =
-    declared && !declared.noEffect && (declared.remarks || notes.every(({ verdict }) => verdict !== "blocking"));
+  const isSound = declared?.remarks || notes.every(({ verdict }) => verdict !== "blocking");
+  const isUsable = declared && !declared.noEffect && isSound;
+  // Left out, a broken guard would open what it guards. Kept, it closes that.
+  if (GUARD_KEYS.has(key) && !isSound) handover.keys[key] = value;
   if (isUsable && holdsSecret(key) && value.trim() !== "") notes.push(SECRET_NOT_COPIED);
   else if (isUsable) {
     handover.keys[key] = value;

@@ -78,7 +78,11 @@ function portValues(service: Service, handover: Handover, controller: Seen, tcpP
       const isMetrics = target === (Number(controller?.flags.get("healthz-port")) || 10_254);
       const note = isMetrics
         ? differs("is left out. A probe can ask /healthz on the port for HTTP.")
-        : cannotMove(protocol === "TCP" ? "hawser has no listener behind it." : `HAProxy relays no ${protocol}.`);
+        : cannotMove(
+            protocol === "TCP"
+              ? "hawser has no listener behind it. For a redirect to HTTPS, lead it to http and set force-ssl-redirect."
+              : `HAProxy relays no ${protocol}.`,
+          );
       part.annotations.push(entryOf(key, value, [note]));
       continue;
     }

@@ -85,7 +85,7 @@ spec:
             # Becomes the pod's user at once, and keeps only the right to bind low ports.
             - setpriv
             - --reuid={{ .Values.podSecurityContext.runAsUser | required "Ports below 1024 on the host's network need podSecurityContext.runAsUser." | int }}
-            - --inh-caps=-all,+net_bind_service
+            - --inh-caps=+net_bind_service
             - --ambient-caps=+net_bind_service
             {{- end }}
             - /bin/sh

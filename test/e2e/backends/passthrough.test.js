@@ -29,6 +29,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await lab.proxy.status("argo.test")).toBe(308);
   });
 
+  test("turned off, hawser ends TLS, and begins it anew with the pod", async () => {
+    await lab.proxy.apply(controllerMap({ ...QUICK, nginx: { sslPassthrough: false } }));
+    expect([await isRelayed("argo.test"), await appOf(lab.proxy, "https://argo.test")]).toEqual([false, "secure"]);
+    await lab.proxy.apply(controllerMap(QUICK));
+    expect(await isRelayed("argo.test")).toBe(true);
+  });
+
   test("other hosts keep the client's address through the extra hop", async () => {
     const { echo: seen } = await lab.proxy.request("https://ended.test", { from: "198.19.4.4" });
     expect(seen.headers).toMatchObject({ "x-forwarded-for": "198.19.4.4", "x-forwarded-proto": "https" });

@@ -41,6 +41,7 @@ test.concurrent.for([
   [{ haproxy: { kind: "DaemonSet", autoscaling: { enabled: true } } }, /needs haproxy.kind: Deployment/],
   [{ watch: { namespaces: ["a"], namespaceSelector: { matchLabels: { a: "b" } } } }, /not both/],
   [{ tcpServices: { 5432: "a/b:1" }, settings: { nginx: { tcpServicesConfigMap: "a/tcp" } } }, /not both/],
+  [{ addHeaders: { A: "b" }, nginxConfig: { "add-headers": "a/b" } }, /not both/],
   [{ haproxy: { extraServices: { webhook: {} } } }, /chart's own Services/],
   [{ haproxy: { containerPorts: { http: 10_254 } } }, /must differ/],
   [{ agent: null, logLevel: null }, /logLevel[\s\S]*agent|agent[\s\S]*logLevel/],
@@ -195,4 +196,29 @@ test("in warn-only mode, no request waits for a dead webhook", async () => {
     "ValidatingWebhookConfiguration",
   );
   expect(new Set(webhooks.map(({ failurePolicy }) => failurePolicy))).toEqual(new Set(["Ignore"]));
+});
+
+test("the values that a migration prints reach the pods and the Services", async () => {
+  const [term, others] = [{ topologyKey: "node" }, { topologyKey: "zone", labelSelector: { matchLabels: { a: "b" } } }];
+  const podAntiAffinity = {
+    requiredDuringSchedulingIgnoredDuringExecution: [term, others],
+    preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: term }],
+  };
+  const internal = { publish: false, sessionAffinity: "ClientIP", allocateLoadBalancerNodePorts: false };
+  const objects = await render({
+    haproxy: { affinity: { podAntiAffinity }, hostPorts: { tcp: { 22: 2022 } }, extraServices: { internal } },
+  });
+  const { selector: labelSelector, template: pod, strategy } = find(objects, "Deployment", "hawser-haproxy").spec;
+  expect(pod.spec.affinity.podAntiAffinity).toEqual({
+    requiredDuringSchedulingIgnoredDuringExecution: [{ ...term, labelSelector }, others],
+    preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: { ...term, labelSelector } }],
+  });
+  expect([pod.spec.containers[0].ports.at(-1), strategy.rollingUpdate.maxSurge]).toEqual([
+    { name: "tcp-22", containerPort: 22, hostPort: 2022 },
+    0,
+  ]);
+  expect(find(objects, "Service", "hawser-internal")).toMatchObject({
+    metadata: { labels: { "app.kubernetes.io/component": "unpublished-loadbalancer" } },
+    spec: { sessionAffinity: "ClientIP", allocateLoadBalancerNodePorts: false },
+  });
 });

@@ -50,7 +50,12 @@ beforeAll(async () => {
     lister("tenant", ["ingresses"], "shop"),
     configMap(
       "ingress-nginx-controller",
-      { "proxy-body-size": "1k", "large-client-header-buffers": "4 64k", "worker-processes": "2", "allow-snippet-annotations": "true" },
+      {
+        "proxy-body-size": "1k",
+        "large-client-header-buffers": "4 64k",
+        "worker-processes": "2",
+        "allow-snippet-annotations": "true",
+      },
       { namespace: "ingress-nginx" },
     ),
     configMap("hawser", { "settings.yaml": "nginx: {snippets: off}" }, { namespace: "shop" }),

@@ -105,6 +105,8 @@ test("a snippet's status patch and a TCP service's port reach the cluster", asyn
   await apply(configMap("tcp", { 5432: "default/web:80" }, { namespace: "hawser" }), controllerMap(settings));
   await expect.poll(() => addresses("shop")).toEqual([{ hostname: "cdn.example.com" }]);
   await expect.poll(async () => (await get(servicePath("public"))).spec.ports[1]?.port).toBe(5432);
+  await apply(controllerMap({ ...settings, service: { addsTcpServices: false } }));
+  await expect.poll(async () => (await get(servicePath("public"))).spec.ports).toHaveLength(1);
   await apply(controllerMap());
   await expect.poll(() => addresses("shop")).toEqual(PUBLISHED);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ingress, useProxy } from "../../lab/suite.js";
+import { controllerMap, ingress, useProxy } from "../../lab/suite.js";
 
 const TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 const headers = { traceparent: `00-${TRACE}-00f067aa0ba902b7-01`, tracestate: "a=b" };
@@ -35,4 +35,17 @@ test("the client's trace continues only where it is trusted", async () => {
   const { echo } = await lab.proxy.request("edge.test", { headers });
   expect(echo.headers.traceparent).not.toContain(TRACE);
   expect(echo.headers.tracestate).toBeUndefined();
+});
+
+test.each([
+  [{}, 200, 200],
+  [{ "otel-sampler": "AlwaysOff" }, 0, 0],
+  [{ "otel-sampler": "AlwaysOn", "otel-sampler-ratio": "0.25" }, 200, 200],
+  [{ "otel-sampler": "TraceIdRatioBased" }, 0, 20],
+  [{ "otel-sampler-ratio": "0.25" }, 15, 90],
+])("with %j, %i to %i of 200 new traces are sampled", async (keys, least, most) => {
+  await lab.proxy.apply(controllerMap({}, keys));
+  const answers = await Promise.all(Array.from({ length: 200 }, () => lab.proxy.request("traced.test")));
+  const sampled = answers.filter(({ echo }) => echo.headers.traceparent.endsWith("-01")).length;
+  expect([sampled >= least, sampled <= most], String(sampled)).toEqual([true, true]);
 });
