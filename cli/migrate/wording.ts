@@ -1,8 +1,15 @@
-// The sentences that all formats of the report share.
+// The report in words, for every format but JSON.
+import { type Grade, type Row, type Section, type Sheet, someOf } from "../report/sheet.ts";
 import { counted } from "../visible.ts";
-import { type ObjectReport, type Report, total } from "./report.ts";
+import { MEANINGS, type ObjectReport, type Report, type Tally, total, VERDICTS, type Verdict } from "./report.ts";
 
-export function headline({ summary: { objects } }: Report): string {
+const COLOURS = { blocking: "red", dropped: "magenta", differs: "yellow", unchanged: "green" } as const;
+
+function gradeOf(name: Verdict): Grade {
+  return { name, colour: COLOURS[name], meaning: MEANINGS[name] };
+}
+
+function headline({ summary: { objects } }: Report): string {
   const all = counted(total(objects), "object");
   if (total(objects) === 0) return "Nothing to migrate was found.";
   if (objects.blocking > 0) return `${objects.blocking} of ${all} must be fixed before the move.`;
@@ -11,7 +18,7 @@ export function headline({ summary: { objects } }: Report): string {
 }
 
 /** What the report assumed, and what it left out. */
-export function premises({ classes, remarks, skipped }: Report): string[] {
+function premises({ classes, remarks, skipped }: Report): string[] {
   const reasons = new Map<string, number>();
   for (const { reason } of skipped) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
   return [
@@ -24,7 +31,46 @@ export function premises({ classes, remarks, skipped }: Report): string[] {
   ];
 }
 
-export function particulars({ class: name, hosts, file, line }: ObjectReport): string {
-  const shown = hosts.length > 3 ? [...hosts.slice(0, 3), `${hosts.length - 3} more`] : hosts;
-  return [name && `class ${name}`, shown.join(", "), file && `${file}:${line}`].filter(Boolean).join(" · ");
+function rowsOf({ annotations, notes }: ObjectReport): Row[] {
+  return [
+    ...annotations.map(({ verdict, key, value, notes: own }) => ({
+      grade: gradeOf(verdict),
+      causes: [key],
+      subject: { key, value },
+      messages: own.map(({ message }) => message),
+    })),
+    ...notes.map(({ verdict, code, message }) => ({ grade: gradeOf(verdict), causes: [code], messages: [message] })),
+  ];
+}
+
+function sectionOf(object: ObjectReport): Section {
+  const { kind, namespace, name, verdict, hosts, file, line, otherAnnotations } = object;
+  const particulars = [object.class && `class ${object.class}`, someOf(hosts), file && `${file}:${line}`];
+  const rows = rowsOf(object);
+  return {
+    ...{ kind, namespace, name, hosts, rows },
+    grade: gradeOf(verdict),
+    particulars: particulars.filter(Boolean).join(" · "),
+    asides: [
+      ...(rows.length === 0 ? ["It has no annotation that hawser reads."] : []),
+      ...(otherAnnotations.length > 0 ? [`Left to other tools: ${otherAnnotations.join(", ")}`] : []),
+    ],
+  };
+}
+
+export function sheetOf(report: Report): Sheet {
+  const counts = (tally: Tally): number[] => VERDICTS.map((verdict) => tally[verdict]);
+  return {
+    title: "Migration to hawser",
+    origin: report.origin,
+    headline: headline(report),
+    grades: VERDICTS.map(gradeOf),
+    tallies: [
+      { title: "Objects", counts: counts(report.summary.objects) },
+      { title: "Annotations", counts: counts(report.summary.annotations) },
+    ],
+    premises: premises(report),
+    columns: ["Key", "Value", "What changes"],
+    sections: report.objects.map(sectionOf),
+  };
 }
