@@ -5,6 +5,7 @@ import {
   flag,
   type HawserCommand,
   objectFlag,
+  timeFlag,
   toggle,
   withJudgingFlags,
   withListenerFlags,
@@ -86,6 +87,43 @@ function addMigrate(program: HawserCommand): void {
     .action(async (inputs, options) => (await import("./migrate/migrate.ts")).migrate(inputs, options));
 }
 
+function addCompare(program: HawserCommand): void {
+  const list = (spelling: string, description: string, tidy = (text: string) => text): Option =>
+    flag(spelling, description).argParser((text, earlier: string[] = []) => [...earlier, tidy(text)]);
+  const headers = (name: string, description: string): Option =>
+    list(`--${name} <name>`, description, (text) => text.toLowerCase());
+  const amount = (spelling: string, description: string, usual: number, form: RegExp): Option =>
+    flag(spelling, description)
+      .default(usual)
+      .argParser((text) => {
+        if (!form.test(text) || Number(text) <= 0) throw new InvalidArgumentError("Use a number above 0.");
+        return Number(text);
+      });
+  withLiveFlags(withJudgingFlags(program.command("compare")), "compare this namespace only")
+    .description("send two proxies the same requests, and report where the answers differ")
+    .argument("[input...]", `${INPUTS} (default: the cluster)`)
+    .addOption(list("--old <url>", "the present proxy; without a port, 80 and 443; may repeat").makeOptionMandatory())
+    .addOption(list("--new <url>", "the proxy that takes over, likewise").makeOptionMandatory())
+    .addOption(formatFlag("compare", "text", "markdown", "json", "html"))
+    .addOption(list("--access-log <file>", "take more requests from this log, or - for standard input; may repeat"))
+    .addOption(amount("--log-limit <count>", "the most requests to take from logs", 1000, /^\d+$/))
+    .addOption(list("--exclude <text>", "ask no URL that holds this text; may repeat"))
+    .addOption(amount("--rate <count>", "the most requests in a second, to both together", 20, /^\d*\.?\d+$/))
+    .addOption(timeFlag("timeout", "how long to wait for an answer", "10s"))
+    .addOption(headers("compare-header", "compare this response header's value too; may repeat"))
+    .addOption(headers("ignore-header", "leave this response header out; may repeat"))
+    .addOption(toggle("--dry-run", "list the requests, and send none"))
+    .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
+    .addOption(objectFlag("nginx-configmap", "picks the ingress-nginx with this ConfigMap, where there are several"))
+    .examples(
+      "hawser compare --old 203.0.113.1 --new 203.0.113.2",
+      "hawser compare --old 203.0.113.1 --new 203.0.113.2 --access-log access.log --format html > comparison.html",
+      "hawser compare --old https://127.0.0.1:8443 --new https://127.0.0.1:9443 -n shop manifests/",
+    )
+    .addHelpText("after", "\nExit status: 0 alike, 1 different, 2 could not run.")
+    .action(async (inputs, options) => (await import("./compare/compare.ts")).compare(inputs, options));
+}
+
 function addRender(program: HawserCommand): void {
   withListenerFlags(withJudgingFlags(program.command("render")))
     .description("print the HAProxy configuration and maps for manifests")
@@ -140,5 +178,5 @@ function addAnnotations(program: HawserCommand): void {
 }
 
 export function addOfflineCommands(program: HawserCommand): void {
-  for (const add of [addCheck, addMigrate, addRender, addExplain, addAnnotations]) add(program);
+  for (const add of [addCheck, addMigrate, addCompare, addRender, addExplain, addAnnotations]) add(program);
 }

@@ -22,7 +22,7 @@ function table(heads: readonly string[], rows: readonly (readonly (string | numb
 function sectionLines(section: Section, columns: Sheet["columns"]): string[] {
   const rows = section.rows.map(({ grade, subject, messages }) => [
     grade.name,
-    ...[subject?.key, subject?.value].map((cell) => (cell === undefined ? "" : code(cell))),
+    ...(subject ? [code(subject.key), "value" in subject ? code(subject.value) : text(subject.note)] : ["", ""]),
     messages.map(text).join("<br>"),
   ]);
   return [

@@ -98,7 +98,7 @@ function namespaces(sheet: Sheet): Markup | false {
 
 function row({ grade, causes: names, subject, messages }: Row): Markup {
   const what = subject
-    ? html`<code>${subject.key}</code> ${subject.value !== undefined && html`<pre>${subject.value}</pre>`}`
+    ? html`<code>${subject.key}</code> ${"value" in subject ? html`<pre>${subject.value}</pre>` : html`<p class="code">${subject.note}</p>`}`
     : html`<span class="code">${names.join(", ")}</span> `;
   return html`<tr><td>${badge(grade)}<td>${what}<td>${messages.map((message) => html`<p>${message}</p> `)}`;
 }

@@ -17,7 +17,7 @@ export interface Row {
   /** What it has in common with the rows of other objects. A search finds them by it. */
   causes: string[];
   /** Left out, the row is about the whole object. */
-  subject?: { key: string; value?: string };
+  subject?: { key: string; value: string } | { key: string; note: string };
   messages: string[];
 }
 
@@ -39,7 +39,7 @@ export interface Sheet {
   /** The counts are in the order of `grades`. */
   tallies: { title: string; counts: number[] }[];
   premises: string[];
-  /** The heads for a row's key, value and messages. */
+  /** The heads for a row's key, its value or note, and its messages. */
   columns: [string, string, string];
   /** The gravest first. */
   sections: Section[];

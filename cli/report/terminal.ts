@@ -12,7 +12,9 @@ export function terminal(sheet: Sheet, hasColours: boolean): string {
   const paint = (style: Parameters<typeof styleText>[0], text: string): string =>
     hasColours ? styleText(style, text, { validateStream: false }) : text;
   const lines = ({ grade, subject, messages }: Row): string[] => {
-    const head = subject ? [subject.key + (subject.value === undefined ? "" : ` = ${quote(subject.value)}`)] : [];
+    const head = subject
+      ? [`${subject.key} ${"value" in subject ? `= ${quote(subject.value)}` : `(${subject.note})`}`]
+      : [];
     const [first = "", ...others] = [...head, ...messages].map(visible);
     return [
       `  ${paint(grade.colour, grade.name.padEnd(width))}  ${first}`,

@@ -1,0 +1,33 @@
+// An access log holds what real users sent, and a redirect repeats it.
+import { looksSecret, withoutUrlCredentials } from "../../shared/base/confidential.ts";
+import { unescapeBytes } from "../../shared/haproxy/explain/request.ts";
+import { MARK, type Question } from "./question.ts";
+
+const HIDDEN = "…";
+/** Long, and with digits among its letters. */
+const RANDOM = /(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{20,}/gi;
+
+/** Asking must not spend a token that works once, nor act as its owner. */
+export function withoutTokens(uri: string): string {
+  return uri.replace(/([?&;])([^=&;?]+)=([^&;]+)/g, (whole, mark: string, name: string, value: string) => {
+    const isToken =
+      looksSecret(name) || /^(code|sig.*|sid|sess.*|jwt|otp|pwd?|pass)$/i.test(name) || value.match(RANDOM);
+    return isToken ? `${mark}${name}=${MARK}` : whole;
+  });
+}
+
+/** How a text about this question may be shown. */
+export function censorFor({ isLogged, request }: Question): (text: string) => string {
+  if (!isLogged) return withoutUrlCredentials;
+  const values = request.query.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1));
+  // Whole words survive any escaping that a proxy may add.
+  const words = [...(request.sentPath.match(RANDOM) ?? []), ...(unescapeBytes(values.join(" ")).match(/\w{6,}/g) ?? [])]
+    .filter((word) => !`${request.host} ${MARK}`.includes(word))
+    .sort((a, b) => b.length - a.length);
+  const withoutValues = (query: string): string => query.replace(/([?&])([^=&]*=)?[^&]*/g, `$1$2${HIDDEN}`);
+  return (text) =>
+    words.reduce(
+      (rest, word) => rest.replaceAll(word, HIDDEN),
+      withoutUrlCredentials(text).replace(/\?\S+/g, withoutValues),
+    );
+}
