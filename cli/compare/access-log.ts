@@ -9,7 +9,7 @@ import { parseRequest } from "../../shared/haproxy/explain/request.ts";
 import { STANDARD_INPUT } from "../inputs.ts";
 import { counted } from "../visible.ts";
 import { type Logged, parseLogLine } from "./log-lines.ts";
-import { type Draft, METHODS } from "./question.ts";
+import { type Draft, FROM_LOG, METHODS } from "./question.ts";
 import { withoutTokens } from "./secrecy.ts";
 
 const LONGEST_LINE = 16_384;
@@ -54,7 +54,7 @@ function draftsOf(line: string, hostsFor: (logged: Logged) => string[]): Draft[]
   const hosts = (logged.host ? [logged.host] : hostsFor(logged)).filter(
     (host) => attempt(() => parseRequest(host))?.authority === host,
   );
-  const common = { purpose: "from the access log", method, uri: withoutTokens(logged.uri), isLogged: true };
+  const common = { purpose: FROM_LOG, method, uri: withoutTokens(logged.uri), isLogged: true };
   return hosts.length > 0
     ? hosts.map((host) => ({ ...common, host, schemes: logged.scheme && [logged.scheme] }))
     : "host";

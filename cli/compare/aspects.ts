@@ -49,10 +49,17 @@ function cookieAspect(line: string, answer: Answer): [string, string] {
   return [`cookie ${/^([^=]*)=/.exec(pair)?.[1]?.trim() ?? ""}`, ["set", ...spelt.filter(Boolean).sort()].join("; ")];
 }
 
+/** These characters mean the same in an argument's value, escaped or not. */
+function withPlainArguments(url: string): string {
+  const plain = (value: string): string => value.replace(/%(2f|3a|3d|3f|40)/gi, decodeURIComponent);
+  return url.replace(/\?.*/, (query) => query.replace(/=[^&]*/g, plain));
+}
+
 function headerText(name: string, answer: Answer, { traits }: Question, choice: HeaderChoice): string | undefined {
   const value = withoutTimes(answer.headers[name]?.join(", ") ?? "", answer);
   const kind = choice.compareHeader?.includes(name) ? "value" : traits.headers.get(name);
   if (name === "www-authenticate") return value.replace(/\b(nonce|opaque)="[^"]*"/gi, '$1="*"');
+  if (name === "location") return withPlainArguments(value);
   if (kind === "value" || BY_VALUE.test(name)) return value;
   // It is the best sign that another application has answered.
   if (name === "content-type" && answer.status === 200) return value.replace(/;.*/, "").toLowerCase();

@@ -16,6 +16,7 @@ export interface Judgement {
 }
 
 const REFUSALS: Answer["status"][] = [401, 403, 407, "a refused handshake", "a closed connection"];
+const HSTS = "header strict-transport-security";
 const SIGN_IN = /sign[_-]?in|log[_-]?in|auth|sso/i;
 
 export function untested(reason: string): Judgement {
@@ -55,6 +56,8 @@ function aspectDifferences(answers: Answers, question: Question, choice: HeaderC
     const [olds, news] = [before.map((one) => one.get(aspect)), after.map((one) => one.get(aspect))];
     const given = (values: typeof olds): string[] => values.filter((value) => value !== undefined);
     if (news.some((value) => olds.includes(value))) return [];
+    // It holds for the whole host, and nginx leaves it off some of its own pages.
+    if (aspect === HSTS && given(olds).length === 0 && Number(answers.old[0]?.status) >= 300) return [];
     if (aspect !== CERTIFICATE && given(news).some(patternOf(given(olds)).fits)) return [];
     const shown = (values: string[]): string | undefined =>
       values.length === 0 ? undefined : aspect === CERTIFICATE ? either(values) : patternOf(values).text;

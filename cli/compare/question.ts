@@ -15,6 +15,8 @@ export type Side = (typeof SIDES)[number];
 export const MARK = "hawser-compare";
 export const UNKNOWN_HOST = `${MARK}.invalid`;
 
+export const FROM_LOG = "from the access log";
+
 /** A request that is worth asking, before it is known where it leads. */
 export interface Draft {
   purpose: string;

@@ -2,6 +2,7 @@
 import { append } from "../../shared/base/multimap.ts";
 import { type Grade, type Row, type Section, type Sheet, someOf, sum } from "../report/sheet.ts";
 import { counted } from "../visible.ts";
+import { FROM_LOG } from "./question.ts";
 import {
   type Case,
   type Difference,
@@ -59,7 +60,7 @@ function rowsOf(cases: readonly Case[]): Row[] {
   for (const one of cases) {
     // A redirect repeats its request.
     const outcome = one.differences.map((part) => (part.aspect === "header location" ? part.aspect : part));
-    append(groups, JSON.stringify([one.verdict, outcome, one.rule, one.reason]), one);
+    append(groups, JSON.stringify([one.verdict, one.purpose === FROM_LOG, outcome, one.rule, one.reason]), one);
   }
   return [...groups.values()].flatMap(([first, ...others]) => {
     if (!first) return [];

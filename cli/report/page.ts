@@ -91,7 +91,7 @@ function namespaces(sheet: Sheet): Markup | false {
   });
   return (
     rows.length > 0 &&
-    html`<section class="card" id="namespaces"><h2>By namespace</h2><div><table aria-label="Objects in each namespace">
+    html`<section class="card" id="namespaces"><h2>By namespace</h2><div><table>
 <thead><tr><th>${counted(rows.length, "namespace")}${grades.map(({ name }) => html`<th>${name}`)}<tbody>${rows}</table></div></section>`
   );
 }

@@ -63,6 +63,21 @@ test("a frequent cause leads to its objects", async () => {
   expect(await shown()).toEqual(["tools/wiki", "shop/search"]);
 });
 
+test("it says what was read, and when", async () => {
+  expect(await page.locator("#origin").textContent()).toMatch(
+    /^Read from .*"><b>.json on \d{4}-\d\d-\d\d at \d\d:\d\d UTC.$/,
+  );
+});
+
+test("each namespace has its counts, the gravest first, and leads to its objects", async () => {
+  const rows = await page
+    .locator("#namespaces tr")
+    .evaluateAll((all) => all.map(({ cells }) => [...cells].map((cell) => cell.textContent).join(" ")));
+  expect(rows).toEqual(["2 namespaces blocking dropped differs unchanged", "tools 1 1 0 1", "shop 0 0 1 1"]);
+  await page.getByRole("button", { name: "shop" }).click();
+  expect(await shown()).toEqual(["shop/search", "shop/cart"]);
+});
+
 test("tenant text is shown as written", async () => {
   expect(await page.locator("details pre").first().textContent()).toBe(HOSTILE);
   expect(await page.evaluate(() => [window.ran, document.images.length, document.scripts.length])).toEqual([
