@@ -2,7 +2,7 @@ import type { X509Certificate } from "node:crypto";
 import { request as plainRequest } from "node:http";
 import { request as tlsRequest } from "node:https";
 import { isIP } from "node:net";
-import { TLSSocket } from "node:tls";
+import { createSecureContext, TLSSocket } from "node:tls";
 import { hostAndPort } from "../../shared/base/addresses.ts";
 import type { Milliseconds } from "../../shared/base/quantities.ts";
 import type { Endpoint } from "./addresses.ts";
@@ -44,11 +44,12 @@ function failureOf({ code = "", message }: NodeJS.ErrnoException): Failure {
  * It reads no body, which may be endless.
  */
 export function asker(timeout: Milliseconds): Ask {
+  const tls = { secureContext: createSecureContext({ ca: [] }) };
   return ({ scheme, host, port }, { method, headers, request }) =>
     new Promise((resolve) => {
       const seen: Pick<Answer, "certificate" | "peer"> = {};
       const outgoing = (scheme === "https" ? tlsRequest : plainRequest)({
-        ...{ host, port, method, path: request.uri },
+        ...{ host, port, method, path: request.uri, ...tls },
         headers: { host: request.authority, "user-agent": MARK, accept: "*/*", ...headers },
         servername: isIP(request.host) || request.host.startsWith("[") ? "" : request.host,
         // A fresh agent knows no proxy variable, and resumes no session, which would hide the certificate.

@@ -8,7 +8,15 @@ import { caseOf } from "./cases.ts";
 import type { Judgement } from "./judge.ts";
 import type { Model } from "./model.ts";
 import type { Question } from "./question.ts";
-import { type Case, type ObjectReport, type Report, tally, VERDICTS, type Verdict } from "./report.ts";
+import {
+  type Case,
+  type ObjectReport,
+  type Report,
+  type RuleSummary,
+  tally,
+  VERDICTS,
+  type Verdict,
+} from "./report.ts";
 
 type Judgements = ReadonlyMap<Question, Judgement>;
 type Outcome = Case | { verdict: "alike" };
@@ -55,12 +63,13 @@ export function hasCompared(judgements: Judgements): boolean {
 export function assess(
   model: Model,
   views: readonly IngressView[],
-  judgements: Judgements,
+  { judgements, rules }: { judgements: Judgements; rules: ReadonlyMap<Question, RuleSummary> },
   placeOf: Source["placeOf"],
 ): Pick<Report, "summary" | "remarks" | "objects"> {
   const outcomes = new Map<string, Outcome[]>();
   for (const [question, judgement] of judgements) {
-    const outcome: Outcome = judgement.verdict === "alike" ? { verdict: "alike" } : caseOf(model, question, judgement);
+    const outcome: Outcome =
+      judgement.verdict === "alike" ? { verdict: "alike" } : caseOf(question, judgement, rules.get(question));
     for (const key of question.subjects.size > 0 ? question.subjects : [""]) append(outcomes, key, outcome);
   }
   const objects = views.map(({ key, ref, hosts }) => {

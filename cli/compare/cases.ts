@@ -4,7 +4,6 @@ import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
 import { describeObject, isError } from "../../shared/base/findings.ts";
 import type { Provenance } from "../../shared/haproxy/explain/trace.ts";
 import type { Judgement } from "./judge.ts";
-import type { Model } from "./model.ts";
 import { urlOf } from "./plan.ts";
 import type { Question } from "./question.ts";
 import type { Case, Difference, RuleSummary } from "./report.ts";
@@ -29,7 +28,7 @@ function resultOf({ outcome, backend, alternatives, unevaluated }: Explanation):
   return deed + setBy(outcome.sources) + unless;
 }
 
-function ruleOf(explanation: Explanation): RuleSummary {
+export function ruleOf(explanation: Explanation): RuleSummary {
   const { route, guards, findings } = explanation;
   return {
     route,
@@ -64,13 +63,13 @@ export function requestOf(question: Question): Pick<Case, "method" | "url" | "he
   return { method, url: censorFor(question)(urlOf(request)), headers: Object.fromEntries(headers), purpose };
 }
 
-export function caseOf(model: Model, question: Question, { verdict, differences, reason }: Judgement): Case {
+export function caseOf(question: Question, { verdict, differences, reason }: Judgement, rule?: RuleSummary): Case {
   const censor = censorFor(question);
   return {
     verdict,
     ...requestOf(question),
     differences: differences.map((difference) => censored(difference, censor)),
-    rule: differences.length > 0 ? ruleOf(model.explain(question.request)) : undefined,
+    rule,
     reason,
   };
 }

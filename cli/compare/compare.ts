@@ -15,9 +15,10 @@ import { endpointsOf, endpointUrl } from "./addresses.ts";
 import { asker } from "./ask.ts";
 import type { HeaderChoice } from "./aspects.ts";
 import { assess, hasCompared } from "./assess.ts";
-import { requestOf } from "./cases.ts";
+import { requestOf, ruleOf } from "./cases.ts";
 import { draftsFor, UNKNOWN_HOST_DRAFTS } from "./drafts.ts";
 import { conduct, LEAST_REQUESTS } from "./interview.ts";
+import type { Judgement } from "./judge.ts";
 import { hostFinder } from "./log-hosts.ts";
 import { Model } from "./model.ts";
 import { pacer, REAL_CLOCK } from "./pace.ts";
@@ -25,7 +26,7 @@ import { plan } from "./plan.ts";
 import { progress, roughly } from "./progress.ts";
 import { Proxies } from "./proxies.ts";
 import type { Draft, Question, Side } from "./question.ts";
-import type { Report } from "./report.ts";
+import type { Report, RuleSummary } from "./report.ts";
 import { requestText, sheetOf } from "./wording.ts";
 
 export interface CompareOptions extends MoveOptions, HeaderChoice, Record<Side, string[]> {
@@ -92,14 +93,20 @@ function announce({ length }: readonly Question[], { rate }: CompareOptions): vo
 }
 
 /** An interrupt ends the asking, and keeps what was learnt. */
-async function askAll(proxies: Proxies, questions: readonly Question[], choice: HeaderChoice) {
+async function askAll(proxies: Proxies, model: Model, questions: readonly Question[], choice: HeaderChoice) {
   const [ending, bar] = [new AbortController(), progress(questions.length, process.stderr, REAL_CLOCK)];
   const interrupt = (): void => ending.abort("The run was interrupted.");
   process.once("SIGINT", interrupt);
-  const judgements = await conduct({ proxies, clock: REAL_CLOCK, choice, ending, onJudged: bar.advance }, questions);
+  const rules = new Map<Question, RuleSummary>();
+  // In a large cluster explaining takes long, so it is done while the next requests wait for their turn.
+  const onJudged = (question: Question, { differences }: Judgement): void => {
+    if (differences.length > 0) rules.set(question, ruleOf(model.explain(question.request)));
+    bar.advance();
+  };
+  const judgements = await conduct({ proxies, clock: REAL_CLOCK, choice, ending, onJudged }, questions);
   process.off("SIGINT", interrupt);
   bar.end();
-  return { judgements, stopped: ending.signal.aborted ? String(ending.signal.reason) : undefined };
+  return { judgements, rules, stopped: ending.signal.aborted ? String(ending.signal.reason) : undefined };
 }
 
 export async function compare(inputs: string[], options: CompareOptions): Promise<void> {
@@ -124,13 +131,13 @@ export async function compare(inputs: string[], options: CompareOptions): Promis
   await proxies.greet(wanted);
   const questions = proxies.schemes.length < schemeCount ? planned() : wanted;
   announce(questions, options);
-  const { judgements, stopped } = await askAll(proxies, questions, options);
-  const assessed = assess(model, views, judgements, source.placeOf);
+  const { stopped, ...learnt } = await askAll(proxies, model, questions, options);
+  const assessed = assess(model, views, learnt, source.placeOf);
   const urls = (side: Side): string[] =>
     proxies.schemes.flatMap((scheme) => endpoints[side][scheme] ?? []).map(endpointUrl);
   const report: Report = {
     ...{ origin: source.origin, old: urls("old"), new: urls("new"), ...assessed },
-    stopped: stopped ?? (hasCompared(judgements) ? undefined : "No Ingress gave answers to compare."),
+    stopped: stopped ?? (hasCompared(learnt.judgements) ? undefined : "No Ingress gave answers to compare."),
     remarks: [...proxies.remarks, ...remarks, ...assessed.remarks],
   };
   process.stdout.write(printed(report, sheetOf, options.format));

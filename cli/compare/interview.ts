@@ -14,6 +14,7 @@ export const LEAST_REQUESTS = FIRST_ROUND.length;
 /** A difference counts once it has lasted for so many rounds. */
 const ROUNDS = { usual: 4, weighted: 12, slow: 2 };
 const AT_ONCE = 16;
+const ENDED = "the run ended early";
 
 export interface Interview {
   proxies: Pick<Proxies, "ask" | "fault">;
@@ -21,7 +22,7 @@ export interface Interview {
   choice: HeaderChoice;
   /** Aborted, with the reason in words, when the run ends early. */
   ending: AbortController;
-  onJudged(): void;
+  onJudged(question: Question, judgement: Judgement): void;
 }
 
 type Allowances = Record<Side, Allowance>;
@@ -35,8 +36,8 @@ async function askRound(
 ): Promise<string | undefined> {
   for (const side of answers.old.length === 0 ? FIRST_ROUND : FURTHER_ROUND) {
     for (const before = answers[side].length; answers[side].length === before; ) {
-      if (ending.signal.aborted) return "the run ended early";
       if (!(await allowances[side].wait())) return "its rate limit leaves too few requests";
+      if (ending.signal.aborted) return ENDED;
       const answer = await proxies.ask(side, question);
       if (allowances[side].count(answer.status)) answers[side].push(answer);
     }
@@ -62,7 +63,7 @@ async function settle(interview: Interview, question: Question, allowances: Allo
     const fault = await proxies.fault(side, question.request.scheme);
     if (!fault) continue;
     ending.abort(fault);
-    return untested("the run ended early");
+    return untested(ENDED);
   }
   return judgement;
 }
@@ -75,15 +76,17 @@ function lanesOf(questions: readonly Question[]): Question[][] {
 }
 
 export async function conduct(interview: Interview, questions: readonly Question[]): Promise<Map<Question, Judgement>> {
-  const judgements = new Map(questions.map((question) => [question, untested("it was not asked")]));
+  const judgements = new Map(questions.map((question) => [question, untested(ENDED)]));
   const lanes = lanesOf(questions).values();
   const work = async (): Promise<void> => {
     for (const lane of lanes) {
       const limits = [...new Set(lane.flatMap(({ traits }) => traits.limited?.limits ?? []))];
       const allowances = { old: new Allowance(limits, interview.clock), new: new Allowance(limits, interview.clock) };
       for (const question of lane) {
-        judgements.set(question, await settle(interview, question, allowances));
-        if (!interview.ending.signal.aborted) interview.onJudged();
+        if (interview.ending.signal.aborted) return;
+        const judgement = await settle(interview, question, allowances);
+        judgements.set(question, judgement);
+        interview.onJudged(question, judgement);
       }
     }
   };

@@ -67,7 +67,9 @@ function rowsOf(cases: readonly Case[]): Row[] {
     const { verdict, purpose, differences, rule, reason } = first;
     return {
       grade: GRADES[verdict],
-      causes: reason ? [reason] : differences.map(({ aspect }) => aspect),
+      causes: reason
+        ? [reason]
+        : differences.map((one) => (one.aspect === "status" ? differenceText(one) : one.aspect)),
       subject: { key: requestText(first), note: purpose },
       messages: [
         ...(reason ? [`Not compared: ${reason}.`] : differences.map(differenceText)),

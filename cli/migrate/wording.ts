@@ -26,8 +26,8 @@ function premises({ classes, remarks, skipped }: Report): string[] {
       ({ name, from, profile }) =>
         `Class ${name}${from ? `, which ${from} has now,` : ""} gets the profile ${profile}.`,
     ),
-    ...remarks,
     ...[...reasons].map(([reason, count]) => `${counted(count, "Ingress")} skipped: ${reason}.`),
+    ...remarks,
   ];
 }
 

@@ -14,9 +14,9 @@ header { display: flex; flex-wrap: wrap; justify-content: space-between; column-
 #origin { margin: 0; color: var(--faint); }
 #headline { width: 100%; margin: 0; font-size: 1.6rem; font-weight: 600; }
 header ul { margin: .5rem 0 1.25rem; padding-left: 1.1rem; color: var(--faint); }
-#overview { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); gap: 1rem; }
+#overview { display: flex; flex-wrap: wrap; gap: 1rem; }
 .card, details { background: var(--card); border: 1px solid var(--rule); border-radius: 8px; }
-.card { padding: 1rem; }
+.card { flex: 1 1 28rem; min-width: 0; padding: 1rem; }
 .bar { margin-bottom: .6rem; }
 .bar svg { display: block; width: 100%; height: 26px; border-radius: 4px; background: var(--rule); }
 .bar rect { fill: var(--tone); stroke: var(--card); }
@@ -43,12 +43,13 @@ table { width: 100%; border-collapse: collapse; }
 main table { table-layout: fixed; }
 main td { padding: .5rem .8rem; border-top: 1px solid var(--rule); vertical-align: top; }
 main td:first-child { width: 7.8rem; padding: .5rem 0 .5rem 2rem; }
+main td:nth-child(2) { width: 36%; }
 td p { margin: 0; } td p + p { margin-top: .3rem; }
-#namespaces { grid-column: 1 / -1; min-width: 0; }
-#namespaces div { max-height: 17.5rem; overflow: auto; }
+#namespaces div, #premises ul { max-height: 15rem; overflow: auto; }
+#premises ul { margin: 0; padding-left: 1.1rem; color: var(--faint); }
 #namespaces th { padding: .25rem 0; font-weight: 400; text-align: left; }
 #namespaces thead th { position: sticky; top: 0; background: var(--card); color: var(--faint); }
-#namespaces thead th + th, #namespaces td { width: 13%; padding: 0 .2rem; color: var(--faint); text-align: center; white-space: nowrap; }
+#namespaces thead th + th, #namespaces td { width: 16%; padding: 0 .2rem; color: var(--faint); text-align: center; white-space: nowrap; }
 #namespaces tbody tr { border-top: 1px solid var(--rule); }
 #namespaces .badge { width: 2.8rem; }
 code, pre { font: 12.5px/1.6 ui-monospace, monospace; }
@@ -59,9 +60,9 @@ pre { max-height: 12rem; margin: 0; overflow: auto; white-space: pre-wrap; color
   #filters { position: static; }
   #namespaces table { font-size: 11px; }
   main tr, main td { display: block; } main tr { padding: .4rem .8rem; border-top: 1px solid var(--rule); }
-  main td, main td:first-child { padding: .1rem 0; border: 0; }
+  main td, main td:nth-child(n) { width: auto; padding: .1rem 0; border: 0; }
 }
-@media print { #filters { display: none; } #namespaces div { max-height: none; } * { print-color-adjust: exact; } }
+@media print { #filters { display: none; } #namespaces div, #premises ul { max-height: none; } * { print-color-adjust: exact; } }
 `;
 
 /** The page is whole without it: it only hides and unfolds. */

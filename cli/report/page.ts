@@ -6,6 +6,8 @@ import { SCRIPT, STYLE } from "./page-assets.ts";
 import { byNamespace, countsOf, type Grade, originText, type Row, type Section, type Sheet, sum } from "./sheet.ts";
 
 const MOST_CAUSES = 8;
+/** The others get a card, so that they do not push the summary off the screen. */
+const MOST_PREMISES = 5;
 /** Objects beyond these start folded, so that a large cluster's page opens quickly. */
 const MOST_UNFOLDED = 25;
 
@@ -126,6 +128,7 @@ ${grades.map(({ name }, index) => html`<label><input type="checkbox" name="${nam
 export function page(sheet: Sheet): string {
   const hash = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
   const policy = `default-src 'none'; base-uri 'none'; form-action 'none'; style-src ${hash(STYLE)}; script-src ${hash(SCRIPT)}`;
+  const premises = sheet.premises.map((premise) => html`<li>${premise}</li>`);
   return html`<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
@@ -133,10 +136,11 @@ export function page(sheet: Sheet): string {
 <title>${sheet.title}</title>
 <style>${new Markup(STYLE)}</style>
 <header><h1>${sheet.title}</h1><p id="origin">${originText(sheet.origin)}</p><p id="headline">${sheet.headline}</p>
-<ul>${sheet.premises.map((premise) => html`<li>${premise}</li>`)}</ul></header>
+<ul>${premises.slice(0, MOST_PREMISES)}</ul></header>
 <div id="overview">${summary(sheet)}
 ${causes(sheet)}
-${namespaces(sheet)}</div>
+${namespaces(sheet)}
+${premises.length > MOST_PREMISES && html`<section class="card" id="premises"><h2>More that holds throughout</h2><ul tabindex="0">${premises.slice(MOST_PREMISES)}</ul></section>`}</div>
 ${filters(sheet)}
 <main>${sheet.sections.map((section, position) => details(section, position, sheet.grades))}<p id="nothing" hidden>No object matches.</p></main>
 <script>${new Markup(SCRIPT)}</script></html>`.source;

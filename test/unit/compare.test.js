@@ -207,15 +207,6 @@ describe("access logs", () => {
 
 describe("a report", () => {
   const HOSTILE = "<img src=x> [a](https://a.test) **b** | @team \x1b[2J\u202e";
-  const model = {
-    explain: () => ({
-      guards: [],
-      findings: [],
-      alternatives: [],
-      unevaluated: [],
-      outcome: { action: "answer", status: 404, reason: "none" },
-    }),
-  };
 
   async function reportIn(format) {
     const asked = question(
@@ -230,7 +221,7 @@ describe("a report", () => {
       "set-cookie": "sid=hunter3",
     };
     const [judgement] = await judged({ old: () => [301, old], new: () => [301, { location: "/" }] }, [asked]);
-    const cases = [caseOf(model, asked, judgement)];
+    const cases = [caseOf(asked, judgement)];
     const objects = [
       { kind: "Ingress", namespace: "a", name: "b", verdict: "differs", hosts: [], requests: tally(cases), cases },
     ];
