@@ -27,10 +27,10 @@ function pathsMatching(pattern: string): string[] {
   );
 }
 
-/** The requests that a path of an Ingress is meant for. */
-export function urisFor(path: string): string[] {
+/** The requests that a path is meant for. Another Ingress on the host may make a pattern of it. */
+function urisFor(path: string, { regexPaths }: Policy): string[] {
   const samples = hasRegexSyntax(path) ? pathsMatching(path) : [];
-  return samples.length > 0 ? samples : [path.replace(/[?#]/g, encodeURIComponent)];
+  return regexPaths && samples.length > 0 ? samples : [path.replace(/[?#]/g, encodeURIComponent), ...samples];
 }
 
 /** Where two ways to match a path part. */
@@ -97,7 +97,7 @@ export function draftsFor({ spec }: Ingress, view: IngressView, adminPrograms: r
   const ofRules = rules.flatMap(({ host: written, http }): Draft[] => {
     const host = nameFor(written || ANY_HOST);
     const ofPaths = (http?.paths ?? []).flatMap(({ path }) => {
-      const uris = urisFor(path || "/");
+      const uris = urisFor(path || "/", policy);
       const [first = "/"] = uris;
       return [
         ...uris.map((uri) => ({ purpose: "the path", uri, schemes: SCHEMES, isClaimed: true })),

@@ -8,6 +8,7 @@ import { hostFinder } from "../../cli/compare/log-hosts.ts";
 import { parseLogLine } from "../../cli/compare/log-lines.ts";
 import { pacer } from "../../cli/compare/pace.ts";
 import { progress } from "../../cli/compare/progress.ts";
+import { Proxies } from "../../cli/compare/proxies.ts";
 import { tally } from "../../cli/compare/report.ts";
 import { samplesOf } from "../../cli/compare/samples.ts";
 import { sheetOf } from "../../cli/compare/wording.ts";
@@ -82,6 +83,17 @@ describe("the pace", () => {
     clock.time = 10_000;
     await burst();
     expect(times).toEqual([0, 200, 400, 600, 10_000, 10_200, 10_400, 10_600]);
+  });
+
+  test("greetings and repeats wait for their turn too", async () => {
+    const [clock, events] = [fakeClock(), []];
+    const send = async ({ host }) =>
+      events.push("send") && { status: host === "a" ? 200 : 404, headers: {}, peer: host };
+    const endpoints = { old: endpointsOf("old", ["a"]), new: endpointsOf("new", ["b"]) };
+    const proxies = new Proxies(endpoints, send, async () => events.push("turn"));
+    await proxies.greet([]);
+    await conduct({ proxies, clock, choice: {}, ending: new AbortController(), onJudged() {} }, [question()]);
+    expect(events.join(" ")).toBe(("turn turn send send ".repeat(2) + "turn send ".repeat(9)).trim());
   });
 
   /** A proxy with `limit-rpm`, whose bucket already holds `level` requests. */

@@ -164,7 +164,7 @@ describe("a seeded difference", () => {
   });
 });
 
-test("a rate limit is not tripped", async () => {
+test.concurrent("a rate limit is not tripped", async ({ expect }) => {
   const { status, report } = await compare(sides(), [limited]);
   expect([status, report.summary.objects.alike]).toEqual([0, 1]);
   // The limit holds 9, so the 11 that go to hawser must wait. One that was refused would be missing here.
@@ -172,7 +172,7 @@ test("a rate limit is not tripped", async () => {
   expect([report.objects[0].requests.alike, passed.length]).toEqual([11, 33]);
 });
 
-test("an access log adds requests, and its secrets stay out of the report", async () => {
+test.concurrent("an access log adds requests, and its secrets stay out of the report", async ({ expect }) => {
   const line = (request, upstream) =>
     `[pod/nginx-1/controller] 10.0.0.1 - - [01/Jan/2026:00:00:00 +0000] "${request} HTTP/1.1" 200 5 "-" "curl" 80 0.002 [${upstream}] [] 10.1.0.1:80 5 0.001 200 abc`;
   const lines = [
