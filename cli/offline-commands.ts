@@ -40,6 +40,14 @@ function excludeFlag(): Option {
   ]);
 }
 
+/** What `migrate` and `compare` must agree on. `namespace` says what that flag means to the command. */
+function withMoveFlags(command: HawserCommand, namespace: string): HawserCommand {
+  return withLiveFlags(withJudgingFlags(command), namespace)
+    .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
+    .addOption(objectFlag("nginx-configmap", "only the ingress-nginx with this ConfigMap, Deployment or DaemonSet"))
+    .addOption(excludeFlag());
+}
+
 function addCheck(program: HawserCommand): void {
   withJudgingFlags(program.command("check"))
     .description("give the webhook's verdict on manifests, without a cluster")
@@ -62,14 +70,11 @@ function addCheck(program: HawserCommand): void {
 }
 
 function addMigrate(program: HawserCommand): void {
-  withLiveFlags(withJudgingFlags(program.command("migrate")), "report on this namespace only")
+  withMoveFlags(program.command("migrate"), "report on this namespace only")
     .description("report what a move to hawser would change, without changing anything")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
     .addOption(formatFlag("migrate", "text", "markdown", "json", "html"))
-    .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
     .addOption(toggle("--load-balancers", "move the Services of a cloud's load balancer controller too"))
-    .addOption(objectFlag("nginx-configmap", "only the ingress-nginx with this ConfigMap, Deployment or DaemonSet"))
-    .addOption(excludeFlag())
     .addOption(toggle("--print-settings", "print hawser's ConfigMap for ingress-nginx's, in place of the report"))
     .addOption(toggle("--print-values", "print the same as values for the Helm chart").conflicts("printSettings"))
     .examples(
@@ -99,7 +104,7 @@ function addCompare(program: HawserCommand): void {
         if (!form.test(text) || Number(text) <= 0) throw new InvalidArgumentError("Use a number above 0.");
         return Number(text);
       });
-  withLiveFlags(withJudgingFlags(program.command("compare")), "compare this namespace only")
+  withMoveFlags(program.command("compare"), "compare this namespace only")
     .description("send two proxies the same requests, and report where the answers differ")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
     .addOption(list("--old <url>", "the present proxy; without a port, 80 and 443; may repeat").makeOptionMandatory())
@@ -107,14 +112,12 @@ function addCompare(program: HawserCommand): void {
     .addOption(formatFlag("compare", "text", "markdown", "json", "html"))
     .addOption(list("--access-log <file>", "take more requests from this log, or - for standard input; may repeat"))
     .addOption(amount("--log-limit <count>", "the most requests to take from logs", 1000, /^\d+$/))
-    .addOption(list("--exclude <text>", "ask no URL that holds this text; may repeat"))
+    .addOption(list("--skip-url <text>", "ask no URL that holds this text; may repeat"))
     .addOption(amount("--rate <count>", "the most requests in a second, to both together", 20, /^\d*\.?\d+$/))
     .addOption(timeFlag("timeout", "how long to wait for an answer", "10s"))
     .addOption(headers("compare-header", "compare this response header's value too; may repeat"))
     .addOption(headers("ignore-header", "leave this response header out; may repeat"))
     .addOption(toggle("--dry-run", "list the requests, and send none"))
-    .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
-    .addOption(objectFlag("nginx-configmap", "picks the ingress-nginx with this ConfigMap, where there are several"))
     .examples(
       "hawser compare --old 203.0.113.1 --new 203.0.113.2",
       "hawser compare --old 203.0.113.1 --new 203.0.113.2 --access-log access.log --format html > comparison.html",

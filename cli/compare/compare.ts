@@ -36,7 +36,7 @@ export interface CompareOptions extends MoveOptions, HeaderChoice, Record<Side, 
   timeout: Milliseconds;
   accessLog?: string[];
   logLimit: number;
-  exclude?: string[];
+  skipUrl?: string[];
   dryRun?: boolean;
 }
 
@@ -80,7 +80,7 @@ async function gather(source: Source, { cluster }: Model, options: CompareOption
     options.accessLog && (await draftsFromLog(linesOf(options.accessLog), hostFinder(served), options.logLimit));
   if (log?.drafts.length === 0 && views.length === 0) throw new Error(`There is no Ingress to compare. ${log.remark}`);
   if (log) remarks.push(log.remark);
-  if (options.exclude) remarks.push(`URLs that hold ${options.exclude.join(" or ")} were left out.`);
+  if (options.skipUrl) remarks.push(`URLs that hold ${options.skipUrl.join(" or ")} were left out.`);
   return { views, remarks, drafts: [...derived, ...UNKNOWN_HOST_DRAFTS, ...(log?.drafts ?? [])] };
 }
 

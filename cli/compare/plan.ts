@@ -10,7 +10,7 @@ export interface Scope {
   schemes: readonly Scheme[];
   namespace?: string;
   /** No URL that holds one of these is asked. */
-  exclude?: readonly string[];
+  skipUrl?: readonly string[];
 }
 
 export function urlOf({ scheme, authority, uri }: Request): string {
@@ -37,7 +37,7 @@ export function plan(model: Model, drafts: readonly Draft[], scope: Scope): Ques
     if (scope.namespace && subjects.length === 0) continue;
     for (const scheme of schemesFor(model, draft, plain, ingress, scope)) {
       const request = { ...plain, scheme };
-      if (scope.exclude?.some((text) => urlOf(request).toLowerCase().includes(text.toLowerCase()))) continue;
+      if (scope.skipUrl?.some((text) => urlOf(request).toLowerCase().includes(text.toLowerCase()))) continue;
       const id = JSON.stringify([method, urlOf(request), headers]);
       const known = questions.get(id);
       if (!known)

@@ -1,23 +1,14 @@
-import { visible, visibleJson } from "../visible.ts";
+import { type Format, printed } from "../report/formats.ts";
+import { visible } from "../visible.ts";
 import { audit } from "./audit.ts";
-import { markdown } from "./markdown.ts";
-import { page } from "./page.ts";
 import { onlyRelease, planMove } from "./plan.ts";
 import { caveatsOf, settingsText, valuesText } from "./print.ts";
 import { buildRelease } from "./releases.ts";
-import type { Report } from "./report.ts";
 import { type MoveOptions, readSource } from "./source.ts";
-import { terminal } from "./terminal.ts";
-
-const FORMATS = {
-  text: (report: Report) => terminal(report, process.stdout.isTTY && process.stdout.hasColors()),
-  markdown,
-  json: visibleJson,
-  html: page,
-};
+import { sheetOf } from "./wording.ts";
 
 export interface MigrateOptions extends MoveOptions {
-  format: keyof typeof FORMATS;
+  format: Format;
   printSettings?: boolean;
   printValues?: boolean;
 }
@@ -60,7 +51,7 @@ export async function preview(inputs: string[], options: MigrateOptions): Promis
   if (options.printSettings || options.printValues) return print(inputs, options);
   const report = audit(await readSource(inputs, options));
   const isBlocked = report.summary.objects.blocking > 0 || report.skipped.some(({ isExcluded }) => !isExcluded);
-  return { text: `${FORMATS[options.format](report)}\n`, isBlocked };
+  return { text: printed(report, sheetOf, options.format), isBlocked };
 }
 
 export async function migrate(inputs: string[], options: MigrateOptions): Promise<void> {

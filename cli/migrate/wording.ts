@@ -9,22 +9,32 @@ function gradeOf(name: Verdict): Grade {
   return { name, colour: COLOURS[name], meaning: MEANINGS[name] };
 }
 
-function headline({ summary: { objects } }: Report): string {
+function headline({ summary: { objects }, skipped }: Report): string {
   const all = counted(total(objects), "object");
+  const missed = skipped.filter(({ isExcluded }) => !isExcluded).length;
+  const obstacles = [
+    ...(objects.blocking > 0 ? [`${objects.blocking} of ${all} must be fixed before the move.`] : []),
+    ...(missed > 0
+      ? [`${counted(missed, "Ingress")} ${missed === 1 ? "was" : "were"} skipped, and must be included or excluded.`]
+      : []),
+  ];
+  if (obstacles.length > 0) return obstacles.join(" ");
   if (total(objects) === 0) return "Nothing to migrate was found.";
-  if (objects.blocking > 0) return `${objects.blocking} of ${all} must be fixed before the move.`;
   const changed = objects.dropped + objects.differs;
   return changed > 0 ? `Nothing blocks the move. Review ${changed} of ${all}.` : `${all} can move unchanged.`;
 }
 
 /** What the report assumed, and what it left out. */
-function premises({ classes, remarks, skipped }: Report): string[] {
+function premises({ classes, releases, remarks, skipped }: Report): string[] {
+  // A remark names the classes of each installation.
+  const replaced = new Set(releases.flatMap((release) => (release.replaces ? release.classes : [])));
   const reasons = new Map<string, number>();
   for (const { reason } of skipped) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
   return [
-    ...classes.map(
-      ({ name, from, profile }) =>
-        `Class ${name}${from ? `, which ${from} has now,` : ""} gets the profile ${profile}.`,
+    ...classes.flatMap(({ name, from, profile }) =>
+      from === profile && replaced.has(name)
+        ? []
+        : `Class ${name}${from ? `, which ${from} has now,` : ""} gets the profile ${profile}.`,
     ),
     ...[...reasons].map(([reason, count]) => `${counted(count, "Ingress")} skipped: ${reason}.`),
     ...remarks,
@@ -43,16 +53,17 @@ function rowsOf({ annotations, notes }: ObjectReport): Row[] {
   ];
 }
 
-function sectionOf(object: ObjectReport): Section {
+function sectionOf(object: ObjectReport, { releases }: Report): Section {
+  const release = releases.length > 1 && object.release && `release ${object.release}`;
   const { kind, namespace, name, verdict, hosts, file, line, otherAnnotations } = object;
-  const particulars = [object.class && `class ${object.class}`, someOf(hosts), file && `${file}:${line}`];
+  const particulars = [object.class && `class ${object.class}`, release, someOf(hosts), file && `${file}:${line}`];
   const rows = rowsOf(object);
   return {
     ...{ kind, namespace, name, hosts, rows },
     grade: gradeOf(verdict),
     particulars: particulars.filter(Boolean).join(" · "),
     asides: [
-      ...(rows.length === 0 ? ["It has no annotation that hawser reads."] : []),
+      ...(rows.length === 0 && kind === "Ingress" ? ["It has no annotation that hawser reads."] : []),
       ...(otherAnnotations.length > 0 ? [`Left to other tools: ${otherAnnotations.join(", ")}`] : []),
     ],
   };
@@ -71,6 +82,6 @@ export function sheetOf(report: Report): Sheet {
     ],
     premises: premises(report),
     columns: ["Key", "Value", "What changes"],
-    sections: report.objects.map(sectionOf),
+    sections: report.objects.map((object) => sectionOf(object, report)),
   };
 }

@@ -173,7 +173,7 @@ describe("a skipped Ingress fails the command", () => {
       [ingressClass("own", "example.com/own"), ingress("a", { className: "own" })],
       { format: "text" },
     );
-    expect([isBlocked, text]).toEqual([true, expect.stringMatching(/1 Ingress was skipped.*$/)]);
+    expect([isBlocked, text]).toEqual([true, expect.stringMatching(/1 Ingress was skipped.*\n$/)]);
   });
 });
 

@@ -38,7 +38,13 @@ test("it sends three methods to two addresses, whatever hosts, redirects and pro
   }));
   const nginx = { "enable-cors": "true", "whitelist-source-range": "10.0.0.0/8" };
   const objects = [site("a", { host: bystander.address, nginx }), site("b", { namespace: "other" }), site("c")];
-  const args = [...apps.flatMap(({ name, address }) => [`--${name}`, address]), "-n", "default", "--exclude", "c.test"];
+  const args = [
+    ...apps.flatMap(({ name, address }) => [`--${name}`, address]),
+    "-n",
+    "default",
+    "--skip-url",
+    "c.test",
+  ];
   const env = { http_proxy: url, HTTP_PROXY: url, HTTPS_PROXY: url, NODE_USE_ENV_PROXY: "1" };
 
   const listed = await compare([...args, "--dry-run", "--format", "text"], objects);
