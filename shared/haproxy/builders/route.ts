@@ -24,6 +24,13 @@ export function routeValues({ namespace, name }: ObjectRef, target?: ServiceTarg
   return { namespace, ingressName: name, serviceName, servicePort, routePath, routeHost };
 }
 
+/** The key of the values for the requests that no route takes. */
+export const NO_ROUTE = "no-route";
+
+export function bindToNoRoute(text: Text): Text {
+  return bindText(text, routeValues({ kind: "", namespace: "", name: "" }));
+}
+
 /** A route is a rule on one host, as HAProxy has it: a record in the path maps, and values under its key. */
 export class RouteBuilder extends Builder {
   /** The value of `txn.route`, and the key of the route's values. */

@@ -1,10 +1,12 @@
 import { keyOf, splitKey } from "../../base/objects.ts";
 import type { Backend } from "../../routing/model.ts";
 import type { Builder } from "../builders/builder.ts";
-import { NOT_FOUND_BACKEND, type RouteBuilder } from "../builders/route.ts";
+import { NO_ROUTE, NOT_FOUND_BACKEND, type RouteBuilder } from "../builders/route.ts";
 import { backendValue, routeValue, type TrafficFeature } from "../feature.ts";
+import { maskOf } from "../flags.ts";
 import { when } from "../proxy-rules.ts";
 import { STAND_IN_MAP } from "../runtime.ts";
+import { headersForNoRoute } from "./headers/render.ts";
 import { programForNoRoute } from "./programs/render.ts";
 import { LAST_RESORT, ROUTING_MAPS } from "./routing/render.ts";
 
@@ -58,9 +60,11 @@ export const defaultBackend: TrafficFeature = {
   }),
   global(builder) {
     const key = builder.settings.nginx.defaultBackendService;
-    const [backend, program] = [unmatchedBackend(builder), programForNoRoute(builder)];
-    if (program || backend === CLUSTER_DEFAULT)
-      builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${backend}${program ?? ""}`);
+    const backend = unmatchedBackend(builder);
+    const flags = [...programForNoRoute(builder), ...headersForNoRoute(builder)];
+    const scripts = flags.length > 0 ? `|${maskOf(["route_scripted", ...flags])}|${NO_ROUTE}` : "";
+    if (scripts || backend === CLUSTER_DEFAULT)
+      builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${backend}${scripts}`);
     if (!key) return;
     if (backend !== CLUSTER_DEFAULT) {
       const cause = `nginx.defaultBackendService: Service ${key} does not exist, so hawser answers 404`;

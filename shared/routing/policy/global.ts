@@ -2,6 +2,7 @@ import type { Cidr } from "../../base/addresses.ts";
 import type { Bytes, Milliseconds } from "../../base/quantities.ts";
 import type { BackendDefaults } from "../model.ts";
 import type { Block, DerivedVariable } from "../program.ts";
+import type { HeaderSource } from "./routing.ts";
 
 export interface ClientAddressPolicy {
   /** The load balancers whose word on the client is taken. Left out, any peer's, for one hop. */
@@ -91,6 +92,8 @@ export interface GlobalPolicy {
   /** The admin's blocks: one around all others, one that joins each host's, and one that joins each route's. */
   programs?: { outer?: Block; host?: Block; route?: Block };
   variables?: Record<string, DerivedVariable>;
+  /** For the responses that no route gives. A route has them in its own policy. */
+  addedHeaders?: HeaderSource;
   /** A guard of all traffic is broken, or there are no usable settings. */
   closed: boolean;
   /** A request for /healthz on an unknown host gets 200, as load balancers that were set up for ingress-nginx expect. */

@@ -116,7 +116,7 @@ describe.each(HAPROXIES)("from the controller ConfigMap, on $name", ({ haproxy }
     haproxy,
     objects: [
       controllerMap({}, keys),
-      configMap("out", { "X-Served": "$ingress_name" }, inHawser),
+      configMap("out", { "X-Served": "$ingress_name", "X-Host": "$host" }, inHawser),
       configMap("in", { "X-Client": "$remote_addr" }, inHawser),
       nginxIngress("site"),
     ],
@@ -130,6 +130,11 @@ describe.each(HAPROXIES)("from the controller ConfigMap, on $name", ({ haproxy }
       "strict-transport-security": "max-age=5; includeSubDomains",
     });
     expect([headers["x-powered-by"], echo.headers["x-client"]]).toEqual([undefined, "198.19.0.1"]);
+  });
+
+  test("an unknown host gets the added headers too", async () => {
+    const { status, headers } = await lab.proxy.request("unknown.test");
+    expect([status, headers["x-host"], headers["x-served"]]).toEqual([404, "unknown.test", undefined]);
   });
 
   test("use-gzip compresses", async () => {

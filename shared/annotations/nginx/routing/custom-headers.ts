@@ -46,7 +46,7 @@ export const customHeaders = defineFeature({
     addedToAll: configMapKey(
       "add-headers",
       qualified,
-      "Each entry sets a response header on all routes; variables expand.",
+      "Each entry sets a header on all responses, also for unknown hosts; variables expand.",
     ),
     sentByAll: configMapKey(
       "proxy-set-headers",
@@ -91,4 +91,6 @@ export const customHeaders = defineFeature({
       hidesServerHeader: !(keepsServer ?? context.profile.conventions === "standard"),
     };
   },
+  translateGlobal: ({ addedToAll: configMap }) =>
+    configMap ? { addedHeaders: { configMap, direction: "response", parseValue: entryWithVariables } } : {},
 });

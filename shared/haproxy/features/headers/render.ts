@@ -7,10 +7,12 @@ import { type Code, cfg, queryEscape } from "../../../base/printer.ts";
 import type { HeaderSource } from "../../../routing/policy.ts";
 import { blocksOf, type HeaderChange } from "../../../routing/program.ts";
 import { literalOf, type Text } from "../../../routing/text.ts";
-import { type RouteBuilder, variesByRoute } from "../../builders/route.ts";
+import type { Builder } from "../../builders/builder.ts";
+import { bindToNoRoute, NO_ROUTE, type RouteBuilder, variesByRoute } from "../../builders/route.ts";
 import { escapeBytes } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import { backendValue, routeValue, script, type TrafficFeature } from "../../feature.ts";
+import type { Flag } from "../../flags.ts";
 import { type ProxyRule, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { programsOf } from "../programs/blocks.ts";
@@ -48,7 +50,7 @@ function upstreamHeader(route: RouteBuilder, { name, map, flag }: UpstreamHeader
   return [];
 }
 
-function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] {
+function changesFrom(route: Pick<Builder, "cluster" | "object" | "report">, source: HeaderSource): HeaderChange[] {
   const { configMap, annotation, allowedNames } = source;
   // The admin's own ConfigMap is reported once, not on every Ingress.
   const object = annotation ? route.object : { kind: "ConfigMap", ...configMap };
@@ -77,6 +79,19 @@ function changesFrom(route: RouteBuilder, source: HeaderSource): HeaderChange[] 
       return [];
     }
   });
+}
+
+/** Stores the admin's response headers for the requests that no route takes, and gives the flag that they need. */
+export function headersForNoRoute(builder: Builder): Flag[] {
+  const { cluster, object } = builder;
+  const { addedHeaders: source, variables = {} } = cluster.global;
+  // The routes report the faults, since only they know every variable.
+  const silent = { cluster, object, report: () => {} };
+  const changes = source ? changesFrom(silent, { ...source, variables: new Set(Object.keys(variables)) }) : [];
+  if (changes.length === 0) return [];
+  const bound = changes.map((change) => ({ ...change, value: change.value && bindToNoRoute(change.value) }));
+  builder.luaValue(`${NO_ROUTE}|response-headers`, bound);
+  return ["route_response_headers"];
 }
 
 export const headers: TrafficFeature = {

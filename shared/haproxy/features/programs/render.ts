@@ -3,19 +3,16 @@ import { cfg, verbatim } from "../../../base/printer.ts";
 import { authUse } from "../../../routing/backends/targets.ts";
 import type { GlobalPolicy } from "../../../routing/policy.ts";
 import { type Block, blocksOf, type ErrorPage, mapBlocks, mapTexts } from "../../../routing/program.ts";
-import { bindText, type Text } from "../../../routing/text.ts";
+import type { Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";
-import { type RouteBuilder, routeValues } from "../../builders/route.ts";
+import { bindToNoRoute, NO_ROUTE, type RouteBuilder } from "../../builders/route.ts";
 import { deny, ERROR_PAGE_MAP, script, type TrafficFeature } from "../../feature.ts";
-import { type Flag, maskOf } from "../../flags.ts";
+import type { Flag } from "../../flags.ts";
 import { when } from "../../proxy-rules.ts";
 import { meterIf } from "../meter/render.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { withStoredSubstitutions } from "../substitutions/render.ts";
 import { authOf, type Blocks, blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
-
-/** The key of the values for the requests that no route takes. */
-const NO_ROUTE = "no-route";
 
 const hasProgram = when("route_program");
 const hasPages = when("route_program_pages");
@@ -79,15 +76,14 @@ function readsRouteValues(global: GlobalPolicy): boolean {
   return Object.values(global.variables ?? {}).some((definition) => definition.readsRoute);
 }
 
-/** The flags and the key, as a record ends, with which the admin's blocks hold for the requests that no route takes. */
-export function programForNoRoute(builder: Builder): string | undefined {
+/** Stores the admin's blocks for the requests that no route takes, and gives the flags that they need. */
+export function programForNoRoute(builder: Builder): Flag[] {
   const { outer, host, route } = builder.cluster.global.programs ?? {};
   const blocks = [outer, host, route].flatMap((block) => (block ? blocksOf(block) : []));
-  if (blocks.length === 0) return undefined;
-  const bind = (block?: Block) =>
-    block && mapTexts(block, (text) => bindText(text, routeValues({ kind: "", namespace: "", name: "" })));
+  if (blocks.length === 0) return [];
+  const bind = (block?: Block) => block && mapTexts(block, bindToNoRoute);
   builder.luaValue(`${NO_ROUTE}|program`, { outer: bind(outer), host: bind(host), route: bind(route) });
-  return `|${maskOf(["route_scripted", "route_program", ...headerFlags(blocks)])}|${NO_ROUTE}`;
+  return ["route_program", ...headerFlags(blocks)];
 }
 
 /** It stands apart, since the features that read a route's backends come before `programs`. */
