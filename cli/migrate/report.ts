@@ -15,7 +15,7 @@ export const MEANINGS: Record<Verdict, string> = {
   unchanged: "works as before",
 };
 
-/** docs/migrating.md says what each means. */
+/** docs/audit.md says what each means. */
 type MigrationCode =
   | "BecomesSetting"
   | "CannotMove"

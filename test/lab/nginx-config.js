@@ -18,6 +18,7 @@ const KEYS = {
   "proxy-body-size": "1m",
   "enable-underscores-in-headers": "false",
   "ignore-invalid-headers": "true",
+  "whitelist-source-range": undefined,
   "http-snippet": "",
   "server-snippet": "",
   "location-snippet": "",
@@ -141,7 +142,9 @@ function location({ route, matcher }, id, { keys, hasTls }) {
   const { own, path, ingress, service, upstream } = route;
   const { beside, inside } = authentication(route, id);
   const buffer = own["proxy-buffer-size"] ?? keys["proxy-buffer-size"];
-  const allowed = own["whitelist-source-range"]?.split(",").map((range) => `allow ${range};`);
+  const allowed = (own["whitelist-source-range"] ?? keys["whitelist-source-range"])
+    ?.split(",")
+    .map((range) => `allow ${range};`);
   if (own.satisfy) allowed?.unshift(`satisfy ${own.satisfy};`);
   const redirects = own["force-ssl-redirect"] === "true" || (hasTls && own["ssl-redirect"] !== "false");
   const prefix = own["x-forwarded-prefix"] ? `proxy_set_header X-Forwarded-Prefix ${own["x-forwarded-prefix"]};` : "";

@@ -14,10 +14,10 @@ import { startProxy } from "./proxy.js";
 import { until } from "./wait.js";
 
 /** Has `address`, `request` and `stop`, as a proxy does. It fails with nginx's own words if nginx refuses the objects. */
-export async function startNginx(objects) {
+export async function startNginx(objects, identity = certificate("oracle.test")) {
   const [address, folder] = [await freshAddress(), mkdtempSync(join(tmpdir(), "hawser-nginx-"))];
   const modules = join(dirname(process.env.LAB_NGINX), "../usr/lib/nginx/modules");
-  const files = { ...certificate("oracle.test"), conf: nginxConfig(objects.flat(), { address, folder, modules }) };
+  const files = { ...identity, conf: nginxConfig(objects.flat(), { address, folder, modules }) };
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
   mkdirSync(join(folder, "empty"));
   const nginx = start(process.env.LAB_NGINX, ["-p", folder, "-c", join(folder, "conf")]);
