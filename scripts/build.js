@@ -21,10 +21,6 @@ function leavingOut(filter, isLeftOut) {
 }
 
 const withoutZodLocales = leavingOut(/\/locales\/index\.js$/, ({ importer }) => importer.includes("zod"));
-/** Only the kubeconfig's reader is used. The generated API client and its `fetch` would be half of the agent's code. */
-const withoutApiClient = leavingOut(/^(node-fetch|\.\/gen\/index\.js)$/, ({ importer }) =>
-  importer.includes("client-node"),
-);
 const withoutImportsBut = (...kept) =>
   leavingOut(/\.ts$/, ({ kind, path }) => kind === "dynamic-import" && !kept.includes(path));
 
@@ -54,6 +50,8 @@ const common = {
   // Node keeps the source in memory, so less of it is a leaner agent. Names stay, for stack traces.
   minifyWhitespace: true,
   minifySyntax: true,
+  // The proxy agents import it only for a kind of authentication that is never turned on.
+  external: ["kerberos"],
   metafile: true,
   logLevel: "warning",
   define: { HAWSER_LUA_FILES: JSON.stringify(luaFiles()) },
@@ -87,11 +85,11 @@ const [{ metafile }] = await Promise.all([
     outdir: dist("modules"),
     splitting: true,
     format: "esm",
-    external: ["koffi"],
+    external: [...common.external, "koffi"],
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
-    plugins: [withoutZodLocales, withoutApiClient],
+    plugins: [withoutZodLocales],
   }),
   buildAlone("check", {
     minifyIdentifiers: true,
@@ -99,9 +97,8 @@ const [{ metafile }] = await Promise.all([
   }),
   buildAlone("agent", {
     plugins: [
-      withoutApiClient,
-      withoutImportsBut("./settings-file.ts", "../agent/agent.ts", "./sources/cluster.ts"),
-      lazily(...FOR_CEL, "socks-proxy-agent", "jsonpath-plus"),
+      withoutImportsBut("./settings-file.ts", "../agent/agent.ts", "./sources/cluster.ts", "./proxy-agent.ts"),
+      lazily(...FOR_CEL),
     ],
   }),
 ]);

@@ -42,7 +42,7 @@ export interface ManifestOptions {
 type Fields = Record<string, unknown>;
 
 /** The API server reads a null field as an absent one, and a null annotation as an empty one. */
-function withoutNulls(value: unknown, field?: string): unknown {
+export function withoutNulls(value: unknown, field?: string): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item));
   if (typeof value !== "object" || value === null) return value;
   const fields: [string, unknown][] = [];

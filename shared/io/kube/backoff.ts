@@ -8,6 +8,6 @@ export function backoffMs(failures: number, longestMs: number): number {
 }
 
 /** Ends early, without an error, when the signal is aborted. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => undefined);
 }

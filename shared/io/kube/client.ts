@@ -1,9 +1,15 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
+import { backoffMs, pause } from "./backoff.ts";
 import { Credentials } from "./credentials.ts";
+import type { Access } from "./request-options.ts";
 
 const USUAL_SILENCE_MS = 30_000;
+/** For a busy API server. The count is kubectl's. */
+const MOST_RETRIES = 10;
+const MOST_UNINVITED_RETRIES = 3;
+const LONGEST_WAIT_MS = 60_000;
 
 /** An answer of the API server other than success. */
 export class ApiError extends Error {
@@ -31,7 +37,7 @@ export interface Call {
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;
   contentType?: string;
-  /** The call fails after this long without a byte. */
+  /** The call fails after this long without a byte, and does not wait for a busy API server. */
   silenceMs?: number;
   signal?: AbortSignal;
 }
@@ -54,11 +60,19 @@ async function errorOf(response: IncomingMessage): Promise<ApiError> {
   }
 }
 
+/** How long to wait before asking a busy server again, if that is worth it. */
+function retryAfterMs({ statusCode = 0, headers }: IncomingMessage, retries: number): number | undefined {
+  if ((statusCode !== 429 && statusCode < 500) || retries >= MOST_RETRIES) return undefined;
+  const seconds = headers["retry-after"] ?? "";
+  if (/^\d+$/.test(seconds)) return Number(seconds) * 1000;
+  return statusCode === 429 && retries < MOST_UNINVITED_RETRIES ? backoffMs(retries + 1, LONGEST_WAIT_MS) : undefined;
+}
+
 /** JSON over kept-alive connections. Objects stay as the API server sends them. */
 export class KubeClient {
   readonly credentials: Credentials;
   readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  #agent: Promise<http.Agent> | undefined;
 
   constructor(
     kubeconfig?: string,
@@ -67,7 +81,6 @@ export class KubeClient {
   ) {
     this.credentials = new Credentials(kubeconfig, context);
     this.#transport = this.credentials.server.startsWith("http:") ? http : https;
-    this.#agent = new this.#transport.Agent({ keepAlive: true });
   }
 
   async send<T>(method: string, path: string, call: Call = {}): Promise<T> {
@@ -88,36 +101,61 @@ export class KubeClient {
 
   /** The successful response, with its body still to be read. */
   async open(method: string, path: string, call: Call): Promise<IncomingMessage> {
-    let response = await this.#request(method, path, call);
-    if (response.statusCode === 401) {
+    const deadline = performance.now() + (call.silenceMs ? 0 : LONGEST_WAIT_MS);
+    for (let retries = 0; ; retries += 1) {
+      const response = await this.#authenticated(method, path, call);
+      if ((response.statusCode ?? 0) < 300) return response;
+      const waitMs = retryAfterMs(response, retries);
+      if (waitMs === undefined || performance.now() + waitMs > deadline) throw await errorOf(response);
       response.resume();
-      this.credentials.reload();
-      response = await this.#request(method, path, call);
+      await pause(waitMs, call.signal);
     }
-    if ((response.statusCode ?? 0) >= 300) throw await errorOf(response);
-    return response;
   }
 
-  async #request(method: string, path: string, call: Call): Promise<IncomingMessage> {
+  async #authenticated(method: string, path: string, call: Call): Promise<IncomingMessage> {
+    const access = await this.credentials.access();
+    const response = await this.#request(method, path, call, access);
+    if (response.statusCode !== 401) return response;
+    response.resume();
+    this.credentials.forget(access);
+    return this.#request(method, path, call, await this.credentials.access());
+  }
+
+  /** Few have a proxy, so its code is loaded only for them. */
+  async #newAgent(access: Access): Promise<http.Agent> {
+    const { proxy, server } = this.credentials;
+    if (!proxy) return new this.#transport.Agent({ keepAlive: true });
+    return (await import("./proxy-agent.ts")).proxyAgent(proxy, server, access, this.silenceMs);
+  }
+
+  async #request(method: string, path: string, call: Call, access: Access): Promise<IncomingMessage> {
     const { query = {}, body, contentType = "application/json", silenceMs = this.silenceMs, signal } = call;
-    const url = new URL(this.credentials.server + path);
+    const { server, proxy } = this.credentials;
+    const url = new URL(server + path);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, String(value));
-    const { agent = this.#agent, headers, ...tls } = await this.credentials.options();
+    this.#agent ??= this.#newAgent(access);
+    const agent = await this.#agent;
     return new Promise((resolve, reject) => {
       const request = this.#transport.request(url, {
-        ...tls,
+        ...access,
         method,
         agent,
         signal,
         timeout: silenceMs,
-        headers: { ...headers, accept: "application/json", "content-type": contentType, "user-agent": "hawser" },
+        headers: { ...access.headers, accept: "application/json", "content-type": contentType, "user-agent": "hawser" },
+      });
+      const fail = (error: Error): void =>
+        reject(proxy ? new Error(`through the proxy ${proxy.host}: ${error.message}`) : error);
+      // A proxy's 403 or 404 would otherwise pass for the API server's.
+      request.on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
+        if (statusCode !== 200) fail(new Error(`it answered ${statusCode} ${http.STATUS_CODES[statusCode] ?? ""}`));
       });
       request.on("timeout", () => {
         request.destroy(new Error(`the API server was silent for ${silenceMs} ms`));
         // Whatever cut this connection has most likely cut the idle ones too.
-        for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+        for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
       });
-      request.on("response", resolve).on("error", reject);
+      request.on("response", resolve).on("error", fail);
       request.end(body === undefined ? undefined : JSON.stringify(body));
     });
   }

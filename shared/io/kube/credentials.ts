@@ -1,83 +1,69 @@
-import { existsSync, readFileSync } from "node:fs";
-import type { RequestOptions } from "node:https";
-import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-// The package's index would bring every generated API with it.
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { load } from "js-yaml";
-import { errorText } from "../../base/findings.ts";
+import { attempt } from "../../base/attempt.ts";
+import { type PluginCredential, runPlugin } from "./exec-plugin.ts";
+import { findTarget, type Target } from "./kubeconfig.ts";
+import { proxyFor } from "./proxy.ts";
+import { type Access, accessTo } from "./request-options.ts";
 
 const REREAD_MS = 10_000;
 
-/** The library knows a token file only in a pod, though kubeconfig files may name one too. */
-function followTokenFile(config: KubeConfig, file: string): void {
-  const { users } = load(readFileSync(file, "utf8")) as { users?: { name: string; user?: { tokenFile?: string } }[] };
-  const user = config.getCurrentUser();
-  const tokenFile = users?.find(({ name }) => name === user?.name)?.user?.tokenFile;
-  if (user && tokenFile) Object.assign(user, { token: readFileSync(resolve(dirname(file), tokenFile), "utf8").trim() });
-}
-
-function selectContext(config: KubeConfig, context: string): void {
-  const names = config.getContexts().map(({ name }) => name);
-  if (!names.includes(context)) throw new Error(`it has no context ${context}, only: ${names.join(", ")}`);
-  config.setCurrentContext(context);
-}
-
-function loadConfig(file: string | undefined, context: string | undefined): KubeConfig {
-  const config = new KubeConfig();
-  const { KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
-  try {
-    if (file) config.loadFromFile(file);
-    else if (KUBERNETES_SERVICE_HOST && !KUBECONFIG) config.loadFromCluster();
-    else if (KUBECONFIG || existsSync(join(homedir(), ".kube/config"))) config.loadFromDefault();
-    if (context) selectContext(config, context);
-    if (file) followTokenFile(config, file);
-  } catch (error) {
-    // A YAML error goes on to quote the file, tokens and all.
-    throw new Error(`The kubeconfig cannot be read: ${errorText(error).split("\n")[0]}`);
-  }
-  if (!config.getCurrentCluster()) throw new Error("No cluster is configured. Run in a pod, or give --kubeconfig.");
-  return config;
-}
-
 /** Where the API server is and how to prove who we are. Tokens and certificates may rotate. */
 export class Credentials {
+  /** Without a user or password, so that it can be printed. */
   readonly server: string;
   /** The one in use. A pod has none. */
   readonly contextName: string | undefined;
   readonly namespace: string | undefined;
-  #config: KubeConfig;
-  #options: Promise<RequestOptions> | undefined;
-  #readAt = 0;
+  /** It may hold a password. */
+  readonly proxy: URL | undefined;
+  #target: Target;
+  #fromPlugin: PluginCredential | undefined;
+  #current: { access: Access; until: number } | undefined;
+  #reading: Promise<Access> | undefined;
 
   constructor(
     readonly file?: string,
-    readonly context?: string,
+    context?: string,
   ) {
-    this.#config = loadConfig(file, context);
-    this.server = this.#config.getCurrentCluster()?.server.replace(/\/$/, "") ?? "";
-    this.contextName = this.#config.getCurrentContext();
-    this.namespace = this.#config.getContextObject(this.#config.getCurrentContext())?.namespace?.trim();
+    this.#target = findTarget(file, context);
+    const { server, contextName, namespace, cluster } = this.#target;
+    this.server = server.origin + server.pathname.replace(/\/+$/, "");
+    this.contextName = contextName;
+    this.namespace = namespace;
+    this.proxy = proxyFor(server, cluster["proxy-url"]);
   }
 
-  /** Has an `agent` only where the cluster is behind a proxy. */
-  options(): Promise<RequestOptions> {
-    if (!this.#options || performance.now() - this.#readAt > REREAD_MS) {
-      this.#readAt = performance.now();
-      this.#options = this.#read();
+  /** Requests that ask at the same time share one reading, so that a plugin prompts once. */
+  async access(): Promise<Access> {
+    if (this.#current && Date.now() < this.#current.until) return this.#current.access;
+    this.#reading ??= this.#read().finally(() => {
+      this.#reading = undefined;
+    });
+    return this.#reading;
+  }
+
+  /** Has the credentials read again after the API server refused these, unless another request saw to it already. */
+  forget(refused: Access): void {
+    if (refused !== this.#current?.access) return;
+    this.#current = undefined;
+    this.#fromPlugin = undefined;
+    const target = attempt(() => findTarget(this.file, this.contextName));
+    // The files may name another cluster by now, whose credentials this server must not get.
+    if (target?.server.href === this.#target.server.href) this.#target = target;
+  }
+
+  async #read(): Promise<Access> {
+    const { server, cluster, user } = this.#target;
+    const access = accessTo(this.#target);
+    let until = Date.now() + REREAD_MS;
+    if (user.exec && server.protocol === "https:" && !access.headers?.authorization && !access.cert) {
+      if (!this.#fromPlugin || this.#fromPlugin.expiresAt <= Date.now())
+        this.#fromPlugin = await runPlugin(user.exec, cluster, access.ca);
+      const { token, cert, key, expiresAt } = this.#fromPlugin;
+      Object.assign(access, { cert, key });
+      if (token) access.headers = { ...access.headers, authorization: `Bearer ${token}` };
+      until = Math.min(Date.now() + REREAD_MS, expiresAt);
     }
-    return this.#options;
-  }
-
-  /** Reads the credentials again, after the API server has refused them. */
-  reload(): void {
-    this.#config = loadConfig(this.file, this.context);
-    this.#options = undefined;
-  }
-
-  async #read(): Promise<RequestOptions> {
-    const options: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(options);
-    return this.#config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: undefined };
+    this.#current = { access, until };
+    return access;
   }
 }
