@@ -6,13 +6,13 @@ import { type AnyObject, type ConfigMap, keyOf, refOf } from "../shared/base/obj
 import { SETTINGS_KEY } from "../shared/settings/read.ts";
 import { type Configuration, DEFAULT_SETTINGS } from "../shared/settings/schema.ts";
 import type { JudgingOptions } from "./options.ts";
-import { configurationFromFile } from "./settings-file.ts";
+import { configurationFromFile, releaseIn, settingsIn } from "./settings-file.ts";
 
 const OFFLINE_CLASSES = { ...DEFAULT_SETTINGS.classes, nginx: "ingress-nginx", contour: "contour" } as const;
 
 /** The settings that hold where the controller ConfigMap is silent. */
 export function baseSettings({ settings }: JudgingOptions): string {
-  return settings ?? JSON.stringify({ classes: OFFLINE_CLASSES });
+  return settings === undefined ? JSON.stringify({ classes: OFFLINE_CLASSES }) : settingsIn(settings);
 }
 
 /** Other applications have a `settings.yaml` too. hawser's bears its name, or has mostly its keys. */
@@ -26,12 +26,16 @@ function holdsSettings({ metadata, data }: ConfigMap): boolean {
   return known.length > 0 && known.length * 2 >= keys.length;
 }
 
-/** The one that `--configmap` names, or else the one that looks like it. */
+/** The one that `--configmap` names, or else the one that looks like it, or else that of the chart's values. */
 export function controllerMapAmong(objects: readonly AnyObject[], options: JudgingOptions): ConfigMap | undefined {
-  const maps = objects.filter((object) => object.kind === "ConfigMap");
-  if (options.configmap) return maps.findLast(({ metadata }) => keyOf(metadata) === options.configmap);
+  const isMap = (object: AnyObject) => object.kind === "ConfigMap";
+  const [maps, ofValues] = [objects.filter(isMap), releaseIn(options)?.options.standIns?.find(isMap)];
+  const key = options.configmap ?? (ofValues && keyOf(ofValues.metadata));
+  const named = maps.findLast(({ metadata }) => keyOf(metadata) === key) ?? ofValues;
+  if (options.configmap) return named;
   return (
     maps.findLast(holdsSettings) ??
+    named ??
     maps.findLast(({ metadata }) => Object.keys(metadata.annotations ?? {}).some(parseKey))
   );
 }
@@ -42,7 +46,7 @@ export function configurationOf(map: ConfigMap | undefined, options: JudgingOpti
   const fromFile =
     options.settings === undefined
       ? { settings: { ...DEFAULT_SETTINGS, classes: OFFLINE_CLASSES }, configMap: {} }
-      : configurationFromFile(base);
+      : configurationFromFile(options.settings);
   if (!map) return fromFile;
   const { [SETTINGS_KEY]: _settings, ...configMap } = map.data ?? {};
   return readConfiguration(map.data ?? {}, refOf(map), { base }).configuration ?? { ...fromFile, configMap };
@@ -56,10 +60,13 @@ export function assembleCluster(
 ): Cluster {
   const map = controllerMapAmong(objects, options);
   const rules = objects.findLast(({ kind }) => kind === "ValidationRules");
+  const ofValues = releaseIn(options)?.options;
   const cluster = new Cluster({
+    ...ofValues,
     ...options,
     configMap: options.configmap ?? (map && keyOf(map.metadata)),
-    customValidationRules: options.customValidationRules ?? (rules && keyOf(rules.metadata)),
+    customValidationRules:
+      options.customValidationRules ?? (rules ? keyOf(rules.metadata) : ofValues?.customValidationRules),
     assumedClass: options.settings === undefined ? "nginx" : undefined,
   });
   const ages = new Map<string, string>();

@@ -6,6 +6,8 @@ import { visible } from "./visible.ts";
 
 const LARGEST_INPUT_MIB = 128;
 export const STANDARD_INPUT = "-";
+/** For a finding on a file, or on the whole run. */
+export const NO_OBJECT = { kind: "", namespace: "", name: "" };
 
 export type LocatedFinding = Finding & Position & { file: string };
 export type FiledManifest = Manifest & { file: string };
@@ -53,10 +55,9 @@ export async function readInputs(
     const read = readManifests(decodeText(bytes), { mendsQuotes: true, namespace });
     for (const manifest of read.manifests) manifests.push({ ...manifest, file });
     for (const workload of read.workloads) workloads.push(workload);
-    const unnamed = { kind: "", namespace: "", name: "" };
     for (const fault of read.faults)
-      faults.push({ severity: "error", code: "InvalidManifest", object: unnamed, file, ...fault });
-    for (const warning of read.warnings) faults.push({ severity: "warning", object: unnamed, file, ...warning });
+      faults.push({ severity: "error", code: "InvalidManifest", object: NO_OBJECT, file, ...fault });
+    for (const warning of read.warnings) faults.push({ severity: "warning", object: NO_OBJECT, file, ...warning });
     if (bytes.length === 0) console.error(`hawser: ${name} is empty. Did the command that wrote it fail?`);
   }
   return { manifests, workloads, faults };

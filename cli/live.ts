@@ -7,6 +7,7 @@ import { placeOf, type ResourceKind, resourceOf, type Stored, stripBookkeeping }
 import { list, type Selection } from "../shared/io/kube/watch.ts";
 import { assembleCluster } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
+import { releaseIn } from "./settings-file.ts";
 
 /** Secrets and Nodes are read only by a command that names their kind. */
 export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
@@ -64,9 +65,11 @@ export async function readLive(
 
 /** The controller's ConfigMap and rules. Any tenant can write such objects, so they are known by their place alone. */
 export function ownObjects(objects: readonly AnyObject[], options: JudgingOptions): JudgingOptions {
-  const { configmap = "hawser/hawser" } = options;
+  const ofValues = releaseIn(options)?.options;
+  const { configmap = ofValues?.configMap ?? "hawser/hawser" } = options;
   if (
     options.configmap &&
+    !ofValues &&
     !objects.some(({ kind, metadata }) => kind === "ConfigMap" && keyOf(metadata) === configmap)
   ) {
     throw new Error(`ConfigMap ${configmap} does not exist, or you may not list it.`);
@@ -75,7 +78,10 @@ export function ownObjects(objects: readonly AnyObject[], options: JudgingOption
   const rules = objects.find(({ kind, metadata }) => kind === "ValidationRules" && metadata.namespace === namespace);
   return {
     configmap,
-    customValidationRules: options.customValidationRules ?? keyOf(rules?.metadata ?? { namespace, name: "rules" }),
+    customValidationRules:
+      options.customValidationRules ??
+      ofValues?.customValidationRules ??
+      keyOf(rules?.metadata ?? { namespace, name: "rules" }),
   };
 }
 

@@ -46,9 +46,9 @@ withListenerFlags(withServiceFlags(program.command("agent"), AGENT_PORTS.health)
     "hawser agent --kubeconfig ~/.kube/config --configmap hawser/hawser --state-dir state --haproxy haproxy",
     "hawser agent --configmap team/hawser --watch-namespace team",
   )
-  .action(async ({ configmap, settings = "", ...options }) => {
-    (await import("./settings-file.ts")).checkFileAtStart(settings);
-    await (await import("../agent/agent.ts")).runAgent({ ...options, settings, configMap: configmap });
+  .action(async (flags) => {
+    const options = (await import("./settings-file.ts")).withSettingsFile(flags);
+    await (await import("../agent/agent.ts")).runAgent(options);
   });
 
 withServiceFlags(program.command("webhook"), 10255)
@@ -75,9 +75,9 @@ withServiceFlags(program.command("webhook"), 10255)
     "after",
     "\nWith --url, the webhook configurations stay when it stops, and refuse hawser's Ingresses until they are deleted.",
   )
-  .action(async ({ configmap, settings = "", ...options }) => {
-    (await import("./settings-file.ts")).checkFileAtStart(settings);
-    await (await import("../webhook/webhook.ts")).runWebhook({ ...options, settings, configMap: configmap });
+  .action(async (flags) => {
+    const options = (await import("./settings-file.ts")).withSettingsFile(flags);
+    await (await import("../webhook/webhook.ts")).runWebhook(options);
   });
 
 addWafCommand(program);

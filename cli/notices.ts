@@ -1,31 +1,22 @@
 import type { Cluster } from "../shared/app/cluster.ts";
-import { NAMESPACE_NAME_LABEL } from "../shared/base/objects.ts";
 import type { JudgingOptions } from "./options.ts";
 import { warningsOnFile } from "./settings-file.ts";
+import { absentObjects, classesOf, needsLabels } from "./unjudged.ts";
 import { counted, visible } from "./visible.ts";
 
-function otherClasses(cluster: Cluster): string[] {
-  const count = cluster.objects.Ingress.entries().filter(([, ingress]) => !cluster.profileOf(ingress)).length;
-  if (count === 0) return [];
-  const classes = Object.keys(cluster.configuration.get().settings.classes).join(", ");
-  return [
-    `passed over ${counted(count, "Ingress")} outside the classes ${classes}. The setting \`classes\` names others.`,
+function passedOver(cluster: Cluster): string[] {
+  const others = cluster.objects.Ingress.entries().filter(([, ingress]) => !cluster.profileOf(ingress));
+  const unwatched = others.filter(([, { metadata }]) => !cluster.covers(metadata.namespace ?? "")).length;
+  const classes = classesOf(cluster).join(", ");
+  const reasons: [number, string][] = [
+    [others.length - unwatched, `outside the classes ${classes}. The setting \`classes\` names others.`],
+    [unwatched, "outside the namespaces of the value `watch`."],
   ];
-}
-
-function absentObjects({ objects }: Cluster, { configmap, customValidationRules: rules }: JudgingOptions): string[] {
-  return [
-    ...(configmap && !objects.ConfigMap.get(configmap) ? [`ConfigMap ${configmap}`] : []),
-    ...(rules && !objects.ValidationRules.get(rules) ? [`ValidationRules ${rules}`] : []),
-  ].map((name) => `${name} is not among the inputs, so it was not used.`);
+  return reasons.flatMap(([count, reason]) => (count > 0 ? `passed over ${counted(count, "Ingress")} ${reason}` : []));
 }
 
 function unknownLabels({ objects, configuration }: Cluster): string[] {
-  const byLabel = configuration.get().settings.policies.filter(({ namespaceSelector }) => {
-    const { matchLabels = {}, matchExpressions = [] } = namespaceSelector ?? {};
-    const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
-    return keys.some((key) => key !== NAMESPACE_NAME_LABEL);
-  });
+  const byLabel = configuration.get().settings.policies.filter((one) => needsLabels(one.namespaceSelector));
   if (byLabel.length === 0) return [];
   const judged = [...objects.Ingress.entries(), ...objects.Service.entries()];
   const namespaces = new Set(judged.map(([, { metadata }]) => metadata.namespace ?? ""));
@@ -42,8 +33,8 @@ function unknownLabels({ objects, configuration }: Cluster): string[] {
 export function noticesOn(cluster: Cluster, options: JudgingOptions): string[] {
   return [
     ...(options.settings === undefined ? [] : warningsOnFile(options.settings)),
-    ...absentObjects(cluster, options),
+    ...absentObjects(cluster, options).map(({ message }) => message),
     ...unknownLabels(cluster),
-    ...otherClasses(cluster),
+    ...passedOver(cluster),
   ].map((notice) => `hawser: ${visible(notice)}`);
 }

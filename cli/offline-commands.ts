@@ -55,7 +55,7 @@ function addCheck(program: HawserCommand): void {
     .addOption(namespaceFlag())
     .addOption(formatFlag("check", "text", "json", "sarif", "github"))
     .addOption(agentPortsFlag())
-    .addOption(toggle("--strict", "fail on warnings too"))
+    .addOption(toggle("--strict", "fail on warnings too, and on what could not be judged"))
     .examples(
       "hawser check manifests/",
       "helm template ./shop | hawser check --strict -n shop -",
@@ -145,6 +145,7 @@ function addRender(program: HawserCommand): void {
       "diff <(hawser render before/) <(hawser render after/)",
       "hawser render --out rendered manifests/ && haproxy -c -f rendered/haproxy.cfg",
     )
+    .addHelpText("after", "\nExit status: 0 rendered, 1 rendered with errors, 2 could not run.")
     .action(async (inputs, options) => (await import("./render.ts")).render(inputs, options));
 }
 

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { decodeText } from "../shared/api/manifests.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { integer, listOf, tryParse } from "../shared/base/parser.ts";
 import { AGENT_PORTS } from "../shared/base/ports.ts";
@@ -87,7 +88,7 @@ export function objectFlag(name: string, description: string): Option {
 
 function readFile(path: string): string {
   try {
-    return readFileSync(path, "utf8");
+    return decodeText(readFileSync(path));
   } catch (error) {
     throw new InvalidArgumentError(errorText(error));
   }
@@ -96,17 +97,26 @@ function readFile(path: string): string {
 /** What every command that judges objects must agree on. */
 export interface JudgingOptions {
   configmap?: string;
-  /** The file's text. */
+  /** The file's text: settings, or the chart's values. `baseSettings` gives the settings in either. */
   settings?: string;
+  settingsPath?: string;
   customValidationRules?: string;
   enableCustomAnnotationsOnIngress?: boolean;
   tcpServicesConfigmap?: string;
 }
 
 export function withJudgingFlags(command: HawserCommand): HawserCommand {
+  const readSettings = (path: string): string => {
+    command.setOptionValue("settingsPath", path);
+    return readFile(path);
+  };
+  const settings = flag(
+    "--settings <file>",
+    "settings, or the chart's values, that hold where the ConfigMap is silent",
+  );
   return command
     .addOption(objectFlag("configmap", "the controller ConfigMap"))
-    .addOption(flag("--settings <file>", "settings that hold where the ConfigMap is silent").argParser(readFile))
+    .addOption(settings.argParser(readSettings))
     .addOption(objectFlag("tcp-services-configmap", "the ConfigMap that maps TCP ports to Services"))
     .addOption(objectFlag("custom-validation-rules", "the ValidationRules object"))
     .addOption(toggle("--enable-custom-annotations-on-ingress", "read custom annotations on Ingresses too"));

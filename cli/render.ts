@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { StateFolder } from "../agent/haproxy/state-folder.ts";
 import { describeRuntime, type ListenOptions } from "../agent/runtime.ts";
 import { Desired } from "../shared/app/desired.ts";
-import { describeObject, isError } from "../shared/base/findings.ts";
+import { describeObject, type Finding, isError } from "../shared/base/findings.ts";
 import { CONFIG_FILE, printFiles } from "../shared/haproxy/files.ts";
 import { CERTIFICATE_LIST } from "../shared/haproxy/runtime.ts";
 import { loadOffline } from "./offline.ts";
 import type { JudgingOptions } from "./options.ts";
 import { textLine } from "./reports.ts";
 import { replaceKeys, replacePasswords } from "./stand-ins.ts";
+import { visible } from "./visible.ts";
 
 export interface RenderOptions extends JudgingOptions, ListenOptions {
   stateDir: string;
@@ -50,12 +51,12 @@ export async function render(inputs: string[], options: RenderOptions): Promise<
   desired.settle();
 
   for (const finding of findings) console.error(textLine(finding));
-  const told = new Set(findings.map(({ message }) => message));
+  const lineOf = ({ object, message }: Finding): string => `${describeObject(object)}: ${message}`;
+  const told = new Set(findings.map(lineOf));
   const more = [...desired.items.values()].flatMap((item) =>
-    item.kind === "finding" && !told.has(item.finding.message) ? [item.finding] : [],
+    item.kind === "finding" && !told.has(lineOf(item.finding)) ? [item.finding] : [],
   );
-  for (const { severity, object, message, code } of more)
-    console.error(`${severity}: ${describeObject(object)}: ${message} [${code}]`);
+  for (const one of more) console.error(`${one.severity}: ${visible(lineOf(one))} [${one.code}]`);
 
   if (!showSecrets) {
     replacePasswords(cluster);
@@ -67,5 +68,5 @@ export async function render(inputs: string[], options: RenderOptions): Promise<
     for (const [path, content] of files) folder.write(path, content);
     folder.keepOnly(files);
   } else process.stdout.write(asOneText(files, showSecrets));
-  process.exitCode = findings.some(isError) ? 1 : 0;
+  process.exitCode = [...findings, ...more].some(isError) ? 1 : 0;
 }

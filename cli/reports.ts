@@ -1,15 +1,21 @@
-import { isAbsolute, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Log, Result } from "sarif";
 import manifest from "../package.json" with { type: "json" };
 import { describeObject } from "../shared/base/findings.ts";
 import { type LocatedFinding, STANDARD_INPUT } from "./inputs.ts";
+import { pathInRepository, sourceInRepository } from "./source-files.ts";
 import { counted, visible, visibleJson } from "./visible.ts";
 
 type Findings = readonly LocatedFinding[];
 
-function headline({ object, message }: LocatedFinding): string {
-  return visible(object.kind ? `${describeObject(object)}: ${message}` : message);
+function headline({ object, source, message }: LocatedFinding): string {
+  const subject = [object.kind && describeObject(object), source && `from ${source}`].filter(Boolean).join(" ");
+  return visible(subject ? `${subject}: ${message}` : message);
+}
+
+/** Standard input, or the shell's `<(…)`. */
+function isPiped(file: string): boolean {
+  return file === STANDARD_INPUT || /^\/(dev|proc)\/(stdin$|(self\/)?fd\/)/.test(file);
 }
 
 export function textLine(finding: LocatedFinding): string {
@@ -24,7 +30,7 @@ function text(findings: Findings): string {
 }
 
 function json(findings: Findings): string {
-  const rows = findings.map(({ severity, code, message, annotation = null, object, file, line, column }) => ({
+  const rows = findings.map(({ severity, code, message, annotation = null, object, file, line, column, source }) => ({
     severity,
     code,
     message,
@@ -33,19 +39,26 @@ function json(findings: Findings): string {
     file,
     line,
     column,
+    source,
   }));
   return visibleJson({ findings: rows });
 }
 
-/** Code scanning wants paths from the repository's root, which is where pipelines run. */
-function pathInRepository(file: string): string | undefined {
-  const path = relative(process.cwd(), file).split(sep);
-  return path[0] === ".." || isAbsolute(path.join(sep)) ? undefined : path.join("/");
-}
+const asUri = (path: string): string => path.toWellFormed().split("/").map(encodeURIComponent).join("/");
 
 function uriOf(file: string): string {
   if (file === STANDARD_INPUT) return "stdin";
-  return pathInRepository(file)?.split("/").map(encodeURIComponent).join("/") ?? pathToFileURL(file).href;
+  const path = pathInRepository(file);
+  return path === undefined ? pathToFileURL(file).href : asUri(path);
+}
+
+/** A source gets no region: the lines are those of the output, and not of the template. */
+function locationsOf({ file, line, column, source }: LocatedFinding): Pick<Result, "locations" | "relatedLocations"> {
+  const region = { startLine: line, startColumn: column };
+  const read = [{ physicalLocation: { artifactLocation: { uri: uriOf(file) }, region } }];
+  if (!source || !isPiped(file)) return { locations: read };
+  const artifactLocation = { uri: asUri(sourceInRepository(source) ?? source) };
+  return { locations: [{ physicalLocation: { artifactLocation } }], relatedLocations: read };
 }
 
 function sarif(findings: Findings): string {
@@ -61,14 +74,7 @@ function sarif(findings: Findings): string {
       level: finding.severity === "info" ? "note" : finding.severity,
       // In SARIF's plain text, [words](target) is a link.
       message: { text: headline(finding).replace(/\[([^[\]]*)\](?=\()/g, "\\[$1\\]") },
-      locations: [
-        {
-          physicalLocation: {
-            artifactLocation: { uri: uriOf(finding.file) },
-            region: { startLine: finding.line, startColumn: finding.column },
-          },
-        },
-      ],
+      ...locationsOf(finding),
     }),
   );
   const driver = { name: "hawser", version: manifest.version, rules };
@@ -79,12 +85,18 @@ function sarif(findings: Findings): string {
   } satisfies Log);
 }
 
+function githubPlace({ file, line, column, source }: LocatedFinding): string {
+  const property = (path: string): string => `file=${path.replace(/[%\r\n:,]/g, encodeURIComponent)},`;
+  if (!isPiped(file)) return `${property(pathInRepository(file) ?? file)}line=${line},col=${column},`;
+  const path = source && sourceInRepository(source);
+  return path ? property(path) : "";
+}
+
 function github(findings: Findings): string {
   return findings
     .map((finding) => {
-      const { severity, file, line, column, code } = finding;
-      const path = (pathInRepository(file) ?? file).replace(/[%\r\n:,]/g, encodeURIComponent);
-      const place = `${file === STANDARD_INPUT ? "" : `file=${path},line=${line},col=${column},`}title=${code}`;
+      const { severity, code } = finding;
+      const place = `${githubPlace(finding)}title=${code}`;
       return `::${severity === "info" ? "notice" : severity} ${place}::${headline(finding).replaceAll("%", "%25")}`;
     })
     .join("\n");

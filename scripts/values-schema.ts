@@ -1,23 +1,22 @@
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
 import { z } from "zod";
-import { DNS_LABEL } from "../shared/base/objects.ts";
-import { PROFILE_NAMES } from "../shared/settings/profiles.ts";
+import {
+  group,
+  label,
+  object,
+  port,
+  portKey,
+  SERVING_POD_VALUES,
+  SERVING_VALUES,
+  scalars,
+} from "../shared/settings/chart-values.ts";
 import { settingsSchema } from "../shared/settings/schema.ts";
 import { type JsonSchema, jsonSchemaOf } from "./settings-schema.ts";
 
-const group = <S extends z.ZodRawShape>(shape: S) => z.strictObject(shape).partial();
-
 const [text, toggle, count] = [z.string(), z.boolean(), z.int().min(0).max(1_000_000)];
 const texts = z.array(text);
-const label = text.regex(DNS_LABEL);
-const objectName = text.regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/);
-const port = z.int().min(1).max(65_535);
 const portOrNone = z.int().min(0).max(65_535).nullable();
-const portKey = text.regex(/^\d{1,5}$/);
-const scalars = z.record(text, z.union([text, z.number(), toggle]));
-/** Passed on to the API server, which checks it. */
-const object = z.record(text, z.unknown());
 const objects = z.array(object);
 
 const image = group({
@@ -71,41 +70,22 @@ const pods = {
   podAnnotations: scalars,
 };
 
-const requirement = z.strictObject({
-  key: text,
-  operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-  values: texts.optional(),
-});
-
 const values = group({
   // Helm adds the first to a subchart's values, and a parent chart's condition may use the second.
   global: object,
   enabled: toggle,
-  ingressClasses: z.array(
-    z.strictObject({ name: objectName, profile: z.enum(PROFILE_NAMES), default: toggle.optional() }),
-  ),
+  ...SERVING_VALUES,
   settings: settingsSchema,
-  nginxConfig: scalars,
-  addHeaders: scalars,
-  proxySetHeaders: scalars,
-  tcpServices: z.record(portKey, text),
-  customAnnotations: group({ onIngress: toggle, rulesName: objectName, rules: object, global: scalars }),
-  watch: group({
-    namespaces: z.array(label),
-    namespaceSelector: group({ matchLabels: z.record(text, text), matchExpressions: z.array(requirement) }),
-  }),
   image,
   imagePullSecrets: z.array(z.strictObject({ name: text })),
   logLevel: z.enum(["trace", "debug", "info", "warn", "error", "silent"]),
-  fullnameOverride: label.or(z.literal("")),
   commonLabels: scalars,
   haproxy: group({
     ...pods,
     kind: z.enum(["Deployment", "DaemonSet"]),
     image,
     resources: object,
-    shmStats: group({ enabled: toggle, maxObjects: z.int().min(1), shmSizeLimit: text }),
-    containerPorts: group({ http: port, https: port, stats: port }),
+    ...SERVING_POD_VALUES,
     hostPorts: group({ http: portOrNone, https: portOrNone, tcp: z.record(portKey, port) }),
     hostNetwork: toggle,
     dnsPolicy: z.enum(["", "ClusterFirst", "ClusterFirstWithHostNet", "Default"]),

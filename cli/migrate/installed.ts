@@ -1,19 +1,20 @@
 // Where a release is installed already, only what was copied into it counts.
 import { isDeepStrictEqual } from "node:util";
+import type { Cluster } from "../../shared/app/cluster.ts";
 import { GUARD_KEYS } from "../../shared/annotations/config-map-guards.ts";
 import { isSnippetKey } from "../../shared/base/confidential.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
-import { HEADER_VALUES } from "./handover/config-map.ts";
+import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import type { Handover } from "./handover/handover.ts";
 import { type Plan, settingsOf } from "./plan.ts";
 import { controllerMapOf, type Release } from "./releases.ts";
 import { gravest } from "./report.ts";
 import type { MoveOptions } from "./source.ts";
 
-function isCopied(key: string, own: ConfigMap, handover: Handover): boolean {
+function isCopied(key: string, own: ConfigMap, handover: Handover, cluster: Cluster): boolean {
   const [wanted, present] = [handover.keys[key], own.data?.[key]];
-  const entries = Object.hasOwn(HEADER_VALUES, key) && handover.configMap(present)?.data;
+  const entries = HEADER_VALUES.has(key) && cluster.objects.ConfigMap.get(present ?? "")?.data;
   return wanted === present || (!!entries && isDeepStrictEqual(entries, handover.configMap(wanted)?.data));
 }
 
@@ -25,11 +26,11 @@ const FROM_FLAGS = [
   ["nginx", "sslPassthrough"],
 ] as const;
 
-function markUncopied(handover: Handover, own: ConfigMap, options: MoveOptions): void {
+function markUncopied(handover: Handover, own: ConfigMap, cluster: Cluster, options: MoveOptions): void {
   const { configMap, controller, ref } = handover.installation;
   const place = `hawser's ConfigMap ${keyOf(own.metadata)}`;
   for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
-    if (!Object.hasOwn(handover.keys, entry.key) || isCopied(entry.key, own, handover)) continue;
+    if (!Object.hasOwn(handover.keys, entry.key) || isCopied(entry.key, own, handover, cluster)) continue;
     const mayGuard = GUARD_KEYS.has(entry.key) || isSnippetKey(entry.key);
     const verdict = mayGuard && !own.data?.[entry.key] && handover.keys[entry.key]?.trim() ? "blocking" : "differs";
     entry.notes.push({ verdict, code: "NotCopied", message: `is not set to this in ${place}. Copy it there.` });
@@ -47,7 +48,7 @@ function markUncopied(handover: Handover, own: ConfigMap, options: MoveOptions):
 export function checkInstalled(release: Release, { releases }: Plan, options: MoveOptions): void {
   const { own, handover } = release;
   if (!own || !handover) return;
-  markUncopied(handover, own, options);
+  markUncopied(handover, own, release.cluster, options);
   const served = Object.keys(settingsOf(own, options).classes).filter((name) => !release.classes.has(name));
   for (const { installation, classes } of releases) {
     const name = served.find((one) => classes.has(one));

@@ -4,7 +4,7 @@ import { splitKey } from "../../shared/base/objects.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";
-import { HEADER_VALUES } from "./handover/config-map.ts";
+import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
 import { DEFAULT_CLASS } from "./installations/installation.ts";
 import { MAIN_RELEASE } from "./plan.ts";
@@ -63,8 +63,7 @@ export function valuesText(release: Release, handover: Handover): string {
   const settings = settingsOf(release, handover);
   // The chart makes ConfigMaps of its own for these, which outlive ingress-nginx's.
   if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;
-  const isCopied = (key: string): boolean =>
-    Object.hasOwn(HEADER_VALUES, key) && Object.hasOwn(values, HEADER_VALUES[key] ?? "");
+  const isCopied = (key: string): boolean => Object.hasOwn(values, HEADER_VALUES.get(key) ?? "");
   const nginxConfig = Object.fromEntries(Object.entries(keys).filter(([key]) => !isCopied(key)));
   const converted = mergeInto(
     { ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }), nginxConfig, settings },

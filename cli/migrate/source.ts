@@ -57,7 +57,7 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
   const repeats = manifests.length - latest.size;
   const remarks = repeats > 0 ? [`Objects that are given more than once count in their last form (${repeats}).`] : [];
   const objects = [...latest.values()].map(({ object }) => object);
-  const ownMaps = objects.flatMap((object) => controllerMapAmong([object], options) ?? []);
+  const ownMaps = objects.filter((object): object is ConfigMap => controllerMapAmong([object], options) === object);
   const optionsFor = (configmap?: string): JudgingOptions => ({ ...options, configmap });
   return {
     origin: { inputs, date: now() },
@@ -97,7 +97,9 @@ async function fromCluster(options: MoveOptions): Promise<Source> {
   };
 }
 
-/** Without inputs it reads the cluster. */
-export function readSource(inputs: string[], options: MoveOptions): Promise<Source> {
-  return inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options);
+/** Without inputs it reads the cluster. The chart's values in `--settings` count as a release that is installed. */
+export async function readSource(inputs: string[], options: MoveOptions): Promise<Source> {
+  const source = await (inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options));
+  const ofValues = controllerMapAmong([], options);
+  return ofValues ? { ...source, ownMaps: [ofValues], optionsFor: () => options } : source;
 }

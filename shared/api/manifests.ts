@@ -3,13 +3,18 @@ import type { FindingCode } from "../base/finding-codes.ts";
 import { nearest } from "../base/nearest.ts";
 import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
-import { isInText, offsetOf, type Path, type Position, placeAt, positionsIn } from "../base/yaml/places.ts";
-import { FALSE_SPACE, findSlip, UNRENDERED } from "../base/yaml/slips.ts";
+import { offsetOf, type Path, placeAt, positionsIn, type Position as TextPosition } from "../base/yaml/places.ts";
+import { findSlip, slipIn } from "../base/yaml/slips.ts";
 import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS, WORKLOAD_RESOURCES } from "./kinds.ts";
+import { helmSource, kustomizeSource } from "./manifest-sources.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
 
-export type { Position };
+/** The line and the column are always those of the text that was read. */
+export interface Position extends TextPosition {
+  /** The file that Helm or Kustomize made this part from. */
+  source?: string;
+}
 
 export interface Manifest {
   object: AnyObject;
@@ -92,6 +97,10 @@ export function decodeText(bytes: Buffer): string {
 class ManifestReader {
   readonly result: Manifests = { manifests: [], workloads: [], faults: [], warnings: [] };
   readonly #positionOf: (offset: number) => Position;
+  /** Helm names a file of several documents only once. */
+  #template: string | undefined;
+  /** Of the object that is being read. */
+  #origin: Pick<Position, "source"> = {};
 
   constructor(
     input: string,
@@ -102,6 +111,8 @@ class ManifestReader {
 
   read(document: YamlDocument): void {
     const { text } = document;
+    this.#template = helmSource(text) ?? this.#template;
+    this.#comesFrom(this.#template);
     if ("fault" in document) {
       this.#fault(document, document.fault);
       return;
@@ -114,9 +125,9 @@ class ManifestReader {
     }
     this.#warn(document, missingSeparator(place));
     for (const [record, own] of objectsIn(value, place)) {
+      this.#comesFrom(kustomizeSource(record) ?? this.#template);
       const message = isWatched(record) ? undefined : kindFault(record);
-      if (message)
-        this.#fault(document, this.#slipIn(document, own) ?? { at: placeAt(own, ["kind"]).keyStart, message });
+      if (message) this.#fault(document, slipIn(text, own) ?? { at: placeAt(own, ["kind"]).keyStart, message });
       else if (isWatched(record)) this.#take(document, withoutNulls(record) as Fields, own);
       else if (Object.hasOwn(WORKLOAD_RESOURCES, String(record.kind))) this.result.workloads.push(record);
     }
@@ -134,7 +145,7 @@ class ManifestReader {
 
     const found = shapeFaults(record);
     const oddities = odditiesOf(object.kind, place, placeAt(place, ["metadata", "annotations"]), text);
-    const slip = found.length + oddities.length > 0 ? this.#slipIn(document, place) : undefined;
+    const slip = found.length + oddities.length > 0 ? slipIn(text, place) : undefined;
     if (slip && found.length > 0) {
       this.#fault(document, slip, object);
       return;
@@ -150,25 +161,30 @@ class ManifestReader {
       if (annotation && advice && this.options.mendsQuotes) Object(metadata.annotations)[annotation] = written;
       else isSound = false;
     }
-    const locate = (path: Path, line?: number): Position =>
-      this.#positionOf(offset + offsetOf(placeAt(place, path), text, line));
+    const origin = this.#origin;
+    const locate = (path: Path, line?: number): Position => ({
+      ...this.#positionOf(offset + offsetOf(placeAt(place, path), text, line)),
+      ...origin,
+    });
     if (isSound) this.result.manifests.push({ object: record as unknown as AnyObject, locate });
   }
 
-  /** A slip that is valid YAML, and explains why the object is not what it looks like. */
-  #slipIn({ text }: YamlDocument, place: Place): { at: number; message: string } | undefined {
-    const { start, end } = place;
-    const slip = findSlip(text.slice(start, end), end - start, [UNRENDERED, FALSE_SPACE]);
-    return slip && !isInText(place, text, start + slip.at) ? { ...slip, at: start + slip.at } : undefined;
+  #comesFrom(source: string | undefined): void {
+    this.#origin = source ? { source } : {};
   }
 
   #fault({ offset }: YamlDocument, { at, ...fault }: Omit<Oddity, "code">, object?: ObjectRef): void {
-    this.result.faults.push({ ...this.#positionOf(offset + at), ...fault, ...(object && { object }) });
+    this.result.faults.push({ ...this.#positionOf(offset + at), ...this.#origin, ...fault, ...(object && { object }) });
   }
 
   #warn({ offset }: YamlDocument, oddities: readonly Oddity[], object?: ObjectRef): void {
     for (const { at, ...oddity } of oddities) {
-      this.result.warnings.push({ ...this.#positionOf(offset + at), ...oddity, ...(object && { object }) });
+      this.result.warnings.push({
+        ...this.#positionOf(offset + at),
+        ...this.#origin,
+        ...oddity,
+        ...(object && { object }),
+      });
     }
   }
 }

@@ -121,6 +121,7 @@ export class Cluster implements GovernedCluster {
     this.#hasRemoteTargets = graph.single(
       () => (remoteUrls.get("") ?? remoteNames.get("")) !== undefined || this.global.staplesOcsp === true,
     );
+    for (const object of options.standIns ?? []) this.set(object.kind, keyOf(object.metadata), object);
   }
 
   get global(): GlobalPolicy {
@@ -138,6 +139,7 @@ export class Cluster implements GovernedCluster {
 
   /** Stores an object, or removes the one under this key. Call `graph.settle()` before reading the results. */
   set<K extends Kind>(kind: K, key: string, object: Objects[K] | undefined): void {
+    if (!object && this.options.standIns?.some((one) => one === this.#stored[kind].untracked.get(key))) return;
     if (object?.kind === "Secret") inheritKeyPair(this.#stored.Secret.untracked.get(key), object);
     this.#stored[kind].set(key, object);
   }

@@ -1,5 +1,5 @@
 import type { Cell, Graph, Table } from "../base/incremental/graph.ts";
-import type { Ingress, Kind, Objects } from "../base/objects.ts";
+import type { AnyObject, Ingress, Kind, Objects } from "../base/objects.ts";
 import type { LabelSelector } from "../base/selector.ts";
 import type { Configuration, Settings } from "../settings/schema.ts";
 import type { OwnedAddress } from "./backends/address-owners.ts";
@@ -21,6 +21,8 @@ export interface ClusterOptions {
   tcpServicesConfigmap?: string;
   /** The class of an Ingress that names none, where no IngressClass is the default. */
   assumedClass?: string;
+  /** Each holds until an object of its name is stored. */
+  standIns?: readonly AnyObject[];
   /** The only namespaces that are served. */
   watchNamespace?: string[];
   /** The labels of the namespaces that are served. */

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { type Finding, finding } from "../base/findings.ts";
+import { type Finding, finding, isError } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { documentsIn, type YamlDocument } from "../base/yaml/documents.ts";
 import { offsetOf, placeAt, positionsIn } from "../base/yaml/places.ts";
 import { Ambiguous } from "../base/yaml/scalars.ts";
+import { slipIn } from "../base/yaml/slips.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
 import { remedyForSpelling } from "./spellings.ts";
 
@@ -37,16 +38,25 @@ function problemsOf(issue: z.core.$ZodIssue): SettingsProblem[] {
   });
 }
 
+export function problemsIn(schema: z.ZodType, value: unknown): SettingsProblem[] {
+  const problems = schema.safeParse(value, { error: withKnownKeys }).error?.issues.flatMap(problemsOf) ?? [];
+  return problems.map((problem) => {
+    const written = valueAt(value, problem.path);
+    const isCurly = typeof written === "string" && /^[“”„‘’]/.test(written);
+    return isCurly ? { remedy: 'Type " in place of the typographic quotes.', ...problem } : problem;
+  });
+}
+
 function isGroup(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Ambiguous);
 }
 
-function overlay(base: unknown, over: unknown): unknown {
+export function overlay(base: unknown, over: unknown): unknown {
   if (!isGroup(base) || !isGroup(over)) return over ?? base;
   return { ...base, ...Object.fromEntries(Object.keys(over).map((key) => [key, overlay(base[key], over[key])])) };
 }
 
-const valueAt = (root: unknown, path: Path): unknown => path.reduce((value, key) => Object(value)[key], root);
+export const valueAt = (root: unknown, path: Path): unknown => path.reduce((value, key) => Object(value)[key], root);
 
 function asTyped(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(asTyped);
@@ -80,19 +90,21 @@ export interface ReadOptions {
   checks?: readonly SettingsCheck[];
   /** For settings written for a newer release: their unknown keys are warnings, and are skipped. */
   tolerateUnknownKeys?: boolean;
+  /** For text that was made from another file: where a problem stands there. */
+  origin?: (problem: SettingsProblem) => { line: number; path: Path };
 }
 
 /** The settings, or none if any finding is an error. Each finding names its key and its line. */
 export function readSettings(
   text: string,
   object: ObjectRef,
-  { base = "", checks = [], tolerateUnknownKeys = false }: ReadOptions = {},
+  { base = "", checks = [], tolerateUnknownKeys = false, origin }: ReadOptions = {},
 ): { settings?: Settings; findings: Finding[] } {
   const [document, second] = filledDocumentsIn(text);
   const positionOf = positionsIn(text);
   const report = (problem: SettingsProblem, offset = offsetIn(document, problem)): Finding => {
-    const { path, cause, remedy, code = "InvalidSettings" } = problem;
-    const { line } = positionOf(offset);
+    const { cause, remedy, code = "InvalidSettings" } = problem;
+    const { line, path } = origin?.(problem) ?? { ...positionOf(offset), path: problem.path };
     const place = [SETTINGS_KEY, `line ${line}`, path.map(String).join(".")].filter(Boolean).join(", ");
     const severity = code === "NoEffect" || (code === "UnknownSetting" && tolerateUnknownKeys) ? "warning" : "error";
     return {
@@ -107,12 +119,14 @@ export function readSettings(
   if (fallback && "fault" in fallback) return refuse(fallback.fault.message, 0);
   const written = resolved(overlay(fallback?.value, document?.value));
 
-  const problems = settingsSchema.safeParse(written, { error: withKnownKeys }).error?.issues.flatMap(problemsOf) ?? [];
+  const problems = problemsIn(settingsSchema, written);
   for (const { path } of problems.filter(({ code }) => code === "UnknownSetting")) {
     Reflect.deleteProperty(Object(valueAt(written, path.slice(0, -1))), path.at(-1) ?? "");
   }
   const settings = settingsSchema.safeParse(written).data;
   if (settings) problems.push(...checks.flatMap((check) => check(settings)));
   const findings = problems.map((problem) => report(problem));
-  return findings.some(({ severity }) => severity === "error") ? { findings } : { settings, findings };
+  if (!findings.some(isError)) return { settings, findings };
+  const slip = document && slipIn(document.text, document.place);
+  return slip ? refuse(slip.message, document.offset + slip.at) : { findings };
 }

@@ -468,6 +468,15 @@ describe("the values", () => {
     expect(parse((await run(objects, { printSettings: true })).text).data["add-headers"]).toBe("edge/headers");
   });
 
+  test("can be edited and audited before they are installed", async () => {
+    const data = { "whitelist-source-range": "10.0.0.0/8", "add-headers": "office/headers" };
+    const objects = [office({ data }), configMap("headers", { "X-A": "b" }, { namespace: "office" }), apps()[1]];
+    const notesWith = async (settings) => notesOf(await audit(objects, { settings }), "controller", "ConfigMap");
+    const text = await printed(objects);
+    expect(await notesWith(text)).toEqual(["unchanged BecomesSetting"]);
+    expect(await notesWith(text.replace(/whitelist-source-range: .*/, "hsts: false"))).toContain("blocking NotCopied");
+  });
+
   test("make room for the headers that an Ingress asks for", async () => {
     const objects = [edge(), old("a", { nginx: { "proxy-buffer-size": "256k" } })];
     expect((await valuesOf(objects)).settings.tune).toEqual({ maxHeaderSize: "256k" });

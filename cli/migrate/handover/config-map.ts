@@ -13,6 +13,7 @@ import { nearest } from "../../../shared/base/nearest.ts";
 import { type ConfigMap, refOf } from "../../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../../shared/base/parser.ts";
 import { duration, formatSize, size } from "../../../shared/base/quantities.ts";
+import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
 import { DEFAULT_SETTINGS, settingsSchema } from "../../../shared/settings/schema.ts";
 import { entryOf, noteOf } from "../entries.ts";
 import type { Note } from "../report.ts";
@@ -99,15 +100,9 @@ const SECRET_NOT_COPIED: Note = {
   message: "is a secret, and so is not printed. Copy it to hawser's ConfigMap yourself, or to the chart's nginxConfig.",
 };
 
-/** The chart's values that take the entries of the ConfigMaps which these keys name. */
-export const HEADER_VALUES: Readonly<Record<string, string>> = {
-  "add-headers": "addHeaders",
-  "proxy-set-headers": "proxySetHeaders",
-};
-
 /** A ConfigMap beside ingress-nginx's own would leave with it, so its entries are copied. Any other stays named. */
 function headerNotes(key: string, value: string, source: ConfigMap, handover: Handover): Note[] {
-  const [name, map] = [Object.hasOwn(HEADER_VALUES, key) && HEADER_VALUES[key], handover.configMap(value.trim())];
+  const [name, map] = [HEADER_VALUES.get(key), handover.configMap(value.trim())];
   if (!name || !map?.data || map.metadata.namespace !== source.metadata.namespace) return [];
   mergeInto(handover.values, { [name]: map.data });
   return [becomes(`the chart's ${name}`)];

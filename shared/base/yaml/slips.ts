@@ -1,4 +1,6 @@
 // What people do to YAML by accident, in words that name it. A parser only tells where it got lost.
+import type { Place } from "./documents.ts";
+import { isInText } from "./places.ts";
 
 const NEAR_LINES = 4;
 
@@ -8,12 +10,12 @@ interface Slip {
   message: string;
 }
 
-export const UNRENDERED: Slip = {
+const UNRENDERED: Slip = {
   pattern: /^([ \t]*(?:- |[\w./-]+: +)?)\{\{/m,
   message: "this is a template. Render it first, as in `helm template . | hawser check -`, or quote the value.",
 };
 
-export const FALSE_SPACE: Slip = {
+const FALSE_SPACE: Slip = {
   pattern: /^([ -]*(?:\w[\w./-]*:)?)[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]/m,
   message: "a no-break or invisible space stands here, as web pages and chats leave them. Type a plain space.",
 };
@@ -63,6 +65,13 @@ export function findSlip(
     if (found) return { at: found.index + (found[1]?.length ?? 0), message };
   }
   return undefined;
+}
+
+/** A slip that is valid YAML, and explains why a value is not what it looks like. */
+export function slipIn(text: string, place: Place): { at: number; message: string } | undefined {
+  const { start, end } = place;
+  const slip = findSlip(text.slice(start, end), end - start, [UNRENDERED, FALSE_SPACE]);
+  return slip && !isInText(place, text, start + slip.at) ? { ...slip, at: start + slip.at } : undefined;
 }
 
 /** The likely cause of a syntax error, and where it stands. */

@@ -1,0 +1,112 @@
+// What makes a clean result worth less than it looks. Under `--strict`, these are findings.
+import { distance } from "fastest-levenshtein";
+import { dialectOf } from "../shared/annotations/catalog.ts";
+import { classAnnotationOf, classNamedBy } from "../shared/annotations/classes.ts";
+import { parseKey } from "../shared/annotations/custom/scope.ts";
+import type { Cluster } from "../shared/app/cluster.ts";
+import { type Finding, finding } from "../shared/base/findings.ts";
+import { type AnyObject, keyOf, NAMESPACE_NAME_LABEL, refOf } from "../shared/base/objects.ts";
+import type { LabelSelector } from "../shared/base/selector.ts";
+import { policiesChoosing } from "../shared/governance/enforce.ts";
+import { appliesTo } from "../shared/governance/match.ts";
+import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
+import { NO_OBJECT } from "./inputs.ts";
+import type { JudgingOptions } from "./options.ts";
+
+export function classesOf(cluster: Cluster): string[] {
+  return Object.keys(cluster.configuration.get().settings.classes);
+}
+
+/** A Service that asks nothing of hawser does not count, or every application would seem to be judged. */
+function isJudged(cluster: Cluster, object: AnyObject): boolean {
+  const key = keyOf(object.metadata);
+  switch (object.kind) {
+    case "Ingress":
+    case "HTTPProxy":
+      return cluster.profileOf(object) !== undefined;
+    case "Service":
+      return (
+        Object.keys(object.metadata.annotations ?? {}).some((one) => dialectOf(one) ?? parseKey(one)) ||
+        object.spec?.loadBalancerClass === cluster.configuration.get().settings.loadBalancers.className ||
+        policiesChoosing(cluster, object).some(({ kinds }) => kinds?.includes("Service"))
+      );
+    case "ConfigMap":
+      return key === cluster.options.configMap || key === tcpServicesKey(cluster);
+    default:
+      return object.kind === "ValidationRules";
+  }
+}
+
+export function nothingJudged(cluster: Cluster, objects: readonly AnyObject[]): Finding[] {
+  if (objects.some((object) => isJudged(cluster, object))) return [];
+  return [
+    finding("warning", "NothingJudged", NO_OBJECT, {
+      cause: `nothing was judged: the inputs hold no Ingress that hawser serves (classes: ${classesOf(cluster).join(", ")}), and nothing else that it reads`,
+      remedy: "Check the inputs, the class and --settings.",
+    }),
+  ];
+}
+
+/** Numbered classes, and an internal one beside an external one, are near each other on purpose. */
+function isSlipFor(served: string, written: string): boolean {
+  const stem = (name: string): string => name.replace(/(?<![a-z])(in|ex)(?=t(ernal)?\b)/g, "").replace(/\d+/g, "0");
+  if (stem(served) === stem(written)) return false;
+  return distance(served, written.trim().toLowerCase()) <= (served.length > 4 ? 2 : 1);
+}
+
+export function mistypedClass(cluster: Cluster, object: AnyObject): Finding[] {
+  if (object.kind !== "Ingress") return [];
+  const value = classNamedBy(object);
+  const classes = classesOf(cluster);
+  if (!value || classes.includes(value) || cluster.objects.IngressClass.get(value)) return [];
+  const meant = classes.find((served) => isSlipFor(served, value));
+  if (!meant) return [];
+  const annotation = classAnnotationOf(object);
+  const isAnnotated = annotation && object.metadata.annotations?.[annotation];
+  return [
+    finding("warning", "MistypedClass", refOf(object), {
+      ...(isAnnotated ? { annotation } : { field: ["spec", "ingressClassName"] }),
+      value,
+      cause: "hawser does not serve this class, so the Ingress was not judged",
+      remedy: `Did you mean ${meant}? If it is another controller's, add its IngressClass to the inputs.`,
+    }),
+  ];
+}
+
+/** A namespace's name is a label too, and the only one that is known without the Namespace. */
+export function needsLabels({ matchLabels = {}, matchExpressions = [] }: Partial<LabelSelector> = {}): boolean {
+  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  return keys.some((key) => key !== NAMESPACE_NAME_LABEL);
+}
+
+export function unevaluatedPolicies(cluster: Cluster, object: AnyObject): Finding[] {
+  const { namespace = "" } = object.metadata;
+  if ((object.kind !== "Ingress" && object.kind !== "Service") || cluster.objects.Namespace.get(namespace)) return [];
+  const about = (selector: string): Finding =>
+    finding("warning", "PolicyNotEvaluated", refOf(object), {
+      cause: `${selector} selects by label, and the labels of namespace ${namespace} are not known`,
+      remedy: "Add the Namespace to the inputs.",
+    });
+  if (cluster.options.watchNamespaceSelector) return [about("watch.namespaceSelector")];
+  if (object.kind === "Ingress" && !cluster.isOwnClass(object)) return [];
+  const { policies } = cluster.configuration.get().settings;
+  return policies
+    .filter(({ namespaceSelector, ...rest }) => needsLabels(namespaceSelector) && appliesTo(rest, object, () => ({})))
+    .map(({ name }) => about(`policy ${name}`));
+}
+
+/** The policies and rules that a flag names, and the inputs lack. */
+export function absentObjects(
+  { objects }: Cluster,
+  { configmap, customValidationRules: rules }: JudgingOptions,
+): Finding[] {
+  return [
+    ...(configmap && !objects.ConfigMap.get(configmap) ? [`ConfigMap ${configmap}`] : []),
+    ...(rules && !objects.ValidationRules.get(rules) ? [`ValidationRules ${rules}`] : []),
+  ].map((name) =>
+    finding("warning", "PolicyNotEvaluated", NO_OBJECT, {
+      cause: `${name} is not among the inputs, so it was not used`,
+      remedy: "Add it, or leave its flag out.",
+    }),
+  );
+}
