@@ -1,5 +1,6 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
-import { decodeText, type Manifest, type Position, readManifests } from "../shared/api/manifests.ts";
+import { type Manifest, type Position, readManifests } from "../shared/api/manifests.ts";
+import { decodeText } from "../shared/base/decode.ts";
 import { errorText, type Finding } from "../shared/base/findings.ts";
 import { manifestFiles } from "../shared/io/manifest-files.ts";
 import { visible } from "./visible.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { decodeText } from "../shared/api/manifests.ts";
+import { decodeText } from "../shared/base/decode.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { integer, listOf, tryParse } from "../shared/base/parser.ts";
 import { AGENT_PORTS } from "../shared/base/ports.ts";

@@ -48,7 +48,7 @@ export function configurationFromFile(text: string, options?: ReadOptions): Conf
 }
 
 export function warningsOnFile(text: string): string[] {
-  return read(text).warnings;
+  return text === "" ? ["the file of --settings is empty, so the defaults hold."] : read(text).warnings;
 }
 
 /** The options of the agent or the webhook. A flag comes before what the values say. */

@@ -70,15 +70,19 @@ const pods = {
   podAnnotations: scalars,
 };
 
+const { ingressClasses, fullnameOverride, ...servingValues } = SERVING_VALUES;
+
 const values = group({
   // Helm adds the first to a subchart's values, and a parent chart's condition may use the second.
   global: object,
   enabled: toggle,
-  ...SERVING_VALUES,
+  ingressClasses,
   settings: settingsSchema,
+  ...servingValues,
   image,
   imagePullSecrets: z.array(z.strictObject({ name: text })),
   logLevel: z.enum(["trace", "debug", "info", "warn", "error", "silent"]),
+  fullnameOverride,
   commonLabels: scalars,
   haproxy: group({
     ...pods,

@@ -1,5 +1,6 @@
 import { type FSWatcher, readFileSync, statSync, watch } from "node:fs";
-import { decodeText, readManifests } from "../../shared/api/manifests.ts";
+import { readManifests } from "../../shared/api/manifests.ts";
+import { decodeText } from "../../shared/base/decode.ts";
 import { errorText } from "../../shared/base/findings.ts";
 import { type AnyObject, keyOf } from "../../shared/base/objects.ts";
 import type { Log } from "../../shared/io/log.ts";

@@ -88,12 +88,6 @@ function kindFault({ kind, apiVersion }: Fields): string | undefined {
   return nearest(String(kind).normalize("NFKC"), ["Ingress"]) && "kind: no such kind. Did you mean Ingress?";
 }
 
-/** Text as editors save it: UTF-8 or, from PowerShell, UTF-16, with or without a byte order mark. */
-export function decodeText(bytes: Buffer): string {
-  const mark = bytes.subarray(0, 2).toString("hex");
-  return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(bytes);
-}
-
 class ManifestReader {
   readonly result: Manifests = { manifests: [], workloads: [], faults: [], warnings: [] };
   readonly #positionOf: (offset: number) => Position;

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { decodeText, readManifests } from "../../shared/api/manifests.ts";
+import { readManifests } from "../../shared/api/manifests.ts";
+import { decodeText } from "../../shared/base/decode.ts";
 
 const CLEAN = `apiVersion: networking.k8s.io/v1
 kind: Ingress

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { z } from "zod";
-import { decodeText, withoutNulls } from "../../api/manifests.ts";
+import { withoutNulls } from "../../api/manifests.ts";
+import { decodeText } from "../../base/decode.ts";
 import { documentsIn } from "../../base/yaml/documents.ts";
 import { positionsIn } from "../../base/yaml/places.ts";
 

@@ -216,7 +216,7 @@ describe("proxies", () => {
 describe("exec plugins", () => {
   const V1 = "client.authentication.k8s.io/v1";
   const script = `#!/bin/sh
-    echo "Signing in" >&2
+    [ -z "$1" ] || echo "Signing in" >&2
     read -r typed
     printf '{"info":%s,"argument":"%s","typed":"%s"}\\n' "$(printf %s "$KUBERNETES_EXEC_INFO")" "$1" "$typed" >> ${CALLS}
     printf '%s' "$ANSWER"
@@ -265,7 +265,9 @@ describe("exec plugins", () => {
     ["is renewed once it has expired", { expirationTimestamp: "2001-01-01T00:00:00Z" }, 2],
     ["is renewed once for all the requests that it failed", { token: "revoked" }, 3],
   ])("a credential %s", async (_, status, runs) => {
-    const client = new KubeClient(using({ user: plugin({}, { token: kubernetes.token, ...status }) }).KUBECONFIG);
+    const client = new KubeClient(
+      using({ user: plugin({ args: [] }, { token: kubernetes.token, ...status }) }).KUBECONFIG,
+    );
     rmSync(CALLS, { force: true });
     for (const _round of [1, 2]) await Promise.allSettled([1, 2, 3].map(() => client.send("GET", "/api")));
     expect(readFileSync(CALLS, "utf8").trim().split("\n")).toHaveLength(runs);
