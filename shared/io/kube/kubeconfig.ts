@@ -20,7 +20,9 @@ export interface Target {
 }
 
 function filesToMerge(): string[] {
-  const listed = process.env.KUBECONFIG ? process.env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube/config")];
+  const { KUBECONFIG } = process.env;
+  // A container's user may have no home.
+  const listed = KUBECONFIG ? KUBECONFIG.split(delimiter) : (attempt(() => [join(homedir(), ".kube/config")]) ?? []);
   return listed.filter((file) => existsSync(file));
 }
 
