@@ -1,7 +1,7 @@
 // Where a release is installed already, only what was copied into it counts.
 import { isDeepStrictEqual } from "node:util";
-import type { Cluster } from "../../shared/app/cluster.ts";
 import { GUARD_KEYS } from "../../shared/annotations/config-map-guards.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
 import { isSnippetKey } from "../../shared/base/confidential.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";

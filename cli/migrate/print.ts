@@ -2,9 +2,9 @@
 import { describeObject } from "../../shared/base/findings.ts";
 import { splitKey } from "../../shared/base/objects.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
+import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";
-import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
 import { DEFAULT_CLASS } from "./installations/installation.ts";
 import { MAIN_RELEASE } from "./plan.ts";
