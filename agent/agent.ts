@@ -17,6 +17,7 @@ import { folderStore } from "./last-good.ts";
 import { Loop } from "./loop.ts";
 import { createMetrics } from "./metrics.ts";
 import { countIsolated, logFindings } from "./notices.ts";
+import { OwnersKeeper, ownersFile } from "./owners.ts";
 import { Recollection } from "./recollection.ts";
 import { Reconciler } from "./reconciler.ts";
 import { describeRuntime, type ListenOptions } from "./runtime.ts";
@@ -80,12 +81,13 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const keeper = new ConfigurationKeeper(cluster, controllerRef(desired), options.settings, stores, metrics);
   keeper.load();
   keeper.update();
+  const owners = new OwnersKeeper(cluster, source.owners ?? ownersFile(folder), log);
   cluster.graph.settle();
   await source.caughtUp?.();
   const listeners = [logFindings(log, metrics), countIsolated(metrics), source.listener ?? []].flat();
   reportExpiries(proxy, metrics.registry);
   new Incidents(proxy.api, listeners, metrics).watch();
-  loop = new Loop(new Reconciler({ source, desired, proxy, keeper, listeners, metrics, log }), async () =>
+  loop = new Loop(new Reconciler({ source, desired, proxy, keeper, owners, listeners, metrics, log }), async () =>
     desired.runtime.set({ ...runtime, version: await attach() }),
   );
   await loop.run();

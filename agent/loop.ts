@@ -61,6 +61,7 @@ export class Loop {
       await this.#rest();
     }
     this.#saving.finish();
+    this.reconciler.parts.owners.save();
   }
 
   async #turn(): Promise<void> {

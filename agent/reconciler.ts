@@ -11,6 +11,7 @@ import type { ConfigurationKeeper } from "./configuration.ts";
 import type { Refusal, RunningProxy } from "./haproxy/proxy.ts";
 import type { Metrics } from "./metrics.ts";
 import { type NoticeListener, Notices } from "./notices.ts";
+import type { OwnersKeeper } from "./owners.ts";
 import { leaveOutRefused, type Suspect } from "./search.ts";
 import type { Source } from "./sources/source.ts";
 
@@ -19,6 +20,7 @@ export interface ReconcilerParts {
   desired: Desired;
   proxy: RunningProxy;
   keeper: ConfigurationKeeper;
+  owners: OwnersKeeper;
   listeners: readonly NoticeListener[];
   metrics: Metrics;
   log: Log;
@@ -60,9 +62,11 @@ export class Reconciler {
   }
 
   async pass(): Promise<void> {
-    const { proxy, keeper, metrics } = this.parts;
+    const { proxy, keeper, owners, metrics } = this.parts;
     const stopTimer = metrics.reconcileSeconds.startTimer();
+    owners.load();
     this.#collect();
+    owners.note();
     this.reloadDueAt = undefined;
     // A Secret or ConfigMap is still being fetched. Its arrival starts the next pass.
     if (this.parts.source.isFetching) return;

@@ -2,6 +2,7 @@ import { parseKey } from "../shared/annotations/custom/scope.ts";
 import { Cluster } from "../shared/app/cluster.ts";
 import { readConfiguration } from "../shared/app/controller-map.ts";
 import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
+import { adoptOwners, OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import { type AnyObject, type ConfigMap, keyOf, refOf } from "../shared/base/objects.ts";
 import { SETTINGS_KEY } from "../shared/settings/read.ts";
 import { type Configuration, DEFAULT_SETTINGS } from "../shared/settings/schema.ts";
@@ -79,6 +80,7 @@ export function assembleCluster(
   });
   cluster.configuration.set(configuration ?? configurationOf(map, options));
   adoptRules(cluster);
+  adoptOwners(cluster, cluster.objects.ConfigMap.get(`${cluster.options.configMap}${OWNERS_SUFFIX}`));
   cluster.graph.settle();
   return cluster;
 }

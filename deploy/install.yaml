@@ -172,11 +172,22 @@ data:
       hawser: standard
       hawser-nginx: ingress-nginx
 ---
-# The agent fills this and the Lease. They are here so that they leave with the release.
+# The agent fills these two and the Lease. They are here so that they leave with the release.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: "hawser-last-good"
+  namespace: "hawser"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: hawser
+    app.kubernetes.io/name: hawser
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: "hawser-owners"
   namespace: "hawser"
   labels:
     app.kubernetes.io/component: agent
@@ -313,7 +324,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [hawser-last-good]
+    resourceNames: [hawser-last-good, hawser-owners]
     verbs: [create, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -342,7 +353,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [hawser, hawser-last-good, hawser-tcp]
+    resourceNames: [hawser, hawser-last-good, hawser-owners, hawser-tcp]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [secrets]

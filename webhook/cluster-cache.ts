@@ -4,13 +4,14 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
 import { asInForce, type InForce, readInForce } from "../shared/app/in-force.ts";
 import type { LastGood } from "../shared/app/last-good.ts";
+import { adoptOwners } from "../shared/app/owners-record.ts";
 import { errorText, type Finding, finding } from "../shared/base/findings.ts";
-import { type AnyObject, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
+import { type AnyObject, type ConfigMap, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
 import { type Installation, storedLastGood } from "../shared/io/kube/installation.ts";
 import { namespacesFor, watchWithin } from "../shared/io/kube/reach.ts";
 import { stripBookkeeping } from "../shared/io/kube/resources.ts";
-import { list, named, type Selection } from "../shared/io/kube/watch.ts";
+import { isForbidden, list, named, type Selection, watch } from "../shared/io/kube/watch.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
@@ -70,6 +71,7 @@ export class ClusterCache {
       followOne("ConfigMap", configMap),
       followOne("ConfigMap", (configMap ?? customValidationRules) && keyOf(this.installation.lastGood)),
       followOne("ValidationRules", customValidationRules),
+      this.#followOwners(),
     ]);
     const lastGood = this.#lastGood();
     if (lastGood) this.cluster.customRules.set(restoreRules(lastGood.rules));
@@ -113,6 +115,20 @@ export class ClusterCache {
         into.push(stripBookkeeping({ ...one, kind: "Service" })),
       );
     }
+  }
+
+  async #followOwners(): Promise<void> {
+    const { connection, cluster } = this;
+    const key = keyOf(this.installation.owners);
+    const selection = named("ConfigMap", key);
+    if (await isForbidden(connection.client, selection)) {
+      connection.log.warn({ configMap: key }, "may not list the record of owners, so verdicts on hosts go by age");
+      return;
+    }
+    await watch<ConfigMap>(connection, selection, (_, map) => {
+      adoptOwners(cluster, map);
+      this.changes += 1;
+    });
   }
 
   #take(kind: Kind, key: string, stored: AnyObject | undefined): void {

@@ -27,6 +27,7 @@ function clusterUnder(present: Cluster, base: string, change: AnyObject): Cluste
       : present.configuration.get();
   if (!configuration) return undefined;
   next.configuration.set(configuration);
+  next.ingresses.seniority.adopt(present.ingresses.seniority.record);
   next.customRules.set(present.customRules.get());
   const key = present.options.customValidationRules ?? "";
   next.set(

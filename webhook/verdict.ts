@@ -42,7 +42,7 @@ function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undef
   return [...refusals, ...asStored.filter((one) => !isRefusal(one)).map(asOldFault)];
 }
 
-/** Errors for an update that harms other Ingresses. The oldest on a host decides its certificate and settings. */
+/** Errors for an update that harms other Ingresses. The first on a host decides its certificate and settings. */
 function displacements(cluster: Cluster, object: AnyObject): Finding[] {
   const view = object.kind === "Ingress" ? cluster.ingresses.view(object) : undefined;
   if (!view) return [];

@@ -19,6 +19,7 @@ import { AddressStatus } from "../cluster/address-status.ts";
 import { addressesOf, controllerServices, type PublishOptions } from "../cluster/addresses.ts";
 import { Events } from "../cluster/events.ts";
 import { clusterStore } from "../cluster/last-good.ts";
+import { OwnersMap } from "../cluster/owners.ts";
 import { ServicePorts } from "../cluster/service-ports.ts";
 import { StatusPatches } from "../cluster/status-patches.ts";
 import type { Writer, WriterContext } from "../cluster/writer.ts";
@@ -53,6 +54,7 @@ export interface ClusterSourceParts {
 /** Objects from an API server, to which status, Events and Service ports go back. */
 export class ClusterSource implements Source {
   readonly lastGood: LastGoodStore;
+  readonly owners: OwnersMap;
   readonly #connection: Connection;
   readonly #election: Election;
   readonly #status: AddressStatus;
@@ -89,10 +91,18 @@ export class ClusterSource implements Source {
 
     this.#connection = connection;
     this.#election = election;
-    this.#ownMaps = [cluster.options.configMap ?? "", keyOf(installation.lastGood)];
+    this.#ownMaps = [cluster.options.configMap ?? "", keyOf(installation.lastGood), keyOf(installation.owners)];
     this.#status = new AddressStatus(context, "Ingress", addresses);
     this.#balancerStatus = new AddressStatus(context, "Service", addresses);
-    this.#writers = [this.#status, this.#balancerStatus, ports, new StatusPatches(context), new Events(context)];
+    this.owners = new OwnersMap(context);
+    this.#writers = [
+      this.owners,
+      this.#status,
+      this.#balancerStatus,
+      ports,
+      new StatusPatches(context),
+      new Events(context),
+    ];
     this.lastGood = clusterStore(connection, installation, cluster);
     cluster.graph
       .single(() => {

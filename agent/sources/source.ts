@@ -1,6 +1,7 @@
 import type { Kind, Objects } from "../../shared/base/objects.ts";
 import type { LastGoodStore } from "../last-good.ts";
 import type { NoticeListener } from "../notices.ts";
+import type { OwnersStore } from "../owners.ts";
 
 export type ObjectSink = <K extends Kind>(kind: K, key: string, object: Objects[K] | undefined) => void;
 
@@ -17,4 +18,6 @@ export interface Source {
   listener?: NoticeListener;
   /** A copy of the last good configuration that all replicas share. */
   lastGood?: LastGoodStore;
+  /** The record of who holds which host, where replicas share one. */
+  owners?: OwnersStore;
 }

@@ -109,7 +109,7 @@ export interface VirtualHost {
   /** A wildcard stands for any number of labels, and not for one. */
   isDeep?: boolean;
   owner: ObjectRef;
-  /** Of two patterns that match a name, the older takes it. */
+  /** Of two patterns that match a name, the one whose text sorts first here takes it. */
   created: string;
   policy: HostPolicy;
   setBy: readonly (Setter & { owner: ObjectRef })[];

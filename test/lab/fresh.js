@@ -1,7 +1,8 @@
-// An HAProxy that is started from objects alone, with no agent and no history.
+// An HAProxy that is started from objects alone, with no agent.
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { configMap } from "./objects.js";
 import { HAWSER, start } from "./processes.js";
 import { readBack } from "./read-back.js";
 import { until } from "./wait.js";
@@ -29,11 +30,13 @@ const START = `
   "$@" --out "$state" || true
   exec "$haproxy" -db -f "$state/haproxy.cfg"`;
 
-/** What HAProxy holds, and its files, when it starts from the manifests that a `FolderAgent` has now. */
+/** What HAProxy holds, and its files, when it starts from the manifests and the owners that a `FolderAgent` has now. */
 export async function freshState(proxy) {
   const [version] = await proxy.until("the master", async () => /^\d+\.\d+/.exec(await proxy.master("show version")));
   const stateDir = mkdtempSync(join(tmpdir(), "hawser-"));
   writeFileSync(join(stateDir, "self-signed.pem"), read(proxy.stateDir, "self-signed.pem"));
+  const owners = configMap("hawser-owners", { owners: read(proxy.stateDir, "owners.txt") }, { namespace: "hawser" });
+  writeFileSync(join(proxy.folder, "owners.json"), JSON.stringify(owners));
   const flags = {
     "bind-address": proxy.address,
     "http-port": 80,
@@ -43,7 +46,14 @@ export async function freshState(proxy) {
     settings: "/dev/null",
     "haproxy-version": version,
   };
-  const render = [process.execPath, HAWSER, "render", proxy.manifests, "--show-secrets"];
+  const render = [
+    process.execPath,
+    HAWSER,
+    "render",
+    proxy.manifests,
+    join(proxy.folder, "owners.json"),
+    "--show-secrets",
+  ];
   const haproxy = start("unshare", [
     ...["--net", "--mount", "sh", "-ec", START, "sh"],
     ...[process.env.LAB_IP, proxy.address, stateDir, proxy.stateDir, proxy.haproxy],

@@ -90,7 +90,7 @@ automountServiceAccountToken: false
 {{ include "hawser.sharedOwnRules" . }}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [{{ include "hawser.name" . }}-last-good]
+  resourceNames: [{{ include "hawser.name" . }}-last-good, {{ include "hawser.name" . }}-owners]
   verbs: [create, patch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -117,7 +117,7 @@ automountServiceAccountToken: false
 {{ include "hawser.sharedOwnRules" . }}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [{{ $name }}, {{ $name }}-last-good, {{ $name }}-tcp]
+  resourceNames: [{{ $name }}, {{ $name }}-last-good, {{ $name }}-owners, {{ $name }}-tcp]
   verbs: [list, watch]
 {{- if not .Values.webhook.certManager.enabled }}
 - apiGroups: [""]

@@ -43,10 +43,14 @@ spec:
   controller: hawser.dev/controller
 {{- end }}
 ---
-# The agent fills this and the Lease. They are here so that they leave with the release.
+# The agent fills these two and the Lease. They are here so that they leave with the release.
 apiVersion: v1
 kind: ConfigMap
 {{ include "hawser.metadata" (dict "root" . "component" "agent" "name" (printf "%s-last-good" $name)) }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "hawser.metadata" (dict "root" . "component" "agent" "name" (printf "%s-owners" $name)) }}
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease

@@ -38,7 +38,7 @@ function credentials({ cluster, view: { policy, hosts } }: Moved): string | unde
   if (always || !redirectsForCredentials(policy)) return undefined;
   const host = hosts.find((name) => {
     const [own, wildcard] = [cluster.ingresses.hosts.get(name), cluster.ingresses.hosts.get(wildcardOver(name))];
-    const isInherited = own && inheritsTls(own, wildcard, cluster.configuration.get().settings);
+    const isInherited = own && inheritsTls(own, wildcard, cluster.ingresses);
     return own?.owners.some((owner) => tlsEntryFor(name, owner)) ? !withTls : isInherited;
   });
   return (

@@ -1,4 +1,5 @@
 import { type LastGood, lastGoodSchema } from "../../app/last-good.ts";
+import { OWNERS_SUFFIX } from "../../app/owners-record.ts";
 import { attempt } from "../../base/attempt.ts";
 import type { ConfigMap, NamespacedName } from "../../base/objects.ts";
 import type { ClusterOptions } from "../../routing/cluster-reader.ts";
@@ -13,6 +14,8 @@ export interface Installation {
   lease: NamespacedName;
   /** The ConfigMap that holds the last good configuration. */
   lastGood: NamespacedName;
+  /** The ConfigMap that records who holds which host. */
+  owners: NamespacedName;
   fieldManager: string;
 }
 
@@ -24,6 +27,7 @@ export function installationOf(options: ClusterOptions, client: KubeClient): Ins
     namespace,
     lease: { namespace, name: `${own.name}-leader` },
     lastGood: { namespace, name: `${own.name}-last-good` },
+    owners: { namespace, name: own.name + OWNERS_SUFFIX },
     fieldManager: `hawser:${namespace}/${own.name}`.slice(0, 120),
   };
 }

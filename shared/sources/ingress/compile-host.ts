@@ -4,10 +4,9 @@ import { type Finding, finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
 import { ANY_HOST, type HostTls, type Routing, type Rule, type VirtualHost } from "../../routing/model.ts";
 import { settersOf } from "../../routing/setters.ts";
-import type { Settings } from "../../settings/schema.ts";
 import { wwwCounterpart } from "./claims.ts";
 import { compileRule } from "./compile-rule.ts";
-import type { Host } from "./hosts.ts";
+import type { Host, Precedence } from "./hosts.ts";
 import { inheritsTls, needsOwnTls } from "./names.ts";
 import type { Route } from "./routes.ts";
 import { inOwnerNamespace } from "./sharing.ts";
@@ -28,7 +27,7 @@ function relayedRoute({ routes, owners, policy, closedFor }: Host): Route | unde
 }
 
 /** The TLS entries that could serve the host: those that name it first, and the oldest Ingress's first. */
-function tlsOf(host: Host, wildcard: Host | undefined, settings: Settings): HostTls {
+function tlsOf(host: Host, wildcard: Host | undefined, precedence: Precedence): HostTls {
   const { name, owners, profile } = host;
   const entries = (name === ANY_HOST ? owners : inOwnerNamespace(owners))
     .flatMap(({ ref, tls }) =>
@@ -40,11 +39,11 @@ function tlsOf(host: Host, wildcard: Host | undefined, settings: Settings): Host
     const secret = { namespace: secretNamespace ?? ref.namespace, name: secretName };
     return { secret, owner: ref, isNamed, mustCoverHost: !isNamed || profile.mismatchedCertificate === "use-default" };
   });
-  const lending = inheritsTls(host, wildcard, settings) ? "lends" : "plain";
+  const lending = inheritsTls(host, wildcard, precedence) ? "lends" : "plain";
   return {
     isListed: entries.some(({ entry, isNamed }) => isNamed || entry.hosts.length === 0),
     certificates,
-    wildcard: wildcard && (needsOwnTls(host, wildcard, settings) ? "barred" : lending),
+    wildcard: wildcard && (needsOwnTls(host, wildcard, precedence) ? "barred" : lending),
     needsServerName: owners.some(({ policy }) => policy.needsServerName),
   };
 }
@@ -73,7 +72,7 @@ function tlsFindings({ name, owners, policy, closedFor, role }: Host, isRelayed:
   if (!asker) return findings;
   const reason = check
     ? "another Ingress requires client certificates there"
-    : `that needs a path in namespace ${owners[0]?.ref.namespace}, where the host's oldest Ingress is`;
+    : `that needs a path in namespace ${owners[0]?.ref.namespace}, which speaks for the host`;
   const cause = `TLS for ${name} is not passed through, as ${reason}`;
   return [...findings, finding("warning", "PassthroughIgnored", asker.ref, { cause })];
 }
@@ -95,15 +94,16 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
   const compile = (route: Route): Rule =>
     Object.assign(compileRule(cluster, host, route), { relaysTls: route === relayed });
   const isAlias = ruleHost !== name && Object.keys(policy).length > 0;
+  const isDeep = role === "alias" && name.startsWith("*.");
   return {
     name,
     canonicalName: ruleHost,
-    isDeep: role === "alias" && name.startsWith("*."),
+    isDeep,
     owner: oldest.ref,
-    created: oldest.created,
+    created: isDeep || name.startsWith("~") ? source.seniority.rankOf(name, oldest) : oldest.created,
     policy,
     setBy: hostSetters((isAlias && hosts.get(ruleHost)) || host),
-    tls: owners[0] && tlsOf(host, hosts.get(wildcardOver(name)), cluster.configuration.get().settings),
+    tls: owners[0] && tlsOf(host, hosts.get(wildcardOver(name)), source),
     redirectsTo: wwwTarget(source, host),
     rules: owners[0] && role !== "certificate" ? routes.map(compile) : undefined,
     // Where a whole namespace's paths are patterns, the other namespaces' must take their turn in the same list.

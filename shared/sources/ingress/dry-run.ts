@@ -18,13 +18,14 @@ function hostsWith(source: IngressSource, candidate: IngressView, touched: strin
     ...(source.claims.get(name) ?? []).filter(({ ingress }) => ingress.key !== candidate.key),
     ...(own.get(name) ?? []),
   ];
-  const { settings } = source.cluster.configuration.get();
+  const { settings, seniority } = source;
   const ruleHosts = new Map<string, Host | undefined>();
   const names: Names = {
     settings,
+    seniority,
     claims: claimsOn,
     ruleHost(name) {
-      if (!ruleHosts.has(name)) ruleHosts.set(name, resolveRuleHost(name, claimsOn(name), settings));
+      if (!ruleHosts.has(name)) ruleHosts.set(name, resolveRuleHost(name, claimsOn(name), source));
       return ruleHosts.get(name);
     },
   };

@@ -9,12 +9,20 @@ import type { Profile } from "../../settings/profiles.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { pairCatchAllCanary } from "./catch-all-canary.ts";
 import type { Claim } from "./claims.ts";
+import { CATCH_ALL_PLACE } from "./holdings.ts";
 import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
+import type { Seniority } from "./seniority.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
 import { onlyRedirects } from "./unmatched.ts";
-import { byAge, type IngressView } from "./view.ts";
+import type { IngressView } from "./view.ts";
+
+/** What decides between namespaces. */
+export interface Precedence {
+  settings: Settings;
+  seniority: Seniority;
+}
 
 /** The routing table of one name. */
 export interface Host {
@@ -23,9 +31,9 @@ export interface Host {
   /** The host of the rules that serve this name: itself, unless it is an alias or a www counterpart. */
   ruleHost: string;
   role: Exclude<Claim["kind"], "challenge">;
-  /** The profile of the oldest Ingress. */
+  /** The profile of the first owner. */
   profile: Profile;
-  /** The Ingresses that may serve it, oldest first. */
+  /** The Ingresses that may serve it: by the turn of their namespace, then oldest first. */
   owners: IngressView[];
   policy: HostPolicy;
   /** The Ingresses whose routes answer 503, because a guard could not hold otherwise. */
@@ -37,7 +45,7 @@ export interface Host {
   findings: Finding[];
 }
 
-/** Only the oldest Ingress's namespace speaks for the whole host, and within it the oldest that sets a field. */
+/** Only the first Ingress's namespace speaks for the whole host, and within it the oldest that sets a field. */
 export function hostPolicyOf(owners: IngressView[]): HostPolicy {
   const fields = inOwnerNamespace(owners)
     .toReversed()
@@ -63,6 +71,12 @@ function overruled(name: string, owners: IngressView[], policy: HostPolicy): Fin
         return finding("warning", "HostSettingIgnored", ref, { annotation, cause, remedy });
       }),
   );
+}
+
+/** The namespace that has the default backend for unknown hosts keeps it. */
+function inCatchAllOrder(owners: IngressView[], seniority: Seniority): IngressView[] {
+  const turnOf = seniority.turnsOn(CATCH_ALL_PLACE);
+  return owners.toSorted((a, b) => turnOf(a) - turnOf(b));
 }
 
 function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, policy: HostPolicy): Route[] {
@@ -111,8 +125,9 @@ export function hostConflict(name: string, ingress: IngressView, holder: Ingress
 }
 
 /** The table of a name from the rules that name it, if there are any. */
-export function resolveRuleHost(name: string, claims: Claim[], settings: Settings): Host | undefined {
-  const ingresses = claims.flatMap(({ kind, ingress }) => (kind === "rule" ? [ingress] : [])).sort(byAge);
+export function resolveRuleHost(name: string, claims: Claim[], { settings, seniority }: Precedence): Host | undefined {
+  const order = seniority.orderOn(name);
+  const ingresses = claims.flatMap(({ kind, ingress }) => (kind === "rule" ? [ingress] : [])).sort(order);
   const oldest = ingresses.find(({ policy }) => !policy.canary) ?? ingresses[0];
   if (!oldest) return undefined;
   const { profile } = oldest;
@@ -121,16 +136,17 @@ export function resolveRuleHost(name: string, claims: Claim[], settings: Setting
   const canaries = ingresses.filter((ingress) => mayServe(ingress) && ingress.policy.canary);
 
   const policy = hostPolicyOf(owners);
-  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy);
+  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy, seniority);
   findings.push(...ingresses.filter((ingress) => !mayServe(ingress)).map((one) => hostConflict(name, one, oldest)));
-  const [catchAll, ...others] = owners.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
+  const takers = name === ANY_HOST ? inCatchAllOrder(owners, seniority) : owners;
+  const [catchAll, ...others] = takers.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
   for (const { ref } of others) {
     const cause = `the default backend for unknown hosts is already that of Ingress ${catchAll?.key}`;
     findings.push(finding("warning", "DefaultBackendIgnored", ref, { field: ["spec", "defaultBackend"], cause }));
   }
   // Rules without a host also take what other hosts leave.
   const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
-  const unmatched = unmatchedRoute(name, owners, profile, policy).filter(({ target }) => target || !isCovered);
+  const unmatched = unmatchedRoute(name, takers, profile, policy).filter(({ target }) => target || !isCovered);
   if (name === ANY_HOST && unmatched[0]) findings.push(...pairCatchAllCanary(unmatched[0], canaries, policy));
   const { closedFor, findings: closures } = closuresOn(name, owners, policy);
   const ignored = overruled(

@@ -3,16 +3,15 @@ import { type Finding, finding } from "../../base/findings.ts";
 import { ANY_HOST } from "../../routing/model.ts";
 import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
-import type { Settings } from "../../settings/schema.ts";
 import { resolveChallenges } from "./challenges.ts";
 import type { Claim } from "./claims.ts";
-import { type Host, hostConflict, hostPolicyOf, tlsEntryFor } from "./hosts.ts";
+import { certificatePlace } from "./holdings.ts";
+import { type Host, hostConflict, hostPolicyOf, type Precedence, tlsEntryFor } from "./hosts.ts";
 import { inSameNamespace, isInvited } from "./sharing.ts";
 import { byAge, type IngressView } from "./view.ts";
 
 /** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
-export interface Names {
-  settings: Settings;
+export interface Names extends Precedence {
   claims(name: string): Claim[];
   ruleHost(name: string): Host | undefined;
 }
@@ -45,7 +44,7 @@ function underOtherName(name: string, claim: OtherName, served: Host, claims: Ot
 
 function certificateHost(name: string, names: Names, wildcard: Host | undefined): Host | undefined {
   const askers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "certificate" ? [ingress] : []));
-  const [holder = askers.sort(byAge)[0]] = wildcard?.owners ?? [];
+  const [holder = askers.sort(names.seniority.orderOn(certificatePlace(name)))[0]] = wildcard?.owners ?? [];
   if (!holder || askers.length === 0) return undefined;
   const owners = askers.filter((ingress) => inSameNamespace(ingress, holder)).sort(byAge);
   // Rules without a host are open to all, as a shared wildcard is, so there a second entry takes nothing.
@@ -88,30 +87,32 @@ function displaced(own: Host, holder: IngressView, through: string): Finding[] {
 }
 
 /**
- * Who serves a name. Between namespaces the oldest claim holds it. Within one, the name's own rules come first,
+ * Who serves a name. Between namespaces the first claim holds it. Within one, the name's own rules come first,
  * then the oldest alias or www redirect, then a certificate alone.
  */
 function servingHost(name: string, names: Names): Host | undefined {
-  const { settings } = names;
+  const { settings, seniority } = names;
   const own = names.ruleHost(name);
   const findings = [...(own?.findings ?? [])];
   const wildcard = wildcardHost(name, names);
   const [above] = wildcard?.owners ?? [];
   const isUnderStranger = (ingress: IngressView): boolean =>
     above !== undefined &&
-    above.created < ingress.created &&
     !inSameNamespace(above, ingress) &&
-    !isInvited(settings, name, ingress);
+    !isInvited(settings, name, ingress) &&
+    seniority.precedes([wildcardOver(name), above], [name, ingress]);
+  const order = seniority.orderOn(name);
 
   const others = names
     .claims(name)
     .filter((claim): claim is OtherName => "of" in claim)
     .filter(({ of, ingress }) => names.ruleHost(of)?.owners.some(({ key }) => key === ingress.key))
-    .sort((a, b) => byAge(a.ingress, b.ingress));
+    .sort((a, b) => order(a.ingress, b.ingress));
   const first = others.find(({ ingress }) => !isUnderStranger(ingress));
   const [oldest] = own?.owners ?? [];
   let host = oldest && own;
-  if (own && oldest && first && first.ingress.created < oldest.created && !inSameNamespace(first.ingress, oldest)) {
+  const isRival = oldest && first && !inSameNamespace(first.ingress, oldest);
+  if (own && isRival && seniority.precedes([name, first.ingress], [name, oldest])) {
     findings.push(...displaced(own, first.ingress, first.kind === "www" ? "a www redirect of " : "an alias of "));
     host = undefined;
   } else if (own && oldest && wildcard && above && isUnderStranger(oldest)) {
@@ -160,17 +161,21 @@ export function resolveHost(name: string, names: Names): Host | undefined {
 export function needsOwnTls(
   { name, owners: [oldest], profile }: Host,
   wildcard: Host | undefined,
-  settings: Settings,
+  { settings, seniority }: Precedence,
 ): boolean {
   const [above] = wildcard?.owners ?? [];
   if (!oldest || !wildcard || !above || inSameNamespace(above, oldest)) return false;
   // Only the admin can lend the certificate of a platform's wildcard.
   const isLent = profile.hostOwnership === "shared" || isInvited(settings, name, oldest);
-  return !(isLent && above.created < oldest.created && Object.keys(wildcard.policy).length === 0);
+  return !(
+    isLent &&
+    Object.keys(wildcard.policy).length === 0 &&
+    seniority.precedes([wildcard.name, above], [name, oldest])
+  );
 }
 
 /** Whether the certificate of the wildcard over this host is served for it, should it have none. */
-export function inheritsTls(host: Host, wildcard: Host | undefined, settings: Settings): boolean {
+export function inheritsTls(host: Host, wildcard: Host | undefined, precedence: Precedence): boolean {
   const hasTls = wildcard?.owners.some((owner) => tlsEntryFor(wildcard.name, owner));
-  return Boolean(hasTls) && !needsOwnTls(host, wildcard, settings);
+  return Boolean(hasTls) && !needsOwnTls(host, wildcard, precedence);
 }

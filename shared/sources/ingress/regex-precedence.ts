@@ -5,7 +5,7 @@ import type { PathMatch } from "../../routing/model.ts";
 import { routeConflict } from "./paths.ts";
 import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";
-import { byAge, type IngressPath, type IngressView } from "./view.ts";
+import type { IngressPath, IngressView } from "./view.ts";
 
 /*
  * On a shared host, a long pattern would beat every shorter path of another namespace. So between namespaces a route
@@ -47,7 +47,7 @@ export function literalPrefixesOf({ path, match }: PathMatch): string[] {
 }
 
 /** On a host that namespaces share, keeps each pattern to its prefixes, and out of the longer ones of others. */
-export function withRegexPrecedence(routes: Route[]): Route[] {
+export function withRegexPrecedence(routes: Route[], bySeniority: (a: Route, b: Route) => number): Route[] {
   const [first] = routes;
   const isShared = routes.some(({ ingress }) => first && !inSameNamespace(ingress, first.ingress));
   if (!isShared || !routes.some(({ match }) => match === "regex")) return routes;
@@ -61,7 +61,7 @@ export function withRegexPrecedence(routes: Route[]): Route[] {
       .filter(({ route: other }) => !inSameNamespace(other.ingress, route.ingress))
       .filter(({ route: other }) => other.match === "regex" || route.match === "regex")
       .filter(({ route: other, prefix }) =>
-        prefixes.some((own) => (own === prefix ? byAge(other.ingress, route.ingress) < 0 : prefix.startsWith(own))),
+        prefixes.some((own) => (own === prefix ? bySeniority(other, route) < 0 : prefix.startsWith(own))),
       )
       .map(({ route: { path, match, reading }, prefix }) => ({ path, match, reading, within: [prefix] }));
     const except = [...yieldsTo, ...(route.except ?? [])];

@@ -10,10 +10,12 @@ import type { Profile } from "../../settings/profiles.ts";
 import { pairCanaries } from "./canaries.ts";
 import { guardCanaries } from "./canary-guards.ts";
 import { spareGuardedPaths } from "./guarded-paths.ts";
+import { pathPlace } from "./holdings.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
 import { Places, withRegexPrecedence } from "./regex-precedence.ts";
-import { inOwnerNamespace } from "./sharing.ts";
-import type { IngressPath, IngressView } from "./view.ts";
+import type { Seniority } from "./seniority.ts";
+import { isShared } from "./sharing.ts";
+import { byAge, type IngressPath, type IngressView } from "./view.ts";
 
 /** A path of an Ingress, once it is known that it gets the path. */
 export interface Route extends PathMatch, Pick<Rule, "within" | "except"> {
@@ -36,57 +38,75 @@ function bySpecificity(a: Route, b: Route): number {
   return b.path.length - a.path.length || byText(b.path, a.path) || byKind;
 }
 
-/** Gives each path of a host to the oldest Ingress that names it, and pairs canaries with them. */
+/** Namespaces by their turn on the path, then by that on the host. */
+function turnOrder(host: string, seniority: Seniority): (a: Route, b: Route) => number {
+  const [onHost, known] = [seniority.turnsOn(host), new Map<Route, number>()];
+  const onPath = (route: Route): number => {
+    const turn = known.get(route) ?? seniority.turnOf(pathPlace(host, route), route.ingress);
+    known.set(route, turn);
+    return turn;
+  };
+  return (a, b) => onPath(a) - onPath(b) || onHost(a.ingress) - onHost(b.ingress);
+}
+
+/** Gives each path of a host to the first Ingress that names it, and pairs canaries with them. */
 export function resolveRoutes(
   host: string,
   owners: IngressView[],
   canaries: IngressView[],
   profile: Profile,
   hostPolicy: HostPolicy,
+  seniority: Seniority,
 ): { routes: Route[]; findings: Finding[] } {
   const routes = new Map<string, Route>();
   const findings: Finding[] = [];
-  const isShared = inOwnerNamespace(owners).length < owners.length;
+  const hasGuests = isShared(owners);
+  const byTurn = hasGuests ? turnOrder(host, seniority) : () => 0;
   const places = new Places();
   const regexUsers = owners.filter(({ policy }) => policy.regexPaths);
   const idleness = ({ policy }: IngressView): number => (policy.isIdleCanary ? 1 : 0);
 
   // Rollout tools create a main and its idle canary within the same second.
-  for (const ingress of owners.toSorted((a, b) => byText(a.created, b.created) || idleness(a) - idleness(b))) {
-    for (const entry of pathsOn(host, ingress)) {
-      const { path, reading, target, field } = entry;
-      const place = { field, value: path };
-      const equal = routes.get(identityOf(entry));
-      // One Ingress may have a path both as a Prefix and as a string prefix.
-      const isTwin = equal?.ingress === ingress && equal.reading !== reading;
-      const identity = identityOf(entry) + (isTwin ? "\ntwin" : "");
-      const holder = routes.get(identity)?.ingress;
-      if (holder === ingress) {
-        const cause = `stands twice on ${describeHost(host)}, and the first applies`;
-        findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
-      } else if (holder && ingress.policy.isIdleCanary && holder.ref.namespace === ingress.ref.namespace) {
-        const cause = `is served by Ingress ${holder.key} alone while this canary is switched off`;
-        findings.push(finding("info", "CanaryIgnored", ingress.ref, { ...place, cause }));
-      } else if (holder) {
-        findings.push(routeConflict(ingress, entry, holder, "Choose another path, or remove it there first."));
-      } else {
-        const match = matchOf(entry, ingress, regexUsers, profile);
-        const route: Route = { ingress, path, match, reading, target };
-        const rivalry = isShared ? places.check(route, entry) : undefined;
-        if (rivalry) findings.push(rivalry);
-        if (rivalry?.severity === "error") continue;
-        routes.set(identity, route);
-        if (isShared) places.add(route);
-        if (match === "regex" || !/[*|^]|\$$/.test(path)) continue;
-        const cause = "looks like a pattern, but is matched letter by letter";
-        const remedy = "Set nginx.ingress.kubernetes.io/use-regex, or use a plain prefix.";
-        findings.push(finding("warning", "LiteralPath", ingress.ref, { ...place, cause, remedy }));
-      }
+  const asked = owners
+    .toSorted((a, b) => byText(a.created, b.created) || idleness(a) - idleness(b))
+    .flatMap((ingress) =>
+      pathsOn(host, ingress).map((entry): [Route, IngressPath] => {
+        const { path, reading, target } = entry;
+        return [{ ingress, path, match: matchOf(entry, ingress, regexUsers, profile), reading, target }, entry];
+      }),
+    );
+
+  for (const [route, entry] of asked.sort(([a], [b]) => byTurn(a, b))) {
+    const [{ ingress, path, match, reading }, { field }] = [route, entry];
+    const place = { field, value: path };
+    const equal = routes.get(identityOf(entry));
+    // One Ingress may have a path both as a Prefix and as a string prefix.
+    const isTwin = equal?.ingress === ingress && equal.reading !== reading;
+    const identity = identityOf(entry) + (isTwin ? "\ntwin" : "");
+    const holder = routes.get(identity)?.ingress;
+    if (holder === ingress) {
+      const cause = `stands twice on ${describeHost(host)}, and the first applies`;
+      findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
+    } else if (holder && ingress.policy.isIdleCanary && holder.ref.namespace === ingress.ref.namespace) {
+      const cause = `is served by Ingress ${holder.key} alone while this canary is switched off`;
+      findings.push(finding("info", "CanaryIgnored", ingress.ref, { ...place, cause }));
+    } else if (holder) {
+      findings.push(routeConflict(ingress, entry, holder, "Choose another path, or remove it there first."));
+    } else {
+      const rivalry = hasGuests ? places.check(route, entry) : undefined;
+      if (rivalry) findings.push(rivalry);
+      if (rivalry?.severity === "error") continue;
+      routes.set(identity, route);
+      if (hasGuests) places.add(route);
+      if (match === "regex" || !/[*|^]|\$$/.test(path)) continue;
+      const cause = "looks like a pattern, but is matched letter by letter";
+      const remedy = "Set nginx.ingress.kubernetes.io/use-regex, or use a plain prefix.";
+      findings.push(finding("warning", "LiteralPath", ingress.ref, { ...place, cause, remedy }));
     }
   }
 
   findings.push(...pairCanaries(host, routes, canaries), ...guardCanaries(routes.values(), hostPolicy));
   const ordered = [...routes.values()].sort(bySpecificity);
   findings.push(...spareGuardedPaths(ordered, hostPolicy));
-  return { routes: withRegexPrecedence(ordered), findings };
+  return { routes: withRegexPrecedence(ordered, (a, b) => byTurn(a, b) || byAge(a.ingress, b.ingress)), findings };
 }

@@ -14,7 +14,7 @@ export function isInvited({ security }: Settings, name: string, { ref }: Ingress
   );
 }
 
-/** Whether an Ingress may have paths on a name whose oldest Ingress is `holder`. */
+/** Whether an Ingress may have paths on a name whose first Ingress is `holder`. */
 export function mayJoin(settings: Settings, name: string, holder: IngressView, ingress: IngressView): boolean {
   return (
     name === ANY_HOST ||
@@ -24,7 +24,11 @@ export function mayJoin(settings: Settings, name: string, holder: IngressView, i
   );
 }
 
-/** Of a host's Ingresses, oldest first, those in the oldest one's namespace, which decides for the whole host. */
+export function isShared(owners: readonly IngressView[]): boolean {
+  return owners.some(({ ref }) => ref.namespace !== owners[0]?.ref.namespace);
+}
+
+/** Of a host's Ingresses, those in the first one's namespace, which decides for the whole host. */
 export function inOwnerNamespace(owners: readonly IngressView[]): IngressView[] {
   return owners.filter(({ ref }) => ref.namespace === owners[0]?.ref.namespace);
 }

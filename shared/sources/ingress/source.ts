@@ -9,18 +9,20 @@ import { type Claim, claimsOf } from "./claims.ts";
 import { compileHost } from "./compile-host.ts";
 import { borrowersOf, withBorrowedSecrets } from "./delegations.ts";
 import { hostFindings } from "./dry-run.ts";
-import { type Host, resolveRuleHost } from "./hosts.ts";
+import { type Host, type Precedence, resolveRuleHost } from "./hosts.ts";
 import { resolveHost } from "./names.ts";
+import { Seniority } from "./seniority.ts";
 import { withinReach } from "./targets.ts";
 import type { IngressView } from "./view.ts";
 
 /** Ingresses, from each one's own view to the hosts that they share. */
-export class IngressSource implements Source {
+export class IngressSource implements Source, Precedence {
   /** The Ingresses of hawser's classes. */
   readonly views: Table<IngressView>;
   /** What the Ingresses ask of each name. */
   readonly claims: Table<Claim[]>;
   readonly hosts: Table<Host>;
+  readonly seniority: Seniority;
   readonly #borrowers: Table<string[]>;
 
   constructor(
@@ -28,18 +30,23 @@ export class IngressSource implements Source {
     stored: Table<Ingress>,
   ) {
     const { graph, objects } = cluster;
-    const settings = (): Settings => cluster.configuration.get().settings;
+    this.seniority = new Seniority(graph);
     this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
     this.views = graph.derive(stored, (ingress) => this.view(ingress));
     this.claims = graph.group([this.views], claimsOf);
-    const ruleHosts = graph.derive(this.claims, (claims, name) => resolveRuleHost(name, claims, settings()));
+    const ruleHosts = graph.derive(this.claims, (claims, name) => resolveRuleHost(name, claims, this));
     this.hosts = graph.derive(this.claims, (_claims, name) =>
       resolveHost(name, {
-        settings: settings(),
+        settings: this.settings,
+        seniority: this.seniority,
         claims: (of) => this.claims.get(of) ?? [],
         ruleHost: (of) => ruleHosts.get(of),
       }),
     );
+  }
+
+  get settings(): Settings {
+    return this.cluster.configuration.get().settings;
   }
 
   view(ingress: Ingress): IngressView | undefined {
@@ -47,7 +54,7 @@ export class IngressSource implements Source {
     const profile = cluster.profileOf(ingress);
     if (!profile) return undefined;
     const view = withinReach(cluster, viewWithinPolicies(cluster, ingress, profile));
-    return withBorrowedSecrets(view, cluster.configuration.get().settings, (secret) => this.#borrowers.get(secret));
+    return withBorrowedSecrets(view, this.settings, (secret) => this.#borrowers.get(secret));
   }
 
   compile<R>(use: (routing: Routing) => R | undefined): Table<R>[] {

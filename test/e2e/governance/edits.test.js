@@ -1,0 +1,47 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { controllerMap, ingress, service, startApp, useProxy } from "../../lab/suite.js";
+import { rivalCertificate, SHARING, takeovers } from "./takeovers.js";
+
+const ELDER = "2010-01-01T00:00:00Z";
+const before = takeovers.map(({ rival: { metadata } }) =>
+  ingress(metadata.name, { namespace: "rival", created: ELDER }),
+);
+const edited = takeovers.map(({ rival }) => ({ ...rival, metadata: { ...rival.metadata, creationTimestamp: ELDER } }));
+const lab = useProxy({ objects: [controllerMap(SHARING), ...takeovers.map(({ owner }) => owner), ...before] });
+
+beforeAll(async () => {
+  lab.rival = await startApp("rival");
+  await lab.proxy.apply(service("web", lab.rival, { namespace: "rival" }), rivalCertificate(), edited);
+});
+afterAll(() => lab.rival?.stop());
+
+async function expectOwnerServes({ way, url, gets, unserved }) {
+  const [plain, secure] = await Promise.all([url, `https://${url}`].map((one) => lab.proxy.request(one)));
+  expect([plain.echo?.app, secure.echo?.app], way).toEqual(["web", "web"]);
+  expect(secure.certificate.subject.CN, way).not.toBe("rival");
+  if (gets) expect((await lab.proxy.request(gets)).echo?.app, way).toBe("rival");
+  if (unserved) expect(await lab.proxy.status(unserved), way).toBe(404);
+}
+
+describe("in a folder of manifests, an older Ingress gains nothing by an edit that adds", () => {
+  test.each(takeovers)("$way", async (takeover) => {
+    const { told, owner, rival } = takeover;
+    await expectOwnerServes(takeover);
+    const message = told && (await lab.proxy.finding(told.split(" ")[1], rival.metadata.name));
+    if (told) expect(message).toContain(`default/${owner.metadata.name}`);
+  });
+});
+
+test("nor after a restart, nor by an edit while the agent was down", async () => {
+  const { proxy } = lab;
+  const record = () => readFileSync(join(proxy.stateDir, "owners.txt"), "utf8");
+  const { length } = record();
+  await proxy.apply(ingress("late"));
+  await expect.poll(() => record().length).toBeGreaterThan(length);
+  await proxy.process.stop();
+  proxy.store(ingress("rival-0", { namespace: "rival", created: ELDER, host: "late.test" }));
+  await proxy.start();
+  for (const takeover of [...takeovers, { url: "late.test" }]) await expectOwnerServes(takeover);
+});

@@ -1,0 +1,170 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { OwnersKeeper } from "../../agent/owners.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { UNCONFIGURED } from "../../shared/app/in-force.ts";
+import { MOST_MARKS, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
+import { verdictOn } from "../../webhook/verdict.ts";
+import { anObject } from "../lab/arbitraries.js";
+import { backend, ingress, nginxIngress } from "../lab/objects.js";
+import { runs } from "../lab/seed.js";
+import { desiredFor, store } from "./model.js";
+
+const SHARED = { security: { sharedHosts: [{ hosts: ["*"] }] } };
+const site = (namespace, created, options) =>
+  nginxIngress(options?.name ?? "site", { namespace, created, host: "shop.test", ...options });
+
+/** The agent's passes, without HAProxy. Replicas that are given the same `stored` share their record. */
+function replica(settings = {}, stored = {}) {
+  const desired = desiredFor();
+  const { cluster } = desired;
+  cluster.configuration.set(readConfiguration({ "settings.yaml": JSON.stringify(settings) }, {}).configuration);
+  const save = (print) => Object.assign(stored, { text: print() ?? stored.text });
+  const keeper = new OwnersKeeper(cluster, { load: () => stored.text, save }, {});
+  return {
+    desired,
+    cluster,
+    stored,
+    apply(...objects) {
+      store(cluster, ...objects);
+      keeper.load();
+      desired.settle();
+      keeper.note();
+      keeper.save();
+    },
+    routes: (name = "shop.test") =>
+      cluster.ingresses.hosts
+        .get(name)
+        .routes.filter(({ target }) => target)
+        .map(({ path, ingress: { ref } }) => `${path} ${ref.namespace}`),
+    speaker: (name = "shop.test") => cluster.ingresses.hosts.get(name).owners[0]?.ref.namespace,
+  };
+}
+
+describe("a claim that served nothing earns no turn:", () => {
+  test.each([
+    ["a canary", { nginx: { canary: "true" } }],
+    ["a TLS entry", { host: "", spec: { tls: [{ hosts: ["shop.test"] }] } }],
+    ["an alias of a host that is another's", { host: "taken.test", nginx: { "server-alias": "shop.test" } }],
+  ])("%s", (_, dormant) => {
+    const agent = replica();
+    agent.apply(site("first", "2000", { host: "taken.test" }), site("rival", "2010", dormant));
+    agent.apply(site("shop", "2020"));
+    agent.apply(site("rival", "2010"));
+    expect(agent.routes()).toEqual(["/ shop"]);
+  });
+});
+
+test("a namespace keeps its host while it moves it to a new Ingress", () => {
+  const agent = replica();
+  agent.apply(site("shop", "2020"));
+  agent.apply(site("rival", "2010"), site("shop", "2030", { name: "next" }));
+  agent.apply(site("shop", "2020", { host: "old.test" }));
+  expect(agent.routes()).toEqual(["/ shop"]);
+});
+
+test("an edit takes neither the certificate of a name nor the default backend from rules without a host", () => {
+  const hostless = (namespace, created, spec) => site(namespace, created, { host: "", paths: [`/${namespace}`], spec });
+  const spec = { tls: [{ hosts: ["shop.test"] }], defaultBackend: backend("web") };
+  const agent = replica();
+  agent.apply(hostless("rival", "2010"), hostless("shop", "2020", spec));
+  agent.apply(hostless("rival", "2010", spec));
+  expect([agent.speaker(), agent.routes("*").at(-1)]).toEqual(["shop", "/ shop"]);
+});
+
+describe("on a shared host", () => {
+  const [speaker, guest] = [site("speaker", "2010"), site("guest", "2020", { paths: ["/api"] })];
+
+  test("neither the speaker nor an earlier guest takes a later guest's path, also after a restart", () => {
+    const agent = replica(SHARED);
+    agent.apply(speaker, guest, site("early", "2015", { paths: ["/early"] }));
+    const restarted = replica(SHARED, agent.stored);
+    restarted.apply(
+      site("speaker", "2010", { paths: ["/", "/api"] }),
+      site("early", "2015", { paths: ["/api/"] }),
+      guest,
+    );
+    expect(restarted.routes()).toEqual(["/api guest", "/ speaker"]);
+  });
+
+  test("a guest does not come to speak through an older Ingress, and the webhook lets it join", () => {
+    const [apart, joined] = ["own.test", "shop.test"].map((host) =>
+      site("guest", "2000", { name: "elder", host, paths: ["/x"] }),
+    );
+    const agent = replica(SHARED);
+    agent.apply(speaker, guest, apart);
+    expect(verdictOn(agent.cluster, "", joined, apart)).toEqual([]);
+    agent.apply(joined);
+    expect([agent.speaker(), agent.routes()]).toEqual(["speaker", ["/api guest", "/x guest", "/ speaker"]]);
+  });
+});
+
+test("a replica that saw another order follows the record", () => {
+  const [leader, follower] = [replica(), replica()];
+  follower.apply(site("rival", "2010"));
+  leader.apply(site("shop", "2020"));
+  follower.stored.text = leader.stored.text;
+  follower.apply(site("shop", "2020"));
+  expect(follower.routes()).toEqual(["/ shop"]);
+});
+
+test.each([undefined, "damaged", "2 from a-later-release"])("with the record %j, age decides", (text) => {
+  const agent = replica({}, { text });
+  agent.apply(site("shop", "2020"), site("elder", "2010"));
+  expect(agent.routes()).toEqual(["/ elder"]);
+});
+
+test("a time without usable settings costs nobody a host", () => {
+  const agent = replica();
+  agent.apply(site("shop", "2020"));
+  agent.apply(site("rival", "2010"));
+  const configuration = agent.cluster.configuration.get();
+  for (const next of [UNCONFIGURED, configuration]) {
+    agent.cluster.configuration.set(next);
+    agent.apply();
+    agent.apply();
+  }
+  expect(agent.routes()).toEqual(["/ shop"]);
+});
+
+test("recording what is served changes nothing, and a new replica gets the same from the record", () => {
+  const batches = fc.array(fc.array(anObject, { minLength: 1, maxLength: 12 }), { minLength: 1, maxLength: 4 });
+  const routing = ({ desired }) => new Map([...desired.items].filter(([, { kind }]) => kind !== "finding"));
+  fc.assert(
+    fc.property(fc.constantFrom({}, SHARED), batches, (settings, changes) => {
+      const agent = replica(settings);
+      for (const objects of changes) {
+        agent.apply(objects);
+        const served = routing(agent);
+        agent.apply();
+        expect(routing(agent)).toEqual(served);
+      }
+      const fresh = replica(settings, { ...agent.stored });
+      fresh.apply(...changes);
+      expect(fresh.desired.items).toEqual(agent.desired.items);
+    }),
+    { numRuns: runs(15) },
+  );
+});
+
+test("a new host, and the record that follows, cost the same whatever the number below a shared wildcard", () => {
+  const workFor = (size) => {
+    const agent = replica(SHARED);
+    const tenant = (n) => ingress("site", { namespace: `team-${n}`, host: `${n}.apps.test` });
+    agent.apply(ingress("platform", { host: "*.apps.test" }), ...Array.from({ length: size }, (_, n) => tenant(n)));
+    agent.apply();
+    const before = agent.cluster.graph.computations;
+    agent.cluster.set("Ingress", "team-0/site", undefined);
+    agent.apply(tenant("new"));
+    agent.apply();
+    return agent.cluster.graph.computations - before;
+  };
+  expect(workFor(100)).toBe(workFor(5));
+});
+
+test("a full record fits a ConfigMap, and a namespace that floods it loses only its own last entries", () => {
+  const marks = new Array(MOST_MARKS).fill(replica().cluster.ingresses.seniority.markOf("shop.test", "shop"));
+  expect(printRecord({ salt: "s".repeat(16), marks }).length).toBeLessThan(2 ** 20);
+  const held = [..."fffffffab"].map((namespace, mark) => ({ namespace, mark }));
+  expect(withinLimit(held, 5).map(({ mark }) => mark)).toEqual([0, 1, 2, 7, 8]);
+});
