@@ -5,6 +5,7 @@ import type { ObjectRef } from "../base/objects.ts";
 import { checkDefaults } from "../governance/annotations.ts";
 import { checkGlobs } from "../governance/glob-checks.ts";
 import { checkIdleEntries } from "../governance/idle-entries.ts";
+import { checkForHaproxy } from "../haproxy/check-settings.ts";
 import { checkExtraContext, checkSnippets } from "../haproxy/snippets/check.ts";
 import { type ReadOptions, readSettings, SETTINGS_KEY } from "../settings/read.ts";
 import type { Configuration } from "../settings/schema.ts";
@@ -19,7 +20,7 @@ export function readConfiguration(
 ): { configuration?: Configuration; findings: Finding[] } {
   const { [SETTINGS_KEY]: text = "", ...configMap } = data;
   const { settings, findings: settingsFindings } = readSettings(text, object, {
-    checks: [...BASIC_CHECKS, checkGlobs, checkIdleEntries],
+    checks: [...BASIC_CHECKS, checkGlobs, checkIdleEntries, checkForHaproxy],
     ...options,
   });
   // Under a misspelt key, the settings and their policies would be passed over.

@@ -50,7 +50,7 @@ const MOST_WORDS = 64;
 
 /** Whether a rule of the admin's may stand twice. A second `capture` would take a slot of its own. */
 export function canRepeat(rule: ProxyRule): boolean {
-  if (!rule.origin) return false;
+  if (!rule.origin || rule.isBuiltIn) return false;
   const words = withTest(wordsOf(rule), "test");
   return (
     !(words[1] === "capture" && words.includes("len")) && !rule.code.includes("txn.flags") && words.length <= MOST_WORDS
@@ -61,7 +61,7 @@ export function canRepeat(rule: ProxyRule): boolean {
 export function withScopedAllows(rules: readonly ProxyRule[]): ProxyRule[] {
   const ended = new Set<RuleSet>();
   return rules.map((rule) => {
-    const ruleSet = rule.origin && RULE_SETS.find((one) => one === rule.phase);
+    const ruleSet = rule.origin && !rule.isBuiltIn && RULE_SETS.find((one) => one === rule.phase);
     if (!ruleSet) return rule;
     const [words, variable] = [wordsOf(rule), `txn.${ruleSet.replaceAll("-", "_")}_allowed`];
     if (words[1] !== "allow") return ended.has(ruleSet) ? onlyIf(rule, `!{ var(${variable}) -m found }`) : rule;

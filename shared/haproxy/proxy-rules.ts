@@ -25,6 +25,8 @@ export interface ProxyRule extends Code {
   /** Left out for a comment or an option. `preprocessor` is `.if` and its like, in the admin's lines. */
   phase?: Phase | "preprocessor";
   gate?: Gate;
+  /** It has an origin to blame, yet is none of the admin's lines. */
+  isBuiltIn?: boolean;
 }
 
 export type ProxyRules = ProxyRule | readonly ProxyRules[] | false | undefined;

@@ -1,6 +1,7 @@
 import { type Code, cfg, directivesOf, verbatim } from "../../base/printer.ts";
-import { backendValue, type TrafficFeature } from "../feature.ts";
-import { always } from "../proxy-rules.ts";
+import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
+import { always, type ProxyRule } from "../proxy-rules.ts";
+import { readExpression } from "../samples/expression.ts";
 
 export const SERVICE_MAP = "backend-service.map";
 
@@ -16,9 +17,31 @@ const UNREAD_CAUSE =
 /** The format for frontends in TCP mode. */
 export const TCP_LOG_FORMAT: Code = cfg`log-format ${`%{+json}o ${CONNECTION_FIELDS} %(backend)b %(total_ms:sint)Tt`}`;
 
+/** No rule runs late enough for a total. What HAProxy might refuse stays out of the format, which all fields share. */
+function isReadByFormat(sample: string): boolean {
+  const { moment, fault, newer, unchecked } = readExpression(sample);
+  return moment === "log" && !(fault ?? newer ?? unchecked);
+}
+
+function formatItem([name, sample]: [string, string]): Code {
+  return cfg`%(${name})[${isReadByFormat(sample) ? sample : `var(txn.log_${name})`}]`;
+}
+
 /** Response samples cannot be read while the request is handled, nor request samples later. */
-function isResponseSample(expression: string): boolean {
-  return /^(res\.|shdr|scook|status\b)/.test(expression);
+function keepField({ builder, runtime }: ConfigContext, [name, sample]: [string, string]): ProxyRule[] {
+  const { moment, gives, newer } = readExpression(sample);
+  if (isReadByFormat(sample) || (newer && runtime.version < 301)) return [];
+  // If HAProxy refuses the rule, this field stays empty and the other settings hold.
+  const origin = builder.admit(["accessLog.fields", name, sample]);
+  if (!origin) return [];
+  const kept = `txn.log_${name}`;
+  // An older HAProxy writes control characters as they are, which would break the JSON line.
+  const needsCleaning = runtime.version < 304 && ["str", "bin", "any"].includes(gives);
+  const actions = cfg`
+    set-var(${kept}) ${sample}
+    ${needsCleaning && cfg`set-var(${kept}) var(${kept}),regsub([[:cntrl:]],?,g) if { var(${kept}) -m reg [[:cntrl:]] }`}`;
+  const rules = always.rules(moment === "request" ? "http-request" : "http-after-response", actions);
+  return rules.map((rule) => ({ ...rule, origin, isBuiltIn: true }));
 }
 
 export const accessLog: TrafficFeature = {
@@ -39,24 +62,19 @@ export const accessLog: TrafficFeature = {
         %(request_ms:sint)TR %(queue_ms:sint)Tw %(response_ms:sint)Tr %(total_ms:sint)Ta
         %(backend)[var(txn.backend_name)] %(resource)[var(txn.resource_id)]
         %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] ${verbatim(DENIED_BY)}`,
-      "log-fields-800-settings": cfg`${fields.map(([name]) => cfg`%(${name})[var(txn.log_${name})]`)}`,
+      "log-fields-800-settings": cfg`${fields.map(formatItem)}`,
     };
   },
-  rules: ({ settings: { accessLog: log }, point }) => ({
+  rules: (context) => ({
     logFormat() {
-      const format = ["%{+json}o", ...directivesOf(point("log-fields-"))].join(" ");
+      const format = ["%{+json}o", ...directivesOf(context.point("log-fields-"))].join(" ");
       return cfg`
         log-format ${format}
         error-log-format ${format.replace(DENIED_BY, UNREAD_CAUSE)}`;
     },
     logFields: [
-      Object.entries(log.fields).map(([name, sample]) =>
-        always.rules(
-          isResponseSample(sample) ? "http-after-response" : "http-request",
-          cfg`set-var(txn.log_${name}) ${sample}`,
-        ),
-      ),
-      log.suppress.successful &&
+      Object.entries(context.settings.accessLog.fields).map((field) => keepField(context, field)),
+      context.settings.accessLog.suppress.successful &&
         always.afterResponse`set-log-level silent if { status lt 400 } !{ var(txn.denied_by) -m found }`,
     ],
   }),

@@ -122,7 +122,7 @@ async function newPod(...objects) {
 test.each([
   ["bad", controllerMap("policies: none")],
   ["under a misspelt key", { ...controllerMap(), data: { "settings.yml": "policies: []" } }],
-  ["refused by HAProxy", controllerMap({ accessLog: { fields: { odd: "no_such_fetch" } } })],
+  ["refused by HAProxy", controllerMap({ shmStats: { enabled: true, path: "/no/such/folder/stats" } })],
 ])("with settings that are %s and no last good ones, a pod is unready until they are mended", async (_, bad) => {
   const pod = await newPod(bad);
   const probes = () =>
