@@ -2,7 +2,6 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { configMap } from "./objects.js";
 import { HAWSER, start } from "./processes.js";
 import { readBack } from "./read-back.js";
 import { until } from "./wait.js";
@@ -35,8 +34,7 @@ export async function freshState(proxy) {
   const [version] = await proxy.until("the master", async () => /^\d+\.\d+/.exec(await proxy.master("show version")));
   const stateDir = mkdtempSync(join(tmpdir(), "hawser-"));
   writeFileSync(join(stateDir, "self-signed.pem"), read(proxy.stateDir, "self-signed.pem"));
-  const owners = configMap("hawser-owners", { owners: read(proxy.stateDir, "owners.txt") }, { namespace: "hawser" });
-  writeFileSync(join(proxy.folder, "owners.json"), JSON.stringify(owners));
+  writeFileSync(join(proxy.folder, "owners.json"), JSON.stringify(proxy.owners()));
   const flags = {
     "bind-address": proxy.address,
     "http-port": 80,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { CLIENT, freshAddress } from "./addresses.js";
 import { send } from "./http.js";
-import { ingress } from "./objects.js";
+import { configMap, ingress } from "./objects.js";
 import { records, startHawser } from "./processes.js";
 import { until } from "./wait.js";
 
@@ -163,6 +163,12 @@ export class FolderAgent extends Agent {
   remove(...objects) {
     for (const object of objects.flat()) this.objects.delete(idOf(object));
     return this.apply();
+  }
+
+  /** The agent's record of who holds which host, as the ConfigMap that it would be in a cluster. */
+  owners() {
+    const owners = readFileSync(join(this.stateDir, "owners.txt"), "utf8");
+    return configMap("hawser-owners", { owners }, { namespace: "hawser" });
   }
 
   writeFile(name, content) {

@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { controllerMap, ingress, service, startApp, useProxy } from "../../lab/suite.js";
 import { rivalCertificate, SHARING, takeovers } from "./takeovers.js";
@@ -36,7 +34,7 @@ describe("in a folder of manifests, an older Ingress gains nothing by an edit th
 
 test("nor after a restart, nor by an edit while the agent was down", async () => {
   const { proxy } = lab;
-  const record = () => readFileSync(join(proxy.stateDir, "owners.txt"), "utf8");
+  const record = () => proxy.owners().data.owners;
   const { length } = record();
   await proxy.apply(ingress("late"));
   await expect.poll(() => record().length).toBeGreaterThan(length);

@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
 import { explain } from "../../../shared/app/explain.ts";
+import { adoptOwners } from "../../../shared/app/owners-record.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
 import { runs, timeLimit } from "../../lab/seed.js";
 import {
@@ -133,6 +134,7 @@ test.each(["first", "last"])(
       await lab.proxy.apply(map, fixed, objects);
       const desired = desiredFor(fixed, objects);
       desired.cluster.configuration.set(readConfiguration(map.data, {}).configuration);
+      adoptOwners(desired.cluster, lab.proxy.owners());
       desired.settle();
       for (const url of requests) {
         const explanation = explain(desired, parseRequest(url));
