@@ -35,6 +35,7 @@ export class OwnersKeeper {
   readonly #held = new Map<string, Held[]>();
   readonly #changedHosts = new Set<string>();
   #loaded: string | undefined;
+  #printed: string | undefined;
   #isSaveNeeded = true;
   #saving: NodeJS.Timeout | undefined;
   #savedAt = Number.NEGATIVE_INFINITY;
@@ -53,7 +54,8 @@ export class OwnersKeeper {
   load(): void {
     const text = this.store.load();
     if (text === this.#loaded) return;
-    [this.#loaded, this.#isSaveNeeded] = [text, true];
+    this.#loaded = text;
+    this.#isSaveNeeded ||= text !== this.#printed;
     const { seniority } = this.cluster.ingresses;
     const record = parseRecord(text);
     if (!record) return;
@@ -83,13 +85,13 @@ export class OwnersKeeper {
     this.store.save(() => this.#print());
   }
 
-  /** Returns the host's holdings that may need a turn. */
+  /** Returns the host's holdings that need a turn. */
   #update(name: string): (Holding & Held)[] {
     const { hosts, seniority } = this.cluster.ingresses;
     const host = hosts.untracked.get(name);
-    const holdings = (host ? holdingsOf(host) : []).map((holding) => {
-      const { namespace } = holding.ingress.ref;
-      return { ...holding, namespace, mark: seniority.markOf(holding.place, namespace) };
+    const holdings = (host ? holdingsOf(host) : []).map(({ place, ingress }) => {
+      const { namespace } = ingress.ref;
+      return { name, place, ingress, namespace, mark: seniority.markOf(place, namespace) };
     });
     const now = new Map(holdings.map(({ mark, namespace }) => [mark, { mark, namespace }]));
     const [before, after] = [this.#held.get(name) ?? [], [...now.values()]];
@@ -98,7 +100,7 @@ export class OwnersKeeper {
     if (after.length > 0) this.#held.set(name, after);
     else this.#held.delete(name);
     this.#isSaveNeeded = true;
-    return holdings;
+    return holdings.filter(({ mark }) => !seniority.has(mark));
   }
 
   #print(): string | undefined {
@@ -111,6 +113,7 @@ export class OwnersKeeper {
     const kept = withinLimit(held);
     const leftOut = held.length - kept.length;
     if (leftOut > 0) this.log.warn({ leftOut }, "the record of owners is full; the largest namespaces are cut short");
-    return printRecord({ salt: seniority.salt, marks: kept.map(({ mark }) => mark) });
+    this.#printed = printRecord({ salt: seniority.salt, marks: kept.map(({ mark }) => mark) });
+    return this.#printed;
   }
 }

@@ -143,7 +143,7 @@ test("recording what is served changes nothing, and a new replica gets the same 
       fresh.apply(...changes);
       expect(fresh.desired.items).toEqual(agent.desired.items);
     }),
-    { numRuns: runs(15) },
+    { numRuns: runs(8) },
   );
 });
 

@@ -49,12 +49,13 @@ function narrownessOf(name: string): number {
 /** The order in which new holdings rank already, so that giving them their turns moves no route. */
 export function inRankOrder<H extends Holding>(holdings: readonly H[], seniority: Seniority): H[] {
   return holdings
-    .map((holding) => ({ ...holding, turn: seniority.turnOf(holding.name, holding.ingress) }))
+    .map((holding) => [holding, seniority.turnOf(holding.name, holding.ingress)] as const)
     .sort(
-      (a, b) =>
-        a.turn - b.turn ||
+      ([a, turnOfA], [b, turnOfB]) =>
+        turnOfA - turnOfB ||
         byText(a.ingress.created, b.ingress.created) ||
         narrownessOf(b.name) - narrownessOf(a.name) ||
         byAge(a.ingress, b.ingress),
-    );
+    )
+    .map(([holding]) => holding);
 }

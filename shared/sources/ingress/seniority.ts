@@ -96,17 +96,22 @@ export class Seniority {
     this.#lastTurn = 0;
     // A turn that is still in order keeps its number, so that its host is not computed again.
     const place = (mark: string): void => {
-      this.#lastTurn = Math.max(turns.get(mark) ?? 0, this.#lastTurn + 1);
-      this.#turns.set(mark, this.#lastTurn);
+      const turn = turns.get(mark) ?? 0;
+      this.#lastTurn = Math.max(turn, this.#lastTurn + 1);
+      if (turn !== this.#lastTurn) this.#turns.set(mark, this.#lastTurn);
     };
     for (const mark of recorded) place(mark);
     this.#lastRecorded = this.#lastTurn;
     for (const [mark] of unrecorded.sort(([, a], [, b]) => a - b)) place(mark);
   }
 
+  has(mark: string): boolean {
+    return this.#turns.untracked.has(mark);
+  }
+
   /** Gives the next turn, unless the mark has one. */
   take(mark: string): void {
-    if (this.turnOfMark(mark) !== NOT_HELD) return;
+    if (this.has(mark)) return;
     this.#lastTurn += 1;
     this.#turns.set(mark, this.#lastTurn);
   }
