@@ -10,7 +10,7 @@ import type { Settings } from "../../shared/settings/schema.ts";
 import { namespacedName } from "../../shared/settings/values.ts";
 import { inSameNamespace, isInvited, mayJoin } from "../../shared/sources/ingress/sharing.ts";
 import { missingTargetGrants } from "../../shared/sources/ingress/targets.ts";
-import { byAge, type IngressView } from "../../shared/sources/ingress/view.ts";
+import type { IngressView } from "../../shared/sources/ingress/view.ts";
 
 /* The narrowest grants under which namespaces go on sharing what they share today. */
 
@@ -22,11 +22,11 @@ export type Need = { users: IngressView[]; annotation?: string } & (
   | { setting: "referenceGrants"; entry: Grants["referenceGrants"][number] }
 );
 
-/** Oldest first. No grant admits a canary to another namespace's route. */
+/** The holder first. No grant admits a canary to another namespace's route. */
 function claimants(cluster: Cluster, name: string, kinds: readonly string[]): IngressView[] {
   return (cluster.ingresses.claims.get(name) ?? [])
     .flatMap(({ kind, ingress }) => (kinds.includes(kind) && !ingress.policy.canary ? [ingress] : []))
-    .sort(byAge);
+    .sort(cluster.ingresses.seniority.orderOn(name));
 }
 
 function hostNeed(cluster: Cluster, name: string): Need[] {
@@ -41,7 +41,7 @@ function hostNeed(cluster: Cluster, name: string): Need[] {
     settings.security.exclusiveWildcards &&
     above &&
     first &&
-    above.created < first.created &&
+    cluster.ingresses.seniority.precedes([wildcard, above], [name, first]) &&
     !inSameNamespace(above, first) &&
     !isInvited(settings, name, first);
   const users = [...new Set([...(isBelowStranger ? [first] : []), ...guests])];

@@ -101,5 +101,7 @@ async function fromCluster(options: MoveOptions): Promise<Source> {
 export async function readSource(inputs: string[], options: MoveOptions): Promise<Source> {
   const source = await (inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options));
   const ofValues = controllerMapAmong([], options);
-  return ofValues ? { ...source, ownMaps: [ofValues], optionsFor: () => options } : source;
+  if (ofValues) return { ...source, ownMaps: [ofValues], optionsFor: () => options };
+  // The agent's copy of the last good settings is no release of its own.
+  return { ...source, ownMaps: source.ownMaps.filter(({ metadata }) => !metadata.name.endsWith("-last-good")) };
 }

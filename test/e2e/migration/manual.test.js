@@ -197,9 +197,11 @@ test("the printed values install as they are, and each release serves only its o
     running.push(side.helm);
     side.pod = await side.helm.run(`${workload}/${side.release}-haproxy`);
     await provision(side);
-    expect(await must("2. Run side by side", side, { block: 1 })).toMatch(
-      /Its settings are those of ConfigMap \w+\/hawser/,
-    );
+    await expect
+      .poll(async () => (await api("GET", `${side.helm.path}/configmaps/${side.release}-last-good`)).data)
+      .toBeDefined();
+    const own = `Its settings are those of ConfigMap ${side.namespace}/${side.release}.`;
+    expect(await must("2. Run side by side", side, { block: 1 })).toContain(own);
   };
   await Promise.all([start(edge, "deployments"), start(office, "daemonsets")]);
 
@@ -235,6 +237,8 @@ test("in warn-only mode, an older Ingress that is edited does not take another's
   await kubernetes.apply(thief);
   await expect.poll(() => statusOf(edge, "legacy.test")).toBe(404);
   expect((await edge.pod.request("young.test")).echo.app).toBe("pay");
+  const { text } = await follow("2. Run side by side", edge, { block: 1 });
+  expect(text).toMatch(/Ingress pay\/young: unchanged.*Ingress default\/legacy: blocking/s);
   await kubernetes.apply(created("legacy"));
   await expect.poll(() => statusOf(edge, "legacy.test")).toBe(200);
 });
