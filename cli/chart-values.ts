@@ -16,7 +16,7 @@ const SETTING_KEYS = [...Object.keys(DEFAULT_SETTINGS), "defaultClass"];
 function valuesSchema() {
   const resources = z.object({ limits: z.object({ cpu: z.unknown() }).partial() }).partial();
   const others: object = Object.fromEntries(OTHER_VALUES.map((key) => [key, z.unknown()]));
-  const haproxy = z.object({ ...SERVING_POD_VALUES, resources }).partial();
+  const haproxy = z.object({ ...SERVING_POD_VALUES, resources, service: object, extraServices: object }).partial();
   return z.strictObject({ ...others, ...SERVING_VALUES, settings: object, haproxy }).partial();
 }
 

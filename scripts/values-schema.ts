@@ -90,7 +90,7 @@ const values = group({
     image,
     resources: object,
     ...SERVING_POD_VALUES,
-    hostPorts: group({ http: portOrNone, https: portOrNone, tcp: z.record(portKey, port) }),
+    hostPorts: group({ http: portOrNone, https: portOrNone, tcp: z.record(portKey, port), address: text }),
     hostNetwork: toggle,
     dnsPolicy: z.enum(["", "ClusterFirst", "ClusterFirstWithHostNet", "Default"]),
     service,

@@ -5,7 +5,7 @@ import type { IngressView } from "../../shared/sources/ingress/view.ts";
 import type { Source } from "../migrate/source.ts";
 import { someOf } from "../report/sheet.ts";
 import { caseOf } from "./cases.ts";
-import type { Judgement } from "./judge.ts";
+import { type Judgement, untested } from "./judge.ts";
 import type { Model } from "./model.ts";
 import type { Question } from "./question.ts";
 import {
@@ -49,6 +49,16 @@ function caveats(judgements: Judgements): string[] {
       ? [`The address lists of ${someOf([...admitted])} admit this machine. To see them refuse, run from elsewhere.`]
       : []),
   ];
+}
+
+/** Two proxies that know nothing of an Ingress agree on it too, as when they are another installation's. */
+export function doubtNotFound(judgements: Map<Question, Judgement>): void {
+  const known = new Set([...judgements].flatMap(([{ subjects }, { status }]) => (status === 404 ? [] : [...subjects])));
+  for (const [question, { status }] of judgements) {
+    const subjects = [...question.subjects];
+    if (status === 404 && subjects.length > 0 && !subjects.some((key) => known.has(key)))
+      judgements.set(question, untested("both gave 404 for every request to this Ingress, as for an unknown host"));
+  }
 }
 
 /** That two proxies answer an unknown host alike says nothing of the Ingresses. */

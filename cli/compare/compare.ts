@@ -5,7 +5,6 @@ import type { Milliseconds } from "../../shared/base/quantities.ts";
 import { DYNAMIC_BACKENDS } from "../../shared/haproxy/runtime.ts";
 import type { IngressView } from "../../shared/sources/ingress/view.ts";
 import { STANDARD_INPUT } from "../inputs.ts";
-import { chosenRelease } from "../migrate/releases.ts";
 import { type MoveOptions, readSource, type Source } from "../migrate/source.ts";
 import { type Format, printed } from "../report/formats.ts";
 import { someOf } from "../report/sheet.ts";
@@ -14,7 +13,7 @@ import { draftsFromLog, linesOf } from "./access-log.ts";
 import { endpointsOf, endpointUrl } from "./addresses.ts";
 import { asker } from "./ask.ts";
 import type { HeaderChoice } from "./aspects.ts";
-import { assess, hasCompared } from "./assess.ts";
+import { assess, doubtNotFound, hasCompared } from "./assess.ts";
 import { requestOf, ruleOf } from "./cases.ts";
 import { draftsFor, UNKNOWN_HOST_DRAFTS } from "./drafts.ts";
 import { conduct, LEAST_REQUESTS } from "./interview.ts";
@@ -27,6 +26,7 @@ import { progress, roughly } from "./progress.ts";
 import { Proxies } from "./proxies.ts";
 import type { Draft, Question, Side } from "./question.ts";
 import type { Report, RuleSummary } from "./report.ts";
+import { clustersOf } from "./subjects.ts";
 import { requestText, sheetOf } from "./wording.ts";
 
 export interface CompareOptions extends MoveOptions, HeaderChoice, Record<Side, string[]> {
@@ -40,12 +40,12 @@ export interface CompareOptions extends MoveOptions, HeaderChoice, Record<Side, 
   dryRun?: boolean;
 }
 
-async function modelOf(source: Source): Promise<Model> {
+async function modelsOf(source: Source): Promise<{ model: Model; explained: Model }> {
   const ports = { httpPort: AGENT_PORTS.http, httpsPort: AGENT_PORTS.https, statusPort: AGENT_PORTS.status };
-  return new Model(chosenRelease(source).cluster, {
-    ...(await describeRuntime(ports, "/")),
-    version: DYNAMIC_BACKENDS,
-  });
+  const runtime = { ...(await describeRuntime(ports, "/")), version: DYNAMIC_BACKENDS };
+  const { today, after } = clustersOf(source);
+  const model = new Model(today, runtime);
+  return { model, explained: after === today ? model : new Model(after, runtime) };
 }
 
 /** What the source holds, and is not asked about. */
@@ -116,7 +116,7 @@ export async function compare(inputs: string[], options: CompareOptions): Promis
   const endpoints = { old: endpointsOf("old", options.old), new: endpointsOf("new", options.new) };
   const proxies = new Proxies(endpoints, asker(options.timeout), pacer(options.rate, REAL_CLOCK));
   const source = await readSource(inputs, options);
-  const model = await modelOf(source);
+  const { model, explained } = await modelsOf(source);
   const { views, remarks, drafts } = await gather(source, model, options);
   const planned = (): Question[] => plan(model, drafts, { ...options, schemes: proxies.schemes });
   const [wanted, schemeCount] = [planned(), proxies.schemes.length];
@@ -131,7 +131,8 @@ export async function compare(inputs: string[], options: CompareOptions): Promis
   await proxies.greet(wanted);
   const questions = proxies.schemes.length < schemeCount ? planned() : wanted;
   announce(questions, options);
-  const { stopped, ...learnt } = await askAll(proxies, model, questions, options);
+  const { stopped, ...learnt } = await askAll(proxies, explained, questions, options);
+  doubtNotFound(learnt.judgements);
   const assessed = assess(model, views, learnt, source.placeOf);
   const urls = (side: Side): string[] =>
     proxies.schemes.flatMap((scheme) => endpoints[side][scheme] ?? []).map(endpointUrl);

@@ -90,8 +90,12 @@ export function judge(answers: Answers, question: Question, choice: HeaderChoice
     answers.old.every((one) => refuses(one, question)) && answers.new.some((one) => passes(one, question));
   const shared = withSharedStatus(answers);
   const [{ status, certificate } = { status: undefined }] = shared.new;
-  if (status === undefined || (isOpened && shared.new.length < answers.new.length)) {
-    const isLimited = [answers.old, answers.new].some((all) => all.every((one) => one.status === 429));
+  // A canary may give either side a status that the other has not shown yet.
+  const isFailing = (one: Answer): boolean => !(Number(one.status) < 500) && !shared.new.includes(one);
+  const failsAtTimes = !question.traits.isWeighted && answers.new.some(isFailing);
+  if (status === undefined || failsAtTimes || (isOpened && shared.new.length < answers.new.length)) {
+    const mayLimit = question.traits.limited ? [answers.old, answers.new] : [answers.old];
+    const isLimited = mayLimit.some((all) => all.every((one) => one.status === 429));
     if (isLimited) return untested("a rate limit answered with 429");
     return { verdict: isOpened ? "opened" : "differs", differences: statusDifferences(answers, question, choice) };
   }

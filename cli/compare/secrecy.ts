@@ -7,12 +7,20 @@ const HIDDEN = "…";
 /** Long, and with digits among its letters. */
 const RANDOM = /(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{20,}/gi;
 
+const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
+
 /** Asking must not spend a token that works once, nor act as its owner. */
 export function withoutTokens(uri: string): string {
-  return uri.replace(/([?&;])([^=&;?]+)=([^&;]+)/g, (whole, mark: string, name: string, value: string) => {
-    const isToken =
+  // A slug has words between its hyphens, and is no token.
+  const isToken = (segment: string): boolean =>
+    UUID.test(segment) || (segment.replaceAll("-", " ").match(RANDOM) ?? []).length > 0;
+  const withoutSegments = uri.replace(/^[^?]*/, (path) =>
+    path.replace(/[^/]+/g, (segment) => (isToken(segment) ? MARK : segment)),
+  );
+  return withoutSegments.replace(/([?&;])([^=&;?]+)=([^&;]+)/g, (whole, mark: string, name: string, value: string) => {
+    const isSecret =
       looksSecret(name) || /^(code|sig.*|sid|sess.*|jwt|otp|pwd?|pass)$/i.test(name) || value.match(RANDOM);
-    return isToken ? `${mark}${name}=${MARK}` : whole;
+    return isSecret ? `${mark}${name}=${MARK}` : whole;
   });
 }
 

@@ -8,7 +8,7 @@ import type { LocatedFinding } from "../inputs.ts";
 import { assess, type Draft, type Migration } from "./assess.ts";
 import { leaversOf, leavingNote, serves, takesToday } from "./continuity.ts";
 import { noteOf } from "./entries.ts";
-import { checkInstalled } from "./installed.ts";
+import { checkInstalled } from "./installed/check.ts";
 import { planMove } from "./plan.ts";
 import { UNSEEN_FLAGS } from "./print.ts";
 import { buildRelease, type Release } from "./releases.ts";
@@ -60,6 +60,8 @@ function whySkipped(ingress: Ingress, { classes, releases }: Migration): string 
     return `class ${name} is not watched in its namespace`;
   if (holder)
     return `no controller takes an Ingress without a class; give it one, or exclude it with --exclude ${name}`;
+  if (classes.hawsers.has(name))
+    return `class ${name} is hawser's, but its release was not found; name its ConfigMap with --configmap`;
   const ways = `exclude it with --exclude ${name}, or include it with --class ${name}=`;
   return classes.ofNginx.includes(name)
     ? `no ingress-nginx that was found has class ${name}; add its Deployment to the inputs, ${ways}ingress-nginx`
@@ -75,7 +77,9 @@ function unserved(selected: readonly Release[], migration: Migration): Pick<Repo
     const [ref, name] = [refOf(ingress), classes.nameOf(ingress)];
     const other = releases.find((one) => serves(one, ingress));
     const leavers = leaversOf(selected, ingress, classes.defaultClass);
-    const isExcluded = matchesAny(source.options.exclude ?? [], name, keyOf(ref));
+    // Another controller's class does not excuse an Ingress that ingress-nginx serves today.
+    const isOfOwnClass = leavers.every(({ installation }) => installation?.classes.includes(name));
+    const isExcluded = matchesAny(source.options.exclude ?? [], keyOf(ref), ...(isOfOwnClass ? [name] : []));
     const isKept = other !== undefined && takesToday(other, ingress, classes.defaultClass);
     if (isExcluded) skipped.push({ ...ref, reason: "excluded", isExcluded });
     else if (leavers.length > 0 && !isKept)
@@ -84,7 +88,7 @@ function unserved(selected: readonly Release[], migration: Migration): Pick<Repo
         ...ref,
         ...source.placeOf(ingress),
         class: name,
-        notes: leavers.map((one) => leavingNote(one, false)),
+        notes: leavers.map((one) => leavingNote(one, ingress, false)),
       });
     else if (other)
       skipped.push({ ...ref, reason: `class ${name} goes to the release ${other.name}`, isExcluded: true });
@@ -126,7 +130,7 @@ export function audit(source: Source): Report {
   const plan = planMove(source);
   const releases = plan.releases.map((one) => buildRelease(source, plan, one));
   const selected = releases.filter((_, position) => plan.selected.some((one) => one === plan.releases[position]));
-  for (const release of selected) checkInstalled(release, plan, options);
+  for (const release of selected) checkInstalled(release, plan, source);
 
   const isWanted = ({ namespace }: { namespace?: string }): boolean =>
     !options.namespace || namespace === options.namespace;

@@ -5,7 +5,7 @@ import { describeObject } from "../../shared/base/findings.ts";
 import { CLASS_ANNOTATION, type Ingress, keyOf } from "../../shared/base/objects.ts";
 import { cannotMove } from "./handover/handover.ts";
 import { prefixOf } from "./installations/installation.ts";
-import { classMismatch, refusalOf } from "./installations/serving.ts";
+import { classMismatch, refusalOf, watches } from "./installations/serving.ts";
 import type { Release } from "./releases.ts";
 import type { Note } from "./report.ts";
 
@@ -13,7 +13,8 @@ import type { Note } from "./report.ts";
 function today(release: Release, ingress: Ingress, defaultClass?: string): { why?: string } | undefined {
   const { installation, cluster } = release;
   if (!installation?.controller) return undefined;
-  if (!cluster.covers(ingress.metadata.namespace ?? "")) return { why: "it does not watch this namespace" };
+  if (!watches(installation, ingress, cluster.objects.Namespace.get(ingress.metadata.namespace ?? "")))
+    return { why: "it does not watch this namespace" };
   return { why: classMismatch(installation, installation.controller, ingress, defaultClass) };
 }
 
@@ -36,11 +37,12 @@ function nameOf({ installation }: Release): string {
 }
 
 /** `isKept` says that another installation serves it today, whose release goes on with that. */
-export function leavingNote(leaver: Release, isKept: boolean): Note {
+export function leavingNote(leaver: Release, ingress: Ingress, isKept: boolean): Note {
   const [first] = leaver.classes.keys();
-  const remedy = isKept
-    ? "Check that its DNS records point to the other."
-    : `Set spec.ingressClassName to ${first ?? "one of its classes"}, and remove ${CLASS_ANNOTATION}.`;
+  const mend = leaver.cluster.covers(ingress.metadata.namespace ?? "")
+    ? `Set spec.ingressClassName to ${first ?? "one of its classes"}, and remove ${CLASS_ANNOTATION}.`
+    : "Let that release watch this namespace.";
+  const remedy = isKept ? "Check that its DNS records point to the other." : mend;
   const message = `${nameOf(leaver)} serves it today${isKept ? " too" : ""}, and the release ${leaver.name} would not. ${remedy}`;
   return { verdict: isKept ? "differs" : "blocking", code: "NoLongerServed", message };
 }
@@ -54,7 +56,7 @@ export function continuityNotes(
 ): Note[] {
   const { installation } = release;
   const isKept = takesToday(release, ingress, defaultClass);
-  const notes = leaversOf(all, ingress, defaultClass).map((one) => leavingNote(one, isKept));
+  const notes = leaversOf(all, ingress, defaultClass).map((one) => leavingNote(one, ingress, isKept));
   if (!installation?.controller) return notes;
   const isOfItsClasses = installation.classes.includes(
     classNamedBy(ingress) ?? defaultClass ?? installation.classes[0] ?? "",

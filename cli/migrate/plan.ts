@@ -113,19 +113,21 @@ function pairInstalled(
 }
 
 /** Gives the classes that no installation has to the release that serves them, or to one for their controller. */
-function placeOtherClasses(
+function placeClasses(
+  names: readonly string[],
   releases: ReleasePlan[],
-  classes: Classes,
-  named: readonly ReleasePlan[],
-  options: MoveOptions,
+  {
+    classes,
+    named,
+    options,
+    isNginxKnown,
+  }: { classes: Classes; named: readonly ReleasePlan[]; options: MoveOptions; isNginxKnown: boolean },
 ): void {
   const installed = releases
     .filter(({ own }) => own)
     .map((one) => [one, settingsOf(one.own, options).classes] as const);
-  const isNginxKnown = releases.some(({ installation }) => installation);
   const strangers = new Map<string, ClassPlan[]>();
-  for (const name of new Set([...classes.plans.keys(), ...classes.chosen.keys()])) {
-    if (releases.some((one) => one.classes.has(name))) continue;
+  for (const name of names) {
     const profile = classes.chosen.get(name) ?? "standard";
     const plan = classes.plans.get(name) ?? { name, profile };
     const servers = installed.filter(([, served]) => Object.hasOwn(served, name)).map(([one]) => one);
@@ -151,20 +153,21 @@ export function planMove(source: Source): Plan {
   const settings = [undefined, ...ownMaps].map((map) => settingsOf(map, options));
   const served = Object.assign({}, ...settings.map((one) => one.classes));
   const classes = new Classes(objects, served, chosenProfiles(options), settings.at(-1)?.defaultClass);
-  const releases = releasesOf(findInstallations(source, classes), classes, served);
+  const isExcluded = (name: string): boolean => matchesAny(options.exclude ?? [], name);
+  const installations = findInstallations(source, classes);
+  const moving = installations.filter((one) => one.classes.length === 0 || !one.classes.every(isExcluded));
+  const releases = releasesOf(moving, classes, served);
   const key = options.nginxConfigmap;
   const named = releases.filter(({ installation }) => !key || (installation && isNamed(installation, key)));
   if (key && named.length === 0)
-    throw new Error(`ConfigMap ${key} is not among the objects, nor is it named by an ingress-nginx.`);
+    throw new Error(`ConfigMap ${key} is not among the objects, nor does an ingress-nginx that moves name it.`);
   pairInstalled(releases, source, named);
-  placeOtherClasses(releases, classes, named, options);
+  const others = [...new Set([...classes.plans.keys(), ...classes.chosen.keys()])].filter(
+    (name) => !isExcluded(name) && !releases.some((one) => one.classes.has(name)),
+  );
+  placeClasses(others, releases, { classes, named, options, isNginxKnown: installations.length > 0 });
   if (releases.length === 0) releases.push({ name: MAIN_RELEASE, namespace: MAIN_RELEASE, classes: new Map() });
-  for (const release of releases)
-    for (const name of release.classes.keys())
-      if (matchesAny(options.exclude ?? [], name)) release.classes.delete(name);
-  // Without this, a report would hold a release for a controller that the user has excluded.
-  const isIdle = (one: ReleasePlan): boolean => !one.installation && !one.own && one.classes.size === 0;
-  releases.splice(0, Infinity, ...releases.filter((one, position) => position === 0 || !isIdle(one)));
+  for (const { classes: own } of releases) for (const name of own.keys()) if (isExcluded(name)) own.delete(name);
   return { classes, releases, selected: key ? named : releases };
 }
 

@@ -14,7 +14,8 @@ import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
 import { handOver } from "./handover/index.ts";
 import { containerPortsOf } from "./handover/pods.ts";
 import { allowsCrossNamespace, scopeOf } from "./installations/installation.ts";
-import { onlyRelease, type Plan, planMove, type ReleasePlan } from "./plan.ts";
+import { footingOf } from "./installed/footing.ts";
+import type { Plan, ReleasePlan } from "./plan.ts";
 import type { Source } from "./source.ts";
 
 export interface Release extends ReleasePlan {
@@ -73,7 +74,7 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
   const ports = handover && [...Object.values(containerPortsOf(handover, installation.controller)), AGENT_PORTS.health];
   const running = {
     ...options,
-    ...(installation && scopeOf(installation)),
+    ...((own && footingOf(own, source)?.scope) ?? (installation && scopeOf(installation))),
     agentPorts: ports,
     configmap: `${namespace}/${name}`,
   };
@@ -89,10 +90,4 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
     cluster.graph.settle();
   }
   return { ...plan, handover, cluster, needs, isAssumed };
-}
-
-/** The one release that the options mean. It serves only its own Ingresses. */
-export function chosenRelease(source: Source): Release {
-  const plan = planMove(source);
-  return buildRelease(source, plan, onlyRelease(plan));
 }

@@ -79,8 +79,13 @@ async function fromCluster(options: MoveOptions): Promise<Source> {
   const objects = all.filter(({ kind }) => !Object.hasOwn(WORKLOAD_RESOURCES, kind));
   const workloads = all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind));
   const maps = objects.filter((object) => object.kind === "ConfigMap");
-  // Any tenant can write such a ConfigMap, so it counts only where `migrate` would have it installed.
-  const admins = new Set(controllersAmong(workloads, maps, "").map(({ workload }) => workload.metadata.namespace));
+  // Any tenant can write such a ConfigMap, so it counts only in a namespace that has, or is named for, a controller.
+  const admins = new Set([
+    ...controllersAmong(workloads, maps, "").map(({ workload }) => workload.metadata.namespace),
+    ...objects.map(
+      ({ kind, metadata }) => kind === "IngressClass" && metadata.annotations?.["meta.helm.sh/release-namespace"],
+    ),
+  ]);
   const isOwn = ({ metadata: { name, namespace }, data }: ConfigMap): boolean =>
     /^hawser(-|$)/.test(name) && (namespace === name || (admins.has(namespace) && data?.[SETTINGS_KEY] !== undefined));
   const named = options.configmap && ownObjects(objects, options).configmap;

@@ -9,7 +9,7 @@ function gradeOf(name: Verdict): Grade {
   return { name, colour: COLOURS[name], meaning: MEANINGS[name] };
 }
 
-function headline({ summary: { objects }, skipped }: Report): string {
+function headline({ summary: { objects }, skipped, classes, releases }: Report): string {
   const all = counted(total(objects), "object");
   const missed = skipped.filter(({ isExcluded }) => !isExcluded).length;
   const obstacles = [
@@ -21,7 +21,11 @@ function headline({ summary: { objects }, skipped }: Report): string {
   if (obstacles.length > 0) return obstacles.join(" ");
   if (total(objects) === 0) return "Nothing to migrate was found.";
   const changed = objects.dropped + objects.differs;
-  return changed > 0 ? `Nothing blocks the move. Review ${changed} of ${all}.` : `${all} can move unchanged.`;
+  const outcome = changed > 0 ? `Nothing blocks the move. Review ${changed} of ${all}.` : `${all} can move unchanged.`;
+  const isAssumed = classes.some(({ from }) => from === "ingress-nginx") && !releases.some(({ replaces }) => replaces);
+  return isAssumed
+    ? `${outcome} That assumes ingress-nginx's defaults, since its guards and flags were not seen.`
+    : outcome;
 }
 
 /** What the report assumed, and what it left out. */

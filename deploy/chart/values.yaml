@@ -70,8 +70,9 @@ haproxy:
   # Keeps HAProxy's counters across reloads. Left empty, the volume's limit follows from maxObjects.
   shmStats: { enabled: false, maxObjects: 50000, shmSizeLimit: "" }
   containerPorts: { http: 8080, https: 8443, stats: 8404 }
-  # These two need a namespace at the privileged Pod Security level. `tcp` maps ports of tcpServices to the node's.
-  hostPorts: { http: 0, https: 0, tcp: {} }
+  # These two need a namespace at the privileged Pod Security level. `tcp` maps ports of tcpServices to the node's,
+  # and `address` limits all of them to one of the node's addresses.
+  hostPorts: { http: 0, https: 0, tcp: {}, address: "" }
   # The containerPorts, and the agent's 10254, are then the node's.
   hostNetwork: false
   # Left empty, it is ClusterFirstWithHostNet on the host's network.

@@ -151,7 +151,9 @@ describe("answers", () => {
     ["a client certificate that is not asked for", "opened", () => ["a refused handshake"], () => [200]],
     ["a sign-in that is gone", "opened", to("https://sso.test/login?state=#"), () => [200]],
     ["a refusal in other words", "differs", () => [401], () => [403]],
-    ["an unknown rate limit", "untested", () => [200], () => [429]],
+    ["a rate limit of the old proxy's", "untested", () => [429], () => [200]],
+    ["a rate limit that is new", "differs", () => [200], () => [429]],
+    ["a failure at times", "differs", () => [200], (n) => [n % 3 ? 200 : 502]],
     ["silence from one", "differs", () => [200], () => ["no answer in time"]],
   ])("%s: %s", async (_, verdict, old, now) => {
     expect((await judged({ old, new: now }))[0].verdict).toBe(verdict);

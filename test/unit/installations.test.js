@@ -152,6 +152,44 @@ describe("an installation is found", () => {
   });
 });
 
+describe("an installed release", () => {
+  const scheme = { "service.beta.kubernetes.io/aws-load-balancer-scheme": "internal" };
+  const flags = { "tcp-services-configmap": "default/tcp", "watch-namespace": "default", "disable-catch-all": true };
+  const objects = () => [
+    office({ flags, service: { annotations: scheme, spec: { loadBalancerSourceRanges: ["10.0.0.0/8"] } } }),
+    configMap("tcp", { 22: "git/ssh:22" }),
+    [apps()[1], ingress("far", { className: "office", namespace: "far" })],
+  ];
+  const exclude = ["far/*"];
+  const troubles = (report) =>
+    ["Deployment", "Ingress"]
+      .flatMap((kind) => notesOf(report, kind === "Ingress" ? "far" : "controller", kind))
+      .filter((note) => !note.startsWith("unchanged"));
+
+  test.each([
+    ["nothing", () => {}, []],
+    [
+      "its class",
+      (values) => Object.assign(values.settings, { classes: { other: "standard" } }),
+      ["blocking NotCopied"],
+    ],
+    ["its scheme", (values) => delete values.haproxy.service.annotations, ["blocking NotCopied"]],
+    [
+      "its source ranges",
+      (values) => values.haproxy.service.loadBalancerSourceRanges.push("0.0.0.0/0"),
+      ["blocking NotCopied"],
+    ],
+    ["a TCP service", (values) => delete values.tcpServices, ["blocking NotCopied"]],
+    ["a policy", (values) => delete values.settings.policies, ["differs NotCopied"]],
+    ["its namespaces", (values) => delete values.watch, ["blocking NewlyServed"]],
+  ])("that has lost %s is told from one that has not", async (_, edit, notes) => {
+    const values = await valuesOf(objects());
+    edit(values);
+    const options = { exclude, configmap: "office/hawser-office" };
+    expect(troubles(await audit(objects(), { ...options, settings: JSON.stringify(values) }))).toEqual(notes);
+  });
+});
+
 describe("a skipped Ingress fails the command", () => {
   const objects = () => [
     edge(),
@@ -168,6 +206,11 @@ describe("a skipped Ingress fails the command", () => {
     expect(await audit(objects(), { exclude })).toMatchObject({ isBlocked, summary: { objects: { blocking: 0 } } });
   });
 
+  test("an installation whose classes are all excluded stays out of the report", async () => {
+    const report = await audit([edge(), without(office(), "Service"), apps()], { exclude: ["office"] });
+    expect([classesOf(report), report.isBlocked]).toEqual([{ hawser: ["nginx"] }, false]);
+  });
+
   test("also where nothing else was found", async () => {
     const { text, isBlocked } = await run(
       [ingressClass("own", "example.com/own"), ingress("a", { className: "own" })],
@@ -181,6 +224,7 @@ describe("what is dormant", () => {
   const snippet = () => old("a", { nginx: { "configuration-snippet": "add_header X-A b;" } });
   const ALLOWED = { "allow-snippet-annotations": "true" };
   test.each([
+    ["0.49.3", {}, "translate", []],
     ["1.8.5", {}, "translate", []],
     ["1.11.8", {}, "off", ["dropped Dormant"]],
     ["1.11.8", ALLOWED, "translate", []],
@@ -218,6 +262,11 @@ describe("what is dormant", () => {
 
   const stored = (object) => ({ ...object, metadata: { ...object.metadata, uid: "1" } });
   test.each([
+    [
+      "above the risk level",
+      { data: { "annotations-risk-level": "Medium" } },
+      old("a", { nginx: { "server-alias": "b.test" } }),
+    ],
     ["older than the default class", { isDefault: true }, stored(old("a", { className: null }))],
     ["whose annotation is not --ingress-class", { flags: { "ingress-class": "other" } }, annotated("a", "nginx")],
     [
@@ -240,6 +289,7 @@ describe("what is dormant", () => {
     expect(notesOf(await audit([office({ flags }), other, stored(classless)]), "a")).toEqual([
       "blocking NoLongerServed",
     ]);
+    expect((await audit([office({ flags }), other, stored(classless)], { exclude: ["alb"] })).isBlocked).toBe(true);
   });
 
   test("the flags that restrict tenants become policies", async () => {
@@ -452,6 +502,39 @@ describe("the values", () => {
       http: 2080,
       tcp: { 22: 2022 },
     });
+  });
+
+  test("listen on no more of a node's addresses than before", async () => {
+    const onNode = { service: false, pod: { hostNetwork: true } };
+    const bound = await valuesOf(edge({ ...onNode, data: { "bind-address": "10.0.0.5" } }));
+    expect([bound.haproxy.hostNetwork, bound.haproxy.hostPorts]).toEqual([
+      undefined,
+      { http: 80, https: 443, address: "10.0.0.5" },
+    ]);
+    const ports = [{ containerPort: 80, hostPort: 80, hostIP: "10.0.0.6" }];
+    expect((await valuesOf(edge({ container: { ports } }))).haproxy.hostPorts).toEqual({
+      http: 80,
+      address: "10.0.0.6",
+    });
+    const local = await valuesOf(edge({ ...onNode, flags: { "healthz-host": "127.0.0.1" } }));
+    expect(local.settings.metrics.allowedSources).toEqual(["127.0.0.0/8", "::1"]);
+  });
+
+  test("fit the pods' annotations to hawser's containers and ports", async () => {
+    const annotations = {
+      "container.apparmor.security.beta.kubernetes.io/controller": "runtime/default",
+      "config.linkerd.io/skip-inbound-ports": "80,443,9000-9100",
+    };
+    const { podAnnotations } = (await valuesOf(edge({ podMetadata: { annotations } }))).haproxy;
+    expect(podAnnotations).toEqual({ "config.linkerd.io/skip-inbound-ports": "8080,8443,9000-9100" });
+  });
+
+  test("hold a secret of the Service's, which the report does not show", async () => {
+    const objects = edge({ service: { annotations: { "example.com/api-token": "Hunter2" } } });
+    expect([await printed(objects), (await run(objects)).text].map((text) => text.includes("Hunter2"))).toEqual([
+      true,
+      false,
+    ]);
   });
 
   test("hold the headers that would leave with ingress-nginx, and name the others", async () => {

@@ -108,8 +108,10 @@ function headerNotes(key: string, value: string, source: ConfigMap, handover: Ha
   return [becomes(`the chart's ${name}`)];
 }
 
-/** These depend on ingress-nginx's version and on each other, so the installation as a whole decides them. */
-function permissionNote(key: string, { settings }: Handover): Note | undefined {
+/** These depend on ingress-nginx's version, its pods and each other, so the installation as a whole decides them. */
+function wholeNote(key: string, { settings, values }: Handover): Note | undefined {
+  if (key === "bind-address" && Object(Object(values.haproxy).hostPorts).address)
+    return becomes("the chart's haproxy.hostPorts.address, in place of the host's network");
   if (key === "allow-snippet-annotations")
     return becomes(`the setting nginx.snippets: ${Object(settings.nginx).snippets}`);
   if (key !== "allow-cross-namespace-resources") return undefined;
@@ -150,8 +152,8 @@ function notesOn(key: string, value: string, source: ConfigMap, handover: Handov
 export function handOverConfigMap(handover: Handover, source: ConfigMap): void {
   const part = handover.partOf(refOf(source));
   for (const [key, value] of Object.entries(source.data ?? {})) {
-    const permission = permissionNote(key, handover);
-    const notes = permission ? [permission] : notesOn(key, value, source, handover);
+    const whole = wholeNote(key, handover);
+    const notes = whole ? [whole] : notesOn(key, value, source, handover);
     part.annotations.push(entryOf(key, holdsSecret(key) ? NOT_SHOWN : value, notes, `data.${key}`));
   }
 }

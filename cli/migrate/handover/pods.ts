@@ -6,6 +6,9 @@ import { type Controller, portsOf } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values } from "./handover.ts";
 import { withoutBookkeeping } from "./marks.ts";
 
+const LOOPBACK = ["127.0.0.0/8", "::1"];
+const PRIVATE = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
+
 const selectorShape = z.object({
   matchLabels: z.record(z.string(), z.string()).default({}),
   matchExpressions: z
@@ -40,34 +43,80 @@ function scale({ workload: { kind, spec }, autoscaler }: Controller): Values {
   return { autoscaling: { enabled: true, minReplicas, maxReplicas, targetCPUUtilizationPercentage: cpu, behavior } };
 }
 
+/** The one address of its node that it listens on, if it is on the host's network and not on all of them. */
+function boundAddressOf(
+  { installation: { configMap } }: Handover,
+  controller: Controller | undefined,
+): string | undefined {
+  return controller?.workload.spec.template.spec.hostNetwork
+    ? configMap?.data?.["bind-address"]?.trim() || undefined
+    : undefined;
+}
+
+function sharesNetwork(handover: Handover, controller: Controller | undefined): boolean {
+  return controller?.workload.spec.template.spec.hostNetwork === true && !boundAddressOf(handover, controller);
+}
+
 /** The ports inside hawser's pods. A TCP service keeps its own, so the usual ones give way. */
-export function containerPortsOf({ values }: Handover, controller: Controller | undefined) {
-  const free = (port: number): number => (Object.hasOwn(Object(values.tcpServices), port) ? free(port + 1) : port);
-  const own = controller?.workload.spec.template.spec.hostNetwork ? portsOf(controller) : AGENT_PORTS;
+export function containerPortsOf(handover: Handover, controller: Controller | undefined) {
+  const free = (port: number): number =>
+    Object.hasOwn(Object(handover.values.tcpServices), port) ? free(port + 1) : port;
+  const own = sharesNetwork(handover, controller) ? portsOf(controller) : AGENT_PORTS;
   return { http: free(own.http), https: free(own.https), stats: free(AGENT_PORTS.status) };
 }
 
+/** Host ports can be tied to one address, so they also stand for the host's network with `bind-address`. */
+function hostPorts(handover: Handover, controller: Controller): Values {
+  const bound = boundAddressOf(handover, controller);
+  const declared = controller.container.ports.filter(
+    ({ hostPort, protocol = "TCP" }) => hostPort && protocol === "TCP",
+  );
+  const hostPortOf = (port: number): number | undefined =>
+    bound ? port : declared.find(({ containerPort }) => containerPort === port)?.hostPort;
+  const addresses = new Set(bound ? bound.split(/\s*,\s*/) : declared.map(({ hostIP }) => hostIP || undefined));
+  if (addresses.size > 1) {
+    const message =
+      "It listens on several chosen addresses of its nodes, and the chart's host ports take one. Write haproxy.hostPorts yourself.";
+    handover.partOf(handover.installation.ref).notes.push(cannotMove(message));
+    return {};
+  }
+  const { http, https } = portsOf(controller);
+  const tcp = Object.keys(Object(handover.values.tcpServices)).map((port) => [port, hostPortOf(Number(port))]);
+  return { http: hostPortOf(http), https: hostPortOf(https), tcp: Object.fromEntries(tcp), address: [...addresses][0] };
+}
+
 function network(handover: Handover, controller: Controller): Values {
-  const { hostNetwork, dnsPolicy } = controller.workload.spec.template.spec;
   const ports = containerPortsOf(handover, controller);
   const isUsual = String(Object.values(ports)) === String([AGENT_PORTS.http, AGENT_PORTS.https, AGENT_PORTS.status]);
   const containerPorts = isUsual ? undefined : ports;
-  if (hostNetwork) return { hostNetwork, containerPorts, dnsPolicy: dnsPolicy === "Default" ? dnsPolicy : undefined };
-  const hostPortOf = (port: number): number | undefined =>
-    controller.container.ports.find((one) => one.containerPort === port && (one.protocol ?? "TCP") === "TCP")
-      ?.hostPort || undefined;
-  const { http, https } = portsOf(controller);
-  const tcp = Object.keys(Object(handover.values.tcpServices)).map((port) => [port, hostPortOf(Number(port))]);
-  return mergeInto(
-    {},
-    { containerPorts, hostPorts: { http: hostPortOf(http), https: hostPortOf(https), tcp: Object.fromEntries(tcp) } },
+  if (!sharesNetwork(handover, controller))
+    return mergeInto({}, { containerPorts, hostPorts: hostPorts(handover, controller) });
+  // HAProxy's /metrics names every backend, and would be open on the node's addresses.
+  const isLocal = /^(127\.|::1$|localhost$)/.test(controller.flags.get("healthz-host") ?? "");
+  mergeInto(handover.settings, { metrics: { allowedSources: isLocal ? LOOPBACK : [...LOOPBACK, ...PRIVATE] } });
+  const { dnsPolicy } = controller.workload.spec.template.spec;
+  return { hostNetwork: true, containerPorts, dnsPolicy: dnsPolicy === "Default" ? dnsPolicy : undefined };
+}
+
+/** Without those for its containers, which hawser's pods lack. A mesh's lists of ports get hawser's in place of its own. */
+function podAnnotationsOf(handover: Handover, controller: Controller): Values {
+  const [before, after] = [portsOf(controller), containerPortsOf(handover, controller)];
+  const moved = (port: string): string =>
+    String(Number(port) === before.http ? after.http : Number(port) === before.https ? after.https : port);
+  const { annotations } = controller.workload.spec.template.metadata ?? {};
+  const kept = Object.entries(withoutBookkeeping(annotations, (key) => key.startsWith("container.")));
+  return Object.fromEntries(
+    kept.map(([key, value]) => [
+      key,
+      /(inbound|opaque)-?ports$/i.test(key) ? value.replace(/(?<![\d-])\d+(?![\d-])/g, moved) : value,
+    ]),
   );
 }
 
 export function handOverPods(handover: Handover, controller: Controller): void {
   const { workload, container, autoscaler } = controller;
   const { metadata, spec } = workload.spec.template;
-  const { labels = {}, annotations } = metadata ?? {};
+  const { labels = {} } = metadata ?? {};
   const reach = network(handover, controller);
   const haproxy = {
     ...scale(controller),
@@ -79,7 +128,7 @@ export function handOverPods(handover: Handover, controller: Controller): void {
     priorityClassName: spec.priorityClassName || undefined,
     // With the labels of its selector, ingress-nginx's Services would send traffic to hawser at once.
     podLabels: withoutBookkeeping(labels, (key) => Object.hasOwn(workload.spec.selector?.matchLabels ?? {}, key)),
-    podAnnotations: withoutBookkeeping(annotations),
+    podAnnotations: podAnnotationsOf(handover, controller),
   };
   mergeInto(handover.values, { haproxy });
 
@@ -93,6 +142,8 @@ export function handOverPods(handover: Handover, controller: Controller): void {
     notes.push(
       cannotMove("It has a template of its own, which may hold a guard. Rewrite its changes under templateSnippets."),
     );
+  if (controller.minorVersion === undefined)
+    notes.push(differs("Neither its image nor its labels tell its version, so the defaults of v1.15 are assumed."));
   const left = [
     ...spec.containers.filter((one) => one !== container).map(({ name }) => `the container ${name}`),
     ...(spec.hostAliases.length > 0 ? ["hostAliases"] : []),

@@ -1,9 +1,12 @@
 // ingress-nginx's Services, as the chart's `haproxy.service` and `haproxy.extraServices`.
+import { looksSecret, NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { keyOf, refOf, type Service, type ServicePort } from "../../../shared/base/objects.ts";
 import { entryOf } from "../entries.ts";
 import { type Controller, portsOf } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
 import { claimsAddress, withoutBookkeeping } from "./marks.ts";
+
+const NAME_LABEL = "app.kubernetes.io/name";
 
 type Seen = Controller | undefined;
 
@@ -17,7 +20,8 @@ const USUAL: Values = {
   allocateLoadBalancerNodePorts: true,
 };
 const ADDRESSES = ["loadBalancerIP", "externalIPs"];
-const WAITS = "is left out, since it would move a DNS record or claim an address before the cutover.";
+const WAITS =
+  "is left out, since it would move a DNS record or claim an address before the cutover. If it is what makes the load balancer private, say so in another way.";
 
 /** The port of the pods, or undefined if it has a name that they lack. */
 function targetOf({ port, targetPort = port }: ServicePort, controller: Seen): number | undefined {
@@ -61,7 +65,7 @@ type Outcome = [now: Values, later: Values];
 
 function portValues(service: Service, handover: Handover, controller: Seen, tcpPorts: readonly number[]): Outcome {
   const part = handover.partOf(refOf(service));
-  const extraPorts: Values[] = [];
+  const [extraPorts, withNodePorts]: [Values[], Values[]] = [[], []];
   const [now, later]: Outcome = [{ http: { port: 0 }, https: { port: 0 }, stats: { port: 0 }, extraPorts }, {}];
   const free = new Set(["http", "https"]);
   for (const one of service.spec?.ports ?? []) {
@@ -73,7 +77,9 @@ function portValues(service: Service, handover: Handover, controller: Seen, tcpP
     if (slot) now[slot] = { port, targetPort: slot === listener ? undefined : listener, appProtocol };
     else if (listener || (protocol === "TCP" && tcpPorts.includes(target ?? 0))) {
       const name = /^(|https?|stats)$/.test(one.name ?? "") ? `port-${port}` : one.name;
-      extraPorts.push(mergeInto({}, { name, port, targetPort: listener ?? target, appProtocol }));
+      const extra = mergeInto({}, { name, port, targetPort: listener ?? target, appProtocol });
+      extraPorts.push(extra);
+      withNodePorts.push(mergeInto({ ...extra }, { nodePort }));
     } else {
       const isMetrics = target === (Number(controller?.flags.get("healthz-port")) || 10_254);
       const note = isMetrics
@@ -87,7 +93,7 @@ function portValues(service: Service, handover: Handover, controller: Seen, tcpP
       continue;
     }
     if (nodePort && service.spec?.type === "NodePort") {
-      mergeInto(later, slot ? { [slot]: { nodePort } } : {});
+      Object.assign(later, slot ? { [slot]: { nodePort } } : { extraPorts: withNodePorts });
       part.annotations.push(
         entryOf(`${key}'s nodePort`, String(nodePort), [withheld("is taken until this Service goes.")]),
       );
@@ -112,7 +118,9 @@ function fieldValues(service: Service, handover: Handover): Outcome {
   for (const [key, value] of Object.entries(withoutBookkeeping(service.metadata.annotations))) {
     const waits = claimsAddress(key, value, addresses);
     mergeInto(waits ? later : now, { annotations: { [key]: value } });
-    part.annotations.push(entryOf(key, value, waits ? [withheld(WAITS)] : []));
+    part.annotations.push(
+      entryOf(key, looksSecret(key.slice(key.indexOf("/") + 1)) ? NOT_SHOWN : value, waits ? [withheld(WAITS)] : []),
+    );
   }
   return [{ ...now, labels: withoutBookkeeping(service.metadata.labels) }, later];
 }
@@ -134,7 +142,11 @@ export function handOverServices(handover: Handover, controller: Seen): void {
   // The chart's default is a public load balancer, and the installation may be an internal one.
   const fallback = hostNetwork || hostPorts ? { enabled: false } : { type: "ClusterIP" };
   if (!main) mergeInto(handover.values, { haproxy: { service: fallback } });
-  if (published && published !== (main && keyOf(main.metadata))) {
+  const isHandedOver = handover.objects.some(
+    (one) =>
+      one.kind === "Service" && keyOf(one.metadata) === published && one.spec?.selector?.[NAME_LABEL] === "hawser",
+  );
+  if (published && published !== (main && keyOf(main.metadata)) && !isHandedOver) {
     const message = `Its Service ${published} was not found, or does not select its pods, so the values lack it. Add it to the inputs, or write haproxy.service.`;
     notes.push({ verdict: "blocking", code: "NotSeen", message });
   } else if (

@@ -28,7 +28,13 @@ const containerShape = z.object({
     }),
   ),
   ports: list(
-    z.object({ name: optional(text), containerPort: z.int(), hostPort: optional(z.int()), protocol: optional(text) }),
+    z.object({
+      name: optional(text),
+      containerPort: z.int(),
+      hostPort: optional(z.int()),
+      hostIP: optional(text),
+      protocol: optional(text),
+    }),
   ),
   volumeMounts: list(z.object({ mountPath: text })),
 });
@@ -79,14 +85,13 @@ export interface Controller {
   container: Container;
   /** Without their dashes. Of a repeated flag, the last counts. */
   flags: ReadonlyMap<string, string>;
-  /** The 12 of v1.12.3. A tag that tells none counts as the last release. */
-  minorVersion: number;
+  /** The 12 of v1.12.3, and 0 before v1, if its image or its labels tell. */
+  minorVersion?: number;
   autoscaler?: z.output<typeof autoscalerShape>["spec"];
 }
 
 const PROGRAM = /(^|\/)nginx-ingress-controller$/;
 const IMAGE = /(ingress-nginx[/-]controller(-chroot)?|nginx-ingress-controller)([:@]|$)/;
-const LAST_MINOR_VERSION = 15;
 
 /** The words after the program's name, or undefined if the container runs something else. */
 function argumentsOf({ image = "", command, args }: Container): string[] | undefined {
@@ -108,20 +113,27 @@ function expanded(word: string, { env }: Container, namespace: string, maps: rea
   });
 }
 
-function flagsIn(words: readonly string[]): Map<string, string> {
+/** These take a value only after `=`. */
+const SWITCH = /^(enable-|disable-|update-status|report-|watch-ingress-|ingress-class-by-name)/;
+
+export function flagsIn(words: readonly string[]): Map<string, string> {
   const flags = new Map<string, string>();
   words.forEach((word, position) => {
     const [, name, value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
     const next = words[position + 1] ?? "-";
-    if (name) flags.set(name, value ?? (next.startsWith("-") ? "true" : next));
+    if (name) flags.set(name, value ?? (next.startsWith("-") || SWITCH.test(name) ? "true" : next));
   });
   return flags;
 }
 
-function minorVersionOf({ image = "" }: Container, { metadata: { labels } }: Workload): number {
-  const [, minor] =
-    /[:-]v?1\.(\d+)\.\d+[^/]*$/.exec(image) ?? /^v?1\.(\d+)\./.exec(labels["app.kubernetes.io/version"] ?? "") ?? [];
-  return Number(minor ?? LAST_MINOR_VERSION);
+function minorVersionOf({ image = "" }: Container, { metadata: { labels } }: Workload): number | undefined {
+  const label = labels["app.kubernetes.io/version"] ?? "";
+  const [, major, minor] = /[:-]v?([01])\.(\d+)\.\d+[^/]*$/.exec(image) ?? /^v?([01])\.(\d+)\./.exec(label) ?? [];
+  return major === undefined ? undefined : Number(major) && Number(minor);
+}
+
+export function workloadsAmong(objects: readonly object[]): Workload[] {
+  return objects.flatMap((one) => workloadShape.safeParse(one).data ?? []);
 }
 
 /** `namespace` is that of the objects that name none. Of a workload that is given twice, the last form counts. */
@@ -132,7 +144,7 @@ export function controllersAmong(
 ): Controller[] {
   const autoscalers = workloads.flatMap((one) => autoscalerShape.safeParse(one).data ?? []);
   const controllers = new Map<string, Controller>();
-  for (const workload of workloads.flatMap((one) => workloadShape.safeParse(one).data ?? [])) {
+  for (const workload of workloadsAmong(workloads)) {
     const container = workload.spec.template.spec.containers.find(argumentsOf);
     if (!container) continue;
     const own = workload.metadata.namespace ?? namespace;

@@ -41,32 +41,35 @@ export interface Scope {
   watchNamespaceSelector?: LabelSelector;
 }
 
-export function scopeOf({ controller }: Installation): Scope {
-  const [namespace, selector] = ["watch-namespace", "watch-namespace-selector"].map((name) =>
-    controller?.flags.get(name),
-  );
-  if (namespace) return { watchNamespace: [namespace] };
+/** ingress-nginx and hawser have the same two flags. */
+export function scopeIn(flags: ReadonlyMap<string, string> | undefined): Scope {
+  const [namespaces, selector] = [flags?.get("watch-namespace"), flags?.get("watch-namespace-selector")];
+  if (namespaces) return { watchNamespace: namespaces.split(",") };
   return selector ? { watchNamespaceSelector: parseSelector(selector) } : {};
+}
+
+export function scopeOf({ controller }: Installation): Scope {
+  return scopeIn(controller?.flags);
 }
 
 /** A key of its ConfigMap whose default was true before this release of ingress-nginx. */
 function isAllowed({ controller, configMap }: Installation, key: string, forbiddenSince: number): boolean {
   const written = tryParse(boolean, configMap?.data?.[key]?.trim() ?? "");
-  return written ?? (controller !== undefined && controller.minorVersion < forbiddenSince);
+  return written ?? (controller?.minorVersion !== undefined && controller.minorVersion < forbiddenSince);
 }
 
 export function allowsCrossNamespace(installation: Installation): boolean {
   return isAllowed(installation, "allow-cross-namespace-resources", 12);
 }
 
-/** Snippets are of the risk Critical, which v1.12 and later refuse by default. An unseen version may be older. */
-export function refusesCriticalRisk({ controller, configMap }: Installation): boolean {
-  const level = configMap?.data?.["annotations-risk-level"]?.trim().toLowerCase();
-  return level ? level !== "critical" : (controller?.minorVersion ?? 0) >= 12;
+/** The highest risk that an annotation may have. v1.12 lowered the default, and without a workload it may be older. */
+export function riskLevelOf({ controller, configMap }: Installation): string {
+  const isRecent = controller !== undefined && (controller.minorVersion ?? 12) >= 12;
+  return configMap?.data?.["annotations-risk-level"]?.trim().toLowerCase() || (isRecent ? "high" : "critical");
 }
 
 /** The key that keeps tenants' snippets from running, if one does. */
 export function keyAgainstSnippets(installation: Installation): string | undefined {
   if (!isAllowed(installation, "allow-snippet-annotations", 9)) return "allow-snippet-annotations";
-  return refusesCriticalRisk(installation) ? "annotations-risk-level" : undefined;
+  return riskLevelOf(installation) === "critical" ? undefined : "annotations-risk-level";
 }

@@ -99,10 +99,13 @@ spec:
               containerPort: {{ get $haproxy.containerPorts $port }}
               {{- with get $haproxy.hostPorts $port }}
               hostPort: {{ . }}
+              {{- with $haproxy.hostPorts.address }}
+              hostIP: {{ . | quote }}
+              {{- end }}
               {{- end }}
             {{- end }}
             {{- range $port, $hostPort := $haproxy.hostPorts.tcp }}
-            - { name: tcp-{{ $port }}, containerPort: {{ $port }}, hostPort: {{ $hostPort }} }
+            - { name: tcp-{{ $port }}, containerPort: {{ $port }}, hostPort: {{ $hostPort }}{{ with $haproxy.hostPorts.address }}, hostIP: {{ . | quote }}{{ end }} }
             {{- end }}
           # A large cluster, or an API server that is away, may keep a new pod waiting for long.
           startupProbe:

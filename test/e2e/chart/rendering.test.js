@@ -206,7 +206,11 @@ test("the values that a migration prints reach the pods and the Services", async
   };
   const internal = { publish: false, sessionAffinity: "ClientIP", allocateLoadBalancerNodePorts: false };
   const objects = await render({
-    haproxy: { affinity: { podAntiAffinity }, hostPorts: { tcp: { 22: 2022 } }, extraServices: { internal } },
+    haproxy: {
+      affinity: { podAntiAffinity },
+      hostPorts: { tcp: { 22: 2022 }, address: "10.0.0.5" },
+      extraServices: { internal },
+    },
   });
   const { selector: labelSelector, template: pod, strategy } = find(objects, "Deployment", "hawser-haproxy").spec;
   expect(pod.spec.affinity.podAntiAffinity).toEqual({
@@ -214,7 +218,7 @@ test("the values that a migration prints reach the pods and the Services", async
     preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: { ...term, labelSelector } }],
   });
   expect([pod.spec.containers[0].ports.at(-1), strategy.rollingUpdate.maxSurge]).toEqual([
-    { name: "tcp-22", containerPort: 22, hostPort: 2022 },
+    { name: "tcp-22", containerPort: 22, hostPort: 2022, hostIP: "10.0.0.5" },
     0,
   ]);
   expect(find(objects, "Service", "hawser-internal")).toMatchObject({

@@ -2,8 +2,9 @@
 import { createServer } from "node:https";
 import { expect, test } from "vitest";
 import { compare } from "../../lab/compare.js";
+import { ingressNginx } from "../../lab/ingress-nginx.js";
 import { selfSigned } from "../../lab/self-signed.js";
-import { forThisTest, freshAddress, ingress, startApp } from "../../lab/suite.js";
+import { controllerMap, forThisTest, freshAddress, ingress, startApp } from "../../lab/suite.js";
 
 const site = (name, options) => ingress(name, { className: "nginx", ...options });
 const pair = (options) => Promise.all(["old", "new"].map((name) => forThisTest(startApp(name, options?.(name)))));
@@ -98,4 +99,39 @@ test("without an Ingress it has nothing to compare", async () => {
   const stderr = expect.stringContaining("There is no Ingress to compare. 1 Ingress skipped");
   const result = await compare(flags(await pair()), [site("a", { className: "traefik" })]);
   expect(result).toMatchObject({ status: 2, stderr });
+});
+
+test("it asks about what ingress-nginx has today, which the installed release has lost", async () => {
+  const apps = await pair((name) => ({
+    handler({ url, headers }, response) {
+      const lost = url.startsWith("/actuator")
+        ? [403, 200]
+        : headers.host === "classless.test"
+          ? [200, 404]
+          : [200, 200];
+      response.writeHead(lost[Number(name === "new")]).end();
+    },
+  }));
+  const data = { "server-snippet": "location /actuator { deny all; }" };
+  const other = { annotations: { "kubernetes.io/ingress.class": "other" } };
+  const objects = [
+    ingressNginx("edge", { className: "nginx", data, flags: { "watch-ingress-without-class": true } }),
+    controllerMap({ classes: { nginx: "ingress-nginx" } }),
+    [site("a"), site("classless", { className: null }), site("annotated", other)],
+  ];
+  const { status, report } = await compare(flags(apps), objects);
+  const casesOf = (name) =>
+    report.objects.find((one) => one.name === name).cases.map(({ verdict, url }) => `${verdict} ${url}`);
+  expect([status, casesOf("a"), casesOf("annotated")]).toEqual([
+    1,
+    ["opened http://a.test/actuator"],
+    ["opened http://annotated.test/actuator"],
+  ]);
+  expect(casesOf("classless")).toContain("differs http://classless.test/");
+});
+
+test("two proxies that know none of the hosts have not been compared", async () => {
+  const apps = await pair(() => ({ handler: (_, response) => response.writeHead(404).end() }));
+  const { status, report } = await compare(flags(apps), [site("a")]);
+  expect([status, report.objects[0].verdict]).toEqual([2, "untested"]);
 });

@@ -176,6 +176,7 @@ test.concurrent("an access log adds requests, and its secrets stay out of the re
   const line = (request, upstream) =>
     `[pod/nginx-1/controller] 10.0.0.1 - - [01/Jan/2026:00:00:00 +0000] "${request} HTTP/1.1" 200 5 "-" "curl" 80 0.002 [${upstream}] [] 10.1.0.1:80 5 0.001 200 abc`;
   const lines = [
+    line(`GET /verify/${"a1".repeat(16)}/how-to-move-in-2026-safely`, "default-web-80"),
     line("GET /orders/7?page=2&token=hunter2&email=annabel%40mail.test", "default-web-80"),
     line("POST /checkout", "default-web-80"),
     JSON.stringify({ method: "HEAD", vhost: "signin.test", path: "/from-json" }),
@@ -189,11 +190,12 @@ test.concurrent("an access log adds requests, and its secrets stay out of the re
     expect(stdout).not.toMatch(/hunter2|annabel/);
   }
   expect(runs[0].report.remarks).toContain(
-    "The access log gave 2 requests from 4 lines. Not used: 1 with another method than GET, HEAD, OPTIONS; 1 in no known format.",
+    "The access log gave 3 requests from 5 lines. Not used: 1 with another method than GET, HEAD, OPTIONS; 1 in no known format.",
   );
   expect(runs[1].stdout).toContain("status: was 302, now 200\n");
   expect(runs[1].stdout).toContain("Rule: Ingress default/signin, / (prefix), forwards to Service default/web\n");
   const seen = lab.web.requests.map(({ method, url }) => `${method} ${url}`);
+  expect(seen).toContain("GET /verify/hawser-compare/how-to-move-in-2026-safely");
   expect(seen).toContain("GET /orders/7?page=2&token=hawser-compare&email=annabel%40mail.test");
   expect(seen).toContain("HEAD /from-json");
   expect(seen.filter((one) => one.includes("checkout") || !/^(GET|HEAD|OPTIONS) /.test(one))).toEqual([]);

@@ -270,7 +270,9 @@ test("the old Service keeps its address, leads to hawser, and outlives its relea
   await office.pod.stop();
   office.pod = await office.helm.run("daemonsets/hawser-office-haproxy");
   await must("Keeping the address", office, { block: 1 });
+  await must("1. Audit", office);
   await must("5. Remove ingress-nginx", office);
+  await must("1. Audit", office);
 
   await office.helm.publish("controller");
   const { endpoints, ports } = await api(

@@ -1,0 +1,128 @@
+// Where a release is installed already, only what was copied into it counts.
+import { isDeepStrictEqual } from "node:util";
+import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
+import type { Cluster } from "../../../shared/app/cluster.ts";
+import { isSnippetKey } from "../../../shared/base/confidential.ts";
+import { describeObject } from "../../../shared/base/findings.ts";
+import { type ConfigMap, keyOf, refOf } from "../../../shared/base/objects.ts";
+import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
+import type { Settings } from "../../../shared/settings/schema.ts";
+import { tcpServicesKey } from "../../../shared/sources/tcp-services/source.ts";
+import type { Handover } from "../handover/handover.ts";
+import { type Plan, settingsOf } from "../plan.ts";
+import { controllerMapOf, type Release } from "../releases.ts";
+import { gravest, type Note } from "../report.ts";
+import type { Source } from "../source.ts";
+import { type Entrance, entrancesIn, footingOf } from "./footing.ts";
+
+function isCopied(key: string, own: ConfigMap, handover: Handover, cluster: Cluster): boolean {
+  const [wanted, present] = [handover.keys[key], own.data?.[key]];
+  const entries = HEADER_VALUES.has(key) && cluster.objects.ConfigMap.get(present ?? "")?.data;
+  return wanted === present || (!!entries && isDeepStrictEqual(entries, handover.configMap(wanted)?.data));
+}
+
+/** The settings that the flags and the version decide. */
+const FROM_FLAGS = [
+  ["tls", "defaultSecret"],
+  ["nginx", "defaultBackendService"],
+  ["nginx", "snippets"],
+  ["nginx", "sslPassthrough"],
+] as const;
+
+/** The annotations by which clouds make a load balancer private. */
+const PRIVACY = /internal|intranet|private/i;
+
+function lacks(verdict: Note["verdict"], message: string): Note {
+  return { verdict, code: "NotCopied", message };
+}
+
+function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {
+  const { configMap } = handover.installation;
+  for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
+    if (!Object.hasOwn(handover.keys, entry.key) || isCopied(entry.key, own, handover, cluster)) continue;
+    const mayGuard = GUARD_KEYS.has(entry.key) || isSnippetKey(entry.key);
+    const verdict = mayGuard && !own.data?.[entry.key] && handover.keys[entry.key]?.trim() ? "blocking" : "differs";
+    entry.notes.push(lacks(verdict, `is not set to this in hawser's ConfigMap ${keyOf(own.metadata)}. Copy it there.`));
+    entry.verdict = gravest(entry.notes);
+  }
+}
+
+function flagNotes({ name, cluster }: Release, handover: Handover, wanted: Settings, present: Settings): Note[] {
+  const settings = FROM_FLAGS.flatMap(([group, key]) => {
+    const value = Object(wanted[group])[key];
+    return value === undefined || value === Object(present[group])[key] ? [] : `the setting ${group}.${key}: ${value}`;
+  });
+  const rules = present.policies.flatMap((policy) => policy.rules.map(({ rule }) => rule));
+  const policies = wanted.policies.filter((policy) => policy.rules.some(({ rule }) => !rules.includes(rule)));
+  const tcp = cluster.objects.ConfigMap.get(tcpServicesKey(cluster) ?? "")?.data ?? {};
+  const ports = Object.entries(Object(handover.values.tcpServices)).filter(([port, target]) => tcp[port] !== target);
+  const needs = (what: string): string => `To behave as it does, the release ${name} needs ${what}.`;
+  return [
+    ...[...settings, ...policies.map((policy) => `the policy ${policy.name}`)].map((what) =>
+      lacks("differs", needs(what)),
+    ),
+    ...ports.map(([port]) => lacks("blocking", needs(`the TCP service on ${port}`))),
+  ];
+}
+
+/** Whether the Service keeps out all that the old one does. */
+function isAsClosed(
+  present: Entrance,
+  { annotations = {}, loadBalancerClass, loadBalancerSourceRanges: ranges }: Entrance,
+): boolean {
+  const marks = Object.entries(annotations).filter((entry) => PRIVACY.test(entry.join()));
+  const own = present.loadBalancerSourceRanges ?? [];
+  return (
+    marks.every(([key, value]) => String(present.annotations?.[key]) === value) &&
+    (!loadBalancerClass || present.loadBalancerClass === loadBalancerClass) &&
+    (!ranges?.length || (own.length > 0 && own.every((range) => ranges.includes(range))))
+  );
+}
+
+function entranceNotes({ name }: Release, handover: Handover, present: readonly Entrance[] | undefined): Note[] {
+  const wanted = entrancesIn(handover.values.haproxy);
+  if (wanted.length === 0 || wanted.some((one) => isAsClosed({}, one))) return [];
+  const what = "the source ranges, the class or the private scheme of its load balancer";
+  if (!present)
+    return [
+      {
+        verdict: "differs",
+        code: "NotSeen",
+        message: `The pods of the release ${name} were not seen. Check that its Service has ${what}.`,
+      },
+    ];
+  const isOpened = present.some((one) => !wanted.some((old) => isAsClosed(one, old)));
+  return isOpened ? [lacks("blocking", `A Service of the release ${name} lacks ${what}.`)] : [];
+}
+
+function classNotes(release: Release, own: ConfigMap, { releases }: Plan, { classes: served }: Settings): Note[] {
+  const isServed = (name: string): boolean => Object.hasOwn(served, name);
+  const absent = release.installation?.classes.filter((name) => release.classes.has(name) && !isServed(name)) ?? [];
+  const merged = releases.flatMap(({ installation }): Note[] => {
+    const name = installation?.classes.find((one) => isServed(one) && !release.classes.has(one));
+    if (!installation || installation === release.installation || !name) return [];
+    const message = `Its release also serves the class ${name} of ${describeObject(installation.ref)}, at its own address and without that installation's guards. Remove ${name} from the classes in ${keyOf(own.metadata)}.`;
+    return [{ verdict: "blocking", code: "Merged", message }];
+  });
+  const add = (name: string): Note =>
+    lacks(
+      "blocking",
+      `The release ${release.name} does not serve the class ${name}. Add it to the classes in ${keyOf(own.metadata)}.`,
+    );
+  return [...absent.map(add), ...merged];
+}
+
+export function checkInstalled(release: Release, plan: Plan, source: Source): void {
+  const { own, handover } = release;
+  if (!own || !handover) return;
+  markKeys(handover, own, release.cluster);
+  const wanted = settingsOf(controllerMapOf(handover, handover.settings, own.metadata), source.options);
+  const present = settingsOf(own, source.options);
+  handover
+    .partOf(handover.installation.ref)
+    .notes.push(
+      ...classNotes(release, own, plan, present),
+      ...(handover.installation.controller ? flagNotes(release, handover, wanted, present) : []),
+      ...entranceNotes(release, handover, footingOf(own, source)?.entrances),
+    );
+}
