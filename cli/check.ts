@@ -14,14 +14,21 @@ export interface CheckOptions extends JudgingOptions {
 }
 
 /** Those on the whole run stand at the start of its first input. */
-function gapsIn({ cluster, manifests, findings }: Offline, inputs: string[], options: CheckOptions): LocatedFinding[] {
+function gapsIn(
+  { cluster, manifests, findings, hasEmptyInput }: Offline,
+  inputs: string[],
+  options: CheckOptions,
+): LocatedFinding[] {
   const onObjects = findingsOn(manifests, (one) => [
     ...mistypedClass(cluster, one),
     ...unevaluatedPolicies(cluster, one),
   ]);
   const objects = manifests.map(({ object }) => object);
   const isExplained = onObjects.length > 0 || findings.some(({ code }) => code === "InvalidManifest");
-  const onRun = [...absentObjects(cluster, options), ...(isExplained ? [] : nothingJudged(cluster, objects))];
+  const onRun = [
+    ...absentObjects(cluster, options),
+    ...(isExplained ? [] : nothingJudged(cluster, objects, hasEmptyInput)),
+  ];
   const start = { file: manifests[0]?.file ?? inputs[0] ?? STANDARD_INPUT, line: 1, column: 1 };
   return [...onObjects, ...onRun.map((one) => ({ ...one, ...start }))];
 }

@@ -46,14 +46,17 @@ async function readBytes(file: string): Promise<Buffer> {
 export async function readInputs(
   inputs: readonly string[],
   namespace?: string,
-): Promise<{ manifests: FiledManifest[]; workloads: object[]; faults: LocatedFinding[] }> {
+): Promise<{ manifests: FiledManifest[]; workloads: object[]; faults: LocatedFinding[]; hasEmptyInput: boolean }> {
   const [manifests, workloads, faults]: [FiledManifest[], object[], LocatedFinding[]] = [[], [], []];
+  let hasEmptyInput = false;
   for (const file of new Set(inputs.flatMap(filesOf))) {
     const name = file === STANDARD_INPUT ? "standard input" : visible(file);
     const bytes = await readBytes(file).catch((error) => {
       throw new Error(`${name}: ${errorText(error)}`);
     });
-    const read = readManifests(decodeText(bytes), { mendsQuotes: true, namespace });
+    const text = decodeText(bytes);
+    hasEmptyInput ||= text.trim() === "";
+    const read = readManifests(text, { mendsQuotes: true, namespace });
     for (const manifest of read.manifests) manifests.push({ ...manifest, file });
     for (const workload of read.workloads) workloads.push(workload);
     for (const fault of read.faults)
@@ -61,5 +64,5 @@ export async function readInputs(
     for (const warning of read.warnings) faults.push({ severity: "warning", object: NO_OBJECT, file, ...warning });
     if (bytes.length === 0) console.error(`hawser: ${name} is empty. Did the command that wrote it fail?`);
   }
-  return { manifests, workloads, faults };
+  return { manifests, workloads, faults, hasEmptyInput };
 }

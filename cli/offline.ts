@@ -15,6 +15,7 @@ export interface Offline {
   /** Those that the chart would make of `--settings`, unless an input replaces them. */
   ofValues: FiledManifest[];
   findings: LocatedFinding[];
+  hasEmptyInput: boolean;
 }
 
 export function findingsOn(
@@ -40,7 +41,7 @@ export async function loadOffline(
   inputs: readonly string[],
   options: JudgingOptions & { namespace?: string },
 ): Promise<Offline> {
-  const { manifests, faults } = await readInputs(inputs, options.namespace);
+  const { manifests, faults, hasEmptyInput } = await readInputs(inputs, options.namespace);
   const objects = manifests.map(({ object }) => object);
   const cluster = assembleCluster(objects, options);
   const latest = new Map(manifests.map((manifest) => [nameOf(manifest), manifest]));
@@ -52,5 +53,11 @@ export async function loadOffline(
   const verdicts = findingsOn([...ofValues, ...manifests], judgeOf(cluster, objects, baseSettings(options)))
     // The advice to quote a value is enough, unless it would still be refused.
     .filter((finding) => isError(finding) || !unquoted.has(placeOf(finding)));
-  return { cluster, manifests: [...latest.values()], ofValues, findings: [...faults, ...verdicts].sort(byPlace) };
+  return {
+    cluster,
+    manifests: [...latest.values()],
+    ofValues,
+    hasEmptyInput,
+    findings: [...faults, ...verdicts].sort(byPlace),
+  };
 }

@@ -106,7 +106,9 @@ export interface JudgingOptions {
 }
 
 export function withJudgingFlags(command: HawserCommand): HawserCommand {
-  const readSettings = (path: string): string => {
+  const readSettings = (path: string, earlier?: string): string => {
+    if (earlier !== undefined)
+      throw new InvalidArgumentError("Give one file. Its documents are merged in order, so join them with ---.");
     command.setOptionValue("settingsPath", path);
     return readFile(path);
   };

@@ -17,31 +17,35 @@ export function classesOf(cluster: Cluster): string[] {
   return Object.keys(cluster.configuration.get().settings.classes);
 }
 
-/** A Service that asks nothing of hawser does not count, or every application would seem to be judged. */
-function isJudged(cluster: Cluster, object: AnyObject): boolean {
-  const key = keyOf(object.metadata);
-  switch (object.kind) {
-    case "Ingress":
-    case "HTTPProxy":
-      return cluster.profileOf(object) !== undefined;
-    case "Service":
-      return (
-        Object.keys(object.metadata.annotations ?? {}).some((one) => dialectOf(one) ?? parseKey(one)) ||
-        object.spec?.loadBalancerClass === cluster.configuration.get().settings.loadBalancers.className ||
-        policiesChoosing(cluster, object).some(({ kinds }) => kinds?.includes("Service"))
-      );
-    case "ConfigMap":
-      return key === cluster.options.configMap || key === tcpServicesKey(cluster);
-    default:
-      return object.kind === "ValidationRules";
-  }
+function isRouting({ kind }: AnyObject): boolean {
+  return kind === "Ingress" || kind === "HTTPProxy";
 }
 
-export function nothingJudged(cluster: Cluster, objects: readonly AnyObject[]): Finding[] {
-  if (objects.some((object) => isJudged(cluster, object))) return [];
+function isServed(cluster: Cluster, object: AnyObject): boolean {
+  if (object.kind === "Ingress" || object.kind === "HTTPProxy") return cluster.profileOf(object) !== undefined;
+  const { className } = cluster.configuration.get().settings.loadBalancers;
+  return object.kind === "Service" && object.spec?.loadBalancerClass === className;
+}
+
+/** A Service that asks nothing of hawser does not count, or every application would seem to be judged. */
+function isRead(cluster: Cluster, object: AnyObject): boolean {
+  const key = keyOf(object.metadata);
+  if (object.kind === "ConfigMap") return key === cluster.options.configMap || key === tcpServicesKey(cluster);
+  if (object.kind !== "Service") return object.kind === "ValidationRules";
+  return (
+    Object.keys(object.metadata.annotations ?? {}).some((one) => dialectOf(one) ?? parseKey(one)) ||
+    policiesChoosing(cluster, object).some(({ kinds }) => kinds?.includes("Service"))
+  );
+}
+
+/** Beside an empty input, or Ingresses that were all passed over, hawser's own configuration proves nothing. */
+export function nothingJudged(cluster: Cluster, objects: readonly AnyObject[], hasEmptyInput: boolean): Finding[] {
+  const isOnlyConfiguration = !hasEmptyInput && !objects.some(isRouting);
+  if (objects.some((object) => isServed(cluster, object) || (isOnlyConfiguration && isRead(cluster, object))))
+    return [];
   return [
     finding("warning", "NothingJudged", NO_OBJECT, {
-      cause: `nothing was judged: the inputs hold no Ingress that hawser serves (classes: ${classesOf(cluster).join(", ")}), and nothing else that it reads`,
+      cause: `nothing was judged: the inputs hold no Ingress that hawser serves (classes: ${classesOf(cluster).join(", ")})`,
       remedy: "Check the inputs, the class and --settings.",
     }),
   ];
@@ -49,7 +53,7 @@ export function nothingJudged(cluster: Cluster, objects: readonly AnyObject[]): 
 
 /** Numbered classes, and an internal one beside an external one, are near each other on purpose. */
 function isSlipFor(served: string, written: string): boolean {
-  const stem = (name: string): string => name.replace(/(?<![a-z])(in|ex)(?=t(ernal)?\b)/g, "").replace(/\d+/g, "0");
+  const stem = (name: string): string => name.replace(/(?<![a-z])(in|ex)(?=t(ernal)?\b)/g, "").replace(/-?\d+/g, "");
   if (stem(served) === stem(written)) return false;
   return distance(served, written.trim().toLowerCase()) <= (served.length > 4 ? 2 : 1);
 }

@@ -40,8 +40,12 @@ function either(a: Argument, b: Argument): Argument {
 
 const integer = { ...matching("a whole number", INTEGER), isNumber: true };
 const variable = matching("a variable such as txn.name", VARIABLE);
-const digest = matching("a digest such as sha256", /^(md5|sha-?(1|224|256|384|512)|sha3-(224|256|384|512))$/i);
-const TLV_NAME = /^(alpn|authority|crc32c|noop|unique_id|ssl(_(version|cn|cipher|sig_alg|key_alg))?|netns)$/i;
+const digest = matching(
+  "a digest such as sha256",
+  /^(md5(-sha1)?|sha-?1|sha([23]?-)?(224|256|384|512)|sha(2?-)?512-(224|256)|shake-?(128|256)|ripemd-?160|rmd160|blake2(b-?512|s-?256)|sm3)$/i,
+);
+const TLV_NAME =
+  /^(0x[\da-f]{1,2}|alpn|authority|crc32c|noop|unique_id|ssl(_(version|cn|cipher|sig_alg|key_alg))?|netns)$/i;
 const BASE64 = /^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 
 /** What HAProxy takes as an argument of a fetch or a converter. */
@@ -78,7 +82,7 @@ export const ARGUMENTS = {
   nameFormat: oneOf("", "rfc2253"),
   condition: matching("a condition such as ifnotset", /^if((not)?(exists|empty|set)|gt|lt)$/),
   key: either(matching("base64", BASE64), variable),
-  tlvType: either(between(0, 255), matching("a name such as AUTHORITY", TLV_NAME)),
+  tlvType: either(between(0, 255), matching("a type such as 0xEA or AUTHORITY", TLV_NAME)),
   jsonInput: oneOf("", "ascii", "utf8", "utf8s", "utf8p", "utf8ps"),
   jsonOutput: oneOf("", "int"),
   urlPart: oneOf("", "query"),

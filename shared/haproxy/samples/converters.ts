@@ -75,7 +75,7 @@ const USUAL: Rows = {
     ["digest key", "bin", "hmac"],
     ["offsetOperand countOperand?", "bin", "bytes"],
     ["text chunk bit?", "str", "be2dec"],
-    ["text count bit?", "str", "be2hex"],
+    ["[text count bit?]", "str", "be2hex"],
     ["text? jsonOutput?", "any", "jwt_header_query jwt_payload_query"],
     ["variable", "bool", "secure_memcmp"],
     ["word word ...", "sint", "jwt_verify"],

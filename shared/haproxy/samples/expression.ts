@@ -55,7 +55,8 @@ function argumentOf({ kind }: Keyword["parameters"][number]): Argument {
   return ARGUMENTS[kind];
 }
 
-function argumentFault({ name, args }: Call, { parameters, isOpen }: Keyword): Fault | undefined {
+function argumentFault({ name, args }: Call, { parameters, isOpen, mayBeBare }: Keyword): Fault | undefined {
+  if (mayBeBare && args.length === 0) return undefined;
   const last = parameters[args.length - 1];
   const mayBeEmpty = last ? argumentOf(last).isNumber : args.length === 1;
   const given = args.at(-1) === "" && mayBeEmpty ? args.slice(0, -1) : args;

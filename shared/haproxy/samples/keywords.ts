@@ -7,12 +7,14 @@ export interface Keyword {
   parameters: { kind: ArgumentKind; isOptional: boolean }[];
   /** More arguments may follow, which only HAProxy can judge. */
   isOpen: boolean;
+  /** It takes its arguments, or none at all. */
+  mayBeBare?: boolean;
   gives: SampleType;
   /** HAProxy 3.0 lacks it. */
   isNewer?: boolean;
 }
 
-/** The kinds of the arguments, as in `text integer? ...`; the type of the result; the names of the keywords. */
+/** The kinds of the arguments, as in `text integer? ...` or `[text count]`; the type of the result; the names of the keywords. */
 export type Row = readonly [parameters: string, gives: SampleType, names: string];
 
 export function keywordsOf<T extends object>(rows: readonly Row[], more: T): [string, Keyword & T][] {
@@ -21,7 +23,13 @@ export function keywordsOf<T extends object>(rows: readonly Row[], more: T): [st
       kind: kind as ArgumentKind,
       isOptional: mark !== "",
     }));
-    const keyword = { parameters, isOpen: signature.endsWith("..."), gives, ...more };
+    const keyword = {
+      parameters,
+      isOpen: signature.endsWith("..."),
+      mayBeBare: signature.startsWith("["),
+      gives,
+      ...more,
+    };
     return names.split(/\s+/).map((name): [string, Keyword & T] => [name, keyword]);
   });
 }

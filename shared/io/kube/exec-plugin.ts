@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { isatty } from "node:tty";
 import { z } from "zod";
-import { attempt } from "../../base/attempt.ts";
 import { errorText } from "../../base/findings.ts";
+import { documentsIn } from "../../base/yaml/documents.ts";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.ts";
 
 type Plugin = NonNullable<UserEntry["exec"]>;
@@ -64,7 +64,9 @@ function credentialIn(output: string, apiVersion: string): PluginCredential {
     clientKeyData: field,
     expirationTimestamp: field,
   });
-  const answer = attempt(() => z.object({ apiVersion: z.literal(apiVersion), status }).parse(JSON.parse(output)));
+  const [document] = documentsIn(output);
+  const written = document && "value" in document ? document.value : undefined;
+  const answer = z.object({ apiVersion: z.literal(apiVersion), status }).safeParse(written).data;
   if (!answer) throw new Error(`printed no ExecCredential of ${apiVersion}`);
   const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = answer.status;
   if (!cert !== !key || !(token || cert)) throw new Error("gave neither a token nor a certificate with its key");

@@ -46,6 +46,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     network: "src,ipmask(32)",
     tenant: "req.hdr(X-Tenant),field(2,-),lower",
     lines: "bin(610a62)",
+    endpoint: "fc_pp_tlv(0xEA),bytes(1)",
+    plain_hex: "str(ab),be2hex",
+    hashed: "str(ab),digest(sha512-256),length",
     newer: "str(abc),reverse",
     lacking: "src,map_ip(/no/such.map)",
   };
@@ -57,6 +60,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(record).toMatchObject({
       pod_ip: lab.web.address,
       pod_port: 8080,
+      plain_hex: "6162",
+      hashed: 32,
       pod: "WEB",
       pool: "default_shop_svc_web_80",
       pod_status: 200,

@@ -78,10 +78,11 @@ describe.each(HAPROXIES)("the spool on $name", ({ haproxy, name }) => {
     }
   });
 
-  test.skipIf(name.includes("3.0"))("puts a whole page in the place of an answer that ends by closing", async () => {
+  test("puts a whole page in the place of an answer that ends by closing", async () => {
     await lab.proxy.apply(route("paged", { "custom-http-errors": "404", "default-backend": "pages" }, "terse"));
     const answer = await lab.proxy.request("paged.test", { body: [textOf(100_000), "end"] });
-    expect([answer.status, answer.text.length]).toEqual([404, 300_000]);
+    // HAProxy 3.0 has no large buffers, so a plain page stands in.
+    expect([answer.status, answer.text.length === 300_000]).toEqual([404, !name.includes("3.0")]);
   });
 
   test("logs a spooled request once, with its pod", async () => {

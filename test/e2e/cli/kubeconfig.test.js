@@ -241,6 +241,11 @@ describe("exec plugins", () => {
     expect(result.text).toContain("Signing in");
   });
 
+  test("it may answer in YAML", async () => {
+    const value = `apiVersion: ${V1}\nkind: ExecCredential\nstatus:\n  token: "${kubernetes.token}"\n`;
+    expect(await both(using({ user: plugin({ env: [{ name: "ANSWER", value }] }) }))).toMatchObject({ ok: true });
+  });
+
   test("at a terminal it prompts once, and may give a client certificate", async () => {
     const wrap = (words) => ["script", "-qec", words.join(" "), "/dev/null"];
     const old = { apiVersion: `${V1}beta1`, interactiveMode: undefined };

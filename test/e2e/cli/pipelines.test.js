@@ -30,11 +30,28 @@ describe("--strict", () => {
     }
   });
 
+  test("is not satisfied by hawser's own configuration beside an empty render, or another's Ingress", () => {
+    const own = write("own.yaml", yaml(controllerMap()));
+    expect(check(yaml(controllerMap()), "--strict").codes).toEqual([]);
+    for (const input of ["\n", yaml(classed("traefik"))])
+      expect(check(input, "--strict", own).codes).toEqual(["NothingJudged"]);
+  });
+
+  test("takes no second --settings, which would replace the first", () => {
+    const flags = ["a", "b"].flatMap((name) => ["--settings", write(`${name}.yaml`, "classes: {}")]);
+    expect(run(["check", "--strict", ...flags], "")).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("Give one file"),
+    });
+  });
+
   test("fails on a class that looks mistyped, and on no other", () => {
     const classes = { nginx: "ingress-nginx", "nginx-internal": "ingress-nginx", "shard-1": "standard" };
-    const declared = { apiVersion: "networking.k8s.io/v1", kind: "IngressClass", metadata: { name: "nginx2" } };
+    const declared = { apiVersion: "networking.k8s.io/v1", kind: "IngressClass", metadata: { name: "nginxs" } };
     const annotated = ingress("annotated", { annotations: { "kubernetes.io/ingress.class": "Nginx" } });
-    const others = ["nginx", "ngnix", "nginx2", "nginx-external", "shard-2", "traefik"].map(classed);
+    const others = ["nginx", "ngnix", "nginxs", "nginx2", "nginx-1", "nginx-external", "shard-2", "traefik"].map(
+      classed,
+    );
     const settings = write("classes.yaml", stringify({ classes }));
     const { status, findings } = check(yaml(declared, annotated, ...others), "--strict", "--settings", settings);
     const slip = (name) => ({
@@ -82,6 +99,9 @@ describe("sources", () => {
     expect(JSON.parse(printed("sarif", join(folder, "charts/shop"))).runs[0].results.at(-1).locations).toEqual([
       { physicalLocation: { artifactLocation: { uri: "templates/two.yaml" } } },
     ]);
+    write("umbrella/Chart.yaml", "name: umbrella");
+    write("umbrella/templates/two.yaml", "");
+    expect(printed("github", join(folder, "umbrella"))).not.toContain("file=");
   });
 
   test("Kustomize's files are named if it is asked to tell them", () => {
@@ -92,6 +112,13 @@ describe("sources", () => {
       return output(process.env.LAB_KUBECTL, ["kustomize", join(folder, "prod")]);
     };
     expect(sources(build("buildMetadata: [originAnnotations]"))).toEqual([["a", "../base/ingress.yaml"]]);
+    write("prod/own.yaml", yaml(bad("b")));
+    write("base/own.yaml", "");
+    write("prod/kustomization.yaml", "resources: [own.yaml]\nbuildMetadata: [originAnnotations]");
+    const input = output(process.env.LAB_KUBECTL, ["kustomize", join(folder, "prod")]);
+    const isMarked = (cwd) =>
+      run(["check", "--format=github"], input, join(folder, cwd)).stdout.includes("file=own.yaml");
+    expect(["prod", "base"].map(isMarked)).toEqual([true, false]);
     expect(sources(build(""))).toEqual([["a", undefined]]);
   });
 });

@@ -47,8 +47,8 @@ describe.each(HAPROXIES)("HTTP/1.0 on $name", ({ haproxy, name }) => {
     await lab.proxy.logged({ host: `${name}.test`, metered_server: "pod" });
   });
 
-  test.skipIf(name.includes("3.0"))("and so does a large error page", async () => {
-    const page = "p".repeat(300_000);
+  test("and so does the largest kind of error page", async () => {
+    const page = "p".repeat(name.includes("3.0") ? 20_000 : 300_000);
     pages.reply = head("HTTP/1.1 404 No", `Content-Length: ${page.length}`) + page;
     await lab.proxy.apply(route("paged", { "custom-http-errors": "404", "default-backend": "pages" }));
     for (const reply of Object.values(REPLIES)) {
