@@ -89,9 +89,9 @@ export class OwnersKeeper {
   #update(name: string): (Holding & Held)[] {
     const { hosts, seniority } = this.cluster.ingresses;
     const host = hosts.untracked.get(name);
-    const holdings = (host ? holdingsOf(host) : []).map(({ place, ingress }) => {
-      const { namespace } = ingress.ref;
-      return { name, place, ingress, namespace, mark: seniority.markOf(place, namespace) };
+    const holdings = (host ? holdingsOf(host) : []).map((holding) => {
+      const { namespace } = holding.ingress.ref;
+      return { ...holding, namespace, mark: seniority.markOf(holding.place, namespace) };
     });
     const now = new Map(holdings.map(({ mark, namespace }) => [mark, { mark, namespace }]));
     const [before, after] = [this.#held.get(name) ?? [], [...now.values()]];

@@ -82,6 +82,11 @@ export function wildcardOver(host: string): string {
   return host.replace(/^[^.]*/, "*");
 }
 
+/** The wildcard that could serve this name. Patterns, wildcards and names of one label have none. */
+export function wildcardAbove(name: string): string | undefined {
+  return /^[^~*].*\./.test(name) ? wildcardOver(name) : undefined;
+}
+
 /** `0.0.0.0/0` is how people write "everyone", with or without `::/0`. */
 export function admitsEveryone(networks: readonly Cidr[]): boolean {
   return networks.some(({ address, prefix }) => prefix === 0 && !address.includes(":"));

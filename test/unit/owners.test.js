@@ -4,6 +4,7 @@ import { OwnersKeeper } from "../../agent/owners.ts";
 import { readConfiguration } from "../../shared/app/controller-map.ts";
 import { UNCONFIGURED } from "../../shared/app/in-force.ts";
 import { MOST_MARKS, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
+import { isError } from "../../shared/base/findings.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { anObject } from "../lab/arbitraries.js";
 import { backend, ingress, nginxIngress } from "../lab/objects.js";
@@ -24,6 +25,7 @@ function replica(settings = {}, stored = {}) {
   return {
     desired,
     cluster,
+    settings,
     stored,
     apply(...objects) {
       store(cluster, ...objects);
@@ -63,6 +65,13 @@ test("a namespace keeps its host while it moves it to a new Ingress", () => {
   expect(agent.routes()).toEqual(["/ shop"]);
 });
 
+test("without a record, a rule that lost to an alias does not block the rule of the alias's namespace", () => {
+  const agent = replica();
+  const main = site("shop", "2010", { name: "main", host: "main.test", nginx: { "server-alias": "shop.test" } });
+  agent.apply(main, site("rival", "2020"), site("shop", "2030", { paths: ["/own"] }));
+  expect(agent.routes()).toEqual(["/own shop"]);
+});
+
 test("an edit takes neither the certificate of a name nor the default backend from rules without a host", () => {
   const hostless = (namespace, created, spec) => site(namespace, created, { host: "", paths: [`/${namespace}`], spec });
   const spec = { tls: [{ hosts: ["shop.test"] }], defaultBackend: backend("web") };
@@ -70,6 +79,108 @@ test("an edit takes neither the certificate of a name nor the default backend fr
   agent.apply(hostless("rival", "2010"), hostless("shop", "2020", spec));
   agent.apply(hostless("rival", "2010", spec));
   expect([agent.speaker(), agent.routes("*").at(-1)]).toEqual(["shop", "/ shop"]);
+});
+
+describe("below a wildcard", () => {
+  const APP = "app.shop.test";
+  const wild = site("shop", "2020", { host: "*.shop.test" });
+  const asRule = { host: APP };
+  const asAlias = { host: "main.test", nginx: { "server-alias": APP } };
+  const asWww = { host: `www.${APP}`, nginx: { "from-to-www-redirect": "true" } };
+  const WAYS = Object.entries({ "a rule": asRule, "an alias": asAlias, "a www name": asWww });
+  const PAIRS = WAYS.flatMap(([own, how]) => WAYS.map(([other, theirs]) => [own, other, how, theirs])).filter(
+    ([, , how, theirs]) => how === asRule || how !== theirs,
+  );
+  const solver = (namespace) =>
+    site(namespace, "2000", { name: "cm-acme-http-solver-a", host: APP, paths: ["/.well-known/acme-challenge/a"] });
+  const conflicts = ({ cluster }) =>
+    cluster.ingresses.hosts.get(APP).findings.filter(({ code }) => code === "HostConflict");
+
+  /** The edit passes the webhook and gives `speaker` the name: at once, once recorded, and for an agent that missed it. */
+  function expectAfter(agent, edit, previous, speaker) {
+    const late = replica(agent.settings, { ...agent.stored });
+    expect(verdictOn(agent.cluster, "", edit, previous).filter(isError)).toEqual([]);
+    for (const one of [agent, late]) {
+      one.apply(
+        agent.cluster.objects.Ingress.entries().map(([, object]) => object),
+        edit,
+      );
+      for (let pass = 0; pass < 3; pass += 1) {
+        expect(one.speaker(APP), `pass ${pass}`).toBe(speaker);
+        one.apply();
+      }
+    }
+  }
+
+  function waiting(owner, claim, settings) {
+    const agent = replica(settings);
+    agent.apply(owner);
+    agent.apply(site("attic", "2010", claim));
+    agent.apply();
+    return agent;
+  }
+
+  test.each(PAIRS)("the owner adds %s where %s was refused", (_own, _other, how, theirs) => {
+    expectAfter(waiting(wild, theirs), site("shop", "2030", { name: "app", ...how }), undefined, "shop");
+  });
+
+  test.each(PAIRS)("the owner narrows it to %s where %s was refused", (_own, _other, how, theirs) => {
+    expectAfter(waiting(wild, theirs), site("shop", "2020", how), wild, "shop");
+  });
+
+  test.each(PAIRS)("the owner widens %s where %s was refused", (_own, _other, how, theirs) => {
+    const narrow = site("shop", "2020", how);
+    expectAfter(waiting(narrow, theirs), wild, narrow, undefined);
+  });
+
+  test("a namespace that waited for the wildcard gets it without the name that the owner kept", () => {
+    const agent = waiting(wild, { host: "*.shop.test" });
+    expectAfter(agent, site("shop", "2020", asRule), wild, "shop");
+    expect(agent.speaker("*.shop.test")).toBe("attic");
+  });
+
+  test("the owner keeps a name's certificate when it drops the wildcard for rules without a host", () => {
+    const hostless = (path) => ({ host: "", paths: [path], spec: { tls: [{ hosts: [APP] }] } });
+    expectAfter(waiting(wild, hostless("/a")), site("shop", "2020", hostless("/b")), wild, "shop");
+  });
+
+  test("the owner's new name has its aliases and its solver, and the refused namespace has neither", () => {
+    const agent = waiting(wild, { host: APP, nginx: { "server-alias": "theirs.test" } });
+    const app = site("shop", "2030", { name: "app", host: APP, nginx: { "server-alias": "ours.test" } });
+    agent.apply(app, solver("attic"), solver("shop"));
+    const { hosts } = agent.cluster.ingresses;
+    expect([agent.speaker("ours.test"), hosts.get("theirs.test")]).toEqual(["shop", undefined]);
+    expect(hosts.get(APP).challenges.map(({ ingress: { ref } }) => ref.namespace)).toEqual(["shop"]);
+  });
+
+  test("a refused claim does not block a namespace that the admin invited, whose name the owner cannot take", () => {
+    const agent = waiting(wild, asRule, { security: { sharedHosts: [{ hosts: [APP], namespaces: ["team"] }] } });
+    expectAfter(agent, site("team", "2030", asRule), undefined, "team");
+    agent.apply(site("shop", "2020", asRule));
+    expect(agent.routes(APP)).toEqual(["/ team"]);
+  });
+
+  test.each([
+    ["exclusive", {}, ["/ shop"]],
+    ["shared", { profiles: { "ingress-nginx": { hostOwnership: "shared" } } }, ["/x attic", "/ shop"]],
+  ])("without a record, the owner speaks for a name that is %s", (_, settings, routes) => {
+    const agent = replica(settings);
+    const refused = site("attic", "2025", { host: APP, paths: ["/", "/x"] });
+    for (const objects of [[wild, refused, site("shop", "2030", { name: "app", host: APP })], [], []]) {
+      agent.apply(objects);
+      expect([agent.speaker(APP), agent.routes(APP)]).toEqual(["shop", routes]);
+    }
+    agent.cluster.set("Ingress", "shop/site", undefined);
+    agent.apply();
+    expect(agent.speaker(APP)).toBe("shop");
+  });
+
+  test("every refused namespace is told of the wildcard", () => {
+    const agent = waiting(wild, asRule);
+    agent.apply(site("cellar", "2015", asRule));
+    const told = expect.stringContaining("*.shop.test in Ingress shop/site");
+    expect(conflicts(agent).map(({ message }) => message)).toEqual([told, told]);
+  });
 });
 
 describe("on a shared host", () => {

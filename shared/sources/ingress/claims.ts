@@ -38,6 +38,10 @@ export function claimsOf(ingress: IngressView): [name: string, Claim][] {
   return claims;
 }
 
+export function rulesAmong(claims: readonly Claim[]): IngressView[] {
+  return claims.flatMap(({ kind, ingress }) => (kind === "rule" ? [ingress] : []));
+}
+
 export function namesOf(ingress: IngressView): string[] {
   return [...new Set(claimsOf(ingress).map(([name]) => name))];
 }

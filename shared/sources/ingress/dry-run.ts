@@ -5,8 +5,8 @@ import { type Finding, isError } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
 import { keyOf, NOT_CREATED_YET } from "../../base/objects.ts";
 import { type Claim, claimsOf, namesOf } from "./claims.ts";
-import { type Host, resolveRuleHost } from "./hosts.ts";
-import { type Names, resolveHost } from "./names.ts";
+import type { Host } from "./hosts.ts";
+import { type Names, resolveHost, ruleHostOf } from "./names.ts";
 import { inSameNamespace } from "./sharing.ts";
 import type { IngressSource } from "./source.ts";
 import type { IngressView } from "./view.ts";
@@ -25,7 +25,7 @@ function hostsWith(source: IngressSource, candidate: IngressView, touched: strin
     seniority,
     claims: claimsOn,
     ruleHost(name) {
-      if (!ruleHosts.has(name)) ruleHosts.set(name, resolveRuleHost(name, claimsOn(name), source));
+      if (!ruleHosts.has(name)) ruleHosts.set(name, ruleHostOf(name, names));
       return ruleHosts.get(name);
     },
   };

@@ -12,6 +12,8 @@ export interface Holding {
   name: string;
   place: string;
   ingress: IngressView;
+  /** See `Host.outranked`. */
+  isOutranked: boolean;
 }
 
 /** Apart from the name itself, which a TLS entry does not reserve. */
@@ -28,8 +30,11 @@ export function pathPlace(name: string, { path, match }: PathMatch): string {
 }
 
 /** Paths count only on a shared host: on any other, whoever joins is behind on all of them. */
-export function holdingsOf({ name, role, owners, routes }: Host): Holding[] {
-  const holding = (place: string, ingress: IngressView): Holding => ({ name, place, ingress });
+export function holdingsOf({ name, role, owners, routes, outranked }: Host): Holding[] {
+  const holding = (place: string, ingress: IngressView): Holding => {
+    const isOutranked = role === "rule" && outranked?.includes(ingress.ref.namespace) === true;
+    return { name, place, ingress, isOutranked };
+  };
   const [speaker] = owners;
   if (!speaker) return [];
   if (role === "certificate") return [holding(certificatePlace(name), speaker)];
@@ -49,9 +54,10 @@ function narrownessOf(name: string): number {
 /** The order in which new holdings rank already, so that giving them their turns moves no route. */
 export function inRankOrder<H extends Holding>(holdings: readonly H[], seniority: Seniority): H[] {
   return holdings
-    .map((holding) => [holding, seniority.turnOf(holding.name, holding.ingress)] as const)
+    .map((holding) => [holding, seniority.turnOnName(holding.name, holding.ingress)] as const)
     .sort(
       ([a, turnOfA], [b, turnOfB]) =>
+        Number(a.isOutranked) - Number(b.isOutranked) ||
         turnOfA - turnOfB ||
         byText(a.ingress.created, b.ingress.created) ||
         narrownessOf(b.name) - narrownessOf(a.name) ||

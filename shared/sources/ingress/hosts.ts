@@ -8,15 +8,15 @@ import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { pairCatchAllCanary } from "./catch-all-canary.ts";
-import type { Claim } from "./claims.ts";
+import { type Claim, rulesAmong } from "./claims.ts";
 import { CATCH_ALL_PLACE } from "./holdings.ts";
 import { closuresOn } from "./host-guards.ts";
 import { describeHost, pathsOn } from "./paths.ts";
 import { type Route, resolveRoutes } from "./routes.ts";
-import type { Seniority } from "./seniority.ts";
+import type { ByTurn, Seniority } from "./seniority.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
 import { onlyRedirects } from "./unmatched.ts";
-import type { IngressView } from "./view.ts";
+import { byAge, type IngressView } from "./view.ts";
 
 /** What decides between namespaces. */
 export interface Precedence {
@@ -35,6 +35,8 @@ export interface Host {
   profile: Profile;
   /** The Ingresses that may serve it: by the turn of their namespace, then oldest first. */
   owners: IngressView[];
+  /** The namespaces that another's wildcard or alias keeps from holding the name. They come last. */
+  outranked?: string[];
   policy: HostPolicy;
   /** The Ingresses whose routes answer 503, because a guard could not hold otherwise. */
   closedFor: string[];
@@ -75,8 +77,7 @@ function overruled(name: string, owners: IngressView[], policy: HostPolicy): Fin
 
 /** The namespace that has the default backend for unknown hosts keeps it. */
 function inCatchAllOrder(owners: IngressView[], seniority: Seniority): IngressView[] {
-  const turnOf = seniority.turnsOn(CATCH_ALL_PLACE);
-  return owners.toSorted((a, b) => turnOf(a) - turnOf(b));
+  return owners.toSorted(seniority.byTurnOn(CATCH_ALL_PLACE));
 }
 
 function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, policy: HostPolicy): Route[] {
@@ -125,10 +126,17 @@ export function hostConflict(name: string, ingress: IngressView, holder: Ingress
 }
 
 /** The table of a name from the rules that name it, if there are any. */
-export function resolveRuleHost(name: string, claims: Claim[], { settings, seniority }: Precedence): Host | undefined {
-  const order = seniority.orderOn(name);
-  const ingresses = claims.flatMap(({ kind, ingress }) => (kind === "rule" ? [ingress] : [])).sort(order);
-  const oldest = ingresses.find(({ policy }) => !policy.canary) ?? ingresses[0];
+export function resolveRuleHost(
+  name: string,
+  claims: Claim[],
+  { settings, seniority }: Precedence,
+  outranked?: ReadonlySet<string>,
+): Host | undefined {
+  const isOutranked = ({ ref }: IngressView): boolean => outranked?.has(ref.namespace) === true;
+  const onName = seniority.byTurnOnName(name);
+  const byTurn: ByTurn = (a, b) => Number(isOutranked(a)) - Number(isOutranked(b)) || onName(a, b);
+  const ingresses = rulesAmong(claims).sort((a, b) => byTurn(a, b) || byAge(a, b));
+  const oldest = ingresses.find((one) => !one.policy.canary && !isOutranked(one)) ?? ingresses[0];
   if (!oldest) return undefined;
   const { profile } = oldest;
   const mayServe = (ingress: IngressView): boolean => mayJoin(settings, name, oldest, ingress);
@@ -136,7 +144,7 @@ export function resolveRuleHost(name: string, claims: Claim[], { settings, senio
   const canaries = ingresses.filter((ingress) => mayServe(ingress) && ingress.policy.canary);
 
   const policy = hostPolicyOf(owners);
-  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy, seniority);
+  const { routes, findings } = resolveRoutes(name, owners, canaries, profile, policy, seniority, byTurn);
   findings.push(...ingresses.filter((ingress) => !mayServe(ingress)).map((one) => hostConflict(name, one, oldest)));
   const takers = name === ANY_HOST ? inCatchAllOrder(owners, seniority) : owners;
   const [catchAll, ...others] = takers.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
@@ -160,6 +168,7 @@ export function resolveRuleHost(name: string, claims: Claim[], { settings, senio
     role: "rule",
     profile,
     owners: owners.slice(),
+    ...(outranked && { outranked: [...outranked] }),
     policy,
     closedFor,
     routes: routes.concat(unmatched),

@@ -1,13 +1,13 @@
-import { wildcardOver } from "../../base/addresses.ts";
+import { wildcardAbove } from "../../base/addresses.ts";
 import { type Finding, finding } from "../../base/findings.ts";
-import { ANY_HOST } from "../../routing/model.ts";
+import { keyOf } from "../../base/objects.ts";
 import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import { resolveChallenges } from "./challenges.ts";
-import type { Claim } from "./claims.ts";
+import { type Claim, rulesAmong } from "./claims.ts";
 import { certificatePlace } from "./holdings.ts";
-import { type Host, hostConflict, hostPolicyOf, type Precedence, tlsEntryFor } from "./hosts.ts";
-import { inSameNamespace, isInvited } from "./sharing.ts";
+import { type Host, hostConflict, hostPolicyOf, type Precedence, resolveRuleHost, tlsEntryFor } from "./hosts.ts";
+import { inSameNamespace, isInvited, isShared } from "./sharing.ts";
 import { byAge, type IngressView } from "./view.ts";
 
 /** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
@@ -44,7 +44,8 @@ function underOtherName(name: string, claim: OtherName, served: Host, claims: Ot
 
 function certificateHost(name: string, names: Names, wildcard: Host | undefined): Host | undefined {
   const askers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "certificate" ? [ingress] : []));
-  const [holder = askers.sort(names.seniority.orderOn(certificatePlace(name)))[0]] = wildcard?.owners ?? [];
+  const [byTurn, order] = [names.seniority.byTurnOn(certificatePlace(name)), names.seniority.orderOn(name)];
+  const [holder = askers.sort((a, b) => byTurn(a, b) || order(a, b))[0]] = wildcard?.owners ?? [];
   if (!holder || askers.length === 0) return undefined;
   const owners = askers.filter((ingress) => inSameNamespace(ingress, holder)).sort(byAge);
   // Rules without a host are open to all, as a shared wildcard is, so there a second entry takes nothing.
@@ -69,21 +70,77 @@ function certificateHost(name: string, names: Names, wildcard: Host | undefined)
   return { name, ruleHost: name, role: "certificate", profile, owners, policy, closedFor: [], routes: [], findings };
 }
 
+export function isServing(host: Host | undefined): host is Host & { role: Exclude<Host["role"], "certificate"> } {
+  return host !== undefined && host.owners.length > 0 && host.role !== "certificate";
+}
+
 /** The host that would serve this name if nobody claimed it. */
 function wildcardHost(name: string, names: Names): Host | undefined {
-  const wildcard = wildcardOver(name);
-  if (name.startsWith("~") || wildcard === name || wildcard === ANY_HOST) return undefined;
-  const host = resolveHost(wildcard, names);
-  return host?.owners.length && host.role !== "certificate" ? host : undefined;
+  const wildcard = wildcardAbove(name);
+  const host = wildcard === undefined ? undefined : resolveHost(wildcard, names);
+  return isServing(host) ? host : undefined;
+}
+
+function isUnderStranger(name: string, ingress: IngressView, wildcard: Host | undefined, names: Precedence): boolean {
+  const above = wildcard?.owners[0];
+  if (!wildcard || !above || inSameNamespace(above, ingress) || isInvited(names.settings, name, ingress)) return false;
+  return names.seniority.encloses([wildcard.name, above], [name, ingress]);
+}
+
+function isAfter(name: string, rule: IngressView, { ingress }: OtherName, { seniority }: Precedence): boolean {
+  return !inSameNamespace(ingress, rule) && seniority.precedes([name, ingress], [name, rule]);
+}
+
+/** The aliases and www redirects for a name whose Ingresses have the host that they stand for, in order. */
+function otherNamesOn(name: string, names: Names): OtherName[] {
+  const order = names.seniority.orderOn(name);
+  return names
+    .claims(name)
+    .filter((claim): claim is OtherName => "of" in claim)
+    .filter(({ of, ingress }) => names.ruleHost(of)?.owners.some(({ key }) => key === ingress.key))
+    .sort((a, b) => order(a.ingress, b.ingress));
+}
+
+/** The namespaces whose rules lose the name to a wildcard or an alias, and so must not block those that do not. */
+function outrankedOn(name: string, known: Omit<Names, "ruleHost">): Set<string> | undefined {
+  const rules = rulesAmong(known.claims(name));
+  if (!isShared(rules)) return undefined;
+  // A wildcard can be an alias of this very name, so the hosts that aliases stand for go by their rules alone.
+  const names: Names = { ...known, ruleHost: (of) => resolveRuleHost(of, known.claims(of), known) };
+  const wildcard = wildcardHost(name, names);
+  const alias = otherNamesOn(name, names).find(({ ingress }) => !isUnderStranger(name, ingress, wildcard, names));
+  const loses = (ingress: IngressView): boolean =>
+    (names.settings.security.exclusiveWildcards && isUnderStranger(name, ingress, wildcard, names)) ||
+    (alias !== undefined && isAfter(name, ingress, alias, names));
+  const [seen, outranked] = [new Set<string>(), new Set<string>()];
+  const isCanary = ({ policy }: IngressView): number => (policy.canary ? 1 : 0);
+  // A namespace stands or falls with the Ingress that would speak for it.
+  for (const ingress of rules.sort((a, b) => isCanary(a) - isCanary(b) || byAge(a, b))) {
+    const { namespace } = ingress.ref;
+    if (!seen.has(namespace) && loses(ingress)) outranked.add(namespace);
+    seen.add(namespace);
+  }
+  return outranked.size > 0 && outranked.size < seen.size ? outranked : undefined;
+}
+
+/** What the rules for a name come to, before aliases and the wildcard have their say. */
+export function ruleHostOf(name: string, names: Omit<Names, "ruleHost">): Host | undefined {
+  return resolveRuleHost(name, names.claims(name), names, outrankedOn(name, names));
 }
 
 function unservedHost(name: string, profile: Profile, findings: Finding[]): Host {
   return { name, ruleHost: name, role: "rule", profile, owners: [], policy: {}, closedFor: [], routes: [], findings };
 }
 
-/** A rule that gives way, with each of its Ingresses told who holds the name. */
-function displaced(own: Host, holder: IngressView, through: string): Finding[] {
-  return own.owners.map((ingress) => hostConflict(own.name, ingress, holder, through));
+/** The findings of rules that give way. Those that had lost to them are told the real holder too. */
+function displaced(own: Host, holder: IngressView, through: string, { claims }: Names): Finding[] {
+  const isConflict = ({ code }: Finding): boolean => code === "HostConflict";
+  const refused = new Set(own.findings.filter(isConflict).map(({ object }) => keyOf(object)));
+  const losers = [...own.owners, ...rulesAmong(claims(own.name)).filter(({ key }) => refused.has(key))];
+  return [
+    ...own.findings.filter((one) => !isConflict(one)),
+    ...losers.map((ingress) => hostConflict(own.name, ingress, holder, through)),
+  ];
 }
 
 /**
@@ -91,33 +148,21 @@ function displaced(own: Host, holder: IngressView, through: string): Finding[] {
  * then the oldest alias or www redirect, then a certificate alone.
  */
 function servingHost(name: string, names: Names): Host | undefined {
-  const { settings, seniority } = names;
+  const { settings } = names;
   const own = names.ruleHost(name);
-  const findings = [...(own?.findings ?? [])];
+  let findings = [...(own?.findings ?? [])];
   const wildcard = wildcardHost(name, names);
   const [above] = wildcard?.owners ?? [];
-  const isUnderStranger = (ingress: IngressView): boolean =>
-    above !== undefined &&
-    !inSameNamespace(above, ingress) &&
-    !isInvited(settings, name, ingress) &&
-    seniority.precedes([wildcardOver(name), above], [name, ingress]);
-  const order = seniority.orderOn(name);
-
-  const others = names
-    .claims(name)
-    .filter((claim): claim is OtherName => "of" in claim)
-    .filter(({ of, ingress }) => names.ruleHost(of)?.owners.some(({ key }) => key === ingress.key))
-    .sort((a, b) => order(a.ingress, b.ingress));
-  const first = others.find(({ ingress }) => !isUnderStranger(ingress));
+  const others = otherNamesOn(name, names);
+  const first = others.find(({ ingress }) => !isUnderStranger(name, ingress, wildcard, names));
   const [oldest] = own?.owners ?? [];
   let host = oldest && own;
-  const isRival = oldest && first && !inSameNamespace(first.ingress, oldest);
-  if (own && isRival && seniority.precedes([name, first.ingress], [name, oldest])) {
-    findings.push(...displaced(own, first.ingress, first.kind === "www" ? "a www redirect of " : "an alias of "));
+  if (own && oldest && first && isAfter(name, oldest, first, names)) {
+    findings = displaced(own, first.ingress, first.kind === "www" ? "a www redirect of " : "an alias of ", names);
     host = undefined;
-  } else if (own && oldest && wildcard && above && isUnderStranger(oldest)) {
+  } else if (own && oldest && wildcard && above && isUnderStranger(name, oldest, wildcard, names)) {
     if (settings.security.exclusiveWildcards) {
-      findings.push(...displaced(own, above, `${wildcard.name} in `));
+      findings = displaced(own, above, `${wildcard.name} in `, names);
       host = undefined;
     } else {
       const cause = `${name} would otherwise be served by Ingress ${above.key}, through ${wildcard.name}`;
@@ -151,7 +196,7 @@ export function resolveHost(name: string, names: Names): Host | undefined {
   const solvers = names.claims(name).flatMap(({ kind, ingress }) => (kind === "challenge" ? [ingress] : []));
   const [first] = solvers.sort(byAge);
   if (!first) return host;
-  const holder = host?.owners.length && host.role !== "certificate" ? host : (wildcardHost(name, names) ?? host);
+  const holder = isServing(host) ? host : (wildcardHost(name, names) ?? host);
   const { challenges, findings } = resolveChallenges(name, solvers, holder, names.settings);
   const own = host ?? unservedHost(name, first.profile, []);
   return { ...own, challenges, findings: [...own.findings, ...findings] };

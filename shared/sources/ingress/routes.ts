@@ -13,7 +13,7 @@ import { spareGuardedPaths } from "./guarded-paths.ts";
 import { pathPlace } from "./holdings.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
 import { Places, withRegexPrecedence } from "./regex-precedence.ts";
-import type { Seniority } from "./seniority.ts";
+import type { ByTurn, Seniority } from "./seniority.ts";
 import { isShared } from "./sharing.ts";
 import { byAge, type IngressPath, type IngressView } from "./view.ts";
 
@@ -39,14 +39,14 @@ function bySpecificity(a: Route, b: Route): number {
 }
 
 /** Namespaces by their turn on the path, then by that on the host. */
-function turnOrder(host: string, seniority: Seniority): (a: Route, b: Route) => number {
-  const [onHost, known] = [seniority.turnsOn(host), new Map<Route, number>()];
+function turnOrder(host: string, seniority: Seniority, onHost: ByTurn): (a: Route, b: Route) => number {
+  const known = new Map<Route, number>();
   const onPath = (route: Route): number => {
     const turn = known.get(route) ?? seniority.turnOf(pathPlace(host, route), route.ingress);
     known.set(route, turn);
     return turn;
   };
-  return (a, b) => onPath(a) - onPath(b) || onHost(a.ingress) - onHost(b.ingress);
+  return (a, b) => onPath(a) - onPath(b) || onHost(a.ingress, b.ingress);
 }
 
 /** Gives each path of a host to the first Ingress that names it, and pairs canaries with them. */
@@ -57,11 +57,12 @@ export function resolveRoutes(
   profile: Profile,
   hostPolicy: HostPolicy,
   seniority: Seniority,
+  onHost: ByTurn,
 ): { routes: Route[]; findings: Finding[] } {
   const routes = new Map<string, Route>();
   const findings: Finding[] = [];
   const hasGuests = isShared(owners);
-  const byTurn = hasGuests ? turnOrder(host, seniority) : () => 0;
+  const byTurn = hasGuests ? turnOrder(host, seniority, onHost) : () => 0;
   const places = new Places();
   const regexUsers = owners.filter(({ policy }) => policy.regexPaths);
   const idleness = ({ policy }: IngressView): number => (policy.isIdleCanary ? 1 : 0);

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { wildcardAbove } from "../../base/addresses.ts";
 import type { Cell, Graph, Table } from "../../base/incremental/graph.ts";
 import { byAge, type IngressView } from "./view.ts";
 
@@ -8,14 +9,31 @@ export const MARK_LENGTH = 7;
 /** After every turn. Among themselves, claims that hold nothing yet go by age. */
 const NOT_HELD = Number.MAX_SAFE_INTEGER;
 
+/** A turn that an edit carries from a wildcard to a name, or back, takes nothing from those who hold the place. */
+function carried(turn: number): number {
+  return Math.min(turn + 2 ** 52, NOT_HELD);
+}
+
+/** Compares Ingresses by their namespaces. Zero leaves it to their age. */
+export type ByTurn = (a: IngressView, b: IngressView) => number;
+
+function byNamespace(turnOf: (ingress: IngressView) => number): ByTurn {
+  const known = new Map<string, number>();
+  const once = (ingress: IngressView): number => {
+    const turn = known.get(ingress.ref.namespace) ?? turnOf(ingress);
+    known.set(ingress.ref.namespace, turn);
+    return turn;
+  };
+  return (a, b) => (a.ref.namespace === b.ref.namespace ? 0 : once(a) - once(b));
+}
+
 /** What namespaces hold, in the order in which they got it. A mark stands for one place and its namespace. */
 export interface OwnersRecord {
   salt: string;
   marks: readonly string[];
 }
 
-/** An Ingress on a place: a name, or one of the other things that `holdings.ts` names. */
-export type Standing = readonly [place: string, ingress: IngressView];
+export type Standing = readonly [name: string, ingress: IngressView];
 
 /**
  * Which namespace came first. An Ingress's age cannot tell, as an edit adds claims and leaves the age as it is.
@@ -51,35 +69,49 @@ export class Seniority {
     return this.#turns.get(mark) ?? NOT_HELD;
   }
 
-  turnOf(...[place, { ref }]: Standing): number {
+  /** A place is a name, or one of the other things that `holdings.ts` names. */
+  turnOf(place: string, { ref }: IngressView): number {
     return this.salt ? this.turnOfMark(this.markOf(place, ref.namespace)) : NOT_HELD;
   }
 
-  /** `turnOf` for the many Ingresses of one place. */
-  turnsOn(place: string): (ingress: IngressView) => number {
-    const known = new Map<string, number>();
-    return (ingress) => {
-      const turn = known.get(ingress.ref.namespace) ?? this.turnOf(place, ingress);
-      known.set(ingress.ref.namespace, turn);
-      return turn;
-    };
+  /** The turn on a name, or else that on its wildcard: who narrows a wildcard has never stopped serving the name. */
+  turnOnName(...[name, ingress]: Standing): number {
+    const turn = this.turnOf(name, ingress);
+    const wildcard = turn === NOT_HELD && wildcardAbove(name);
+    return wildcard ? carried(this.turnOf(wildcard, ingress)) : turn;
+  }
+
+  byTurnOn(place: string): ByTurn {
+    return byNamespace((ingress) => this.turnOf(place, ingress));
+  }
+
+  byTurnOnName(name: string): ByTurn {
+    return byNamespace((ingress) => this.turnOnName(name, ingress));
   }
 
   /** Namespaces by their turn, and the Ingresses of one by age. */
-  orderOn(place: string): (a: IngressView, b: IngressView) => number {
-    const turnOf = this.turnsOn(place);
-    return (a, b) => (a.ref.namespace === b.ref.namespace ? 0 : turnOf(a) - turnOf(b)) || byAge(a, b);
+  orderOn(name: string): (a: IngressView, b: IngressView) => number {
+    const byTurn = this.byTurnOnName(name);
+    return (a, b) => byTurn(a, b) || byAge(a, b);
   }
 
   /** Of two that hold nothing and are equally old, neither precedes. */
   precedes(a: Standing, b: Standing): boolean {
-    const lead = this.turnOf(...b) - this.turnOf(...a);
+    const lead = this.turnOnName(...b) - this.turnOnName(...a);
     return lead === 0 ? a[1].created < b[1].created : lead > 0;
   }
 
+  /** Whether a wildcard came before a claim on a name below it. Who widens that name has never stopped serving it. */
+  encloses(wildcard: Standing, [name, ingress]: Standing): boolean {
+    return (
+      this.precedes(wildcard, [name, ingress]) ||
+      carried(this.turnOf(name, wildcard[1])) < this.turnOnName(name, ingress)
+    );
+  }
+
   /** A text that sorts as `precedes` does. */
-  rankOf(...[place, ingress]: Standing): string {
-    return `${String(this.turnOf(place, ingress)).padStart(String(NOT_HELD).length, "0")} ${ingress.created}`;
+  rankOf(...[name, ingress]: Standing): string {
+    return `${String(this.turnOnName(name, ingress)).padStart(String(NOT_HELD).length, "0")} ${ingress.created}`;
   }
 
   /** The record goes first, so that all who follow it agree. The turns that it lacks stay behind it. */

@@ -9,8 +9,8 @@ import { type Claim, claimsOf } from "./claims.ts";
 import { compileHost } from "./compile-host.ts";
 import { borrowersOf, withBorrowedSecrets } from "./delegations.ts";
 import { hostFindings } from "./dry-run.ts";
-import { type Host, type Precedence, resolveRuleHost } from "./hosts.ts";
-import { resolveHost } from "./names.ts";
+import type { Host, Precedence } from "./hosts.ts";
+import { resolveHost, ruleHostOf } from "./names.ts";
 import { Seniority } from "./seniority.ts";
 import { withinReach } from "./targets.ts";
 import type { IngressView } from "./view.ts";
@@ -34,14 +34,13 @@ export class IngressSource implements Source, Precedence {
     this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
     this.views = graph.derive(stored, (ingress) => this.view(ingress));
     this.claims = graph.group([this.views], claimsOf);
-    const ruleHosts = graph.derive(this.claims, (claims, name) => resolveRuleHost(name, claims, this));
+    const { seniority } = this;
+    const claims = (name: string): Claim[] => this.claims.get(name) ?? [];
+    const ruleHosts = graph.derive(this.claims, (own, name) =>
+      ruleHostOf(name, { settings: this.settings, seniority, claims: (of) => (of === name ? own : claims(of)) }),
+    );
     this.hosts = graph.derive(this.claims, (_claims, name) =>
-      resolveHost(name, {
-        settings: this.settings,
-        seniority: this.seniority,
-        claims: (of) => this.claims.get(of) ?? [],
-        ruleHost: (of) => ruleHosts.get(of),
-      }),
+      resolveHost(name, { settings: this.settings, seniority, claims, ruleHost: (of) => ruleHosts.get(of) }),
     );
   }
 

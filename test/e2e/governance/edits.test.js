@@ -43,3 +43,20 @@ test("nor after a restart, nor by an edit while the agent was down", async () =>
   await proxy.start();
   for (const takeover of [...takeovers, { url: "late.test" }]) await expectOwnerServes(takeover);
 });
+
+test("a refused claim below a wildcard neither lifts its owner's guard nor gets the name by the owner's edits", async () => {
+  const { proxy } = lab;
+  const elder = (name, host) => ingress(name, { namespace: "rival", created: ELDER, host });
+  const wild = (host) => ingress("wild", { created: "2020-01-01T00:00:00Z", host });
+  const appOn = async (url) => (await proxy.request(url)).echo?.app;
+  await proxy.apply(wild("*.mall.test"));
+  await proxy.apply(elder("e1", "admin.mall.test"), elder("e2", "app.mall.test"));
+  expect(await proxy.finding("HostConflict", "rival/e2")).toContain("Ingress default/wild");
+
+  await proxy.apply(ingress("admin", { host: "admin.mall.test", nginx: { "allowlist-source-range": "10.0.0.0/8" } }));
+  expect(await proxy.status("admin.mall.test")).toBe(403);
+  for (const host of ["app.mall.test", "*.mall.test"]) {
+    await proxy.apply(wild(host));
+    expect([await appOn("app.mall.test"), await proxy.status("admin.mall.test")], host).toEqual(["web", 403]);
+  }
+});
