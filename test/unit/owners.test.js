@@ -1,25 +1,29 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { OwnersKeeper } from "../../agent/owners.ts";
+import { Cluster } from "../../shared/app/cluster.ts";
 import { readConfiguration } from "../../shared/app/controller-map.ts";
+import { Desired } from "../../shared/app/desired.ts";
 import { UNCONFIGURED } from "../../shared/app/in-force.ts";
-import { MOST_MARKS, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
+import { MOST_MARKS, parseRecord, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
 import { isError } from "../../shared/base/findings.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { anObject } from "../lab/arbitraries.js";
 import { backend, ingress, nginxIngress } from "../lab/objects.js";
 import { runs } from "../lab/seed.js";
-import { desiredFor, store } from "./model.js";
+import { RUNTIME, store } from "./model.js";
 
 const SHARED = { security: { sharedHosts: [{ hosts: ["*"] }] } };
 const site = (namespace, created, options) =>
   nginxIngress(options?.name ?? "site", { namespace, created, host: "shop.test", ...options });
 
 /** The agent's passes, without HAProxy. Replicas that are given the same `stored` share their record. */
-function replica(settings = {}, stored = {}) {
-  const desired = desiredFor();
+function replica(settings = {}, stored = {}, options = {}) {
+  const desired = new Desired(new Cluster(options), RUNTIME);
   const { cluster } = desired;
-  cluster.configuration.set(readConfiguration({ "settings.yaml": JSON.stringify(settings) }, {}).configuration);
+  const configure = (next) =>
+    cluster.configuration.set(readConfiguration({ "settings.yaml": JSON.stringify(next) }, {}).configuration);
+  configure(settings);
   const save = (print) => Object.assign(stored, { text: print() ?? stored.text });
   const keeper = new OwnersKeeper(cluster, { load: () => stored.text, save }, {});
   return {
@@ -27,6 +31,8 @@ function replica(settings = {}, stored = {}) {
     cluster,
     settings,
     stored,
+    configure,
+    recorded: () => parseRecord(stored.text).marks.length,
     apply(...objects) {
       store(cluster, ...objects);
       keeper.load();
@@ -236,6 +242,138 @@ test("a time without usable settings costs nobody a host", () => {
     agent.apply();
   }
   expect(agent.routes()).toEqual(["/ shop"]);
+});
+
+describe("a namespace that is not served for a moment", () => {
+  const NO_CLASS = { classes: { other: "standard" } };
+  const unserved = (options) => site("shop", "2020", { className: "other", ...options });
+  const speakerOf = ({ cluster }, name) => cluster.ingresses.hosts.get(name)?.owners[0]?.ref.namespace;
+  const inTurn = (agent, ...steps) => {
+    for (const objects of steps) for (const batch of [objects, []]) agent.apply(batch);
+    return agent;
+  };
+
+  /** Returns the agent that ran throughout, and one that started during the moment. */
+  function across({ settings = {}, options, steps, meanwhile = settings, begin = [], end = [] }) {
+    const running = inTurn(replica(settings, {}, options), ...steps);
+    running.configure(meanwhile);
+    inTurn(running, begin);
+    const restarted = inTurn(replica(meanwhile, { ...running.stored }, options), [...steps.flat(), ...begin]);
+    for (const agent of [running, restarted]) agent.configure(settings);
+    return [running, restarted].map((agent) => inTurn(agent, end));
+  }
+
+  test.each([
+    ["a rule", {}],
+    ["a wildcard", { host: "*.shop.test" }, "*.shop.test"],
+    ["an alias", { host: "main.test", nginx: { "server-alias": "shop.test" } }],
+    ["a www name", { host: "www.shop.test", nginx: { "from-to-www-redirect": "true" } }],
+  ])("keeps %s while its class is missing", (_, claim, host = "shop.test") => {
+    const steps = [[site("shop", "2020", claim)], [site("attic", "2010", { host })]];
+    expect(across({ steps, meanwhile: NO_CLASS }).map((agent) => agent.speaker(host))).toEqual(["shop", "shop"]);
+  });
+
+  test("keeps the names below its wildcard, a certificate and the default backend", () => {
+    const spec = { tls: [{ hosts: ["shop.test"] }], defaultBackend: backend("web") };
+    const hostless = (namespace, created, spec) =>
+      site(namespace, created, { host: "", paths: [`/${namespace}`], spec });
+    const steps = [
+      [
+        hostless("attic", "2010"),
+        hostless("shop", "2020", spec),
+        site("shop", "2020", { name: "w", host: "*.w.test" }),
+      ],
+      [hostless("attic", "2010", spec), site("attic", "2010", { name: "w", host: "a.w.test" })],
+    ];
+    for (const agent of across({ steps, meanwhile: NO_CLASS })) {
+      expect([agent.speaker(), agent.routes("*").at(-1), agent.routes("a.w.test")]).toEqual(["shop", "/ shop", []]);
+    }
+  });
+
+  const defaultClass = (isDefault) => ({
+    kind: "IngressClass",
+    metadata: { name: "nginx", annotations: { "ingressclass.kubernetes.io/is-default-class": String(isDefault) } },
+  });
+  const labelled = (labels) => ["shop", "attic"].map((name) => ({ kind: "Namespace", metadata: { name, labels } }));
+  test.each([
+    {
+      cause: "there is no default class",
+      settings: { classes: { nginx: "ingress-nginx", other: "standard" } },
+      claim: { className: null },
+      begin: [defaultClass(false)],
+      end: [defaultClass(true)],
+    },
+    {
+      cause: "the selector leaves it out",
+      options: { watchNamespaceSelector: { matchLabels: { on: "yes" }, matchExpressions: [] } },
+      begin: labelled({}),
+      end: labelled({ on: "yes" }),
+    },
+    { cause: "a policy denies the host", meanwhile: { policies: [{ name: "p", hosts: ["else.test"] }] } },
+  ])("keeps its host while $cause", ({ claim, ...moment }) => {
+    const steps = [[...(moment.end ?? []), site("shop", "2020", claim)], [site("attic", "2010", claim)]];
+    expect(across({ steps, ...moment }).map((agent) => agent.speaker())).toEqual(["shop", "shop"]);
+  });
+
+  test.each([
+    ["its class", NO_CLASS],
+    ["the invitation", {}],
+  ])("keeps its path on a shared host while %s is missing", (_, meanwhile) => {
+    const early = (...paths) => site("early", "2015", { paths });
+    const steps = [
+      [site("speaker", "2010"), early("/e"), site("guest", "2020", { paths: ["/api"] })],
+      [early("/e", "/api")],
+    ];
+    for (const agent of across({ settings: SHARED, steps, meanwhile })) {
+      expect(agent.routes()).toEqual(["/api guest", "/e early", "/ speaker"]);
+    }
+  });
+
+  test.each([
+    ["its name", "shop.test", "shop.test", "shop.test"],
+    ["a name below its wildcard", "*.shop.test", "a.shop.test", "a.shop.test"],
+    ["a wildcard above its name", "a.shop.test", "*.shop.test", "*.shop.test"],
+  ])("blocks nobody, and does not come back to take %s", (_, own, host, name) => {
+    const steps = [[site("shop", "2020", { host: own })], [unserved({ host: own })], [site("next", "2030", { host })]];
+    const running = inTurn(replica(), ...steps.slice(0, 2));
+    const restarted = inTurn(replica({}, { ...running.stored }), steps.flat());
+    expect(verdictOn(running.cluster, "", steps[2][0])).toEqual([]);
+    for (const agent of [inTurn(running, steps[2]), restarted]) {
+      expect(agent.recorded()).toBe(1);
+      inTurn(agent, steps[0]);
+      expect(agent.speaker(name)).toBe("next");
+      if (!own.startsWith("*")) expect(speakerOf(agent, own)).not.toBe("shop");
+    }
+  });
+
+  test("does not come back to take a path that another has spelt differently since", () => {
+    const api = { paths: ["/api"] };
+    const speaker = (...paths) => [site("speaker", "2010", { paths })];
+    const guest = [site("shop", "2020", api)];
+    const agent = inTurn(replica(SHARED), speaker("/"), guest, [unserved(api)], speaker("/", "/api/"), guest);
+    expect(agent.routes()).toEqual(["/api/ speaker", "/ speaker"]);
+  });
+
+  test("has a turn only if it was served, and only while it names the host", () => {
+    const agent = inTurn(replica(), [unserved()]);
+    expect(agent.recorded()).toBe(0);
+    expect(inTurn(agent, [site("shop", "2020")], [unserved()]).recorded()).toBe(1);
+    expect(inTurn(agent, [unserved({ host: "else.test" })]).recorded()).toBe(0);
+    inTurn(agent, [site("shop", "2020")], [unserved()]).cluster.set("Ingress", "shop/site", undefined);
+    expect(inTurn(agent, []).recorded()).toBe(0);
+  });
+
+  test("finds every route as it was, whatever the objects", () => {
+    const batches = fc.array(fc.array(anObject, { minLength: 1, maxLength: 12 }), { minLength: 1, maxLength: 4 });
+    fc.assert(
+      fc.property(fc.constantFrom({}, SHARED), batches, (settings, steps) => {
+        const { items } = inTurn(replica(settings), ...steps).desired;
+        const agents = across({ settings, steps, meanwhile: { classes: { unused: "standard", idle: "standard" } } });
+        for (const { desired } of agents) expect(desired.items).toEqual(items);
+      }),
+      { numRuns: runs(8) },
+    );
+  });
 });
 
 test("recording what is served changes nothing, and a new replica gets the same from the record", () => {

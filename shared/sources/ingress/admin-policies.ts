@@ -49,7 +49,7 @@ function keepHosts(view: IngressView, isAllowed: (name: string) => boolean): Ing
 }
 
 /** A bug in reading one Ingress's annotations must stay with that Ingress. */
-function viewOrClose(ingress: Ingress, profile: Profile, configuration: Configuration): IngressView {
+export function viewOrClose(ingress: Ingress, profile: Profile, configuration: Configuration): IngressView {
   try {
     return viewIngress(ingress, profile, configuration);
   } catch (error) {

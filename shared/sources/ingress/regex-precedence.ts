@@ -69,12 +69,17 @@ export function withRegexPrecedence(routes: Route[], bySeniority: (a: Route, b: 
   });
 }
 
+/** Two paths can stand in each other's way only if they have one of these in common. */
+export function rivalPrefixesOf({ path, match }: PathMatch): string[] {
+  return literalPrefixesOf({ match, path: match === "regex" ? path : normalisePath(path) });
+}
+
 /** The places that a host's routes hold against other namespaces, in the order in which they were given out. */
 export class Places {
   readonly #holders = new Map<string, Route[]>();
 
   add(route: Route): void {
-    for (const place of this.#placesOf(route)) {
+    for (const place of rivalPrefixesOf(route)) {
       const holders = this.#holders.get(place) ?? [];
       this.#holders.set(place, holders);
       holders.push(route);
@@ -83,7 +88,7 @@ export class Places {
 
   /** What a new route is told if it spells another namespace's path in another way. An error refuses it. */
   check(route: Route, entry: IngressPath): Finding | undefined {
-    const rivals = this.#placesOf(route)
+    const rivals = rivalPrefixesOf(route)
       .flatMap((place) => this.#holders.get(place) ?? [])
       .filter(({ ingress }) => !inSameNamespace(ingress, route.ingress));
     const same = rivals.find((rival) => takesPlaceOf(route, rival));
@@ -91,10 +96,6 @@ export class Places {
       return routeConflict(route.ingress, entry, same.ingress, "Choose another path, or remove it there first.");
     const rival = rivals.find(({ match }) => match !== "exact" && [match, route.match].includes("regex"));
     return rival && route.match !== "exact" ? shadowed(route.ingress, entry, rival) : undefined;
-  }
-
-  #placesOf(route: Route): string[] {
-    return literalPrefixesOf(route.match === "regex" ? route : { ...route, path: normalisePath(route.path) });
   }
 }
 

@@ -27,7 +27,7 @@ export class IngressSource implements Source, Precedence {
 
   constructor(
     readonly cluster: GovernedCluster,
-    stored: Table<Ingress>,
+    readonly stored: Table<Ingress>,
   ) {
     const { graph, objects } = cluster;
     this.seniority = new Seniority(graph);

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { controllerMap, ingress, service, startApp, useProxy } from "../../lab/suite.js";
+import { controllerMap, ingress, nginxIngress, service, startApp, useProxy } from "../../lab/suite.js";
 import { rivalCertificate, SHARING, takeovers } from "./takeovers.js";
 
 const ELDER = "2010-01-01T00:00:00Z";
@@ -59,4 +59,20 @@ test("a refused claim below a wildcard neither lifts its owner's guard nor gets 
     await proxy.apply(wild(host));
     expect([await appOn("app.mall.test"), await proxy.status("admin.mall.test")], host).toEqual(["web", 403]);
   }
+});
+
+test("settings that lack a class for a moment cost nobody a host, even with a restart in that moment", async () => {
+  const { proxy } = lab;
+  const record = () => proxy.owners().data.owners;
+  await proxy.apply(nginxIngress("kiosk"));
+  await proxy.apply(nginxIngress("e3", { namespace: "rival", created: ELDER, host: "kiosk.test" }));
+  await proxy.apply(controllerMap({ classes: { hawser: "standard" } }));
+  const before = record();
+  await proxy.apply(ingress("witness"));
+  await expect.poll(record).not.toBe(before);
+  await proxy.process.stop();
+  await proxy.start();
+  expect(await proxy.status("kiosk.test")).toBe(404);
+  await proxy.apply(controllerMap(SHARING));
+  await expectOwnerServes({ url: "kiosk.test" });
 });
