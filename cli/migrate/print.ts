@@ -59,7 +59,7 @@ export function settingsText(release: Release, handover: Handover, key?: string)
 }
 
 export function valuesText(release: Release, handover: Handover): string {
-  const { values, keys, withheld } = handover;
+  const { values, keys, withheld, interimRanges } = handover;
   const settings = settingsOf(release, handover);
   // The chart makes ConfigMaps of its own for these, which outlive ingress-nginx's.
   if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;
@@ -69,12 +69,16 @@ export function valuesText(release: Release, handover: Handover): string {
     { ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }), nginxConfig, settings },
     values,
   );
+  mergeInto(converted, interimRanges);
   const command = `helm install ${release.name} deploy/chart -n ${release.namespace} --create-namespace -f values.yaml`;
   const later =
     Object.keys(withheld).length > 0
       ? [
           "Add these at the cutover, once ingress-nginx has let go of them:",
           ...printYaml(withheld).trimEnd().split("\n"),
+          ...(interimRanges.haproxy
+            ? ["# With them, remove the loadBalancerSourceRanges that stand in for them."]
+            : []),
         ]
       : [];
   const isClosed = Object(Object(values.haproxy).service).type === "ClusterIP";

@@ -53,13 +53,22 @@ export const LOCAL_NETWORKS = [
   ...["::1/128", "::/128", "fe80::/10", AWS_LOCAL_SERVICES],
 ];
 
-export function isLocalTarget(host: string): boolean {
-  if (/(^|\.)localhost\.?$/i.test(host)) return true;
+export const PRIVATE_NETWORKS = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
+
+function isWithin(networks: readonly string[], host: string): boolean {
   if (!ipaddr.isValid(host)) return false;
   const address = ipaddr.process(host);
-  return LOCAL_NETWORKS.map((network) => ipaddr.parseCIDR(network)).some(
-    (network) => network[0].kind() === address.kind() && address.match(network),
-  );
+  return networks
+    .map((network) => ipaddr.parseCIDR(network))
+    .some((network) => network[0].kind() === address.kind() && address.match(network));
+}
+
+export function isLocalTarget(host: string): boolean {
+  return /(^|\.)localhost\.?$/i.test(host) || isWithin(LOCAL_NETWORKS, host);
+}
+
+export function isPrivateAddress(host: string): boolean {
+  return isWithin(PRIVATE_NETWORKS, host);
 }
 
 const LABEL = "[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?";

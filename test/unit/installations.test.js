@@ -190,6 +190,58 @@ describe("an installed release", () => {
   });
 });
 
+describe("a load balancer that is private only by what waits for the cutover", () => {
+  const ID = { "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-id": "lb-1" };
+  const RESERVED = { "lbipam.cilium.io/ips": "192.168.1.9, fd00::9" };
+  const at = (ip) => ({ loadBalancer: { ingress: [{ ip }] } });
+  const objects = (service, ip) =>
+    office({ service }).map((one) => (one.kind === "Service" && ip ? { ...one, status: at(ip) } : one));
+
+  test.each([
+    ["a private loadBalancerIP", { spec: { loadBalancerIP: "10.0.0.9" } }, undefined, true],
+    ["private addresses in an annotation", { annotations: RESERVED }, undefined, true],
+    ["an id", { annotations: ID }, undefined, true],
+    ["an id and a private address", { annotations: ID }, "172.16.0.9", true],
+    ["an id, and internal: false", { annotations: { ...ID, "example.com/internal": "false" } }, undefined, true],
+    ["an id and a public address", { annotations: ID }, "203.0.113.9", false],
+    ["a public loadBalancerIP", { spec: { loadBalancerIP: "203.0.113.9" } }, undefined, false],
+    ["a private scheme", { annotations: { ...ID, "example.com/internal": "true" } }, undefined, false],
+    ["a pool", { annotations: { ...RESERVED, "metallb.io/address-pool": "office" } }, undefined, false],
+    ["no claim", {}, "10.0.0.9", false],
+  ])("with %s", async (_, service, ip, isLimited) => {
+    const text = await printed(objects(service, ip));
+    expect([
+      parse(text).haproxy.service.loadBalancerSourceRanges,
+      /Remove loadBalancerSourceRanges/.test(text),
+    ]).toEqual([
+      isLimited ? ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"] : undefined,
+      isLimited,
+    ]);
+  });
+
+  test.each([
+    ["203.0.113.9", undefined, true],
+    ["203.0.113.9", ["10.0.0.0/8"], false],
+    ["192.168.1.10", undefined, false],
+  ])("and a release at %s with the ranges %j", async (ip, loadBalancerSourceRanges, isBlocked) => {
+    const metadata = { name: "hawser-office", namespace: "office", labels: { "app.kubernetes.io/instance": "h" } };
+    const containers = [{ name: "agent", args: ["agent", "--configmap=office/hawser-office"] }];
+    const release = [
+      { ...controllerMap({ classes: { office: "ingress-nginx" } }), metadata },
+      { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { template: { spec: { containers } } } },
+      {
+        apiVersion: "v1",
+        kind: "Service",
+        metadata,
+        spec: { type: "LoadBalancer", loadBalancerSourceRanges },
+        status: at(ip),
+      },
+    ];
+    const report = await audit([objects({ annotations: RESERVED }), release]);
+    expect(notesOf(report, "controller", "Deployment").includes("blocking NotCopied")).toBe(isBlocked);
+  });
+});
+
 describe("a skipped Ingress fails the command", () => {
   const objects = () => [
     edge(),

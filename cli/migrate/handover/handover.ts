@@ -39,6 +39,8 @@ export class Handover {
   readonly values: Values = {};
   /** Values that would move DNS or claim an address, and so wait for the cutover. */
   readonly withheld: Values = {};
+  /** Source ranges that ingress-nginx lacks. They keep a load balancer private while its address is withheld. */
+  readonly interimRanges: Values = {};
   readonly #parts = new Map<string, Part>();
 
   constructor(

@@ -1,5 +1,6 @@
 // Where and how often ingress-nginx's pods run, as the chart's values under `haproxy`.
 import { z } from "zod";
+import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { AGENT_PORTS } from "../../../shared/base/ports.ts";
 import { selects } from "../../../shared/base/selector.ts";
 import { type Controller, portsOf } from "../installations/controller.ts";
@@ -7,7 +8,6 @@ import { cannotMove, differs, type Handover, mergeInto, type Values } from "./ha
 import { withoutBookkeeping } from "./marks.ts";
 
 const LOOPBACK = ["127.0.0.0/8", "::1"];
-const PRIVATE = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 
 const selectorShape = z.object({
   matchLabels: z.record(z.string(), z.string()).default({}),
@@ -93,7 +93,9 @@ function network(handover: Handover, controller: Controller): Values {
     return mergeInto({}, { containerPorts, hostPorts: hostPorts(handover, controller) });
   // HAProxy's /metrics names every backend, and would be open on the node's addresses.
   const isLocal = /^(127\.|::1$|localhost$)/.test(controller.flags.get("healthz-host") ?? "");
-  mergeInto(handover.settings, { metrics: { allowedSources: isLocal ? LOOPBACK : [...LOOPBACK, ...PRIVATE] } });
+  mergeInto(handover.settings, {
+    metrics: { allowedSources: isLocal ? LOOPBACK : [...LOOPBACK, ...PRIVATE_NETWORKS] },
+  });
   const { dnsPolicy } = controller.workload.spec.template.spec;
   return { hostNetwork: true, containerPorts, dnsPolicy: dnsPolicy === "Default" ? dnsPolicy : undefined };
 }

@@ -1,10 +1,12 @@
 // ingress-nginx's Services, as the chart's `haproxy.service` and `haproxy.extraServices`.
+import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { looksSecret, NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { keyOf, refOf, type Service, type ServicePort } from "../../../shared/base/objects.ts";
 import { entryOf } from "../entries.ts";
 import { type Controller, portsOf } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
 import { claimsAddress, withoutBookkeeping } from "./marks.ts";
+import { addressesOf, isPrivateByClaim } from "./privacy.ts";
 
 const NAME_LABEL = "app.kubernetes.io/name";
 
@@ -20,8 +22,9 @@ const USUAL: Values = {
   allocateLoadBalancerNodePorts: true,
 };
 const ADDRESSES = ["loadBalancerIP", "externalIPs"];
-const WAITS =
-  "is left out, since it would move a DNS record or claim an address before the cutover. If it is what makes the load balancer private, say so in another way.";
+const WAITS = "is left out, since it would move a DNS record or claim an address before the cutover.";
+const INTERIM =
+  "Its address or id may be all that keeps its load balancer private, so hawser's admits only private networks. Remove loadBalancerSourceRanges once it has that address, or if it is meant to be public.";
 
 /** The port of the pods, or undefined if it has a name that they lack. */
 function targetOf({ port, targetPort = port }: ServicePort, controller: Seen): number | undefined {
@@ -114,9 +117,8 @@ function fieldValues(service: Service, handover: Handover): Outcome {
     later[field] = spec[field];
     part.annotations.push(entryOf(`spec.${field}`, String(spec[field]), [withheld(WAITS)]));
   }
-  const addresses = (service.status?.loadBalancer?.ingress ?? []).flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
   for (const [key, value] of Object.entries(withoutBookkeeping(service.metadata.annotations))) {
-    const waits = claimsAddress(key, value, addresses);
+    const waits = claimsAddress(key, value, addressesOf(service));
     mergeInto(waits ? later : now, { annotations: { [key]: value } });
     part.annotations.push(
       entryOf(key, looksSecret(key.slice(key.indexOf("/") + 1)) ? NOT_SHOWN : value, waits ? [withheld(WAITS)] : []),
@@ -168,7 +170,12 @@ export function handOverServices(handover: Handover, controller: Seen): void {
           ? { service: values }
           : { extraServices: { [suffixOf(service, main, position)]: values } },
     });
-    for (const [now, later] of [fieldValues(service, handover), portValues(service, handover, controller, tcpPorts)]) {
+    const fields = fieldValues(service, handover);
+    if (isPrivateByClaim(service, ...fields)) {
+      mergeInto(handover.interimRanges, place({ loadBalancerSourceRanges: PRIVATE_NETWORKS }));
+      handover.partOf(refOf(service)).notes.push(withheld(INTERIM));
+    }
+    for (const [now, later] of [fields, portValues(service, handover, controller, tcpPorts)]) {
       mergeInto(handover.values, place(now));
       mergeInto(handover.withheld, place(later));
     }

@@ -9,11 +9,12 @@ import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
 import type { Settings } from "../../../shared/settings/schema.ts";
 import { tcpServicesKey } from "../../../shared/sources/tcp-services/source.ts";
 import type { Handover } from "../handover/handover.ts";
+import { type Entrance, privacyMarksOf } from "../handover/privacy.ts";
 import { type Plan, settingsOf } from "../plan.ts";
 import { controllerMapOf, type Release } from "../releases.ts";
 import { gravest, type Note } from "../report.ts";
 import type { Source } from "../source.ts";
-import { type Entrance, entrancesIn, footingOf } from "./footing.ts";
+import { entrancesIn, footingOf, type InstalledEntrance } from "./footing.ts";
 
 function isCopied(key: string, own: ConfigMap, handover: Handover, cluster: Cluster): boolean {
   const [wanted, present] = [handover.keys[key], own.data?.[key]];
@@ -28,9 +29,6 @@ const FROM_FLAGS = [
   ["nginx", "snippets"],
   ["nginx", "sslPassthrough"],
 ] as const;
-
-/** The annotations by which clouds make a load balancer private. */
-const PRIVACY = /internal|intranet|private/i;
 
 function lacks(verdict: Note["verdict"], message: string): Note {
   return { verdict, code: "NotCopied", message };
@@ -66,14 +64,11 @@ function flagNotes({ name, cluster }: Release, handover: Handover, wanted: Setti
 }
 
 /** Whether the Service keeps out all that the old one does. */
-function isAsClosed(
-  present: Entrance,
-  { annotations = {}, loadBalancerClass, loadBalancerSourceRanges: ranges }: Entrance,
-): boolean {
-  const marks = Object.entries(annotations).filter((entry) => PRIVACY.test(entry.join()));
+function isAsClosed(present: Entrance, old: Entrance): boolean {
+  const { loadBalancerClass, loadBalancerSourceRanges: ranges } = old;
   const own = present.loadBalancerSourceRanges ?? [];
   return (
-    marks.every(([key, value]) => String(present.annotations?.[key]) === value) &&
+    privacyMarksOf(old).every(([key, value]) => String(present.annotations?.[key]) === value) &&
     (!loadBalancerClass || present.loadBalancerClass === loadBalancerClass) &&
     (!ranges?.length || (own.length > 0 && own.every((range) => ranges.includes(range))))
   );
@@ -93,6 +88,16 @@ function entranceNotes({ name }: Release, handover: Handover, present: readonly 
     ];
   const isOpened = present.some((one) => !wanted.some((old) => isAsClosed(one, old)));
   return isOpened ? [lacks("blocking", `A Service of the release ${name} lacks ${what}.`)] : [];
+}
+
+/** Where the old load balancer is private by its address alone, only the new one's address can tell. */
+function addressNotes({ name }: Release, handover: Handover, present: readonly InstalledEntrance[] = []): Note[] {
+  const hasRanges = (one: Entrance): boolean => Boolean(one.loadBalancerSourceRanges?.length);
+  const privateCount = entrancesIn(handover.interimRanges.haproxy).filter(hasRanges).length;
+  const openCount = present.filter((one) => one.isPublic && !hasRanges(one)).length;
+  const isOpened = privateCount > 0 && openCount > entrancesIn(handover.values.haproxy).length - privateCount;
+  const message = `A Service of the release ${name} has a public address, where this has a private one. Give it loadBalancerSourceRanges.`;
+  return isOpened ? [lacks("blocking", message)] : [];
 }
 
 function classNotes(release: Release, own: ConfigMap, { releases }: Plan, { classes: served }: Settings): Note[] {
@@ -118,11 +123,13 @@ export function checkInstalled(release: Release, plan: Plan, source: Source): vo
   markKeys(handover, own, release.cluster);
   const wanted = settingsOf(controllerMapOf(handover, handover.settings, own.metadata), source.options);
   const present = settingsOf(own, source.options);
+  const entrances = footingOf(own, source)?.entrances;
   handover
     .partOf(handover.installation.ref)
     .notes.push(
       ...classNotes(release, own, plan, present),
       ...(handover.installation.controller ? flagNotes(release, handover, wanted, present) : []),
-      ...entranceNotes(release, handover, footingOf(own, source)?.entrances),
+      ...entranceNotes(release, handover, entrances),
+      ...addressNotes(release, handover, entrances),
     );
 }

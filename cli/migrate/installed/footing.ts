@@ -2,18 +2,15 @@
 import { type ConfigMap, keyOf } from "../../../shared/base/objects.ts";
 import { readValues } from "../../chart-values.ts";
 import { releaseIn } from "../../settings-file.ts";
+import { addressesOf, type Entrance, hasPublicAddress } from "../handover/privacy.ts";
 import { flagsIn, workloadsAmong } from "../installations/controller.ts";
 import { instanceOf } from "../installations/find.ts";
 import { type Scope, scopeIn } from "../installations/installation.ts";
 import type { Source } from "../source.ts";
 
-/** A Service, in the form of the chart's values. */
-export interface Entrance {
-  enabled?: boolean;
-  type?: string;
-  annotations?: Record<string, unknown>;
-  loadBalancerClass?: string;
-  loadBalancerSourceRanges?: string[];
+export interface InstalledEntrance extends Entrance {
+  /** Its load balancer has an address outside the private networks. */
+  isPublic?: boolean;
 }
 
 /** Those of the chart's values under `haproxy` that lead in from outside the cluster. */
@@ -28,7 +25,7 @@ export function entrancesIn(haproxy: unknown): Entrance[] {
 export function footingOf(
   own: ConfigMap,
   { options, objects, workloads }: Source,
-): { scope: Scope; entrances: Entrance[] } | undefined {
+): { scope: Scope; entrances: InstalledEntrance[] } | undefined {
   const values = options.settings === undefined ? undefined : readValues(options.settings)?.values;
   if (values) {
     const { watchNamespace, watchNamespaceSelector } = releaseIn(options)?.options ?? {};
@@ -47,6 +44,10 @@ export function footingOf(
     .filter(
       (one) => isBeside(one) && instanceOf(one) === instanceOf(own) && (one.spec?.type ?? "ClusterIP") !== "ClusterIP",
     )
-    .map(({ metadata: { annotations }, spec }) => ({ ...spec, annotations }));
+    .map((one) => ({
+      ...one.spec,
+      annotations: one.metadata.annotations,
+      isPublic: hasPublicAddress(addressesOf(one)),
+    }));
   return { scope: scopeIn(flags), entrances };
 }
