@@ -6,7 +6,9 @@ import { readConfiguration } from "../../shared/app/controller-map.ts";
 import { Desired } from "../../shared/app/desired.ts";
 import { UNCONFIGURED } from "../../shared/app/in-force.ts";
 import { MOST_MARKS, parseRecord, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
+import { wildcardOver } from "../../shared/base/addresses.ts";
 import { isError } from "../../shared/base/findings.ts";
+import { isServing } from "../../shared/sources/ingress/names.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { anObject } from "../lab/arbitraries.js";
 import { backend, ingress, nginxIngress } from "../lab/objects.js";
@@ -179,6 +181,23 @@ describe("below a wildcard", () => {
     agent.cluster.set("Ingress", "shop/site", undefined);
     agent.apply();
     expect(agent.speaker(APP)).toBe("shop");
+  });
+
+  test.each([
+    ["an alias", { "server-alias": "ours.test" }, "ours.test"],
+    ["a www redirect", { "from-to-www-redirect": "true" }, `www.${APP}`],
+  ])("a refused claim does not get %s", (_, nginx, name) => {
+    const agent = waiting(wild, { host: APP, nginx });
+    expect(agent.cluster.ingresses.hosts.get(name)).toBeUndefined();
+    agent.apply(site("shop", "2030", { name: "app", host: name, nginx: { "server-alias": "more.test" } }));
+    expect([agent.routes(name), agent.routes("more.test")]).toEqual([["/ shop"], ["/ shop"]]);
+  });
+
+  test("nor does one that an alias refuses, and a wildcard can be the alias of a name below it", () => {
+    const owner = site("shop", "2020", { host: APP, nginx: { "server-alias": "ours.test, *.shop.test" } });
+    const agent = waiting(owner, { host: "ours.test", nginx: { "server-alias": "theirs.test" } });
+    expect([agent.speaker("ours.test"), agent.speaker("*.shop.test")]).toEqual(["shop", "shop"]);
+    expect(agent.cluster.ingresses.hosts.get("theirs.test")).toBeUndefined();
   });
 
   test("every refused namespace is told of the wildcard", () => {
@@ -393,6 +412,35 @@ test("recording what is served changes nothing, and a new replica gets the same 
       expect(fresh.desired.items).toEqual(agent.desired.items);
     }),
     { numRuns: runs(8) },
+  );
+});
+
+test("no edit takes a name from another namespace", () => {
+  const NAMES = ["a.shop.test", "b.shop.test", "*.shop.test", "www.a.shop.test"];
+  const ways = (host) => [
+    { host },
+    { host, className: "other" },
+    { host, nginx: { canary: "true" } },
+    { host, nginx: { "from-to-www-redirect": "true" } },
+    { host, nginx: { "server-alias": NAMES[1] } },
+    { host: "", spec: { tls: [{ hosts: [host] }] } },
+  ];
+  const anEdit = fc.tuple(fc.constantFrom("x", "y", "z"), fc.nat(1), fc.constantFrom(...NAMES.flatMap(ways)));
+  fc.assert(
+    fc.property(fc.array(anEdit, { minLength: 10, maxLength: 10 }), (edits) => {
+      const agent = replica();
+      const speakerOf = (name) => [agent.cluster.ingresses.hosts.get(name)].find(isServing)?.owners[0].ref.namespace;
+      const holders = () => NAMES.map((name) => speakerOf(name) ?? speakerOf(wildcardOver(name)));
+      for (const [namespace, number, how] of edits) {
+        const created = String(2000 + edits.findIndex(([other, at]) => other === namespace && at === number));
+        const before = holders();
+        agent.apply(site(namespace, created, { name: `site-${number}`, ...how }));
+        agent.apply();
+        const after = holders();
+        expect(before.map((holder, at) => (holder && holder !== namespace ? holder : after[at]))).toEqual(after);
+      }
+    }),
+    { numRuns: runs(60) },
   );
 });
 

@@ -14,7 +14,12 @@ import { byAge, type IngressView } from "./view.ts";
 export interface Names extends Precedence {
   claims(name: string): Claim[];
   ruleHost(name: string): Host | undefined;
+  /** The answers of `keepsRules` so far, for the name that is being resolved. */
+  kept?: Map<string, boolean>;
 }
+
+/** Aliases can be chained without end. Further hosts count as kept, which gives no more than a rule could claim. */
+const MOST_HOSTS_ASKED = 16;
 
 type OtherName = Extract<Claim, { of: string }>;
 
@@ -91,14 +96,35 @@ function isAfter(name: string, rule: IngressView, { ingress }: OtherName, { seni
   return !inSameNamespace(ingress, rule) && seniority.precedes([name, ingress], [name, rule]);
 }
 
+/** Tells whether an Ingress's rules lose the name to a wildcard or an alias. */
+function losesOn(name: string, names: Names): (ingress: IngressView) => boolean {
+  const wildcard = wildcardHost(name, names);
+  const alias = otherNamesOn(name, names).find(({ ingress }) => !isUnderStranger(name, ingress, wildcard, names));
+  return (ingress) =>
+    (names.settings.security.exclusiveWildcards && isUnderStranger(name, ingress, wildcard, names)) ||
+    (alias !== undefined && isAfter(name, ingress, alias, names));
+}
+
+/** Names can stand for each other in a circle, so a host counts as kept while it is being decided. */
+function keepsRules(name: string, names: Names, kept: Map<string, boolean>): boolean {
+  if (!kept.has(name) && kept.size < MOST_HOSTS_ASKED) {
+    const [speaker] = names.ruleHost(name)?.owners ?? [];
+    kept.set(name, true);
+    kept.set(name, speaker !== undefined && !losesOn(name, { ...names, kept })(speaker));
+  }
+  return kept.get(name) ?? true;
+}
+
 /** The aliases and www redirects for a name whose Ingresses have the host that they stand for, in order. */
 function otherNamesOn(name: string, names: Names): OtherName[] {
   const order = names.seniority.orderOn(name);
+  const { kept = new Map() } = names;
   return names
     .claims(name)
     .filter((claim): claim is OtherName => "of" in claim)
     .filter(({ of, ingress }) => names.ruleHost(of)?.owners.some(({ key }) => key === ingress.key))
-    .sort((a, b) => order(a.ingress, b.ingress));
+    .sort((a, b) => order(a.ingress, b.ingress))
+    .filter(({ of }) => keepsRules(of, names, kept));
 }
 
 /** The namespaces whose rules lose the name to a wildcard or an alias, and so must not block those that do not. */
@@ -107,11 +133,7 @@ function outrankedOn(name: string, known: Omit<Names, "ruleHost">): Set<string> 
   if (!isShared(rules)) return undefined;
   // A wildcard can be an alias of this very name, so the hosts that aliases stand for go by their rules alone.
   const names: Names = { ...known, ruleHost: (of) => resolveRuleHost(of, known.claims(of), known) };
-  const wildcard = wildcardHost(name, names);
-  const alias = otherNamesOn(name, names).find(({ ingress }) => !isUnderStranger(name, ingress, wildcard, names));
-  const loses = (ingress: IngressView): boolean =>
-    (names.settings.security.exclusiveWildcards && isUnderStranger(name, ingress, wildcard, names)) ||
-    (alias !== undefined && isAfter(name, ingress, alias, names));
+  const loses = losesOn(name, names);
   const [seen, outranked] = [new Set<string>(), new Set<string>()];
   const isCanary = ({ policy }: IngressView): number => (policy.canary ? 1 : 0);
   // A namespace stands or falls with the Ingress that would speak for it.
