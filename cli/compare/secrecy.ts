@@ -7,13 +7,14 @@ const HIDDEN = "…";
 /** Long, and with digits among its letters. */
 const RANDOM = /(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{20,}/gi;
 
+const WORD = /^(?=.{1,19}$)([A-Z]?[a-z]*|[A-Z]+)\d*$/;
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 
 /** Asking must not spend a token that works once, nor act as its owner. */
 export function withoutTokens(uri: string): string {
   // A slug has words between its hyphens, and is no token.
-  const isToken = (segment: string): boolean =>
-    UUID.test(segment) || (segment.replaceAll("-", " ").match(RANDOM) ?? []).length > 0;
+  const isSlug = (run: string): boolean => run.split("-").every((part) => WORD.test(part));
+  const isToken = (segment: string): boolean => UUID.test(segment) || !(segment.match(RANDOM) ?? []).every(isSlug);
   const withoutSegments = uri.replace(/^[^?]*/, (path) =>
     path.replace(/[^/]+/g, (segment) => (isToken(segment) ? MARK : segment)),
   );

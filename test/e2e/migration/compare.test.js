@@ -176,7 +176,10 @@ test.concurrent("an access log adds requests, and its secrets stay out of the re
   const line = (request, upstream) =>
     `[pod/nginx-1/controller] 10.0.0.1 - - [01/Jan/2026:00:00:00 +0000] "${request} HTTP/1.1" 200 5 "-" "curl" 80 0.002 [${upstream}] [] 10.1.0.1:80 5 0.001 200 abc`;
   const lines = [
-    line(`GET /verify/${"a1".repeat(16)}/how-to-move-in-2026-safely`, "default-web-80"),
+    line(
+      `GET /verify/${"a1".repeat(16)}/Zx9_kLm2Qp8vTr4-Yw7Hn3Bs6Df1Gj5a/how-to-move-in-2026-safely`,
+      "default-web-80",
+    ),
     line("GET /orders/7?page=2&token=hunter2&email=annabel%40mail.test", "default-web-80"),
     line("POST /checkout", "default-web-80"),
     JSON.stringify({ method: "HEAD", vhost: "signin.test", path: "/from-json" }),
@@ -195,7 +198,7 @@ test.concurrent("an access log adds requests, and its secrets stay out of the re
   expect(runs[1].stdout).toContain("status: was 302, now 200\n");
   expect(runs[1].stdout).toContain("Rule: Ingress default/signin, / (prefix), forwards to Service default/web\n");
   const seen = lab.web.requests.map(({ method, url }) => `${method} ${url}`);
-  expect(seen).toContain("GET /verify/hawser-compare/how-to-move-in-2026-safely");
+  expect(seen).toContain("GET /verify/hawser-compare/hawser-compare/how-to-move-in-2026-safely");
   expect(seen).toContain("GET /orders/7?page=2&token=hawser-compare&email=annabel%40mail.test");
   expect(seen).toContain("HEAD /from-json");
   expect(seen.filter((one) => one.includes("checkout") || !/^(GET|HEAD|OPTIONS) /.test(one))).toEqual([]);
