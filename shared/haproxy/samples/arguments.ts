@@ -42,7 +42,7 @@ const integer = { ...matching("a whole number", INTEGER), isNumber: true };
 const variable = matching("a variable such as txn.name", VARIABLE);
 const digest = matching(
   "a digest such as sha256",
-  /^(md5(-sha1)?|sha-?1|sha([23]?-)?(224|256|384|512)|sha(2?-)?512-(224|256)|shake-?(128|256)|ripemd-?160|rmd160|blake2(b-?512|s-?256)|sm3)$/i,
+  /^(md5(-sha1)?|sha-?1|sha([23]?-)?(224|256|384|512)|sha512-(224|256)|shake-?(128|256)|ripemd-?160|rmd160|blake2(b-?512|s-?256)|sm3)$/i,
 );
 const TLV_NAME =
   /^(0x[\da-f]{1,2}|alpn|authority|crc32c|noop|unique_id|ssl(_(version|cn|cipher|sig_alg|key_alg))?|netns)$/i;

@@ -19,6 +19,15 @@ function isAccepted(expression) {
   return !fault && !unchecked;
 }
 
+/** The spellings of digests that one might try. */
+const DIGESTS = ["md5", "sha", "sha2", "sha3", "shake", "ripemd", "rmd", "blake2b", "blake2s", "sm"].flatMap((family) =>
+  ["", "-"].flatMap((dash) =>
+    ["", "1", "3", "sha1", "128", "160", "224", "256", "384", "512", "512-224", "512-256"].map(
+      (size) => family + dash + size,
+    ),
+  ),
+);
+
 /** Each keyword with the first and the last arguments that it is accepted with, and each converter on each type. */
 function acceptedExpressions() {
   const forms = (start) => {
@@ -28,6 +37,7 @@ function acceptedExpressions() {
   const converted = [...CONVERTERS.keys()].flatMap((name) => forms(`path,${name}`));
   return [
     ...[...FETCHES.keys()].flatMap(forms),
+    ...DIGESTS.map((name) => `path,digest(${name})`).filter(isAccepted),
     ...converted.flatMap((one) => INPUTS.map((input) => one.replace("path", input))).filter(isAccepted),
   ].filter((one) => !one.includes("+src"));
 }
