@@ -28,6 +28,8 @@ export interface ReleasePlan {
 
 export interface Plan {
   classes: Classes;
+  /** Also those that `--exclude` keeps from moving. */
+  installations: Installation[];
   releases: ReleasePlan[];
   /** Those that `--nginx-configmap` or `--configmap` leaves. */
   selected: ReleasePlan[];
@@ -168,7 +170,7 @@ export function planMove(source: Source): Plan {
   placeClasses(others, releases, { classes, named, options, isNginxKnown: installations.length > 0 });
   if (releases.length === 0) releases.push({ name: MAIN_RELEASE, namespace: MAIN_RELEASE, classes: new Map() });
   for (const { classes: own } of releases) for (const name of own.keys()) if (isExcluded(name)) own.delete(name);
-  return { classes, releases, selected: key ? named : releases };
+  return { classes, installations, releases, selected: key ? named : releases };
 }
 
 /** For a command that is about one release. Two installations are never merged, and neither is guessed. */

@@ -101,6 +101,8 @@ describe("two installations", () => {
     expect(notesOf(await audit([edge(), office(), apps(), merged]), "controller", "Deployment")).toContain(
       "blocking Merged",
     );
+    const despite = await audit([edge(), office(), apps(), merged], { exclude: ["office"] });
+    expect(notesOf(despite, "controller", "Deployment")).toContain("blocking Merged");
     const open = controllerMap({ classes: { office: "ingress-nginx" } });
     expect(notesOf(await audit([office(), open]), "controller", "ConfigMap")).toEqual(["blocking NotCopied"]);
   });
@@ -179,6 +181,11 @@ describe("an installed release", () => {
       (values) => values.haproxy.service.loadBalancerSourceRanges.push("0.0.0.0/0"),
       ["blocking NotCopied"],
     ],
+    [
+      "its closed TCP port",
+      (values) => Object.assign(values.settings, { service: { addsTcpServices: true } }),
+      ["blocking NotCopied"],
+    ],
     ["a TCP service", (values) => delete values.tcpServices, ["blocking NotCopied"]],
     ["a policy", (values) => delete values.settings.policies, ["differs NotCopied"]],
     ["its namespaces", (values) => delete values.watch, ["blocking NewlyServed"]],
@@ -187,6 +194,50 @@ describe("an installed release", () => {
     edit(values);
     const options = { exclude, configmap: "office/hawser-office" };
     expect(troubles(await audit(objects(), { ...options, settings: JSON.stringify(values) }))).toEqual(notes);
+  });
+});
+
+describe("a release that lets more clients in is blocking", () => {
+  const INTERNAL = { "service.beta.kubernetes.io/aws-load-balancer-scheme": "internal" };
+  const RANGES = { "service.beta.kubernetes.io/load-balancer-source-ranges": "10.0.0.0/8" };
+  const setting = (service) => (values) => Object.assign(values.haproxy, { service });
+  const withDatabase = () => {
+    const objects = office({ flags: { "tcp-services-configmap": "office/tcp" } });
+    const { metadata, spec, ...head } = objects.at(-1);
+    const inner = {
+      ...head,
+      metadata: { ...metadata, name: "controller-internal", annotations: INTERNAL },
+      spec: { ...spec, ports: [{ name: "db", port: 5432 }] },
+    };
+    return [objects, inner, configMap("tcp", { 5432: "data/db:5432" }, { namespace: "office" })];
+  };
+  const guarded = (key, before, after) => [
+    `${key}: ${after}`,
+    office({ data: { [key]: before } }),
+    (values) => Object.assign(values.nginxConfig, { [key]: after }),
+  ];
+
+  test.each([
+    ["a load balancer for a ClusterIP", office({ service: { spec: { type: "ClusterIP" } } }), setting({})],
+    ["node ports for a ClusterIP", office({ service: { spec: { type: "ClusterIP" } } }), setting({ type: "NodePort" })],
+    ["a load balancer for node ports", office({ service: { spec: { type: "NodePort" } } }), setting({})],
+    ["a load balancer for the host's network", office({ service: false, pod: { hostNetwork: true } }), setting({})],
+    ["no annotation with source ranges", office({ service: { annotations: RANGES } }), setting({})],
+    ["a public second Service", withDatabase(), (values) => delete values.haproxy.extraServices.internal.annotations],
+    guarded("whitelist-source-range", "10.0.0.0/8", "10.0.0.0/8, 0.0.0.0/0"),
+    guarded("enable-modsecurity", "true", "false"),
+  ])("%s", async (_, objects, edit) => {
+    const values = await valuesOf([objects].flat(2));
+    const verdicts = async () => {
+      const report = await audit([objects].flat(2), {
+        configmap: "office/hawser-office",
+        settings: JSON.stringify(values),
+      });
+      return ["Deployment", "ConfigMap"].flatMap((kind) => notesOf(report, "controller", kind));
+    };
+    expect(await verdicts()).not.toContain("blocking NotCopied");
+    edit(values);
+    expect(await verdicts()).toContain("blocking NotCopied");
   });
 });
 
@@ -233,7 +284,7 @@ describe("a load balancer that is private only by what waits for the cutover", (
         apiVersion: "v1",
         kind: "Service",
         metadata,
-        spec: { type: "LoadBalancer", loadBalancerSourceRanges },
+        spec: { type: "LoadBalancer", loadBalancerSourceRanges, ports: [{ port: 80, targetPort: "http" }] },
         status: at(ip),
       },
     ];
@@ -563,6 +614,9 @@ describe("the values", () => {
       undefined,
       { http: 80, https: 443, address: "10.0.0.5" },
     ]);
+    expect((await valuesOf(edge({ ...onNode, data: { "bind-address": "0.0.0.0,::" } }))).haproxy.hostNetwork).toBe(
+      true,
+    );
     const ports = [{ containerPort: 80, hostPort: 80, hostIP: "10.0.0.6" }];
     expect((await valuesOf(edge({ container: { ports } }))).haproxy.hostPorts).toEqual({
       http: 80,

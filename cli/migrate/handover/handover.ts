@@ -41,6 +41,8 @@ export class Handover {
   readonly withheld: Values = {};
   /** Source ranges that ingress-nginx lacks. They keep a load balancer private while its address is withheld. */
   readonly interimRanges: Values = {};
+  /** Whether its Services, or its ports on the nodes, were seen. */
+  isReachKnown = false;
   readonly #parts = new Map<string, Part>();
 
   constructor(

@@ -48,9 +48,9 @@ function boundAddressOf(
   { installation: { configMap } }: Handover,
   controller: Controller | undefined,
 ): string | undefined {
-  return controller?.workload.spec.template.spec.hostNetwork
-    ? configMap?.data?.["bind-address"]?.trim() || undefined
-    : undefined;
+  const written = configMap?.data?.["bind-address"]?.trim() ?? "";
+  const isEverywhere = written === "" || written.split(/\s*,\s*/).includes("0.0.0.0");
+  return controller?.workload.spec.template.spec.hostNetwork && !isEverywhere ? written : undefined;
 }
 
 function sharesNetwork(handover: Handover, controller: Controller | undefined): boolean {

@@ -5,22 +5,28 @@ import type { Service } from "../../../shared/base/objects.ts";
 
 /** A Service, in the form of the chart's values. */
 export interface Entrance {
-  enabled?: boolean;
   type?: string;
   annotations?: Record<string, unknown>;
+  externalIPs?: string[];
   loadBalancerIP?: string;
   loadBalancerClass?: string;
   loadBalancerSourceRanges?: string[];
 }
 
 const EXISTING_BALANCER = /(load-?balancer|nodebalancer|elb)[-.]id$|lbid$/i;
-const OTHER_LIMITS = /address-pool$|source-ranges$/;
 
 /** The annotations by which clouds make a load balancer private. */
 export function privacyMarksOf({ annotations = {} }: Entrance): [string, unknown][] {
   return Object.entries(annotations).filter(
     (entry) => /internal|intranet|private/i.test(entry.join()) && String(entry[1]) !== "false",
   );
+}
+
+/** Empty if it admits everyone. The field goes before the annotation. */
+export function sourceRangesOf({ annotations = {}, loadBalancerSourceRanges: field = [] }: Entrance): string[] {
+  const annotated = String(annotations["service.beta.kubernetes.io/load-balancer-source-ranges"] ?? "");
+  const ranges = field.length > 0 ? field : annotated.split(/[\s,]+/).filter(Boolean);
+  return ranges.includes("0.0.0.0/0") ? [] : ranges;
 }
 
 export function addressesOf({ status }: Service): string[] {
@@ -36,8 +42,9 @@ export function isPrivateByClaim(service: Service, copied: Entrance, withheld: E
   const isLimited =
     copied.type !== "LoadBalancer" ||
     Boolean(copied.loadBalancerSourceRanges?.length) ||
+    sourceRangesOf(copied).length > 0 ||
     privacyMarksOf(copied).length > 0 ||
-    Object.keys(copied.annotations ?? {}).some((key) => OTHER_LIMITS.test(key));
+    Object.keys(copied.annotations ?? {}).some((key) => key.endsWith("address-pool"));
   const claims = withheld.annotations ?? {};
   const reserved = [withheld.loadBalancerIP, ...Object.values(claims)]
     .flatMap((value) => String(value).split(/[\s,]+/))

@@ -144,6 +144,7 @@ export function handOverServices(handover: Handover, controller: Seen): void {
   // The chart's default is a public load balancer, and the installation may be an internal one.
   const fallback = hostNetwork || hostPorts ? { enabled: false } : { type: "ClusterIP" };
   if (!main) mergeInto(handover.values, { haproxy: { service: fallback } });
+  handover.isReachKnown = Boolean(main || hostNetwork || hostPorts);
   const isHandedOver = handover.objects.some(
     (one) =>
       one.kind === "Service" && keyOf(one.metadata) === published && one.spec?.selector?.[NAME_LABEL] === "hawser",

@@ -9,12 +9,12 @@ import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
 import type { Settings } from "../../../shared/settings/schema.ts";
 import { tcpServicesKey } from "../../../shared/sources/tcp-services/source.ts";
 import type { Handover } from "../handover/handover.ts";
-import { type Entrance, privacyMarksOf } from "../handover/privacy.ts";
 import { type Plan, settingsOf } from "../plan.ts";
 import { controllerMapOf, type Release } from "../releases.ts";
 import { gravest, type Note } from "../report.ts";
 import type { Source } from "../source.ts";
-import { entrancesIn, footingOf, type InstalledEntrance } from "./footing.ts";
+import { footingOf } from "./footing.ts";
+import { type Opening, openedBy, openingsInValues } from "./openings.ts";
 
 function isCopied(key: string, own: ConfigMap, handover: Handover, cluster: Cluster): boolean {
   const [wanted, present] = [handover.keys[key], own.data?.[key]];
@@ -34,12 +34,21 @@ function lacks(verdict: Note["verdict"], message: string): Note {
   return { verdict, code: "NotCopied", message };
 }
 
+/** Whether a guard with this value keeps nobody out. */
+function isOff(key: string, value = ""): boolean {
+  const isOpenList = /^(allow|white)list/.test(key) && /(^|[\s,])[\d.]+\/0\b/.test(value);
+  return isOpenList || /^(|f|false|0)$/i.test(value.trim());
+}
+
 function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {
   const { configMap } = handover.installation;
   for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
     if (!Object.hasOwn(handover.keys, entry.key) || isCopied(entry.key, own, handover, cluster)) continue;
     const mayGuard = GUARD_KEYS.has(entry.key) || isSnippetKey(entry.key);
-    const verdict = mayGuard && !own.data?.[entry.key] && handover.keys[entry.key]?.trim() ? "blocking" : "differs";
+    const verdict =
+      mayGuard && isOff(entry.key, own.data?.[entry.key]) && !isOff(entry.key, handover.keys[entry.key])
+        ? "blocking"
+        : "differs";
     entry.notes.push(lacks(verdict, `is not set to this in hawser's ConfigMap ${keyOf(own.metadata)}. Copy it there.`));
     entry.verdict = gravest(entry.notes);
   }
@@ -63,49 +72,34 @@ function flagNotes({ name, cluster }: Release, handover: Handover, wanted: Setti
   ];
 }
 
-/** Whether the Service keeps out all that the old one does. */
-function isAsClosed(present: Entrance, old: Entrance): boolean {
-  const { loadBalancerClass, loadBalancerSourceRanges: ranges } = old;
-  const own = present.loadBalancerSourceRanges ?? [];
-  return (
-    privacyMarksOf(old).every(([key, value]) => String(present.annotations?.[key]) === value) &&
-    (!loadBalancerClass || present.loadBalancerClass === loadBalancerClass) &&
-    (!ranges?.length || (own.length > 0 && own.every((range) => ranges.includes(range))))
-  );
+function openingNotes(
+  { name }: Release,
+  handover: Handover,
+  present: Opening[] | undefined,
+  settings: Settings,
+): Note[] {
+  // Unseen, it may be the chart's default, a public load balancer.
+  const opened = openedBy(present ?? openingsInValues({}), handover, settings.service.addsTcpServices);
+  if (opened.length === 0) return [];
+  const what = "the type, the ports, the source ranges, the class and the private scheme or address of the old one";
+  if (!present) {
+    const message = `The pods of the release ${name} were not seen. Check that its Service has ${what}.`;
+    return [{ verdict: "differs", code: "NotSeen", message }];
+  }
+  return [
+    lacks(
+      "blocking",
+      `A Service of the release ${name} lets more clients reach ${opened.join(", ")}. Give it ${what}.`,
+    ),
+  ];
 }
 
-function entranceNotes({ name }: Release, handover: Handover, present: readonly Entrance[] | undefined): Note[] {
-  const wanted = entrancesIn(handover.values.haproxy);
-  if (wanted.length === 0 || wanted.some((one) => isAsClosed({}, one))) return [];
-  const what = "the source ranges, the class or the private scheme of its load balancer";
-  if (!present)
-    return [
-      {
-        verdict: "differs",
-        code: "NotSeen",
-        message: `The pods of the release ${name} were not seen. Check that its Service has ${what}.`,
-      },
-    ];
-  const isOpened = present.some((one) => !wanted.some((old) => isAsClosed(one, old)));
-  return isOpened ? [lacks("blocking", `A Service of the release ${name} lacks ${what}.`)] : [];
-}
-
-/** Where the old load balancer is private by its address alone, only the new one's address can tell. */
-function addressNotes({ name }: Release, handover: Handover, present: readonly InstalledEntrance[] = []): Note[] {
-  const hasRanges = (one: Entrance): boolean => Boolean(one.loadBalancerSourceRanges?.length);
-  const privateCount = entrancesIn(handover.interimRanges.haproxy).filter(hasRanges).length;
-  const openCount = present.filter((one) => one.isPublic && !hasRanges(one)).length;
-  const isOpened = privateCount > 0 && openCount > entrancesIn(handover.values.haproxy).length - privateCount;
-  const message = `A Service of the release ${name} has a public address, where this has a private one. Give it loadBalancerSourceRanges.`;
-  return isOpened ? [lacks("blocking", message)] : [];
-}
-
-function classNotes(release: Release, own: ConfigMap, { releases }: Plan, { classes: served }: Settings): Note[] {
+function classNotes(release: Release, own: ConfigMap, { installations }: Plan, { classes: served }: Settings): Note[] {
   const isServed = (name: string): boolean => Object.hasOwn(served, name);
   const absent = release.installation?.classes.filter((name) => release.classes.has(name) && !isServed(name)) ?? [];
-  const merged = releases.flatMap(({ installation }): Note[] => {
-    const name = installation?.classes.find((one) => isServed(one) && !release.classes.has(one));
-    if (!installation || installation === release.installation || !name) return [];
+  const merged = installations.flatMap((installation): Note[] => {
+    const name = installation.classes.find((one) => isServed(one) && !release.classes.has(one));
+    if (installation === release.installation || !name) return [];
     const message = `Its release also serves the class ${name} of ${describeObject(installation.ref)}, at its own address and without that installation's guards. Remove ${name} from the classes in ${keyOf(own.metadata)}.`;
     return [{ verdict: "blocking", code: "Merged", message }];
   });
@@ -123,13 +117,11 @@ export function checkInstalled(release: Release, plan: Plan, source: Source): vo
   markKeys(handover, own, release.cluster);
   const wanted = settingsOf(controllerMapOf(handover, handover.settings, own.metadata), source.options);
   const present = settingsOf(own, source.options);
-  const entrances = footingOf(own, source)?.entrances;
   handover
     .partOf(handover.installation.ref)
     .notes.push(
       ...classNotes(release, own, plan, present),
       ...(handover.installation.controller ? flagNotes(release, handover, wanted, present) : []),
-      ...entranceNotes(release, handover, entrances),
-      ...addressNotes(release, handover, entrances),
+      ...openingNotes(release, handover, footingOf(own, source)?.openings, present),
     );
 }
