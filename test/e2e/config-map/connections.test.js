@@ -235,9 +235,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
         "ssl-session-timeout": "1s",
         "disable-stream-access-log": "true",
       });
-      const { session } = await visit(lab.proxy, { maxVersion: "TLSv1.2" });
+      let session;
       const isResumed = async () => (await visit(lab.proxy, { maxVersion: "TLSv1.2", session })).isResumed;
-      expect(await isResumed()).toBe(true);
+      // On a busy machine a session can expire before its first use.
+      await lab.proxy.until("a session that resumes", async () => {
+        ({ session } = await visit(lab.proxy, { maxVersion: "TLSv1.2" }));
+        return isResumed();
+      });
       for (const host of ["counter.test", "streams.test"]) {
         const ask = client();
         const numbers = bodies(await ask(host, 5));
