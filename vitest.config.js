@@ -7,6 +7,9 @@ export default defineConfig({
     setupFiles: ["test/lab/seed.js"],
     // Most of a traffic test is waiting, so more files run at once than there are cores.
     maxWorkers: 3,
+    // The suite is bound by CPU, so the workers and the lab's Go programs collect garbage less often.
+    execArgv: ["--max-semi-space-size=64"],
+    env: { GOGC: "400" },
     testTimeout: timeLimit(90_000),
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 25 } },
