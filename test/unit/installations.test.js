@@ -226,6 +226,7 @@ describe("a release that lets more clients in is blocking", () => {
     ["a public second Service", withDatabase(), (values) => delete values.haproxy.extraServices.internal.annotations],
     guarded("whitelist-source-range", "10.0.0.0/8", "10.0.0.0/8, 0.0.0.0/0"),
     guarded("enable-modsecurity", "true", "false"),
+    guarded("enable-modsecurity", "true", "off"),
   ])("%s", async (_, objects, edit) => {
     const values = await valuesOf([objects].flat(2));
     const verdicts = async () => {
@@ -256,7 +257,15 @@ describe("a load balancer that is private only by what waits for the cutover", (
     ["an id, and internal: false", { annotations: { ...ID, "example.com/internal": "false" } }, undefined, true],
     ["an id and a public address", { annotations: ID }, "203.0.113.9", false],
     ["a public loadBalancerIP", { spec: { loadBalancerIP: "203.0.113.9" } }, undefined, false],
-    ["a private scheme", { annotations: { ...ID, "example.com/internal": "true" } }, undefined, false],
+    [
+      "a private scheme",
+      { annotations: { ...ID, "networking.gke.io/load-balancer-type": "Internal" } },
+      undefined,
+      false,
+    ],
+    ["a word that is no scheme", { annotations: { ...ID, "example.com/team": "internal-tools" } }, undefined, true],
+    ["private pods", { annotations: { ...ID, "load-balancer.hetzner.cloud/use-private-ip": "true" } }, undefined, true],
+    ["ranges for everyone", { annotations: ID, spec: { loadBalancerSourceRanges: ["0.0.0.0/0"] } }, undefined, true],
     ["a pool", { annotations: { ...RESERVED, "metallb.io/address-pool": "office" } }, undefined, false],
     ["no claim", {}, "10.0.0.9", false],
   ])("with %s", async (_, service, ip, isLimited) => {

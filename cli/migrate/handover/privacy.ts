@@ -15,11 +15,18 @@ export interface Entrance {
 
 const EXISTING_BALANCER = /(load-?balancer|nodebalancer|elb)[-.]id$|lbid$/i;
 
-/** The annotations by which clouds make a load balancer private. */
+/** The annotations by which a cloud may make a load balancer private. */
 export function privacyMarksOf({ annotations = {} }: Entrance): [string, unknown][] {
   return Object.entries(annotations).filter(
     (entry) => /internal|intranet|private/i.test(entry.join()) && String(entry[1]) !== "false",
   );
+}
+
+/** A team's name or a subnet can hold such a word too, and must not be relied on. */
+export function hasPrivateScheme(entrance: Entrance): boolean {
+  const isScheme = (key: string): boolean =>
+    /load-?balancer/.test(key) && /internal|(scheme|type|network|private)$/.test(key);
+  return privacyMarksOf(entrance).some(([key]) => isScheme(key));
 }
 
 /** Empty if it admits everyone. The field goes before the annotation. */
@@ -41,9 +48,8 @@ export function hasPublicAddress(names: readonly string[]): boolean {
 export function isPrivateByClaim(service: Service, copied: Entrance, withheld: Entrance): boolean {
   const isLimited =
     copied.type !== "LoadBalancer" ||
-    Boolean(copied.loadBalancerSourceRanges?.length) ||
     sourceRangesOf(copied).length > 0 ||
-    privacyMarksOf(copied).length > 0 ||
+    hasPrivateScheme(copied) ||
     Object.keys(copied.annotations ?? {}).some((key) => key.endsWith("address-pool"));
   const claims = withheld.annotations ?? {};
   const reserved = [withheld.loadBalancerIP, ...Object.values(claims)]

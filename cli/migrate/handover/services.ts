@@ -173,6 +173,8 @@ export function handOverServices(handover: Handover, controller: Seen): void {
     });
     const fields = fieldValues(service, handover);
     if (isPrivateByClaim(service, ...fields)) {
+      // Any that it has admit everyone.
+      delete fields[0].loadBalancerSourceRanges;
       mergeInto(handover.interimRanges, place({ loadBalancerSourceRanges: PRIVATE_NETWORKS }));
       handover.partOf(refOf(service)).notes.push(withheld(INTERIM));
     }

@@ -2,9 +2,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
 import type { Cluster } from "../../../shared/app/cluster.ts";
+import { admitsEveryone, cidr } from "../../../shared/base/addresses.ts";
 import { isSnippetKey } from "../../../shared/base/confidential.ts";
 import { describeObject } from "../../../shared/base/findings.ts";
 import { type ConfigMap, keyOf, refOf } from "../../../shared/base/objects.ts";
+import { boolean, listOf, tryParse } from "../../../shared/base/parser.ts";
 import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
 import type { Settings } from "../../../shared/settings/schema.ts";
 import { tcpServicesKey } from "../../../shared/sources/tcp-services/source.ts";
@@ -36,8 +38,9 @@ function lacks(verdict: Note["verdict"], message: string): Note {
 
 /** Whether a guard with this value keeps nobody out. */
 function isOff(key: string, value = ""): boolean {
-  const isOpenList = /^(allow|white)list/.test(key) && /(^|[\s,])[\d.]+\/0\b/.test(value);
-  return isOpenList || /^(|f|false|0)$/i.test(value.trim());
+  const text = value.trim();
+  if (text === "" || tryParse(boolean, text) === false) return true;
+  return /^(allow|white)list/.test(key) && admitsEveryone(tryParse(listOf(cidr), text) ?? []);
 }
 
 function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {

@@ -2,7 +2,14 @@
 import { isIP } from "node:net";
 import type { Service } from "../../../shared/base/objects.ts";
 import type { Handover } from "../handover/handover.ts";
-import { addressesOf, type Entrance, hasPublicAddress, privacyMarksOf, sourceRangesOf } from "../handover/privacy.ts";
+import {
+  addressesOf,
+  type Entrance,
+  hasPrivateScheme,
+  hasPublicAddress,
+  privacyMarksOf,
+  sourceRangesOf,
+} from "../handover/privacy.ts";
 
 /** Stands for both the ports of HTTP and HTTPS. A TCP service goes by its number. */
 const WEB = "web";
@@ -82,8 +89,7 @@ function oldOpeningsOf(handover: Handover): Opening[] {
 function isAsClosed(present: Opening, old: Opening): boolean {
   if (present.type !== "LoadBalancer") return true;
   const [own, ranges] = [sourceRangesOf(present), sourceRangesOf(old)];
-  if (old.type !== "LoadBalancer")
-    return own.length > 0 || privacyMarksOf(present).length > 0 || present.isPublic === false;
+  if (old.type !== "LoadBalancer") return own.length > 0 || hasPrivateScheme(present) || present.isPublic === false;
   return (
     privacyMarksOf(old).every(([key, value]) => String(present.annotations?.[key]) === value) &&
     (!old.loadBalancerClass || present.loadBalancerClass === old.loadBalancerClass) &&
