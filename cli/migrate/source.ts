@@ -57,7 +57,8 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
   const repeats = manifests.length - latest.size;
   const remarks = repeats > 0 ? [`Objects that are given more than once count in their last form (${repeats}).`] : [];
   const objects = [...latest.values()].map(({ object }) => object);
-  const ownMaps = objects.filter((object): object is ConfigMap => controllerMapAmong([object], options) === object);
+  // Without `--settings`, which would be parsed again for each object, and which `readSource` sees to.
+  const ownMaps = objects.flatMap((object) => controllerMapAmong([object], { configmap: options.configmap }) ?? []);
   const optionsFor = (configmap?: string): JudgingOptions => ({ ...options, configmap });
   return {
     origin: { inputs, date: now() },
