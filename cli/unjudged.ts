@@ -17,12 +17,12 @@ export function classesOf(cluster: Cluster): string[] {
   return Object.keys(cluster.configuration.get().settings.classes);
 }
 
-function isRouting({ kind }: AnyObject): boolean {
-  return kind === "Ingress" || kind === "HTTPProxy";
+function isRouting(object: AnyObject): object is Extract<AnyObject, { kind: "Ingress" | "HTTPProxy" }> {
+  return object.kind === "Ingress" || object.kind === "HTTPProxy";
 }
 
 function isServed(cluster: Cluster, object: AnyObject): boolean {
-  if (object.kind === "Ingress" || object.kind === "HTTPProxy") return cluster.profileOf(object) !== undefined;
+  if (isRouting(object)) return cluster.profileOf(object) !== undefined;
   const { className } = cluster.configuration.get().settings.loadBalancers;
   return object.kind === "Service" && object.spec?.loadBalancerClass === className;
 }

@@ -1,4 +1,4 @@
-import { hostAndPort } from "../../shared/base/addresses.ts";
+import { hostAndPort, withoutBrackets } from "../../shared/base/addresses.ts";
 import { quote } from "../../shared/base/findings.ts";
 import { SCHEMES, type Scheme, type Side } from "./question.ts";
 
@@ -27,7 +27,7 @@ function parse(text: string, flag: string): { scheme?: Scheme; host: string; por
   }
   const scheme = SCHEMES.find((one) => one === written?.toLowerCase());
   if (port && !scheme) throw new Error(`${flag} ${text} names a port, so put http:// or https:// before it.`);
-  return { scheme, host: name.replace(/^\[|\]$/g, "").toLowerCase(), port: port ? Number(port) : undefined };
+  return { scheme, host: withoutBrackets(name).toLowerCase(), port: port ? Number(port) : undefined };
 }
 
 /** A URL with a port stands for its scheme alone. One without also stands for the scheme that no other URL has. */

@@ -1,5 +1,5 @@
 // What is worth asking about an Ingress.
-import { coversHost } from "../../shared/base/addresses.ts";
+
 import type { Ingress } from "../../shared/base/objects.ts";
 import { hasRegexSyntax } from "../../shared/base/paths.ts";
 import { escapeBytes } from "../../shared/haproxy/explain/request.ts";
@@ -7,6 +7,7 @@ import { ANY_HOST } from "../../shared/routing/model.ts";
 import type { Canary, Policy } from "../../shared/routing/policy.ts";
 import { type Block, blocksOf } from "../../shared/routing/program.ts";
 import { namesOf } from "../../shared/sources/ingress/claims.ts";
+import { tlsEntryFor } from "../../shared/sources/ingress/hosts.ts";
 import type { IngressView } from "../../shared/sources/ingress/view.ts";
 import { type Draft, MARK, SCHEMES, UNKNOWN_HOST } from "./question.ts";
 import { samplesOf } from "./samples.ts";
@@ -83,9 +84,9 @@ function snippetUris(programs: readonly (Block | undefined)[]): string[] {
     .flatMap((one) => ("path" in one ? [one.path] : "pattern" in one && one.pattern ? pathsMatching(one.pattern) : []));
 }
 
-export function isServedOverTls({ tls, policy }: IngressView, host: string): boolean {
-  const isListed = tls.some(({ hosts }) => hosts.length === 0 || hosts.some((one) => coversHost(one, host)));
-  return isListed || Boolean(policy.httpsRedirect?.always || policy.host?.passthrough);
+export function isServedOverTls(view: IngressView, host: string): boolean {
+  const { httpsRedirect, host: ofHost } = view.policy;
+  return Boolean(tlsEntryFor(host, view) || httpsRedirect?.always || ofHost?.passthrough);
 }
 
 /** It goes by the object as written, since the old proxy may serve a path that hawser refuses. */

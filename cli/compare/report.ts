@@ -1,6 +1,7 @@
 import type { Explanation } from "../../shared/app/explain.ts";
 import type { ObjectRef } from "../../shared/base/objects.ts";
 import type { Origin } from "../migrate/source.ts";
+import { tallyBy } from "../report/tally.ts";
 import type { Method, Side } from "./question.ts";
 
 /** The gravest first. */
@@ -53,8 +54,4 @@ export interface Report extends Record<Side, string[]> {
   objects: ObjectReport[];
 }
 
-export function tally(parts: readonly { verdict: Verdict }[]): Tally {
-  const counts: Tally = { opened: 0, differs: 0, untested: 0, alike: 0 };
-  for (const { verdict } of parts) counts[verdict] += 1;
-  return counts;
-}
+export const tally = tallyBy(VERDICTS);

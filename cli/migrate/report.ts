@@ -1,6 +1,7 @@
 import type { ClassPlan } from "../../shared/app/differences/difference.ts";
 import type { FindingCode } from "../../shared/base/finding-codes.ts";
 import type { ObjectRef } from "../../shared/base/objects.ts";
+import { tallyBy } from "../report/tally.ts";
 import type { Origin } from "./source.ts";
 
 /** The gravest first. */
@@ -86,12 +87,4 @@ export function gravest(parts: readonly { verdict: Verdict }[]): Verdict {
   return VERDICTS.find((verdict) => parts.some((part) => part.verdict === verdict)) ?? "unchanged";
 }
 
-export function tally(parts: readonly { verdict: Verdict }[]): Tally {
-  const counts: Tally = { blocking: 0, dropped: 0, differs: 0, unchanged: 0 };
-  for (const { verdict } of parts) counts[verdict] += 1;
-  return counts;
-}
-
-export function total(counts: Tally): number {
-  return VERDICTS.reduce((sum, verdict) => sum + counts[verdict], 0);
-}
+export const tally = tallyBy(VERDICTS);

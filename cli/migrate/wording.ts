@@ -1,7 +1,7 @@
 // The report in words, for every format but JSON.
-import { type Grade, type Row, type Section, type Sheet, someOf } from "../report/sheet.ts";
+import { type Grade, type Row, type Section, type Sheet, someOf, sum } from "../report/sheet.ts";
 import { counted } from "../visible.ts";
-import { MEANINGS, type ObjectReport, type Report, type Tally, total, VERDICTS, type Verdict } from "./report.ts";
+import { MEANINGS, type ObjectReport, type Report, type Tally, VERDICTS, type Verdict } from "./report.ts";
 
 const COLOURS = { blocking: "red", dropped: "magenta", differs: "yellow", unchanged: "green" } as const;
 
@@ -10,7 +10,8 @@ function gradeOf(name: Verdict): Grade {
 }
 
 function headline({ summary: { objects }, skipped, classes, releases }: Report): string {
-  const all = counted(total(objects), "object");
+  const total = sum(Object.values(objects));
+  const all = counted(total, "object");
   const missed = skipped.filter(({ isExcluded }) => !isExcluded).length;
   const obstacles = [
     ...(objects.blocking > 0 ? [`${objects.blocking} of ${all} must be fixed before the move.`] : []),
@@ -19,7 +20,7 @@ function headline({ summary: { objects }, skipped, classes, releases }: Report):
       : []),
   ];
   if (obstacles.length > 0) return obstacles.join(" ");
-  if (total(objects) === 0) return "Nothing to migrate was found.";
+  if (total === 0) return "Nothing to migrate was found.";
   const changed = objects.dropped + objects.differs;
   const outcome = changed > 0 ? `Nothing blocks the move. Review ${changed} of ${all}.` : `${all} can move unchanged.`;
   const isAssumed = classes.some(({ from }) => from === "ingress-nginx") && !releases.some(({ replaces }) => replaces);

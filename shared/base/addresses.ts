@@ -39,6 +39,11 @@ export function hostAndPort(address: string, port: number): string {
   return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
 }
 
+/** An IPv6 address as a URL writes it, without its brackets. Any other host stays as it is. */
+export function withoutBrackets(host: string): string {
+  return host.replace(/^\[|\]$/g, "");
+}
+
 /** An entry of `dns.nameservers`, with its port. */
 export function nameserverAddress(text: string): string {
   return /^(\[.+\]|[^:]+):\d+$/.test(text) ? text : hostAndPort(text, 53);

@@ -1,5 +1,5 @@
 // Settings that have the right form, and that HAProxy would refuse all the same.
-import { nameserverAddress, parseAddress } from "../base/addresses.ts";
+import { nameserverAddress, parseAddress, withoutBrackets } from "../base/addresses.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
 import { readExpression } from "./samples/expression.ts";
@@ -31,9 +31,7 @@ function isLogAddress(address: string): boolean {
   if (family === "ring" || family === "backend") return true;
   const [, host, port = "0"] = /^(\[.+\]|[\w.-]*|[\da-f:.]+(?=:\d))(?::(\d*))?$/i.exec(rest) ?? [];
   if (host === undefined || Number(port) > 65_535 || !/^((tcp|udp)[46]?|ipv[46])?$/.test(family)) return false;
-  const version = parseAddress(host.replace(/^\[|\]$/g, ""))
-    ?.kind()
-    .at(-1);
+  const version = parseAddress(withoutBrackets(host))?.kind().at(-1);
   return version ? !/[46]$/.test(family) || family.endsWith(version) : !/[:[]/.test(host);
 }
 

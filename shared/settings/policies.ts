@@ -18,7 +18,7 @@ const requirement = z
     "In and NotIn need values, and the other operators take none",
   );
 
-const labelSelector = z.strictObject({
+export const labelSelector = z.strictObject({
   matchLabels: z.record(z.string(), z.string()).default({}),
   matchExpressions: z.array(requirement).default([]),
 });

@@ -47,7 +47,7 @@ export function problemsIn(schema: z.ZodType, value: unknown): SettingsProblem[]
   });
 }
 
-function isGroup(value: unknown): value is Record<string, unknown> {
+export function isGroup(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Ambiguous);
 }
 

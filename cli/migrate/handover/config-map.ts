@@ -7,7 +7,7 @@ import {
 import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
 import { headerBuffers } from "../../../shared/annotations/nginx/backends/header-sizes.ts";
 import { differencesOnKey } from "../../../shared/app/differences/index.ts";
-import { hostAndPort } from "../../../shared/base/addresses.ts";
+import { hostAndPort, withoutBrackets } from "../../../shared/base/addresses.ts";
 import { NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { nearest } from "../../../shared/base/nearest.ts";
 import { type ConfigMap, refOf } from "../../../shared/base/objects.ts";
@@ -42,7 +42,7 @@ function setting(group: string, name: string, value: Setting[2] | undefined): Se
 function syslogTarget(data: Data): Setting | undefined {
   const host = data["syslog-host"]?.trim();
   if (!host || !tryParse(boolean, data["enable-syslog"]?.trim() ?? "")) return undefined;
-  const address = hostAndPort(host.replace(/^\[|\]$/g, ""), Number(data["syslog-port"]) || 514);
+  const address = hostAndPort(withoutBrackets(host), Number(data["syslog-port"]) || 514);
   return ["accessLog", "targets", [{ address, format: "rfc3164", facility: "local7" }]];
 }
 

@@ -1,7 +1,7 @@
 // What becomes of each flag of ingress-nginx.
 import { nginx } from "../../../shared/annotations/nginx/dialect.ts";
 import { looksSecret, NOT_SHOWN } from "../../../shared/base/confidential.ts";
-import { refOf } from "../../../shared/base/objects.ts";
+import { keyOf, refOf } from "../../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../../shared/base/parser.ts";
 import { namespacedName } from "../../../shared/settings/values.ts";
 import { entryOf } from "../entries.ts";
@@ -32,9 +32,7 @@ function objectSetting(group: string, name: string, more: Reader = () => []): Re
 }
 
 const defaultBackend: Reader = (value, { objects, installation }) => {
-  const service = objects.find(
-    ({ kind, metadata }) => kind === "Service" && `${metadata.namespace}/${metadata.name}` === value,
-  );
+  const service = objects.find(({ kind, metadata }) => kind === "Service" && keyOf(metadata) === value);
   const instance = instanceOf(service);
   if (!instance || instance !== instanceOf(installation.controller?.workload)) return [];
   return [

@@ -1,5 +1,6 @@
 import { describeObject } from "../../../shared/base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, type ObjectRef } from "../../../shared/base/objects.ts";
+import { isGroup } from "../../../shared/settings/read.ts";
 import type { Installation } from "../installations/installation.ts";
 import type { Entry, Note } from "../report.ts";
 
@@ -9,10 +10,6 @@ export type Values = Record<string, unknown>;
 export interface Part extends ObjectRef {
   annotations: Entry[];
   notes: Note[];
-}
-
-function isGroup(value: unknown): value is Values {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function isBlank(value: unknown): boolean {
@@ -52,6 +49,10 @@ export class Handover {
 
   get parts(): Part[] {
     return [...this.#parts.values()];
+  }
+
+  get tcpPorts(): number[] {
+    return Object.keys(Object(this.values.tcpServices)).map(Number);
   }
 
   partOf(ref: ObjectRef): Part {

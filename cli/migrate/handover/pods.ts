@@ -1,33 +1,21 @@
 // Where and how often ingress-nginx's pods run, as the chart's values under `haproxy`.
-import { z } from "zod";
+
 import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { AGENT_PORTS } from "../../../shared/base/ports.ts";
 import { selects } from "../../../shared/base/selector.ts";
+import { labelSelector } from "../../../shared/settings/policies.ts";
 import { type Controller, portsOf } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values } from "./handover.ts";
 import { withoutBookkeeping } from "./marks.ts";
 
 const LOOPBACK = ["127.0.0.0/8", "::1"];
 
-const selectorShape = z.object({
-  matchLabels: z.record(z.string(), z.string()).default({}),
-  matchExpressions: z
-    .array(
-      z.object({
-        key: z.string(),
-        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-        values: z.array(z.string()).default([]),
-      }),
-    )
-    .default([]),
-});
-
 /** A selector for ingress-nginx's own pods is taken out, and the chart then writes the one for hawser's. */
 function withoutOwnSelectors(value: unknown, labels: Readonly<Record<string, string>>): unknown {
   if (Array.isArray(value)) return value.map((one) => withoutOwnSelectors(one, labels));
   if (typeof value !== "object" || value === null) return value ?? undefined;
   const isOwn = ([field, inner]: [string, unknown]): boolean => {
-    const selector = field === "labelSelector" && selectorShape.safeParse(inner).data;
+    const selector = field === "labelSelector" && labelSelector.safeParse(inner).data;
     return !!selector && selects(selector, labels);
   };
   const fields = Object.entries(value).filter((entry) => entry[1] !== null && !isOwn(entry));
@@ -59,8 +47,7 @@ function sharesNetwork(handover: Handover, controller: Controller | undefined): 
 
 /** The ports inside hawser's pods. A TCP service keeps its own, so the usual ones give way. */
 export function containerPortsOf(handover: Handover, controller: Controller | undefined) {
-  const free = (port: number): number =>
-    Object.hasOwn(Object(handover.values.tcpServices), port) ? free(port + 1) : port;
+  const free = (port: number): number => (handover.tcpPorts.includes(port) ? free(port + 1) : port);
   const own = sharesNetwork(handover, controller) ? portsOf(controller) : AGENT_PORTS;
   return { http: free(own.http), https: free(own.https), stats: free(AGENT_PORTS.status) };
 }
@@ -81,7 +68,7 @@ function hostPorts(handover: Handover, controller: Controller): Values {
     return {};
   }
   const { http, https } = portsOf(controller);
-  const tcp = Object.keys(Object(handover.values.tcpServices)).map((port) => [port, hostPortOf(Number(port))]);
+  const tcp = handover.tcpPorts.map((port) => [port, hostPortOf(port)]);
   return { http: hostPortOf(http), https: hostPortOf(https), tcp: Object.fromEntries(tcp), address: [...addresses][0] };
 }
 

@@ -40,11 +40,7 @@ function listenerOf(port: ServicePort, controller: Seen): "http" | "https" | und
 }
 
 /** Its webhook and its metrics have Services of their own, which lead to neither listener nor any TCP service. */
-function servicesOf(
-  { objects, installation: { ref } }: Handover,
-  controller: Seen,
-  tcpPorts: readonly number[],
-): Service[] {
+function servicesOf({ objects, tcpPorts, installation: { ref } }: Handover, controller: Seen): Service[] {
   const labels = controller?.workload.spec.template.metadata?.labels ?? {};
   const isItsOwn = ({ metadata: { name, namespace }, spec }: Service): boolean => {
     if (namespace !== ref.namespace) return false;
@@ -66,7 +62,7 @@ function servicesOf(
 /** The values for one Service, and those that wait for the cutover. */
 type Outcome = [now: Values, later: Values];
 
-function portValues(service: Service, handover: Handover, controller: Seen, tcpPorts: readonly number[]): Outcome {
+function portValues(service: Service, handover: Handover, controller: Seen): Outcome {
   const part = handover.partOf(refOf(service));
   const [extraPorts, withNodePorts]: [Values[], Values[]] = [[], []];
   const [now, later]: Outcome = [{ http: { port: 0 }, https: { port: 0 }, stats: { port: 0 }, extraPorts }, {}];
@@ -78,7 +74,7 @@ function portValues(service: Service, handover: Handover, controller: Seen, tcpP
     const slot = listener && [one.name, port === 443 ? "https" : listener].find((name = "") => free.delete(name));
     const [key, value] = [`port ${port}`, `${protocol} to ${one.targetPort ?? port}`];
     if (slot) now[slot] = { port, targetPort: slot === listener ? undefined : listener, appProtocol };
-    else if (listener || (protocol === "TCP" && tcpPorts.includes(target ?? 0))) {
+    else if (listener || (protocol === "TCP" && handover.tcpPorts.includes(target ?? 0))) {
       const name = /^(|https?|stats)$/.test(one.name ?? "") ? `port-${port}` : one.name;
       const extra = mergeInto({}, { name, port, targetPort: listener ?? target, appProtocol });
       extraPorts.push(extra);
@@ -135,8 +131,8 @@ function suffixOf(service: Service, main: Service, position: number): string {
 }
 
 export function handOverServices(handover: Handover, controller: Seen): void {
-  const tcpPorts = Object.keys(Object(handover.values.tcpServices)).map(Number);
-  const services = servicesOf(handover, controller, tcpPorts);
+  const { tcpPorts } = handover;
+  const services = servicesOf(handover, controller);
   const [main] = services;
   const published = controller?.flags.get("publish-service");
   const { notes } = handover.partOf(handover.installation.ref);
@@ -178,7 +174,7 @@ export function handOverServices(handover: Handover, controller: Seen): void {
       mergeInto(handover.interimRanges, place({ loadBalancerSourceRanges: PRIVATE_NETWORKS }));
       handover.partOf(refOf(service)).notes.push(withheld(INTERIM));
     }
-    for (const [now, later] of [fields, portValues(service, handover, controller, tcpPorts)]) {
+    for (const [now, later] of [fields, portValues(service, handover, controller)]) {
       mergeInto(handover.values, place(now));
       mergeInto(handover.withheld, place(later));
     }

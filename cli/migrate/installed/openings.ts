@@ -64,10 +64,6 @@ export function openingsAmong(services: readonly Service[]): Opening[] {
     .filter(isExternal);
 }
 
-function tcpPortsOf({ values }: Handover): string[] {
-  return Object.keys(Object(values.tcpServices));
-}
-
 /** Here `isPublic: false` marks a load balancer that is private by its address alone. */
 function oldOpeningsOf(handover: Handover): Opening[] {
   const { values, withheld, interimRanges } = handover;
@@ -80,7 +76,7 @@ function oldOpeningsOf(handover: Handover): Opening[] {
     }),
   );
   const { hostNetwork, hostPorts } = Object(values.haproxy);
-  const tcp = hostNetwork ? tcpPortsOf(handover) : Object.keys(hostPorts?.tcp ?? {});
+  const tcp = hostNetwork ? handover.tcpPorts.map(String) : Object.keys(hostPorts?.tcp ?? {});
   const onNodes = { type: "NodePort", targets: [WEB, ...tcp], isPublished: false };
   return hostNetwork || hostPorts ? [...services, onNodes] : services;
 }
@@ -101,7 +97,7 @@ function isAsClosed(present: Opening, old: Opening): boolean {
 /** What more clients reach through these Services than through the old ones. */
 export function openedBy(present: readonly Opening[], handover: Handover, addsTcpServices: boolean): string[] {
   if (!handover.isReachKnown) return [];
-  const [olds, tcpPorts] = [oldOpeningsOf(handover), tcpPortsOf(handover)];
+  const [olds, tcpPorts] = [oldOpeningsOf(handover), handover.tcpPorts.map(String)];
   const opens = (one: Opening, target: string): boolean =>
     (one.targets.includes(target) || (target !== WEB && one.isPublished && addsTcpServices)) &&
     !olds.some((old) => old.targets.includes(target) && isAsClosed(one, old));

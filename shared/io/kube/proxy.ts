@@ -1,6 +1,6 @@
 // Which proxy leads to the API server. The rules are Go's, and so kubectl's and every other controller's.
 import ipaddr from "ipaddr.js";
-import { parseAddress } from "../../base/addresses.ts";
+import { parseAddress, withoutBrackets } from "../../base/addresses.ts";
 
 function variable(name: string): string {
   return process.env[name] || process.env[name.toLowerCase()] || "";
@@ -28,7 +28,7 @@ function covers(entry: string, host: string, port: string): boolean {
 }
 
 function isExempt({ hostname, port, protocol }: URL): boolean {
-  const host = hostname.replace(/^\[|\]$/g, "");
+  const host = withoutBrackets(hostname);
   if (host === "localhost" || addressIn(host)?.range() === "loopback") return true;
   const entries = variable("NO_PROXY").toLowerCase().split(",");
   const usualPort = protocol === "https:" ? "443" : "80";

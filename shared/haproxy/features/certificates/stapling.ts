@@ -1,3 +1,4 @@
+import { withoutBrackets } from "../../../base/addresses.ts";
 import { attempt } from "../../../base/attempt.ts";
 import { keyOf, type NamespacedName, type ObjectRef } from "../../../base/objects.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
@@ -40,7 +41,7 @@ function readResponder(pem: string): Parsed<Responder> | undefined {
   if (!url) return { fault: "names an OCSP responder that is no plain http:// URL" };
   if (!chain.some((issuer) => leaf.checkIssued(issuer))) return { fault: "lacks its issuer's certificate in tls.crt" };
   if (leaf.serialNumber.length > LONGEST_SERIAL_DIGITS) return { fault: "has a serial number of over 20 bytes" };
-  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const host = withoutBrackets(url.hostname);
   const key = authority.toLowerCase().replace(/:80$/, "") + path.replace(/\/+$/, "");
   return { key, host: usualAddress(host) ?? host, port: Number(url.port || 80) };
 }
