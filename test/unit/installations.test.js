@@ -576,6 +576,22 @@ describe("the values", () => {
     });
   });
 
+  test("name the default certificate and backend, and tell if that backend leaves with ingress-nginx", async () => {
+    const flags = { "default-ssl-certificate": "certs/all", "default-backend-service": "edge/errors" };
+    const errors = (instance) => ({
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { name: "errors", namespace: "edge", labels: { "app.kubernetes.io/instance": instance } },
+      spec: { ports: [{ port: 80 }] },
+    });
+    const [own, apart] = await Promise.all(["edge", "other"].map((one) => printed([edge({ flags }), errors(one)])));
+    expect(parse(own).settings).toMatchObject({
+      tls: { defaultSecret: "certs/all" },
+      nginx: { defaultBackendService: "edge/errors" },
+    });
+    expect([own, apart].map((text) => text.includes("leaves with ingress-nginx's release"))).toEqual([true, false]);
+  });
+
   test("keep the autoscaler", async () => {
     const metrics = [{ type: "Resource", resource: { name: "cpu", target: { averageUtilization: 50 } } }];
     const spec = {

@@ -99,6 +99,18 @@ test("the right to list is enough, and a tenant's ConfigMap is not taken for haw
   expect(report.remarks.join()).not.toContain("may not list");
 });
 
+test("every format names the cluster and the date", () => {
+  const { origin } = reportOf();
+  expect(origin.cluster).toEqual({ context: "auditor", server: expect.stringMatching(/^https:\/\/[\d.]+:\d+$/) });
+  expect(origin.date).toMatch(/^\d{4}-\d\d-\d\dT[\d:]{8}Z$/);
+  for (const format of ["text", "markdown", "html"]) {
+    const [, server] = /Read from cluster auditor \((\S+)\) on \d{4}-\d\d-\d\d /.exec(
+      migrate("--format", format).stdout,
+    );
+    expect(server.replaceAll("\\", "")).toBe(origin.cluster.server);
+  }
+});
+
 test("one namespace's report still knows its neighbours", () => {
   expect(reportOf("-n", "shop").objects).toMatchObject([{ name: "cart", notes: [{ code: "RegexSpread" }] }]);
   expect(reportOf("-n", "default").objects.at(-1)).toMatchObject({ name: "regex", notes: [{ code: "NeedsGrant" }] });
