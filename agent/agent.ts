@@ -20,10 +20,12 @@ import { countIsolated, logFindings } from "./notices.ts";
 import { OwnersKeeper, ownersFile } from "./owners.ts";
 import { Recollection } from "./recollection.ts";
 import { Reconciler } from "./reconciler.ts";
+import { RequestMetrics } from "./requests/request-metrics.ts";
 import { describeRuntime, type ListenOptions } from "./runtime.ts";
 import type { ClusterSourceOptions, ClusterSourceParts } from "./sources/cluster.ts";
 import { FolderSource } from "./sources/folder.ts";
 import type { Source } from "./sources/source.ts";
+import { SpanExporter } from "./spans/span-export.ts";
 
 export interface AgentOptions extends ProcessOptions, ClusterOptions, ListenOptions, ClusterSourceOptions {
   /** The text of the settings file. */
@@ -48,13 +50,15 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const cluster = new Cluster(options);
   cluster.addresses.set(options.publishAddress ?? []);
   let loop: Loop | undefined;
+  let requests: RequestMetrics | undefined;
+  let spans: SpanExporter | undefined;
   const isInSync = () => loop?.hasSynced === true && loop.reconciler.isInSync;
   const recollection = new Recollection(folder);
   const parts = { cluster, log, registry: metrics.registry, recollection, isInSync };
   const source = await openSource(options, folder, parts);
-  onShutdown(log, async () => void (await Promise.all([loop?.stop(), source.stop()])));
+  onShutdown(log, async () => void (await Promise.all([loop?.stop(), source.stop(), spans?.stop()])));
   const isReady = () => loop?.hasSynced === true && !cluster.configuration.get().isUnconfigured;
-  await serveHealth(options, metrics.registry, isReady);
+  await serveHealth(options, metrics.registry, isReady, (client) => requests?.scrape(client));
 
   const listed = source.start((kind, key, object) => {
     if (loop?.hasSynced) recollection.forget();
@@ -84,7 +88,14 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const owners = new OwnersKeeper(cluster, source.owners ?? ownersFile(folder), log);
   cluster.graph.settle();
   await source.caughtUp?.();
-  const listeners = [logFindings(log, metrics), countIsolated(metrics), source.listener ?? []].flat();
+  requests = new RequestMetrics(desired, proxy, () => loop?.hasSynced === true, log);
+  spans = new SpanExporter(desired, metrics, log);
+  const listeners = [
+    logFindings(log, metrics),
+    countIsolated(metrics),
+    requests.ledger.listener,
+    source.listener ?? [],
+  ].flat();
   reportExpiries(proxy, metrics.registry);
   new Incidents(proxy.api, listeners, metrics).watch();
   loop = new Loop(new Reconciler({ source, desired, proxy, keeper, owners, listeners, metrics, log }), async () =>

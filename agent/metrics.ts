@@ -14,6 +14,8 @@ export function createMetrics() {
       "kind",
     ),
     saveFailures: counter("hawser_save_failures_total", "Attempts to write the state folder that failed."),
+    spansSampled: counter("hawser_spans_sampled_total", "Spans that were to be exported."),
+    spansExported: counter("hawser_spans_exported_total", "Spans that the collector has taken."),
     reconcileSeconds: histogram("hawser_reconcile_seconds", "Time from taking up a change to HAProxy having it."),
     inSync: gauge("hawser_in_sync", "1 while HAProxy holds every change that the agent has seen."),
     findings: gauge("hawser_findings", "Present findings, by severity and code.", "severity", "code"),

@@ -48,6 +48,7 @@ export async function describeRuntime(
 ): Promise<Omit<Runtime, "version">> {
   const { bindAddress, httpPort, httpsPort, statusPort, healthPort } = options;
   const { POD_NAME = hostname(), POD_NAMESPACE = "", POD_IP = "" } = process.env;
+  const collector = process.env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || process.env.OTEL_EXPORTER_OTLP_ENDPOINT;
   return {
     stateDir: resolve(stateDir),
     bindAddresses: bindAddresses(bindAddress),
@@ -59,6 +60,7 @@ export async function describeRuntime(
     systemAuthorities: systemAuthorities(),
     searchDomains: searchDomains(),
     fallbackCertificate: await fallbackCertificate(folder),
+    collector,
     luaFiles: HAWSER_LUA_FILES,
   };
 }

@@ -81,7 +81,7 @@ rmSync(dist(""), { recursive: true, force: true });
 const [{ metafile }] = await Promise.all([
   build({
     ...common,
-    entryPoints: { main: "cli/main.ts", "waf-worker": "agent/waf/worker.ts" },
+    entryPoints: { main: "cli/main.ts", "waf-worker": "agent/waf/worker.ts", "span-worker": "agent/spans/worker.ts" },
     outdir: dist("modules"),
     splitting: true,
     format: "esm",

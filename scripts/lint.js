@@ -1,7 +1,7 @@
 // Runs each linter over the project's own files. The lab names the programs in the environment.
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 
 const NOT_OURS = [".git", ...readFileSync(".gitignore", "utf8").split("\n")];
 
@@ -17,6 +17,8 @@ const results = [
   ["node_modules/.bin/biome", "check", "--error-on-warnings"],
   [process.env.LAB_LUACHECK, "--quiet", "--codes", ...files.filter((file) => file.endsWith(".lua"))],
   [process.env.LAB_SHELLCHECK, ...files.filter(isShell)],
+  ...files.filter((file) => file.endsWith("go.mod")).map((file) => [process.env.LAB_GO, "vet", "-C", dirname(file)]),
+  [join(dirname(process.env.LAB_GO), "gofmt"), "-d", ...files.filter((file) => file.endsWith(".go"))],
 ].map(([program, ...args]) => spawnSync(program, args, { stdio: "inherit" }));
 for (const { error, status } of results) {
   if (error) throw error;

@@ -60,7 +60,7 @@ export const LOCAL_NETWORKS = [
 
 export const PRIVATE_NETWORKS = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 
-function isWithin(networks: readonly string[], host: string): boolean {
+export function isWithin(networks: readonly string[], host: string): boolean {
   if (!ipaddr.isValid(host)) return false;
   const address = ipaddr.process(host);
   return networks

@@ -104,13 +104,19 @@ function impliedFilters(section: readonly string[][], defaults: readonly string[
   return wanted.filter((name) => !declared.includes(name)).map((name) => cfg`filter ${verbatim(name)}`);
 }
 
-/** Compression and caches bring their own filters only to a proxy that has no other, and hawser's have some. */
-export function withImpliedFilters(lines: readonly Code[], version: number): Code[] {
+/** Each begins with its head. */
+export function sectionsOf(lines: readonly Code[]): Code[][] {
   const sections: Code[][] = [];
   for (const line of lines) {
     if (SECTION_KEYWORD.test(wordsOf(line)[0] ?? "")) sections.push([line]);
     else sections.at(-1)?.push(line);
   }
+  return sections;
+}
+
+/** Compression and caches bring their own filters only to a proxy that has no other, and hawser's have some. */
+export function withImpliedFilters(lines: readonly Code[], version: number): Code[] {
+  const sections = sectionsOf(lines);
   const defaults = sections.find(([head]) => head?.code === "defaults hawser")?.map(wordsOf) ?? [];
   return sections.flatMap((section) => {
     const isOwn = section[0]?.code.endsWith(" from hawser");

@@ -69,11 +69,12 @@ export function bufferLines({ point, runtime }: Pick<ConfigContext, "point" | "r
 
 const FACILITY = /^(kern|user|mail|daemon|auth2?|syslog|lpr|news|uucp|cron2?|ftp|ntp|audit|alert|local[0-7])$/;
 
-function withoutInfo(line: Code): Code {
+/** A `log` line that takes nothing below this level. */
+export function downTo(lowest: "notice" | "info", line: Code): Code {
   const words = wordsOf(line);
   const level = words.findIndex((word, position) => position > 1 && FACILITY.test(word)) + 1;
   if (level === 0 || !/^(info|debug)$/.test(words[level] ?? "debug")) return line;
-  return verbatim([...words.slice(0, level), "notice"].join(" "), line.origin);
+  return verbatim(words.toSpliced(level, 1, lowest).join(" "), line.origin);
 }
 
 /**
@@ -82,5 +83,6 @@ function withoutInfo(line: Code): Code {
  */
 export function quietSubrequests(global: readonly Code[]): Code[] {
   const targets = global.filter((line) => /^(log |no log$|\.(if|elif|else|endif)\b)/.test(wordsOf(line).join(" ")));
-  return [cfg`global`, comment("keeps subrequests out of the access log"), cfg`no log`, ...targets.map(withoutInfo)];
+  const quiet = targets.map((line) => downTo("notice", line));
+  return [cfg`global`, comment("keeps subrequests out of the access log"), cfg`no log`, ...quiet];
 }

@@ -2,6 +2,7 @@ import { digest } from "../base/digest.ts";
 import type { Finding } from "../base/findings.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import type { Code, Origin } from "../base/printer.ts";
+import type { ServiceTarget } from "../routing/model.ts";
 
 /**
  * Entries are added in this order and removed in the reverse, so that no request meets a dangling name.
@@ -38,6 +39,15 @@ export interface Items {
   finding: { finding: Finding };
   /** Written to the agent's log once, when it appears. */
   logLine: { name: string; level: "info" | "warn"; message: string };
+  /** The labels for the answers of one backend of a route, which is named `backend|route`. */
+  counted: {
+    name: string;
+    owner: ObjectRef;
+    service: string;
+    host: string;
+    path: string;
+    canary?: { owner: ObjectRef; target: ServiceTarget };
+  };
   /** An Ingress whose status gets the controller's addresses. */
   served: { key: string };
   /** The same for a Service of type LoadBalancer, by its key. */

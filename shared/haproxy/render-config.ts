@@ -5,6 +5,8 @@ import { inRunningOrder, readRule, withImpliedFilters, withNamedDefaults, withSc
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { withEarlyExits } from "./early-exits.ts";
 import type { ConfigContext, Lazy } from "./feature.ts";
+import { withEndOfRequest } from "./features/counting/log-hook.ts";
+import { endOfRequest } from "./features/counting/render.ts";
 import { largeBuffers } from "./features/large-bodies/render.ts";
 import { withHandOver } from "./features/process/hand-over.ts";
 import { BODY_ACL } from "./features/request-body.ts";
@@ -91,9 +93,10 @@ export function renderConfig(inputs: RenderInputs, contributed: readonly Item<"s
   for (const defaults of preloadedDefaults(builder)) builder.add(defaults);
   const backendRules = point("backend-defaults-");
   const gates = ALL_FLAGS.filter((flag) => backendRules.some(({ gate }) => gate === flag));
+  const lines = withNamedDefaults(linesOf(sections(context)));
   builder.add({
     kind: "config",
-    lines: withImpliedFilters(withNamedDefaults(linesOf(sections(context))), runtime.version),
+    lines: withImpliedFilters(withEndOfRequest(lines, endOfRequest(context)), runtime.version),
     backendLines: linesOf([...gates.map(flagAcl), ...backendRules]),
   });
   return builder.fragment;

@@ -20,6 +20,8 @@ export interface Runtime {
   systemAuthorities?: string;
   /** The `search` line of the pod's resolv.conf. */
   searchDomains?: string[];
+  /** The collector that the agent's environment names for spans. */
+  collector?: string;
   /** Path below `lua/` to content. Those in `lib/` are modules; the others are loaded. */
   luaFiles: Readonly<Record<string, string>>;
 }

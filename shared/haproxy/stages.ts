@@ -21,6 +21,7 @@ export const STAGES = {
   unlogged: "frontend-filters-000-unlogged",
   routingHeaders: "frontend-filters-001-routing-headers",
   healthCheck: "frontend-filters-002-health",
+  metrics: "frontend-filters-004-metrics",
   logFields: "frontend-filters-005-access-log",
   headerLimits: "frontend-filters-006-header-limits",
   malformedRequests: "frontend-filters-007-malformed",

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { pipeline } from "node:stream";
 import type { Registry } from "prom-client";
 
 /** The flags of every command that keeps running. */
@@ -10,11 +11,25 @@ export interface ProcessOptions {
   logLevel: string;
 }
 
+/** Metrics in the text format that are too many for the registry, as far as the client at this address may see them. */
+type MoreMetrics = (client: string) => AsyncIterable<string> | undefined;
+
 /** Serves /healthz, /readyz and /metrics. */
-export async function serveHealth(options: ProcessOptions, metrics: Registry, isReady: () => boolean): Promise<void> {
-  const server = createServer(async (request, response) => {
+export async function serveHealth(
+  options: ProcessOptions,
+  metrics: Registry,
+  isReady: () => boolean,
+  more?: MoreMetrics,
+): Promise<void> {
+  async function* scrape(client = ""): AsyncGenerator<string> {
+    yield await metrics.metrics();
+    yield* more?.(client) ?? [];
+  }
+  const server = createServer((request, response) => {
     const path = request.url?.split("?")[0];
-    if (path === "/metrics") response.setHeader("content-type", metrics.contentType).end(await metrics.metrics());
+    if (path === "/metrics")
+      // A scraper that has left needs no word.
+      pipeline(scrape(request.socket.remoteAddress), response.setHeader("content-type", metrics.contentType), () => {});
     else if (path === "/healthz" || (path === "/readyz" && isReady())) response.end("ok\n");
     else if (path === "/readyz") response.writeHead(503).end("not ready\n");
     else response.writeHead(404).end("not found\n");

@@ -15,6 +15,7 @@ import type {
   Timeouts,
   TlsVersion,
 } from "./policy/backends.ts";
+import type { Tracing } from "./policy/global.ts";
 import type { ClientCertificateCheck, ClientLimits, ForwardedAddress, PasswordCheck } from "./policy/guards.ts";
 import { ACCESS_CHECKS, type Field, guard, lift, plain } from "./policy/roles.ts";
 import type { Cors, HeaderSource, HttpsRedirect, Redirect } from "./policy/routing.ts";
@@ -172,7 +173,7 @@ export const RULE_FIELDS = {
   /** The route carries one ACME challenge, and nothing else in either direction. */
   answersChallenge: lift<boolean>(ACCESS_CHECKS),
   isUnlogged: plain<boolean>(),
-  tracing: plain<{ trustsClient: boolean; sampledShare: number; spanName?: Text }>(),
+  tracing: plain<Tracing>(),
 
   /** What a snippet asks for, once a request has reached the route. */
   program: guard<Block>("other", "a snippet that refuses requests", { decides: ifRefusing }),

@@ -61,7 +61,11 @@ export const trafficSettings = {
     suppress: section({ successful: z.boolean().default(false) }),
   }),
   diagnostics: section({ routingHeaders: section({ enabled: z.boolean().default(false) }) }),
-  metrics: section({ allowedSources: z.array(parsed(cidr)).default([]) }),
+  metrics: section({
+    allowedSources: z.array(parsed(cidr)).default([]),
+    requests: z.boolean().default(true),
+    ingressNginxNames: z.boolean().default(false),
+  }),
   shmStats: section({
     enabled: z.boolean().default(false),
     path: z.string().startsWith("/").default("/dev/shm/haproxy-stats"),

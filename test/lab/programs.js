@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { debianChromium } from "./chromium.js";
 import { debianProgram, ownSuite, unpackDebian } from "./debian.js";
-import { LAB, MissingPrerequisite, need, onPath, output } from "./prerequisites.js";
+import { LAB, MissingPrerequisite, need, onPath, output, ROOT } from "./prerequisites.js";
 
 export function haproxyVersion(program) {
   return /version (\d+\.\d+\.\d+)/.exec(output(program, ["-v"]))?.[1] ?? "";
@@ -63,6 +63,25 @@ exec "$root/bin/luacheck.run" "$root/usr/bin/luacheck" "$@"
   return launcher;
 }
 
+const go = () => condaProgram("go", "go", ["go-nocgo=1.26"]);
+
+/** Neither Debian nor conda-forge has the OpenTelemetry Collector. Without optimisation it builds in half the time. */
+function builtCollector() {
+  const program = join(LAB, "collector", "otelcol");
+  if (existsSync(program)) return program;
+  console.log("Building the OpenTelemetry Collector");
+  output(go(), [
+    "build",
+    "-C",
+    join(ROOT, "test/lab/collector"),
+    "-gcflags=all=-N -l",
+    "-ldflags=-s -w",
+    "-o",
+    program,
+  ]);
+  return program;
+}
+
 /** Environment variable to installer. `for` names the commands that need the program. */
 const PROGRAMS = {
   LAB_HAPROXY: {
@@ -112,6 +131,9 @@ const PROGRAMS = {
 
   LAB_CHROMIUM: { for: ["test"], find: () => onPath("chromium") ?? debianChromium() },
 
+  LAB_COLLECTOR: { for: ["test"], find: builtCollector },
+
+  LAB_GO: { for: ["lint"], find: go },
   LAB_LUACHECK: { for: ["lint"], find: () => onPath("luacheck") ?? debianLuacheck() },
   LAB_SHELLCHECK: { for: ["lint"], find: () => condaProgram("shellcheck", "shellcheck", ["shellcheck=0.11"]) },
 

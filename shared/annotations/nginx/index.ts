@@ -36,6 +36,7 @@ import { originalRequest } from "./routing/original-request.ts";
 import { redirects } from "./routing/redirects.ts";
 import { retiredKeys } from "./routing/retired.ts";
 import { rewrite } from "./routing/rewrite.ts";
+import { tracing } from "./routing/tracing.ts";
 import { upstreamHeaders } from "./routing/upstream-headers.ts";
 import { externalAuth, globalAuth } from "./subrequests/auth.ts";
 import { errorPages } from "./subrequests/error-pages.ts";
@@ -65,6 +66,7 @@ export const nginxFeatures: FeatureDefinition[] = [
   hsts,
   cors,
   observability,
+  tracing,
   clientConnections,
   podConnections,
   tcpConnections,

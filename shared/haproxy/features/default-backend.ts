@@ -7,6 +7,7 @@ import { maskOf } from "../flags.ts";
 import { when } from "../proxy-rules.ts";
 import { STAND_IN_MAP } from "../runtime.ts";
 import { headersForNoRoute } from "./headers/render.ts";
+import { tracingForNoRoute } from "./observability/render.ts";
 import { programForNoRoute } from "./programs/render.ts";
 import { LAST_RESORT, ROUTING_MAPS } from "./routing/render.ts";
 
@@ -61,7 +62,7 @@ export const defaultBackend: TrafficFeature = {
   global(builder) {
     const key = builder.settings.nginx.defaultBackendService;
     const backend = unmatchedBackend(builder);
-    const flags = [...programForNoRoute(builder), ...headersForNoRoute(builder)];
+    const flags = [...programForNoRoute(builder), ...headersForNoRoute(builder), ...tracingForNoRoute(builder)];
     const scripts = flags.length > 0 ? `|${maskOf(["route_scripted", ...flags])}|${NO_ROUTE}` : "";
     if (scripts || backend === CLUSTER_DEFAULT)
       builder.entry(ROUTING_MAPS.unmatched, LAST_RESORT, `BACKEND:${backend}${scripts}`);

@@ -17,6 +17,7 @@ import { clientLimits } from "./client-limits.ts";
 import { compression } from "./compression.ts";
 import { connections } from "./connections/render.ts";
 import { cors } from "./cors.ts";
+import { requestCounting } from "./counting/render.ts";
 import { defaultBackend } from "./default-backend.ts";
 import { errorPages } from "./error-pages/render.ts";
 import { exemption } from "./exemption.ts";
@@ -118,6 +119,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   headers,
   cors,
   observability,
+  requestCounting,
   compression,
   websockets,
   largeBodies,

@@ -2,6 +2,7 @@ import type { Cidr } from "../../base/addresses.ts";
 import type { Bytes, Milliseconds } from "../../base/quantities.ts";
 import type { BackendDefaults } from "../model.ts";
 import type { Block, DerivedVariable } from "../program.ts";
+import type { Text } from "../text.ts";
 import type { HeaderSource } from "./routing.ts";
 
 export interface ClientAddressPolicy {
@@ -51,6 +52,25 @@ export interface Unlogged {
   tcp?: boolean;
 }
 
+export interface Tracing {
+  /** The client's trace goes on. */
+  trustsClient: boolean;
+  /** Then the client's word on sampling holds too. */
+  followsParent: boolean;
+  sampledShare: number;
+  spanName?: Text;
+}
+
+/** Where spans go, and in what batches. What is left out is as OpenTelemetry has it. */
+export interface SpanExport {
+  /** `host:port`, perhaps after a scheme. */
+  collector?: string;
+  serviceName?: string;
+  maxQueueSize?: number;
+  maxExportBatchSize?: number;
+  scheduledDelayMillis?: Milliseconds;
+}
+
 /** What the controller ConfigMap and the settings ask of all traffic. */
 export interface GlobalPolicy {
   /** Whether TLS clients are offered HTTP/2. */
@@ -85,6 +105,9 @@ export interface GlobalPolicy {
   tcpServices?: { idleTimeout?: Milliseconds; retries?: number };
   unlogged?: Unlogged;
   logsAuthentication?: boolean;
+  /** For the requests that reach no open route. */
+  tracing?: Tracing;
+  spanExport?: SpanExport;
   /** The longest pause in a request's body. */
   bodyTimeout?: Milliseconds;
   httpsRedirectStatus?: number;

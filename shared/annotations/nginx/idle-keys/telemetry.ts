@@ -3,8 +3,6 @@ import type { IdleKey } from "./declare.ts";
 const TARGETS = "Send it to a socket or a syslog server with accessLog.targets.";
 const FIELDS = "Add what your parser needs with accessLog.fields, and point it at the JSON names.";
 const SYSLOG = "Add the server to accessLog.targets, as `hawser migrate` does.";
-const SPANS = "Have the collector build spans from the access log's trace_id, span_id, span_name and timings.";
-const BATCHES = "Tune the batches of the collector that reads the access log.";
 
 /** These steer nginx's logs and traces. */
 export const TELEMETRY_KEYS: IdleKey[] = [
@@ -55,20 +53,9 @@ export const TELEMETRY_KEYS: IdleKey[] = [
   ["enable-syslog", "Where the access log goes is a setting.", SYSLOG, { alreadySo: "false" }],
   ["syslog-host", "A syslog server is an address in a setting.", SYSLOG],
   ["syslog-port", "The port is a part of the log target's address.", SYSLOG],
-  ["opentelemetry-config", "There is no OpenTelemetry module to read that file.", SPANS],
-  ["otlp-collector-host", "hawser passes trace context on, and sends no spans to a collector.", SPANS],
-  ["otlp-collector-port", "hawser opens no OTLP connection.", SPANS],
   [
-    "otel-service-name",
-    "hawser exports no spans that could carry the name.",
-    "Set service.name in the collector that reads the access log.",
+    "opentelemetry-config",
+    "hawser reads no file of nginx's OpenTelemetry module.",
+    "Set otlp-collector-host and the otel-* keys.",
   ],
-  [
-    "otel-sampler-parent-based",
-    "A client's sampling decision is passed on whenever its trace context is.",
-    "Set opentelemetry-trust-incoming-span to false to start each trace afresh.",
-  ],
-  ["otel-max-queuesize", "No spans wait in a queue.", BATCHES],
-  ["otel-schedule-delay-millis", "A request's trace is logged as soon as it ends.", BATCHES],
-  ["otel-max-export-batch-size", "No batches of spans are sent.", BATCHES],
 ];

@@ -78,19 +78,30 @@ local function hash(txn, side)
   affinity.pin_once(txn, group and group[txn.f:rand(#group) + 1])
 end
 
+-- For the request metrics, which count a request that a rewrite has moved for the route that it came to.
+local function note_side(txn, side)
+  local record = txn:get_var("txn.match") or ""
+  if record:find(txn:get_var("txn.route"), 1, true) then txn:set_var("txn.side", side.backend) end
+end
+
 -- Chooses ahead of time, where the canary has rate limits of its own.
 hawser.request_action("choose_side", function(txn)
   local sides = hawser.data(txn, "choice")
   local position = sides and pick(txn, sides) or 1
   txn:set_var("req.side", position)
-  if sides and sides[position].canary then txn:set_var("req.is_canary", true) end
+  if not (sides and sides[position].canary) then return end
+  txn:set_var("req.is_canary", true)
+  note_side(txn, sides[position])
 end)
 
 hawser.request_action("choose_backend", function(txn)
   local sides = hawser.data(txn, "choice")
   if not sides or txn:get_var("txn.fallback") then return end
   local side = sides[txn:get_var("req.side") or pick(txn, sides)] or sides[1]
-  if side ~= sides[1] then txn:set_var("txn.backend_name", side.backend) end
+  if side ~= sides[1] then
+    txn:set_var("txn.backend_name", side.backend)
+    note_side(txn, side)
+  end
   if side.affinity then
     affinity.keep(txn, side, #sides > 1)
   elseif side.hashKey then

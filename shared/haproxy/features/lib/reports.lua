@@ -1,0 +1,58 @@
+-- Hands what a thread has gathered to the agent, as a file in the state folder. agent/reports.ts takes it from there.
+-- A thread writes its next report only once the last is gone, so an agent that is away holds nothing up.
+local hawser = require("hawser")
+
+local reports = {}
+
+local POLL_MS = 100
+
+local writers = {}
+local folder, author
+
+local function path_of(writer, ending) return folder .. writer.kind .. "-" .. author .. ending end
+
+local function exists(path)
+  local file = io.open(path)
+  return file and file:close()
+end
+
+-- A batch that cannot be written waits for the next attempt.
+local function write(writer, path)
+  writer.batch = writer.batch or writer.take()
+  if not writer.batch then return end
+  local draft = path .. ".new"
+  local file = io.open(draft, "w")
+  if not file then return end
+  local is_written = file:write(writer.print(writer.batch))
+  if file:close() and is_written and os.rename(draft, path) then writer.batch = nil else os.remove(draft) end
+end
+
+-- `take` gives up what has been gathered, or nil; `print` makes lines of that.
+function reports.register(kind, take, print)
+  writers[#writers + 1] = { kind = kind, take = take, print = print }
+end
+
+core.register_task(function()
+  folder = hawser.lookup("state-folder") .. "/reports/"
+  author = table.concat({ core.get_info().Pid, core.now().sec, core.thread }, "-")
+  while true do
+    for _, writer in ipairs(writers) do
+      local path = path_of(writer, "")
+      writer.batch = writer.batch or (not exists(path) and writer.take())
+      if writer.batch then write(writer, path) end
+    end
+    core.msleep(POLL_MS)
+  end
+end)
+
+-- Runs as a worker exits, after its last request. HAProxy's maps are gone by then.
+reports.at_exit = setmetatable({}, {
+  __gc = function()
+    for _, writer in ipairs(author and writers or {}) do
+      write(writer, path_of(writer, "-unfinished"))
+      write(writer, path_of(writer, "-last"))
+    end
+  end,
+})
+
+return reports
