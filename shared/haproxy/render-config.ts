@@ -5,8 +5,8 @@ import { inRunningOrder, readRule, withImpliedFilters, withNamedDefaults, withSc
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { withEarlyExits } from "./early-exits.ts";
 import type { ConfigContext, Lazy } from "./feature.ts";
+import { endOfRequest } from "./features/counting/end-of-request.ts";
 import { withEndOfRequest } from "./features/counting/log-hook.ts";
-import { endOfRequest } from "./features/counting/render.ts";
 import { largeBuffers } from "./features/large-bodies/render.ts";
 import { withHandOver } from "./features/process/hand-over.ts";
 import { BODY_ACL } from "./features/request-body.ts";

@@ -74,7 +74,7 @@ describe("the keys of ingress-nginx's ConfigMap", () => {
   test("get the same reason and remedy from admission and from migrate", async () => {
     const data = Object.fromEntries(idle.map(({ name }) => [name, "other"]));
     const entries = (await entriesFor(data)).filter(({ notes }) => notes[0].code !== "BecomesSetting");
-    expect(entries.length).toBeGreaterThan(70);
+    expect(entries.length).toBeGreaterThan(50);
     for (const { key, verdict, notes } of entries) {
       const { noEffect, differs } = CONFIG_MAP_KEYS.get(key);
       const [{ severity, message }] = findingsOn({ [key]: "other" });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { Agent } from "node:http";
-import { connect as connectHttp2 } from "node:http2";
+import { connect as connectHttp2, constants } from "node:http2";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -49,6 +49,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   beforeAll(async () => {
     const [next, pages] = await Promise.all([startApp("next"), startApp("pages")]);
+    lab.pages = pages;
     new WebSocketServer({ server: lab.web.server });
     await lab.proxy.apply(
       ...service("next", next),
@@ -65,6 +66,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ingress("paged", { nginx: { "custom-http-errors": "500,504", "default-backend": "pages" } }),
       ingress("metered", { nginx: { "limit-rate": "1000" } }),
       ingress("signed", { nginx: { "auth-url": "http://pages.default.svc/check" } }),
+      ingress("hesitant", { nginx: { "auth-url": "http://pages.default.svc/hesitate" } }),
+      ingress("answered", { nginx: { "configuration-snippet": "return 410 gone;" } }),
+      ingress("edited", { nginx: { "configuration-snippet": "sub_filter_types *; sub_filter web site;" } }),
       ingress("old", {
         host: "site.test",
         paths: ["/old"],
@@ -109,6 +113,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     ["metered", 200],
     ["signed", 200],
     ["paged", 200],
+    ["answered", 410],
+    ["edited", 200],
     ["quiet", 200],
   ])("the route %s counts its %i once", async (name, status) => {
     expect(await ask(3, `${name}.test`)).toEqual([status, status, status]);
@@ -120,6 +126,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const { status, echo: page } = await lab.proxy.request("paged.test", { headers: { "x-status": "500" } });
     expect([status, page.app]).toEqual([500, "pages"]);
     await expectCounts("paged", { 200: 3, 500: 1 });
+  });
+
+  test("a request counts whose script refuses it, or is still waiting when the client leaves", async () => {
+    await ask(2, "hesitant.test", { headers: { "x-status": "401" } });
+    await expectCounts("hesitant", { 401: 2 });
+    const session = connectHttp2(`https://${lab.proxy.address}`, { rejectUnauthorized: false });
+    const stream = session.request({ ":authority": "hesitant.test", "x-delay-ms": "300", "x-status": "401" });
+    await lab.proxy.until("the check", () => lab.pages.requests.some(({ headers }) => headers["x-delay-ms"]));
+    stream.close(constants.NGHTTP2_CANCEL);
+    session.close();
+    await expectCounts("hesitant", { 401: 3 });
   });
 
   test("what is kept out of the access log stays out", async () => {

@@ -23,8 +23,10 @@ local function write(writer, path)
   local draft = path .. ".new"
   local file = io.open(draft, "w")
   if not file then return end
-  local is_written = file:write(writer.print(writer.batch))
-  if file:close() and is_written and os.rename(draft, path) then writer.batch = nil else os.remove(draft) end
+  writer.text = writer.text or writer.print(writer.batch)
+  local is_written = file:write(writer.text)
+  if not (file:close() and is_written and os.rename(draft, path)) then return os.remove(draft) end
+  writer.batch, writer.text = nil, nil
 end
 
 -- `take` gives up what has been gathered, or nil; `print` makes lines of that.
@@ -38,8 +40,7 @@ core.register_task(function()
   while true do
     for _, writer in ipairs(writers) do
       local path = path_of(writer, "")
-      writer.batch = writer.batch or (not exists(path) and writer.take())
-      if writer.batch then write(writer, path) end
+      if not exists(path) then write(writer, path) end
     end
     core.msleep(POLL_MS)
   end

@@ -20,8 +20,8 @@ end
 -- The trace, the span and the flags of a valid traceparent.
 local function parent_of(txn)
   local version, trace, span, flags = txn.sf:req_fhdr("traceparent"):match("^(%x%x)%-([0-9a-f]+)%-([0-9a-f]+)%-(%x%x)$")
-  local is_valid = trace and version ~= "ff" and #trace == 32 and #span == 16 and trace:find("[^0]") and span:find("[^0]")
-  if is_valid then return trace, span, tonumber(flags, 16) end
+  if not trace or version == "ff" or #trace ~= 32 or #span ~= 16 then return end
+  if trace:find("[^0]") and span:find("[^0]") then return trace, span, tonumber(flags, 16) end
 end
 
 -- As a URL's query.

@@ -1,0 +1,42 @@
+import { type Code, cfg } from "../../../base/printer.ts";
+import type { ConfigContext } from "../../feature.ts";
+import { collectorOf } from "../observability/render.ts";
+
+/* Only what a log format calls runs once an answer is complete, and a converter there gets one string. */
+
+/** An item that keeps a sample for a later one. It prints nothing, as no such value has nine fields. */
+function keep(variable: string, sample: string): string {
+  return `${sample},set-var(${variable}),field(9,|)`;
+}
+
+/** Appends variables, with a space before each. One that is not set leaves its place empty. */
+function append(...variables: string[]): string {
+  return variables.map((name) => `concat(' ',${name})`).join();
+}
+
+const OUTCOME = [keep("txn.end_state", "txn.sess_term_state"), keep("txn.end_status", "txn.status")];
+const ENDING = `${append("txn.end_state")},concat(,txn.end_status)`;
+
+const TRANSFER = keep("txn.end_transfer", "res.timer.data");
+const FACTS = `txn.timer.total,${append("txn.end_transfer")},${ENDING},${append("txn.end_method", "txn.side", "txn.match")}`;
+
+const COUNT = [TRANSFER, `${FACTS},lua.count`];
+const COUNT_IN_DETAIL = [
+  TRANSFER,
+  keep("txn.end_method", "capture.req.method"),
+  keep("txn.end_queue", "req.timer.queue"),
+  keep("txn.end_connect", "bc.timer.connect"),
+  keep("txn.end_in", "bytes_in"),
+  keep("txn.end_out", "bytes_out"),
+  `${FACTS},${append("txn.head_time", "txn.end_queue", "txn.end_connect", "txn.end_in", "txn.end_out")},lua.count_in_detail`,
+];
+
+const END_SPAN = `var(txn.span),${ENDING},${append("txn.denied_by")},lua.end_span`;
+
+/** A log format that counts the answer and ends its span, and prints nothing. Undefined if neither is wanted. */
+export function endOfRequest({ settings: { metrics }, global, runtime }: ConfigContext): Code | undefined {
+  if (!metrics.requests && !collectorOf(global, runtime)) return undefined;
+  const counting = metrics.ingressNginxNames ? COUNT_IN_DETAIL : COUNT;
+  const items = [...OUTCOME, ...(metrics.requests ? counting : []), END_SPAN].map((sample) => `%[${sample}]`);
+  return cfg`${`%{-M}o${items.join("")}`}`;
+}
