@@ -1,7 +1,8 @@
 import type { Cluster } from "../shared/app/cluster.ts";
+import { needsLabels } from "../shared/governance/match.ts";
 import type { JudgingOptions } from "./options.ts";
 import { warningsOnFile } from "./settings-file.ts";
-import { absentObjects, classesOf, needsLabels } from "./unjudged.ts";
+import { absentObjects, classesOf } from "./unjudged.ts";
 import { counted, visible } from "./visible.ts";
 
 function passedOver(cluster: Cluster): string[] {

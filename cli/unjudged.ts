@@ -5,10 +5,9 @@ import { classAnnotationOf, classNamedBy } from "../shared/annotations/classes.t
 import { parseKey } from "../shared/annotations/custom/scope.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { type Finding, finding } from "../shared/base/findings.ts";
-import { type AnyObject, keyOf, NAMESPACE_NAME_LABEL, refOf } from "../shared/base/objects.ts";
-import type { LabelSelector } from "../shared/base/selector.ts";
+import { type AnyObject, keyOf, refOf } from "../shared/base/objects.ts";
 import { policiesChoosing } from "../shared/governance/enforce.ts";
-import { appliesTo } from "../shared/governance/match.ts";
+import { appliesTo, needsLabels } from "../shared/governance/match.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { NO_OBJECT } from "./inputs.ts";
 import type { JudgingOptions } from "./options.ts";
@@ -75,12 +74,6 @@ export function mistypedClass(cluster: Cluster, object: AnyObject): Finding[] {
       remedy: `Did you mean ${meant}? If it is another controller's, add its IngressClass to the inputs.`,
     }),
   ];
-}
-
-/** A namespace's name is a label too, and the only one that is known without the Namespace. */
-export function needsLabels({ matchLabels = {}, matchExpressions = [] }: Partial<LabelSelector> = {}): boolean {
-  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
-  return keys.some((key) => key !== NAMESPACE_NAME_LABEL);
 }
 
 export function unevaluatedPolicies(cluster: Cluster, object: AnyObject): Finding[] {

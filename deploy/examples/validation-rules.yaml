@@ -10,6 +10,8 @@ spec:
     timeout-server:
       type: duration
       rule: "value >= duration('1s') && value <= duration('10m')"
+      description: How long a pod may take to answer.
+      message: Use a time from 1s to 10m.
       template: "timeout server {{.}}"
     timeout-client:
       section: frontend

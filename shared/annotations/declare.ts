@@ -51,6 +51,8 @@ export interface KeyOptions {
   guard?: "route" | "host" | false;
   /** Whether the value weakens its feature's guard, so that an admin who pins the guard rules it out. Empty is undefined. */
   loosens?(value: unknown): boolean;
+  /** Its value decides which fields it sets, so it declares none. */
+  isOpenEnded?: true;
   /** When a change reloads HAProxy 3.4. Left out, it never does. */
   reloads?: string;
   /** How hawser's behaviour differs from the original's; given as an info finding. */

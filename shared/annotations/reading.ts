@@ -5,7 +5,7 @@ import { InvalidValue, LONGEST_VALUE, tryParse } from "../base/parser.ts";
 import { type FieldPath, mergePolicies, valueAt } from "../routing/fields.ts";
 import type { Policy } from "../routing/policy.ts";
 import type { Setter } from "../routing/setters.ts";
-import { mayRefer } from "../settings/grants.ts";
+import { grantedTargets, mayRefer } from "../settings/grants.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 import { variablesDefinedBy } from "./catalog.ts";
@@ -138,7 +138,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     if (mayRefer(this.settings, own, target, annotation)) return target;
     this.report("error", "CrossNamespaceReference", field, {
       cause: `refers to namespace ${namespace}, outside the ${this.#input.object.kind}'s own`,
-      remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.`,
+      remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.${grantedTargets(this.settings, own, annotation)}`,
     });
     return undefined;
   }

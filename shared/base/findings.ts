@@ -41,7 +41,19 @@ export function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, " ").trim();
 }
 
-function sentence(text: string): string {
+const MOST_LISTED = 12;
+
+/** A list of bounded length, for a message. */
+export function shortList(items: readonly string[]): string {
+  const rest = items.length - MOST_LISTED;
+  return items.slice(0, MOST_LISTED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}
+
+export function listingHint({ namespace }: ObjectRef): string {
+  return `\`hawser annotations -n ${namespace}\` lists what is allowed.`;
+}
+
+export function sentence(text: string): string {
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }
 

@@ -57,6 +57,10 @@ export function setsAny(annotation: string, fields: readonly string[]): boolean 
   return fieldsOf(annotation).some((own) => fields.some((field) => overlaps(field, own)));
 }
 
+export function isOpenEnded(annotation: string): boolean {
+  return DECLARATIONS.get(annotation)?.key.isOpenEnded === true;
+}
+
 /** What a snippet or a list of pairs sets. Such a key declares no fields. */
 function fieldsSetBy({ annotation, translation }: Ask): string[] {
   if (fieldsOf(annotation).length > 0) return [];
@@ -103,11 +107,21 @@ function passedOver(pinned: readonly string[], ask: Ask): string | undefined {
 
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
-/** The denied annotation whose work this one would do. */
-export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: boolean): string | undefined {
+function deniedBy(policy: AdminPolicy): string[] {
   const { denyAnnotations = [] } = policy;
   const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);
+  return denied;
+}
+
+/** Whether `deniedEquivalent` may find something for one value of the annotation, and nothing for another. */
+export function isJudgedByValue(policy: AdminPolicy, annotation: string): boolean {
+  return deniedBy(policy).some((one) => isOpenEnded(annotation) || SUCCESSORS.get(one) === annotation);
+}
+
+/** The denied annotation whose work this one would do. */
+export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: boolean): string | undefined {
+  const denied = deniedBy(policy);
   const others = ownDialectOnly ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
   const pinned = others.filter((one) => Object.hasOwn(policy.defaults, one));
   return equivalentAmong(others, ask.annotation, ask) ?? passedOver(pinned, ask);

@@ -6,7 +6,7 @@ import { mayGuard } from "../annotations/nginx/snippets/guards.ts";
 import { type Translation, translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
 import { fromJson } from "../base/cel/values.ts";
-import { among, type Finding, type FindingDetails, finding } from "../base/findings.ts";
+import { among, type Finding, type FindingDetails, finding, listingHint, quote, sentence } from "../base/findings.ts";
 import {
   type Ingress,
   type KubeObject,
@@ -15,7 +15,10 @@ import {
   refOf,
   type Service,
 } from "../base/objects.ts";
+import type { Labels } from "../base/selector.ts";
 import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
+import type { Settings } from "../settings/schema.ts";
+import { allowedAnnotations, shownDefault } from "./allowances.ts";
 import { type Annotations, type Ask, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
 import { appliesTo, shapesKind } from "./match.ts";
@@ -35,13 +38,13 @@ export interface Enforced<T> {
   isForChallengesOnly?: boolean;
 }
 
+export function labelsOf(cluster: GovernedCluster, namespace: string): Labels {
+  return { ...cluster.objects.Namespace.get(namespace)?.metadata.labels, [NAMESPACE_NAME_LABEL]: namespace };
+}
+
 /** The policies that choose the object, as the admin wrote them. */
 export function policiesChoosing(cluster: GovernedCluster, object: KubeObject): AdminPolicy[] {
-  const { namespace = "" } = object.metadata;
-  const labels = () => ({
-    ...cluster.objects.Namespace.get(namespace)?.metadata.labels,
-    [NAMESPACE_NAME_LABEL]: namespace,
-  });
+  const labels = () => labelsOf(cluster, object.metadata.namespace ?? "");
   return cluster.configuration.get().settings.policies.filter((policy) => appliesTo(policy, object, labels));
 }
 
@@ -88,7 +91,9 @@ export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Fin
     const isExposedSolver = object.kind === "Service" && isSolverService(object, [policy]);
     const remedy = isExposedSolver
       ? "Set serviceType: ClusterIP in the Issuer's solver."
-      : error && `The rule could not be evaluated: ${error}`;
+      : [rule.description && sentence(rule.description.trim()), error && `The rule could not be evaluated: ${error}`]
+          .filter(Boolean)
+          .join(" ");
     return [violation(policy, refOf(object), { cause: `policy ${policy.name}: ${reason}`, remedy })];
   });
 }
@@ -102,22 +107,45 @@ function guardOf(cluster: GovernedCluster, annotation: string, value: string): "
   return key === snippets.keys.server ? "host" : "route";
 }
 
+/** Why the policy rules the annotation out, under its own name or as another way to a denied feature. */
+export function banOn(
+  settings: Settings,
+  policy: AdminPolicy,
+  object: Ingress | Service,
+  ask: Ask,
+): string | undefined {
+  if (forbids(policy, ask.annotation)) return `policy ${policy.name} does not allow this annotation`;
+  // An annotation that is not read cannot get around a policy.
+  if (!isReadOn(object, ask.annotation, settings)) return undefined;
+  // What AWS does for a Service is not what hawser does for an Ingress.
+  const dialect = dialectOf(ask.annotation);
+  const denied = deniedEquivalent(policy, ask, !!dialect && isLeftToOriginal(dialect, object, settings));
+  return denied && `does the work of ${denied}, which policy ${policy.name} does not allow`;
+}
+
+/** The values that the policies' defaults give the annotation. Such a value is no request of the tenant's. */
+export function defaultsFor(policies: readonly AdminPolicy[], annotation: string): string[] {
+  return policies.flatMap(({ defaults }) =>
+    allNamesOf(annotation).flatMap((name) => (Object.hasOwn(defaults, name) ? (defaults[name] ?? []) : [])),
+  );
+}
+
 function denial(cluster: GovernedCluster, policy: AdminPolicy, object: Ingress | Service, ask: Ask): Finding[] {
   const { annotation, value } = ask;
   const { settings } = cluster.configuration.get();
-  const refuse = (cause: string): Finding[] => {
-    const remedy = "Remove it, or ask the cluster's admin.";
-    return [violation(policy, refOf(object), { annotation, value, cause, remedy })];
-  };
-  if (forbids(policy, annotation)) return refuse(`policy ${policy.name} does not allow this annotation`);
-  // An annotation that is not read cannot get around a policy.
-  if (!isReadOn(object, annotation, settings)) return [];
-  const guard = liftedGuard(policy, policiesFor(cluster, object), ask);
-  if (guard) return refuse(`would let requests around ${guard}, which policy ${policy.name} fixes`);
-  // What AWS does for a Service is not what hawser does for an Ingress.
-  const dialect = dialectOf(annotation);
-  const denied = deniedEquivalent(policy, ask, !!dialect && isLeftToOriginal(dialect, object, settings));
-  return denied ? refuse(`does the work of ${denied}, which policy ${policy.name} does not allow`) : [];
+  const mayLift = !forbids(policy, annotation) && isReadOn(object, annotation, settings);
+  const guard = mayLift && liftedGuard(policy, policiesFor(cluster, object), ask);
+  const cause = guard
+    ? `would let requests around ${guard}, which policy ${policy.name} fixes`
+    : banOn(settings, policy, object, ask);
+  if (!cause) return [];
+  const [pinned] = defaultsFor(policiesFor(cluster, object), annotation);
+  const allowed =
+    pinned === undefined
+      ? `The policy allows ${allowedAnnotations(policy)}${guard ? ", unless it weakens that guard" : ""}.`
+      : `The only value allowed is ${quote(shownDefault(annotation, pinned))}.`;
+  const remedy = `Remove it, or ask the cluster's admin. ${allowed} ${listingHint(refOf(object))}`;
+  return [violation(policy, refOf(object), { annotation, value, cause, remedy })];
 }
 
 function deniedBy(denials: readonly Finding[]): string[] {
@@ -130,11 +158,9 @@ function denialsOn(cluster: GovernedCluster, policies: readonly AdminPolicy[], o
   let known: Translation | undefined;
   const profile = object.kind === "Ingress" ? cluster.profileOf(object) : undefined;
   const translation = (): Translation => (known ??= translate(object, cluster.configuration.get(), profile));
-  // The mutating webhook may have put a default there, which is no request of the tenant's.
-  const isDefault = (annotation: string, value: string): boolean =>
-    policies.some(({ defaults }) => allNamesOf(annotation).some((name) => defaults[name] === value));
+  // The mutating webhook may have put a default there.
   const asks = own.flatMap(([annotation, value]) =>
-    isDefault(annotation, value) ? [] : { annotation, value, translation },
+    defaultsFor(policies, annotation).includes(value) ? [] : { annotation, value, translation },
   );
   const denials = policies.flatMap((policy) => asks.flatMap((ask) => denial(cluster, policy, object, ask)));
   const denied = deniedBy(denials);

@@ -1,6 +1,6 @@
 import { fromAll, matchesAny } from "../base/globs.ts";
-import type { KubeObject } from "../base/objects.ts";
-import { type Labels, selects } from "../base/selector.ts";
+import { type KubeObject, NAMESPACE_NAME_LABEL } from "../base/objects.ts";
+import { type LabelSelector, type Labels, selects } from "../base/selector.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
 
 export function coversKind({ kinds }: AdminPolicy, kind: string): boolean {
@@ -10,6 +10,12 @@ export function coversKind({ kinds }: AdminPolicy, kind: string): boolean {
 /** Rules and defaults are written for one kind: Ingresses, unless `kinds` says otherwise. */
 export function shapesKind({ kinds }: AdminPolicy, kind: string): boolean {
   return (kinds ?? ["Ingress"]).some((shaped) => shaped === kind);
+}
+
+/** A namespace's name is a label too, and the only one that is known without the Namespace. */
+export function needsLabels({ matchLabels = {}, matchExpressions = [] }: Partial<LabelSelector> = {}): boolean {
+  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  return keys.some((key) => key !== NAMESPACE_NAME_LABEL);
 }
 
 export function appliesTo(policy: AdminPolicy, { kind, metadata }: KubeObject, namespaceLabels: () => Labels): boolean {

@@ -31,12 +31,18 @@ function isClosed({ closed, host }: Policy): boolean {
   return Boolean(closed ?? host?.closed);
 }
 
+/** The guards that requests need not pass, for some value of the field. */
+export function guardsLiftableBy(field: FieldName): Guard[] {
+  const row = FIELDS[field];
+  return row.role === "lift" ? GUARDS.filter((guard) => row.kinds.includes(FIELDS[guard].kind)) : [];
+}
+
 /** The guards that requests need not pass, because of what the field holds. */
 export function guardsLiftedBy(policy: Policy, field: FieldName): Guard[] {
   const row = FIELDS[field];
   const value = valueAt(policy, field);
   if (row.role !== "lift" || !value || row.applies?.(value, policy) === false) return [];
-  return GUARDS.filter((guard) => row.kinds.includes(FIELDS[guard].kind));
+  return guardsLiftableBy(field);
 }
 
 export function describeGuards(guards: readonly Guard[]): string {

@@ -1,4 +1,5 @@
-import { matchesAny } from "../base/globs.ts";
+import { shortList } from "../base/findings.ts";
+import { isExclusion, matchesAny } from "../base/globs.ts";
 import type { NamespacedName } from "../base/objects.ts";
 import type { Settings } from "./schema.ts";
 
@@ -7,6 +8,18 @@ export function grantsFrom({ security }: Settings, from: string, annotation: str
   return security.referenceGrants.flatMap((grant, position) =>
     matchesAny(grant.from, from) && matchesAny(grant.annotations, annotation) ? [position] : [],
   );
+}
+
+/** For a refusal: what the annotation may name outside `from`. An exclusion would name another tenant's things. */
+export function grantedTargets(settings: Settings, from: string, annotation: string): string {
+  const positions = grantsFrom(settings, from, annotation);
+  const grants = settings.security.referenceGrants.filter((_, position) => positions.includes(position));
+  const included = (globs: readonly string[]): string[] => globs.filter((glob) => !isExclusion(glob));
+  const targets = grants.flatMap(({ to, names }) => {
+    const note = [...to, ...names].some(isExclusion) ? " (with exceptions)" : "";
+    return included(to).flatMap((namespace) => included(names).map((name) => `${namespace}/${name}${note}`));
+  });
+  return targets.length > 0 ? ` Granted so far: ${shortList([...new Set(targets)])}.` : "";
 }
 
 /** The positions of the grants that cover the target. */

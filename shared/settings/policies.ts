@@ -31,6 +31,8 @@ const condition = z.string().superRefine((source, context) => {
   }
 });
 
+const rule = z.strictObject({ rule: condition, description: z.string().optional(), message: z.string().optional() });
+
 const policy = z.strictObject({
   name: z.string().min(1),
   namespaces: globs.optional(),
@@ -40,7 +42,7 @@ const policy = z.strictObject({
   denyAnnotations: globs.optional(),
   allowAnnotations: globs.optional(),
   hosts: hostGlobs.optional(),
-  rules: z.array(z.strictObject({ rule: condition, message: z.string().optional() })).default([]),
+  rules: z.array(rule).default([]),
   defaults: z.record(annotationKey, z.union([z.string(), z.number(), z.boolean()]).transform(String)).default({}),
   action: z.enum(["deny", "warn"]).default("deny"),
 });

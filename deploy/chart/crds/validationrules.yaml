@@ -47,6 +47,12 @@ spec:
                       rule:
                         description: A CEL expression over `value` that must be true.
                         type: string
+                      description:
+                        description: What the annotation is for. `hawser annotations` shows it to tenants.
+                        type: string
+                      message:
+                        description: What a tenant is told when a value is refused. It should say what is allowed.
+                        type: string
                       template:
                         description: The directives, as a Go-style template. Left out, the name and then the value.
                         type: string

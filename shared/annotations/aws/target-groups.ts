@@ -54,7 +54,7 @@ export const targetGroups = defineFeature({
       `Applies ${Object.keys(APPLIED)
         .map((name) => `\`${name}\``)
         .join(", ")}. The others are checked, and are AWS's business.`,
-      { reloads: "for a new combination of stickiness and health check" },
+      { isOpenEnded: true, reloads: "for a new combination of stickiness and health check" },
     ),
   },
   sets: { proxyProtocol: "listenerUpstream.sendsProxyProtocol", attributes: [] },

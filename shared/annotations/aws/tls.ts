@@ -1,4 +1,4 @@
-import { quote } from "../../base/findings.ts";
+import { quote, shortList } from "../../base/findings.ts";
 import { matchesAny } from "../../base/globs.ts";
 import { nearest } from "../../base/nearest.ts";
 import { type NamespacedName, splitKey } from "../../base/objects.ts";
@@ -72,10 +72,16 @@ function secretFor(context: Context, arn: string): NamespacedName[] {
   const { certificates } = context.settings.loadBalancers;
   const entry = Object.hasOwn(certificates, arn) ? certificates[arn] : undefined;
   const own = context.object.metadata.namespace ?? "";
-  const { namespace, name } = splitKey(entry?.secret ?? "");
-  if (entry && (namespace === own || matchesAny(entry.namespaces, own))) return [{ namespace, name }];
+  const isGranted = ({ secret, namespaces }: NonNullable<typeof entry>): boolean =>
+    splitKey(secret).namespace === own || matchesAny(namespaces, own);
+  if (entry && isGranted(entry)) return [splitKey(entry.secret)];
+  const granted = shortList(Object.entries(certificates).flatMap(([name, one]) => (isGranted(one) ? name : [])));
   const cause = entry ? `is not granted to namespace ${own}` : "is mapped to no Secret";
-  context.reject("certificates", `${arn} ${cause}`, "Ask the admin for it in loadBalancers.certificates.");
+  context.reject(
+    "certificates",
+    `${arn} ${cause}`,
+    `${granted ? `Use ${granted}, or ask` : "Ask"} the admin for it in loadBalancers.certificates.`,
+  );
   return [];
 }
 

@@ -1,11 +1,18 @@
 import type { FindingCode } from "../../base/finding-codes.ts";
-import { type Finding, type FindingDetails, finding, type Severity } from "../../base/findings.ts";
+import {
+  type Finding,
+  type FindingDetails,
+  finding,
+  listingHint,
+  type Severity,
+  shortList,
+} from "../../base/findings.ts";
 import { nearest } from "../../base/nearest.ts";
 import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import type { Rule } from "./compile.ts";
-import { expand, type Failure, STAND_IN_BACKEND, STAND_IN_POD, type Variables } from "./expand.ts";
+import { expand, type Failure, STAND_IN_BACKEND, STAND_IN_POD, type Variables, valuesOf } from "./expand.ts";
 import type { RuleSet } from "./rule-set.ts";
-import { type Carrier, FRONTENDS, parseKey, type Section, scopeBreach } from "./scope.ts";
+import { type Carrier, FRONTENDS, isOpenTo, parseKey, type Section, scopeBreach } from "./scope.ts";
 import { unreadGuardsOf } from "./unread-guards.ts";
 
 /** A custom annotation as one object carries it. */
@@ -21,15 +28,20 @@ export const GUARD_GONE = "its rule was a guard and is not in force, so the rout
 /** Its lines, or why it has none. An empty value has none, and hides the value of a wider object. */
 export function outcomeOf({ carrier, annotation, section, rule }: Use, variables: Variables): string[] | Failure {
   const breach = scopeBreach(rule.scope, section, carrier);
-  if (breach) return { error: `'${rule.name}' is out of scope: ${breach}.`, remedy: "Remove it, or ask the admin." };
+  if (breach) {
+    const remedy = `Remove it, or ask the admin.${carrier.ref.kind === "ConfigMap" ? "" : ` ${listingHint(carrier.ref)}`}`;
+    return { error: `'${rule.name}' is out of scope: ${breach}.`, remedy };
+  }
   const value = carrier.annotations[annotation] ?? "";
   if (value.trim()) return expand(rule, value, variables);
   return rule.isGuard ? { error: `the guard '${rule.name}' is empty.`, remedy: "Give it a value." } : [];
 }
 
 export function failureFinding({ carrier, annotation, section, rule }: Use, failure: Failure): Finding {
-  const { error, failedPart, remedy = "Use a value that the rule allows." } = failure;
-  const code = scopeBreach(rule.scope, section, carrier) ? "AnnotationOutOfScope" : "InvalidAnnotation";
+  const { error, failedPart } = failure;
+  const isOutOfScope = scopeBreach(rule.scope, section, carrier) !== undefined;
+  const code = isOutOfScope ? "AnnotationOutOfScope" : "InvalidAnnotation";
+  const remedy = (!isOutOfScope && rule.message) || (failure.remedy ?? `Use ${valuesOf(rule)}.`);
   const cause = failedPart ? `${error} Failed part: '${failedPart}'` : error;
   return finding("error", code, carrier.ref, { annotation, cause, remedy });
 }
@@ -47,7 +59,12 @@ function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use)
 }
 
 /** For a key that no rule has: what to say if it looks meant for one. Other keys belong to other tools. */
-function unknownDetails(annotation: string, ruleSet: RuleSet, options: ClusterOptions): FindingDetails | undefined {
+function unknownDetails(
+  { ref }: Carrier,
+  annotation: string,
+  ruleSet: RuleSet,
+  options: ClusterOptions,
+): FindingDetails | undefined {
   const { section = "backend", id = annotation } = parseKey(annotation) ?? {};
   const { prefix, rules } = ruleSet;
   if (prefix === undefined) {
@@ -60,9 +77,11 @@ function unknownDetails(annotation: string, ruleSet: RuleSet, options: ClusterOp
   const isNearMiss = rules.has(`${prefix}/${name}`) && nearest(written.replace(/^\w+\.(?=.+\.)/, ""), [prefix]);
   // A key such as haproxy.org/maxconn, without a section, is another controller's own.
   if (!isOurs && !(isNearMiss && (id !== annotation || !written.startsWith("haproxy.")))) return undefined;
-  const names = [...rules.values()].map((rule) => rule.name);
+  const usable = [...rules.values()].filter(({ scope }) => ref.kind === "ConfigMap" || isOpenTo(scope, ref.namespace));
+  const names = usable.map((rule) => rule.name);
   const meant = nearest(name, names);
-  const remedy = meant ? `Did you mean ${section}.${prefix}/${meant}?` : "Remove it, or ask the admin for a rule.";
+  const others = names.length > 0 ? `Use ${shortList(names)}` : "Remove it";
+  const remedy = meant ? `Did you mean ${section}.${prefix}/${meant}?` : `${others}, or ask the admin for a rule.`;
   return { cause: "unknown custom annotation, so it has no effect", remedy };
 }
 
@@ -78,7 +97,7 @@ export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, optio
     const { section = "backend", id = "" } = parseKey(annotation) ?? {};
     const rule = ruleSet.rules.get(id);
     if (!rule && !Object.hasOwn(ruleSet.guards, id)) {
-      const details = unknownDetails(annotation, ruleSet, options);
+      const details = unknownDetails(carrier, annotation, ruleSet, options);
       return details ? say("warning", "UnknownAnnotation", details) : [];
     }
     if (carrier.ref.kind === "Ingress" && !options.enableCustomAnnotationsOnIngress) {

@@ -30,6 +30,11 @@ export interface Rule {
   type: TypeName;
   priority: number;
   isGuard: boolean;
+  description?: string;
+  /** The admin's words for a refused value. */
+  message?: string;
+  /** The text of `condition`. */
+  source: string;
   condition: Condition;
   template: Template;
 }
@@ -97,10 +102,11 @@ export function compileRules(spec: unknown, object: ObjectRef): { prefix: string
     if (!fields) return [];
     const { type, order_priority: priority, guard: isGuard } = fields;
     const condition = attempt([...path, "rule"], () => conditionOf(fields.rule, type));
-    const source = fields.template.trim() ? fields.template : `{{ ${JSON.stringify(name)} }} {{.}}`;
-    const template = attempt([...path, "template"], () => templateOf(source, type));
+    const text = fields.template.trim() ? fields.template : `{{ ${JSON.stringify(name)} }} {{.}}`;
+    const template = attempt([...path, "template"], () => templateOf(text, type));
     const [id, scope] = [`${prefix}/${name}`, scopeSchema.parse(fields)];
-    return condition && template ? [{ name, id, scope, type, priority, isGuard, condition, template }] : [];
+    const words = { description: fields.description?.trim(), message: fields.message?.trim(), source: fields.rule };
+    return condition && template ? [{ name, id, scope, type, priority, isGuard, ...words, condition, template }] : [];
   });
   return { prefix, rules, findings };
 }

@@ -26,13 +26,19 @@ function dotFor(printed: unknown, variables: Variables): Scope {
   return new Scope(keys, { value: keys.get("value") ?? keys, ...predefined });
 }
 
+/** The values that the rule takes, in words. */
+export function valuesOf({ type, source }: Rule): string {
+  const condition = oneLine(source).replace(/ +/g, " ");
+  return VALUE_TYPES[type].accepts + (condition === "true" ? "" : `, where ${condition}`);
+}
+
 /** Checks an annotation's text against its rule, and gives its configuration lines. */
 export function expand(rule: Rule, written: string, variables: Variables): string[] | Failure {
   const text = written.trim();
   const flat = oneLine(text).replace(/ +/g, " ");
   const shown = flat.length > LONGEST_SHOWN_VALUE ? `${flat.slice(0, LONGEST_SHOWN_VALUE)}…` : flat;
   const failed = `validation failed for rule '${rule.name}' with value '${shown}'`;
-  const { accepts, read } = VALUE_TYPES[rule.type];
+  const { read } = VALUE_TYPES[rule.type];
   try {
     const value = read(text);
     if (!value) throw new InvalidValue(`it is not of the type ${rule.type}`);
@@ -41,7 +47,7 @@ export function expand(rule: Rule, written: string, variables: Variables): strin
     const dot = dotFor(value.printed, variables);
     return printDirectives(execute(rule.template, dot, STANDARD_FUNCTIONS, { steps: TEMPLATE_STEPS }));
   } catch (error) {
-    if (error instanceof InvalidValue) return { error: `${failed}: ${error.message}.`, remedy: `Use ${accepts}.` };
+    if (error instanceof InvalidValue) return { error: `${failed}: ${error.message}.` };
     if (!(error instanceof TemplateError)) throw error;
     return { error: `${failed}: in its template, ${error.message}.`, remedy: "Correct the value." };
   }

@@ -17,6 +17,8 @@ export const ruleSchema = z.strictObject({
   ...scopeSchema.shape,
   type: z.enum(Object.keys(VALUE_TYPES) as TypeName[]),
   rule: z.string("expected a CEL expression"),
+  description: z.string().optional(),
+  message: z.string().optional(),
   template: z.string().default(""),
   order_priority: z.int().default(0),
   guard: z.boolean().default(false),

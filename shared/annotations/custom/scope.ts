@@ -36,9 +36,20 @@ export function covers(scope: RuleScope, { section, names, namespace, ingress }:
   return allows(scope.ingresses, ingress) && names.some((name) => allows(scope.resources, name));
 }
 
+/** The rule's `resources` without the backends of other namespaces, whose names are not this one's business. */
+export function resourcesIn({ resources }: RuleScope, namespace: string): string[] {
+  return resources.filter((resource) => !resource.includes("_") || resource.startsWith(`${namespace}_`));
+}
+
+/** Whether some object of the namespace may use the rule. */
+export function isOpenTo(scope: RuleScope, namespace: string): boolean {
+  if (scope.section === "frontend" || !allows(scope.namespaces, namespace)) return false;
+  return scope.resources.length === 0 || resourcesIn(scope, namespace).length > 0;
+}
+
 /** Why the object may not use the rule at all. This needs no other object, so it holds in any order of applying. */
 export function scopeBreach(scope: RuleScope, section: Section, { ref, services }: Carrier): string | undefined {
-  const { namespaces, resources, ingresses } = scope;
+  const { resources, ingresses } = scope;
   const only = (kind: string, names: readonly string[]): string => `its rule is limited to ${kind} ${names.join(", ")}`;
   if (scope.section !== "all" && scope.section !== section) return `its rule is for ${scope.section}s only`;
   if (section === "frontend") {
@@ -47,7 +58,7 @@ export function scopeBreach(scope: RuleScope, section: Section, { ref, services 
     return FRONTENDS.some((name) => allows(resources, name)) ? undefined : only("the resources", resources);
   }
   if (ref.kind === "ConfigMap") return undefined;
-  if (!allows(namespaces, ref.namespace)) return only("the namespaces", namespaces);
+  if (!isOpenTo(scope, ref.namespace)) return `its rule is not for namespace ${ref.namespace}`;
   if (ref.kind === "Ingress" && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
   if (resources.length === 0) return undefined;
   const names = services();
@@ -55,5 +66,5 @@ export function scopeBreach(scope: RuleScope, section: Section, { ref, services 
     names.some(
       (name) => resource === name || (resource.startsWith(`${ref.namespace}_`) && resource.includes(`_svc_${name}_`)),
     );
-  return resources.some(isOwn) ? undefined : only("the resources", resources);
+  return resources.some(isOwn) ? undefined : only("the resources", resourcesIn(scope, ref.namespace));
 }

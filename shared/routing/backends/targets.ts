@@ -3,7 +3,7 @@ import { isHostname, isLocalTarget } from "../../base/addresses.ts";
 import type { FindingCode } from "../../base/finding-codes.ts";
 import type { FindingDetails, Severity } from "../../base/findings.ts";
 import { keyOf, type NamespacedName, splitKey } from "../../base/objects.ts";
-import { mayRefer } from "../../settings/grants.ts";
+import { grantedTargets, mayRefer } from "../../settings/grants.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
 import type { ExternalAuth } from "../policy.ts";
 import { leadsAstray, ownersOf, usualAddress } from "./address-owners.ts";
@@ -97,7 +97,7 @@ export function obstacleTo(
     severity: "error",
     code: "CrossNamespaceReference",
     cause: `leads to ${namespace}/${name}, around the guards of that namespace`,
-    remedy: `Ask the admin for this entry in security.referenceGrants: ${grant}.`,
+    remedy: `Ask the admin for this entry in security.referenceGrants: ${grant}.${grantedTargets(settings, from, annotation)}`,
     crossing: { from, to: namespace, name, annotation },
   };
 }

@@ -2,6 +2,7 @@ import { parseKey } from "../../annotations/custom/scope.ts";
 import { checkFailure, type Finding } from "../../base/findings.ts";
 import { fromAll, isExclusion, matchesAny, matchesGlob } from "../../base/globs.ts";
 import type { Ingress } from "../../base/objects.ts";
+import { allowedHosts } from "../../governance/allowances.ts";
 import { brokenRules, enforce, policiesChoosing, violation } from "../../governance/enforce.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import { isAddedChallenge, isSolver } from "../../governance/solvers.ts";
@@ -20,12 +21,11 @@ function allowsHost(policy: AdminPolicy, name: string): boolean {
 
 function hostViolations(policy: AdminPolicy, view: IngressView): Finding[] {
   const names = namesOf(view).filter((name) => !allowsHost(policy, name));
+  const allowed = allowedHosts(policy);
   return names.map((name) =>
     violation(policy, view.ref, {
       cause: `policy ${policy.name} does not allow ${name === ANY_HOST ? "serving every host" : `the host ${name}`}`,
-      remedy: policy.hosts?.length
-        ? `Use a host that matches ${policy.hosts.join(policy.hosts.some(isExclusion) ? ", " : " or ")}.`
-        : undefined,
+      remedy: allowed ? `Use a host that matches ${allowed}.` : "It allows no host, so ask the cluster's admin.",
     }),
   );
 }

@@ -54,7 +54,9 @@ test("namespaces, resources and ingresses limit a rule, and a breach is reported
   expect(named).toEqual(["1", "2", undefined]);
   expect(await header("by-name.test", "team")).toBeUndefined();
   expect([await header("front.test", "door"), await header("back.test", "door")]).toEqual(["4", undefined]);
-  expect(await lab.proxy.finding("AnnotationOutOfScope", "/by-name")).toContain("limited to the namespaces team");
+  expect(await lab.proxy.finding("AnnotationOutOfScope", "/by-name")).toContain(
+    "its rule is not for namespace default",
+  );
   expect(await lab.proxy.finding("AnnotationOutOfScope", "/front")).toContain("not applied for Ingress back");
 });
 

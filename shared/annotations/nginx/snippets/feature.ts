@@ -104,12 +104,14 @@ const adminKey = (level: "http" | "server" | "location", description: string) =>
 
 const keys = {
   location: key("configuration-snippet", source, "nginx directives for the Ingress's paths, which hawser translates.", {
+    isOpenEnded: true,
     reloads: "only for HAProxy directives under `nginx.snippets: raw`",
   }),
   server: key(
     "server-snippet",
     source,
     "nginx directives for the whole host, which hawser translates; the oldest Ingress's count.",
+    { isOpenEnded: true },
   ),
   stream: inertKey(
     "stream-snippet",

@@ -1,5 +1,5 @@
 import type { FindingCode } from "../../../base/finding-codes.ts";
-import { quote } from "../../../base/findings.ts";
+import { quote, shortList } from "../../../base/findings.ts";
 import { changeableHeader } from "../../../base/headers.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { InvalidValue, NO_NOTES } from "../../../base/parser.ts";
@@ -63,7 +63,7 @@ function changesFrom(route: Pick<Builder, "cluster" | "object" | "report">, sour
       if (allowedNames && !allowedNames.includes(name.toLowerCase())) {
         throw new InvalidValue(
           "not an allowed response header",
-          "Ask the admin to add it to nginx.allowedResponseHeaders.",
+          `Ask the admin to add it to nginx.allowedResponseHeaders, which allows ${shortList(allowedNames) || "none"}.`,
         );
       }
       return [
