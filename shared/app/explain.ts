@@ -3,9 +3,12 @@ import { describeObject, type Finding } from "../base/findings.ts";
 import type { Table } from "../base/incremental/graph.ts";
 import { keyOf, splitKey } from "../base/objects.ts";
 import { policiesFor } from "../governance/enforce.ts";
-import type { Request } from "../haproxy/explain/request.ts";
+import { type Request, tokensOf } from "../haproxy/explain/request.ts";
 import { type Describe, type Outcome, type Provenance, Trace, type TraceStep } from "../haproxy/explain/trace.ts";
+import { blockedHeader } from "../haproxy/features/blocklists.ts";
 import { CLUSTER_DEFAULT } from "../haproxy/features/default-backend.ts";
+import { refusalOf } from "../haproxy/features/messages/render.ts";
+import { malformation } from "../haproxy/features/parsing.ts";
 import { findHost, findRule } from "../haproxy/features/routing/explain.ts";
 import { explainSourceRanges } from "../haproxy/features/source-ranges.ts";
 import { findItem } from "../haproxy/items.ts";
@@ -29,6 +32,7 @@ export interface BackendSummary {
 }
 
 export interface Explanation extends Pick<Trace, "guards" | "rewrites" | "unevaluated"> {
+  method: string;
   url: string;
   /** The name that took the request, and the host whose rules serve it. */
   host?: { name: string; role: Host["role"]; ruleHost: string };
@@ -62,8 +66,16 @@ function backendOf(desired: Desired, rule?: Rule): BackendSummary | undefined {
   return backend ? summaryOf(desired, backend) : undefined;
 }
 
-function arrival(backend: BackendSummary | undefined, uri: string): Verdict {
-  if (!backend) return answer(404, "no rule takes this path");
+/** As the backend of features/own-pages.ts. */
+function notFound(request: Request, reason: string): Verdict {
+  const refusal = refusalOf(request);
+  if (refusal) return answer(...refusal);
+  const isGrpc = tokensOf(request, "content-type").some((type) => type.startsWith("application/grpc"));
+  return isGrpc ? answer(200, `${reason}, so the gRPC status is 12`) : answer(404, reason);
+}
+
+function arrival(backend: BackendSummary | undefined, request: Request, uri = request.uri): Verdict {
+  if (!backend) return notFound(request, "no rule takes this path");
   return {
     backend,
     ...(backend.isClosed ? answer(503, "the backend is closed") : { outcome: { action: "forward", uri } }),
@@ -106,8 +118,8 @@ function follow(
     explainSourceRanges(trace);
     return { route, guards: trace.guards, outcome: { action: "pass-through" }, backend: summaryOf(desired, relay) };
   }
-  const { outcome, guards, rewrites, unevaluated, alternatives, uri, isClosed } = trace.run();
-  const backend = !outcome || isClosed ? backendOf(desired, rule) : undefined;
+  const { outcome, guards, rewrites, unevaluated, alternatives, uri, isClosed, chosen } = trace.run();
+  const backend = !outcome || isClosed ? (chosen ? summaryOf(desired, chosen) : backendOf(desired, rule)) : undefined;
   const common = {
     route,
     guards,
@@ -115,7 +127,7 @@ function follow(
   };
   if (outcome) return { ...common, outcome, backend };
   const others = alternatives.map(({ backend: other, ...rest }) => ({ ...summaryOf(desired, other), ...rest }));
-  return { ...common, ...arrival(backend, uri), rewrites, alternatives: others };
+  return { ...common, ...arrival(backend, request, uri), rewrites, alternatives: others };
 }
 
 function verdictOn(desired: Desired, hosts: Hosts, host: VirtualHost | undefined, request: Request): Verdict {
@@ -127,6 +139,8 @@ function verdictOn(desired: Desired, hosts: Hosts, host: VirtualHost | undefined
   if (request.path === undefined)
     return answer(400, "the path climbs above the root, or has a bad escape, %00, ..; or \\..");
   const { global, configuration } = desired.cluster;
+  const fault = malformation(request, configuration.get().settings);
+  if (fault) return answer(400, fault);
   if (global.answersHealthChecks && request.path === "/healthz" && (host?.name ?? ANY_HOST) === ANY_HOST) {
     return answer(200, "this is ingress-nginx's health check", [
       { type: "setting", from: "settings", key: "classes.nginx" },
@@ -134,8 +148,10 @@ function verdictOn(desired: Desired, hosts: Hosts, host: VirtualHost | undefined
   }
   const found = findRule(hosts, host, request, configuration.get().settings);
   const verdict = found && follow(desired, found.host, found.rule, request);
-  const backend = backendOf(desired);
-  return verdict ?? (host || backend ? arrival(backend, request.uri) : answer(404, "no Ingress serves this host"));
+  if (verdict) return verdict;
+  const [blocked, backend] = [blockedHeader(global, request), backendOf(desired)];
+  if (blocked) return answer(403, blocked);
+  return host || backend ? arrival(backend, request) : notFound(request, "no Ingress serves this host");
 }
 
 function adminSnippets({ cluster }: Desired): TraceStep[] {
@@ -185,6 +201,7 @@ export function explain(desired: Desired, request: Request): Explanation {
   const { route, guards = [], rewrites = [], unevaluated = [], outcome, backend, alternatives = [] } = verdict;
   const role = desired.cluster.ingresses.hosts.get(host?.name ?? "")?.role ?? "rule";
   return {
+    method: request.method,
     url: `${request.scheme}://${request.authority}${request.uri}`,
     host: host && { name: host.name, role, ruleHost: host.canonicalName },
     route,

@@ -2,8 +2,17 @@ import { quote } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
 import type { Text, Variable } from "../../routing/text.ts";
 
-/** A GET request. Its texts hold one character for each byte. */
+/** What a URL does not tell of a request. The names of the headers are in lower case. */
+export interface Details {
+  method: string;
+  headers: readonly (readonly [name: string, value: string])[];
+}
+
+/** Its texts hold one character for each byte. */
 export interface Request {
+  method: string;
+  /** All of them, with Host. Left out, they are not known. */
+  headers?: Details["headers"];
   scheme: "http" | "https";
   /** The Host header. */
   authority: string;
@@ -17,7 +26,7 @@ export interface Request {
   path?: string;
 }
 
-function bytesOf(text: string): string {
+export function bytesOf(text: string): string {
   return Buffer.from(text).toString("latin1");
 }
 
@@ -64,11 +73,14 @@ function isRoutable(path: string): boolean {
 }
 
 /** Unlike `URL`, this keeps dot segments, as a client may send them. Without a scheme, it is `http`. */
-export function parseRequest(url: string): Request {
-  const [, written = "http", authority = "", rest = ""] =
+export function parseRequest(url: string, details?: Details): Request {
+  const [, written = "http", address = "", rest = ""] =
     /^(?:([a-z][a-z\d+.-]*):\/\/)?([^/?#]*)([^#]*)/is.exec(url.trim()) ?? [];
   const scheme = written.toLowerCase();
+  const [, named] = details?.headers.find(([name]) => name === "host") ?? [];
+  const authority = named ?? address;
   const name = /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i.exec(authority)?.[1];
+  if (named !== undefined && !name) throw new Error("The Host header names no host.");
   if ((scheme !== "http" && scheme !== "https") || !name) {
     throw new Error(
       `${quote(url)} is not an HTTP URL. Write it like https://shop.example.com/cart, with the host in ASCII.`,
@@ -77,17 +89,40 @@ export function parseRequest(url: string): Request {
   const sent = escapeBytes(bytesOf(rest.startsWith("/") ? rest : `/${rest}`));
   const [, raw = "", query = ""] = /^([^?]*)\??(.*)$/.exec(sent) ?? [];
   const host = name.toLowerCase().replace(/\.+$/, "");
-  if (!isRoutable(raw)) return { scheme, authority, host, uri: sent, sentPath: raw, query };
+  const others = details?.headers
+    .filter(([name]) => name !== "host")
+    .map(([name, value]) => [name, bytesOf(value)] as const);
+  const headers = others && [["host", authority] as const, ...others];
+  const common = { method: details?.method ?? "GET", headers, scheme, authority, host, query } as const;
+  if (!isRoutable(raw)) return { ...common, uri: sent, sentPath: raw };
   const sentPath = withoutDotSegments(raw);
-  return { scheme, authority, host, uri: sentPath + sent.slice(raw.length), sentPath, query, path: normalisePath(raw) };
+  return { ...common, uri: sentPath + sent.slice(raw.length), sentPath, path: normalisePath(raw) };
+}
+
+/** The header's lines. None where the headers are not known. */
+export function linesOf({ headers, authority }: Request, name: string): string[] {
+  const sent = headers ?? [["host", authority]];
+  return sent.flatMap(([own, value]) => (own === name.toLowerCase() ? [value] : []));
+}
+
+/** The members of a header that is a list, in lower case. */
+export function tokensOf(request: Request, name: string): string[] {
+  return linesOf(request, name).flatMap((line) => line.toLowerCase().split(/\s*,\s*/));
+}
+
+/** As `pair_value` in shared/haproxy/features/lib/text.lua. */
+export function cookieOf(request: Request, name: string): string {
+  const pairs = linesOf(request, "cookie").flatMap((line) => [...line.matchAll(/([^=;]+)=([^;]*)/g)]);
+  return pairs.find(([, key = ""]) => key.trimStart().toLowerCase() === name.toLowerCase())?.[2] ?? "";
 }
 
 /** The groups of the route's own pattern, by number. */
-type Captures = readonly (string | undefined)[];
+export type Captures = readonly (string | undefined)[];
 
-function readVariable(variable: Variable, request: Request, captures: Captures): string {
-  if ("route" in variable) return `<${variable.route}>`;
-  const { scheme, host, authority, uri, query, path = "" } = request;
+/** Undefined for what neither the URL nor the method tells. */
+export function readVariable(variable: Variable, request: Request, captures: Captures): string | undefined {
+  if ("route" in variable) return undefined;
+  const { method, scheme, host, authority, uri, query, path = "" } = request;
   if (variable.value === "capture") return captures[Number(variable.name)] ?? "";
   if (variable.value === "argument") {
     const start = `${variable.name.toLowerCase()}=`;
@@ -95,18 +130,22 @@ function readVariable(variable: Variable, request: Request, captures: Captures):
     return pair?.slice(start.length) ?? "";
   }
   const known: Record<string, string> = {
-    ...{ scheme, host, hostHeader: authority, https: scheme === "https" ? "on" : "", method: "GET" },
+    ...{ scheme, host, hostHeader: authority, https: scheme === "https" ? "on" : "", method },
     ...{ requestUri: uri, path: unescapeBytes(path), query, queryMark: query && "?" },
   };
-  const placeholder = "name" in variable && variable.name ? `${variable.name}-${variable.value}` : variable.value;
-  return known[variable.value] ?? `<${placeholder}>`;
+  return known[variable.value];
 }
 
-/** As shared/haproxy/features/lib/text.lua does. What a URL does not tell, such as a cookie, stays as `<name-cookie>`. */
+function placeholderFor(variable: Variable): string {
+  if ("route" in variable) return `<${variable.route}>`;
+  return `<${"name" in variable && variable.name ? `${variable.name}-` : ""}${variable.value}>`;
+}
+
+/** As shared/haproxy/features/lib/text.lua does. A header or a cookie may be a secret, so it stays as `<name-cookie>`. */
 export function expand(text: Text, request: Request, captures: Captures, escaped?: string): string {
   const pieces = text.map((part) => {
     if (typeof part === "string") return bytesOf(part);
-    const value = readVariable(part, request, captures);
+    const value = readVariable(part, request, captures) ?? placeholderFor(part);
     const isDecoded = "value" in part && ["path", "capture", "group"].includes(part.value);
     return isDecoded && escaped !== undefined ? escapeBytes(value, escaped) : value;
   });

@@ -8,7 +8,7 @@ import { RouteBuilder } from "../builders/route.ts";
 import { patternOf } from "../features/routing/path-patterns.ts";
 import { STAGES, type Stage } from "../stages.ts";
 import { matchPcre } from "./pcre.ts";
-import { escapeBytes, expand, type Request, unescapeBytes } from "./request.ts";
+import { type Captures, escapeBytes, expand, type Request, unescapeBytes } from "./request.ts";
 
 /** Where a value came from. */
 export interface Provenance {
@@ -33,6 +33,11 @@ export type Outcome =
   | { action: "redirect"; status: number; location: string; sources: Provenance[] }
   | { action: "answer"; status: number; reason: string; sources?: Provenance[] };
 
+export interface SnippetAnswer {
+  status: number;
+  location?: Text;
+}
+
 /** Words for the keys that set something on an object. Given none, it names the object's profile. */
 export type Describe = (owner: ObjectRef, setters: readonly Omit<Setter, "field">[]) => Provenance[];
 
@@ -46,6 +51,12 @@ export class Trace extends RouteBuilder {
   readonly unevaluated: TraceStep[] = [];
   /** The backends that may get the request in place of the route's own. */
   readonly alternatives: { backend: Backend; when: string; sources: Provenance[] }[] = [];
+  /** The backend that the request asks for, where that is not the route's first. */
+  chosen: Backend | undefined;
+  /** The client's, which a proxy in front may have told. */
+  scheme: Request["scheme"];
+  /** What the route's snippets come to, where that can be told. */
+  snippetAnswer: SnippetAnswer | undefined;
   /** What the backend would receive. */
   uri: string;
   outcome: Outcome | undefined;
@@ -58,6 +69,7 @@ export class Trace extends RouteBuilder {
   ) {
     super(host, rule);
     this.uri = request.uri;
+    this.scheme = request.scheme;
   }
 
   override data(name: string, value: unknown): void {
@@ -98,11 +110,14 @@ export class Trace extends RouteBuilder {
     this.outcome ??= { action: "redirect", status, location, sources };
   }
 
+  get captures(): Captures {
+    const { rule, request } = this;
+    return (rule.match === "regex" && matchPcre(`^${patternOf(rule)}`, unescapeBytes(request.path ?? ""))) || [];
+  }
+
   /** The text with its variables filled in. `escaped` are the further characters to escape in decoded values. */
   expand(text: Text, escaped?: string): string {
-    const { rule, request } = this;
-    const captures = rule.match === "regex" && matchPcre(`^${patternOf(rule)}`, unescapeBytes(request.path ?? ""));
-    return expand(this.bind(text), request, captures || [], escaped);
+    return expand(this.bind(text), { ...this.request, scheme: this.scheme }, this.captures, escaped);
   }
 
   /** As `location` in features/lib/urls.lua. */

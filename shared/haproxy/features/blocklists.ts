@@ -1,5 +1,8 @@
 import { formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
+import type { GlobalPolicy } from "../../routing/policy.ts";
+import { matchPcre } from "../explain/pcre.ts";
+import { linesOf, type Request } from "../explain/request.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
 import { acl, always, type ProxyRule } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
@@ -25,6 +28,17 @@ function headerRules(header: string, patterns: readonly string[] = []): ProxyRul
   return [moreThan(2), ...conditions].flatMap((one) => always.request`set-var(req.is_blocked) bool(true) if ${one}`);
 }
 
+/** Why the request's headers are refused, if they are. */
+export function blockedHeader({ blocked }: GlobalPolicy, request: Request): string | undefined {
+  const lists = { "User-Agent": blocked?.userAgents, Referer: blocked?.referers };
+  const [header] =
+    Object.entries(lists).find(([name, patterns = []]) => {
+      const lines = linesOf(request, name);
+      return patterns.some((pattern) => lines.length > 2 || lines.some((line) => matchPcre(pattern, line)));
+    }) ?? [];
+  return header && `the ${header} is on a blocklist`;
+}
+
 export const blocklists: TrafficFeature = {
   maps: { [BLOCKED_MAP]: "values" },
   rules({ global: { closed, blocked: { sources, userAgents, referers } = {} }, builder, cluster }) {
@@ -45,11 +59,18 @@ export const blocklists: TrafficFeature = {
     };
   },
   explain: {
-    blocklists({ cluster, guards, describe, object }) {
+    allClosed(trace) {
+      if (trace.cluster.global.closed)
+        trace.answer(503, "every route is closed: a guard of the controller ConfigMap is broken");
+    },
+    blocklists(trace) {
+      const { cluster, guards, describe, object, request } = trace;
       const keys = cluster.global.setBy.filter(({ field }) => field === "blocked");
       if (keys.length === 0) return;
       const setters = keys.map(({ key, value }) => ({ from: "config-map" as const, key, value }));
-      guards.push({ name: "blocklist", detail: "listed clients get 403", sources: describe(object, setters) });
+      const [sources, reason] = [describe(object, setters), blockedHeader(cluster.global, request)];
+      guards.push({ name: "blocklist", detail: "listed clients get 403", sources });
+      if (reason) trace.outcome ??= { action: "answer", status: 403, reason, sources };
     },
   },
 };

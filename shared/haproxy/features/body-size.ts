@@ -1,8 +1,11 @@
 import { cfg } from "../../base/printer.ts";
 import { formatSize } from "../../base/quantities.ts";
+import { blocksOf } from "../../routing/program.ts";
+import { tokensOf } from "../explain/request.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { meterIf } from "./meter/render.ts";
+import { programsOf } from "./programs/blocks.ts";
 import { heldSilence } from "./request-body.ts";
 
 const BODY_SIZE_MAP = "body-size.map";
@@ -35,6 +38,14 @@ export const bodySize: TrafficFeature = {
     if (bodyLimit && route.backendValue(BODY_SIZE_MAP, bodyLimit)) route.flag("route_body_limit");
   },
   explain: {
+    bodySize(trace) {
+      const [{ bodyLimit }, [length]] = [trace.policy, tokensOf(trace.request, "content-length")];
+      const maySnippetDecide = programsOf(trace)
+        .flatMap(blocksOf)
+        .some((block) => block.bodyLimit !== undefined);
+      if (bodyLimit && !maySnippetDecide && Number(length) > bodyLimit)
+        trace.answer(413, `the body is over ${formatSize(bodyLimit)}`, "bodyLimit");
+    },
     // Told after the redirects, since the limit is nothing to a GET that is sent elsewhere.
     sourceKey(trace) {
       const { bodyLimit } = trace.policy;

@@ -1,5 +1,6 @@
 import { ACME_CHALLENGES } from "../../base/paths.ts";
 import type { PathMatch, Rule } from "../../routing/model.ts";
+import { linesOf } from "../explain/request.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { isExemptFromAuthentication } from "./exemption.ts";
@@ -53,7 +54,12 @@ export const challenges: TrafficFeature = {
   },
   explain: {
     challenges(trace) {
-      if (isChallenge(trace)) trace.uri = trace.request.path ?? trace.uri;
+      if (!isChallenge(trace)) return;
+      const { method, path = trace.uri } = trace.request;
+      const hasBody = Number(linesOf(trace.request, "content-length")[0]) > 0;
+      if (!["GET", "HEAD"].includes(method) || hasBody)
+        trace.answer(403, "a challenge is a GET or HEAD without a body");
+      trace.uri = path;
     },
   },
 };

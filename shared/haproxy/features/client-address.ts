@@ -1,6 +1,7 @@
 import { admitsEveryone, type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { ClientAddressPolicy } from "../../routing/policy.ts";
+import { tokensOf } from "../explain/request.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { acl, always, type ProxyRule, type ProxyRules } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
@@ -65,5 +66,18 @@ export const clientAddress: TrafficFeature = {
       scheme: always.request`set-var(txn.scheme) ssl_fc,iif(https,http)`,
       clientAddress: policy && proxyRules(policy),
     };
+  },
+  explain: {
+    clientAddress(trace) {
+      const { trusted, trustsForwardedHeaders } = trace.cluster.global.clientAddress ?? {};
+      if (!trustsForwardedHeaders) return;
+      const isBelieved = trustsEveryPeer(trusted);
+      const [claimed = ""] = tokensOf(trace.request, "x-forwarded-proto");
+      if (isBelieved && /^(http|ws)s?$/.test(claimed)) trace.scheme = /^(https|wss)$/.test(claimed) ? "https" : "http";
+      const open = ["x-forwarded-host", "x-forwarded-port", ...(isBelieved ? [] : ["x-forwarded-proto"])];
+      const sent = open.filter((name) => tokensOf(trace.request, name).length > 0);
+      const detail = `from a trusted proxy, ${sent.join(" and ")} may change a redirect`;
+      if (sent.length > 0) trace.unevaluated.push({ name: "forwarded-headers", detail, sources: [] });
+    },
   },
 };

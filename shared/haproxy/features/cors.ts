@@ -1,5 +1,7 @@
 import { type Code, cfg } from "../../base/printer.ts";
 import { CORS_HEADERS } from "../../routing/policy.ts";
+import { linesOf } from "../explain/request.ts";
+import type { Trace } from "../explain/trace.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
@@ -15,6 +17,12 @@ const hasCors = when("route_cors");
 const isAllowed = hasCors.and`{ var(txn.cors_origin) -m found }`;
 const acceptListed = hasCors.and`{ ${stored(cfg`origin=,req.origin`)} -m found }`
   .request`set-var(txn.cors_origin) req.fhdr(origin)`;
+
+function allowsOrigin({ policy, request }: Trace): boolean {
+  const origin = linesOf(request, "origin").at(-1)?.toLowerCase();
+  const spellings = ["*", origin, origin?.replace(/:\/\/[a-z0-9-]+\./, "://*.")];
+  return policy.cors?.origins.some((one) => spellings.includes(one)) ?? false;
+}
 
 export const cors: TrafficFeature = {
   maps: { [CORS_MAP]: "values" },
@@ -47,5 +55,18 @@ export const cors: TrafficFeature = {
     }
     for (const origin of wanted.origins)
       route.entry(CORS_MAP, `${route.key}|${origin === "*" ? "any" : `origin=${origin}`}`, origin);
+  },
+  explain: {
+    corsOrigin(trace) {
+      const { cors: wanted } = trace.policy;
+      if (!wanted || linesOf(trace.request, "origin").length === 0) return;
+      const detail = allowsOrigin(trace)
+        ? "the origin is allowed"
+        : "the origin is not allowed, so a browser withholds the answer";
+      trace.guard("cors", detail, "cors");
+    },
+    corsPreflight(trace) {
+      if (trace.request.method === "OPTIONS" && allowsOrigin(trace)) trace.answer(204, "a CORS preflight", "cors");
+    },
   },
 };

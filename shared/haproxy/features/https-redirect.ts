@@ -72,12 +72,12 @@ export const httpsRedirect: TrafficFeature = {
   },
   explain: {
     httpsOnly(trace) {
-      if (trace.request.scheme === "http" && trace.flags.has("route_https_only"))
+      if (trace.scheme === "http" && trace.flags.has("route_https_only"))
         trace.answer(404, "plain HTTP is not served", "refusesPlainHttp");
     },
     httpsRedirect(trace) {
-      const { scheme, host, uri } = trace.request;
-      if (scheme === "https" || !trace.flags.has("route_https_redirect")) return;
+      const { host, uri } = trace.request;
+      if (trace.scheme === "https" || !trace.flags.has("route_https_redirect")) return;
       const { status = usualStatus(trace), keepTrailingSlash } = trace.policy.httpsRedirect ?? {};
       const location = `https://${host}${portSuffix(trace)}${keepTrailingSlash ? uri : uri.replace(/\/$/, "")}`;
       trace.redirect(status, location, trace.sources("httpsRedirect"));

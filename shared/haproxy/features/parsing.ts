@@ -1,5 +1,6 @@
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Settings } from "../../settings/schema.ts";
+import { linesOf, type Request, tokensOf } from "../explain/request.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { always, type ProxyRules } from "../proxy-rules.ts";
 
@@ -41,6 +42,17 @@ function remainingChecks({ urls, webSockets }: Settings["http"]): ProxyRules {
     // Left in the path, a fragment would take `/admin#` past the guards of `/admin`.
     always.and`{ url -m sub ${"#"} }`.request`set-pathq ${"%[pathq,field(1,#)]"}`,
   ];
+}
+
+/** Why HAProxy would not take these headers at all, in HTTP/1. */
+export function malformation(request: Request, { http }: Settings): string | undefined {
+  const lengths = tokensOf(request, "content-length");
+  if (lengths.some((one) => !/^\d+$/.test(one) || Number(one) !== Number(lengths[0])))
+    return "the Content-Length is not one number";
+  const isWebSocket =
+    tokensOf(request, "upgrade").includes("websocket") && tokensOf(request, "connection").includes("upgrade");
+  const lacksKey = isWebSocket && http.webSockets === "strict" && linesOf(request, "sec-websocket-key").length === 0;
+  return lacksKey ? "a WebSocket handshake needs a Sec-WebSocket-Key" : undefined;
 }
 
 export const parsing: TrafficFeature = {

@@ -1,4 +1,5 @@
 import { cfg } from "../../base/printer.ts";
+import { tokensOf } from "../explain/request.ts";
 import { deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
 
@@ -9,5 +10,14 @@ export const websockets: TrafficFeature = {
   }),
   route(route) {
     if (route.policy.refusesWebSockets) route.flag("route_no_websocket");
+  },
+  explain: {
+    websockets(trace) {
+      if (
+        trace.policy.refusesWebSockets &&
+        tokensOf(trace.request, "upgrade").some((one) => one.startsWith("websocket"))
+      )
+        trace.answer(403, "the route takes no WebSockets", "refusesWebSockets");
+    },
   },
 };

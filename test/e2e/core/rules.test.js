@@ -128,6 +128,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     ["/x/../%61pi//x", { headers: { "x-admin": "1" } }, 403],
   ])("%s with %j goes to %s", async (path, options, expected) => {
     expect(await answerTo(`rules.test${path}`, options)).toBe(expected);
+    const { method = "GET", headers = {} } = options;
+    const lines = Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+    const { backend, guards } = explain(lab.desired, parseRequest(`rules.test${path}`, { method, headers: lines }));
+    expect(guards.length > 0 ? 403 : backend.service.replace("default/", "")).toBe(expected);
   });
 
   test("a request that meets no rule's conditions gets 404", async () => {

@@ -1,14 +1,14 @@
-import { digest } from "../../../base/digest.ts";
 import { hasRegexSyntax } from "../../../base/paths.ts";
 import { cfg } from "../../../base/printer.ts";
 import type { WeightedBackend } from "../../../routing/model.ts";
 import type { Affinity } from "../../../routing/policy.ts";
-import { settersOf } from "../../../routing/setters.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { POD_COOKIE } from "../balancing.ts";
 import { storeRanges } from "../source-ranges.ts";
+import { explainChoice } from "./explain.ts";
+import { sessionIdOf } from "./session-id.ts";
 
 /** Stores the canary's own address lists, and says which it has. A client that they refuse gets the first backend. */
 function describeCanary(route: RouteBuilder, canary: NonNullable<WeightedBackend["canary"]>) {
@@ -32,8 +32,7 @@ function describeSide(route: RouteBuilder, { name, target, policy, weight, canar
     backend: name,
     weight,
     canary: canary && describeCanary(route, canary),
-    // Ingresses that share a Service port share their sessions.
-    id: digest([target.namespace, target.name, target.port]).slice(0, 12),
+    id: sessionIdOf(target),
     affinity: affinity && describeAffinity(route, affinity),
     hashKey: hashing && !affinity ? route.bind(hashing.key) : undefined,
     hasGroups: hashing?.groupSize !== undefined,
@@ -64,20 +63,5 @@ export const choice: TrafficFeature = {
     const sides = route.rule.backends.map((backend) => describeSide(route, backend));
     route.data("choice", sides);
   },
-  explain: {
-    choice({ rule: { backends }, alternatives, describe }) {
-      const total = backends.reduce((sum, { weight }) => sum + weight, 0);
-      for (const backend of backends.slice(1)) {
-        const { header, cookie, setBy = [] } = backend.canary ?? {};
-        const cases = [header && `by the header ${header.name}`, cookie && `by the cookie ${cookie}`];
-        const when = [...cases, `for ${backend.weight} in ${total} requests`].filter(Boolean).join(", else ");
-        const setters = settersOf(setBy, "canary.weight", "canary.weightTotal", "canary.header", "canary.cookie");
-        alternatives.push({
-          backend,
-          when: backend.canary ? `as a canary, ${when}` : when,
-          sources: describe(backend.owner, setters),
-        });
-      }
-    },
-  },
+  explain: { choice: explainChoice },
 };

@@ -1,4 +1,5 @@
 import { cfg } from "../../../base/printer.ts";
+import type { Request } from "../../explain/request.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 
@@ -20,6 +21,13 @@ export function checkRequest(condition: Condition): ProxyRule[] {
     cfg`!{ req.fhdr(host) -m reg ${USUAL_HOST} }`,
   ];
   return oddities.flatMap((test) => condition.and`${test}`.request`lua.check_request`);
+}
+
+/** What `checkRequest` answers, if anything. */
+export function refusalOf({ authority, method }: Request): [status: number, reason: string] | undefined {
+  if (/^\.(:|$)|\.\./.test(authority)) return [400, "the host has an empty label"];
+  if (/[^A-Z_-]/.test(method)) return [400, "the method is not in capitals"];
+  return method === "TRACE" ? [405, "TRACE is not allowed"] : undefined;
 }
 
 const upgrades = cfg`{ req.fhdr(upgrade) -m found }`;
@@ -66,8 +74,8 @@ export const messages: TrafficFeature = {
   },
   explain: {
     malformedRequests(trace) {
-      if (trace.flags.has("route_normalises") && /^\.(:|$)|\.\./.test(trace.request.authority))
-        trace.answer(400, "the host has an empty label");
+      const refusal = trace.flags.has("route_normalises") && refusalOf(trace.request);
+      if (refusal) trace.answer(...refusal);
     },
   },
 };

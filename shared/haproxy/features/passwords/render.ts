@@ -4,6 +4,7 @@ import { cfg } from "../../../base/printer.ts";
 import type { PasswordCheck } from "../../../routing/policy.ts";
 import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
+import { linesOf } from "../../explain/request.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
 import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
@@ -72,6 +73,12 @@ export const passwords: TrafficFeature = {
     passwords(trace) {
       const check = !trace.flags.has("route_without_authentication") && trace.policy.password;
       trace.guard("password", check && `${check.scheme}, from Secret ${keyOf(check.secret)}`, "password");
+      if (!check || !trace.request.headers) return;
+      const [credentials = ""] = linesOf(trace.request, "authorization");
+      if (credentials.toLowerCase().startsWith(`${check.scheme} `))
+        trace.note(trace.unevaluated, "password", "the credentials are taken to be right", "password");
+      else if (!trace.policy.satisfyAny)
+        trace.answer(401, `the request has no ${check.scheme} credentials`, "password");
     },
   },
 };

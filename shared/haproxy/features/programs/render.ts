@@ -10,9 +10,11 @@ import { deny, ERROR_PAGE_MAP, script, type TrafficFeature } from "../../feature
 import type { Flag } from "../../flags.ts";
 import { when } from "../../proxy-rules.ts";
 import { meterIf } from "../meter/render.ts";
+import { explainRedirect } from "../redirects/render.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { withStoredSubstitutions } from "../substitutions/render.ts";
 import { authOf, type Blocks, blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
+import { snippetAnswer } from "./explain.ts";
 
 const hasProgram = when("route_program");
 const hasPages = when("route_program_pages");
@@ -163,8 +165,10 @@ export const programs: TrafficFeature = {
     if (request.routeOwner) body.push(...(policy.rawBackendLines ?? []).map((line) => verbatim(line)));
   },
   explain: {
-    // A program may read any part of a request, so it is named and not run.
+    // A program may read any part of a request, so it is only named unless it is certain to answer.
     programs(trace) {
+      trace.snippetAnswer = snippetAnswer(trace);
+      if (trace.snippetAnswer) return;
       const { policy, unevaluated, cluster, describe, object } = trace;
       const detail = "runs first, and may refuse, answer or rewrite";
       trace.note(unevaluated, "server-snippet", hostProgramOf(trace) && detail, "host.program");
@@ -172,6 +176,19 @@ export const programs: TrafficFeature = {
       trace.note(unevaluated, "configuration-snippet", ofRoute && detail, "program", "rawBackendLines");
       for (const { key, value } of cluster.global.setBy.filter(({ field }) => field === "programs"))
         unevaluated.push({ name: key, detail, sources: describe(object, [{ from: "config-map", key, value }]) });
+    },
+    programAnswer(trace) {
+      if (!trace.snippetAnswer) return;
+      const { status, location } = trace.snippetAnswer;
+      const ofAdmin = trace.cluster.global.setBy.filter(({ field }) => field === "programs");
+      const sources = [
+        ...(hostProgramOf(trace) ? trace.sources("host.program") : []),
+        ...(trace.policy.program ? trace.sources("program") : []),
+        ...ofAdmin.flatMap(({ key, value }) => trace.describe(trace.object, [{ from: "config-map", key, value }])),
+      ];
+      const reason = status === 444 ? "a snippet closes the connection" : "a snippet answers";
+      if (location) explainRedirect(trace, { status, location }, sources);
+      else trace.outcome ??= { action: "answer", status, reason, sources };
     },
   },
 };

@@ -12,9 +12,9 @@ const PATH_MAP = "redirected-paths.map";
 type WwwRedirect = NonNullable<HostPolicy["wwwRedirect"]> & { otherName: string };
 
 /** As `redirect` in features/lib/urls.lua. */
-function explainRedirect(trace: Trace, { status, location: text }: Redirect, sources: Provenance[]): void {
+export function explainRedirect(trace: Trace, { status, location: text }: Redirect, sources: Provenance[]): void {
   const { isAbsolute, namesPort } = trace.policy.redirectStyle ?? {};
-  const [location, { scheme, host, authority }] = [trace.location(text), trace.request];
+  const [location, { scheme }, { host, authority }] = [trace.location(text), trace, trace.request];
   const [port, usual] = scheme === "https" ? [trace.runtime.httpsPort, 443] : [trace.runtime.httpPort, 80];
   const origin = `${scheme}://${namesPort ? host + (port === usual ? "" : `:${port}`) : authority}`;
   trace.redirect(status, location.startsWith("/") && isAbsolute ? origin + location : location, sources);
@@ -68,7 +68,7 @@ export const redirects: TrafficFeature = {
       if (!redirect) return;
       if ("location" in redirect)
         return explainRedirect(trace, redirect, trace.sources(trace.policy.redirect ? "redirect" : "host.redirect"));
-      const { scheme, authority, uri } = trace.request;
+      const [{ scheme }, { authority, uri }] = [trace, trace.request];
       const usualPort = redirect.namesPort ? `:${scheme === "https" ? 443 : 80}` : "";
       const rest =
         (/:\d+$/.exec(authority)?.[0] ?? usualPort) + (redirect.keepTrailingSlash ? uri : uri.replace(/\/$/, ""));

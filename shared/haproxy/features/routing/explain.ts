@@ -3,7 +3,7 @@ import { ACME_CHALLENGES } from "../../../base/paths.ts";
 import { ANY_HOST, type Conditions, type Rule, type ValueMatch, type VirtualHost } from "../../../routing/model.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { matchPcre } from "../../explain/pcre.ts";
-import { type Request, unescapeBytes } from "../../explain/request.ts";
+import { linesOf, type Request, unescapeBytes } from "../../explain/request.ts";
 import { findItem, type ItemSet } from "../../items.ts";
 import { challengeHost } from "../../render-host.ts";
 import { candidatesFor, pathIndexOf } from "./path-index.ts";
@@ -27,13 +27,14 @@ export function findHost(
   return serving(name) ?? wildcard ?? byPattern() ?? serving(ANY_HOST);
 }
 
-/** The request is a GET with no header but its Host. */
-function meets({ method = "GET", headers = [], query = [] }: Conditions, request: Request): boolean {
+/** Headers that are not known count as absent. */
+function meets({ method, headers = [], query = [] }: Conditions, request: Request): boolean {
   const holds = (wanted: ValueMatch, value: string | null): boolean =>
     value !== null && ("value" in wanted ? wanted.value === value : matchPcre(wanted.pattern, value) !== undefined);
+  const joined = (lines: string[]): string | null => (lines.length > 0 ? lines.join(",") : null);
   return (
-    method === "GET" &&
-    headers.every((one) => holds(one, one.name.toLowerCase() === "host" ? request.authority : null)) &&
+    (method ?? request.method) === request.method &&
+    headers.every((one) => holds(one, joined(linesOf(request, one.name)))) &&
     query.every((one) => holds(one, new URLSearchParams(request.query).get(one.name)))
   );
 }
