@@ -1,28 +1,34 @@
 import { describeRuntime, type ListenOptions } from "../agent/runtime.ts";
 import { KINDS } from "../shared/api/kinds.ts";
-import type { Cluster } from "../shared/app/cluster.ts";
 import { Desired } from "../shared/app/desired.ts";
-import { explain as explainRequest } from "../shared/app/explain.ts";
+import { type Explanation, explain as explainRequest } from "../shared/app/explain.ts";
 import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/base/confidential.ts";
 import { parseRequest } from "../shared/haproxy/explain/request.ts";
 import { DYNAMIC_BACKENDS } from "../shared/haproxy/runtime.ts";
-import { explanationText } from "./explanation-text.ts";
+import { doubtsOn } from "./explanation-doubts.ts";
+import { explanationText, type Report } from "./explanation-text.ts";
 import { loadOffline } from "./offline.ts";
-import type { JudgingOptions, LiveOptions } from "./options.ts";
+import { COULD_NOT_RUN, type JudgingOptions, type LiveOptions } from "./options.ts";
 import { textLine } from "./reports.ts";
+import { detailsOf } from "./request-flags.ts";
+import { assumedSettings, type Sight, sightOfFiles, unreadSettings } from "./unread.ts";
 
 export interface ExplainOptions extends JudgingOptions, LiveOptions, ListenOptions {
   stateDir: string;
   format: "text" | "json";
+  method?: string;
+  header?: string[];
 }
 
-async function load(inputs: string[], options: ExplainOptions): Promise<Cluster> {
+async function load(inputs: string[], options: ExplainOptions): Promise<Sight> {
   // Secrets too, since a route whose Secret is missing or bad is closed.
   if (inputs.length === 0) return (await import("./live.ts")).loadLive(options, KINDS);
-  const { cluster, findings } = await loadOffline(inputs, options);
-  // The route could be in the part that was not read.
-  for (const finding of findings.filter(({ code }) => code === "InvalidManifest")) console.error(textLine(finding));
-  return cluster;
+  const offline = await loadOffline(inputs, options);
+  const sight = sightOfFiles(offline, options);
+  for (const notice of assumedSettings(sight)) console.error(`hawser: ${notice}`);
+  const mended = offline.findings.filter((one) => one.code === "InvalidManifest" && !sight.faults.includes(one));
+  for (const finding of mended) console.error(textLine(finding));
+  return sight;
 }
 
 /** For `JSON.stringify`: a source names its key, and holds that key's whole value. */
@@ -31,11 +37,26 @@ function withoutSecrets(this: { key?: unknown }, field: string, value: unknown):
   return field === "value" && isSnippetKey(String(this.key)) ? NOT_SHOWN : withoutUrlCredentials(value);
 }
 
+/** Without the settings not even the route is known, since they give each class its meaning. */
+function reportOn(sight: Sight, explanation: Explanation, host: string): Report {
+  const { method, url, route, guards } = explanation;
+  const nothing = { method, url, guards: [], rewrites: [], unevaluated: [], alternatives: [], findings: [] };
+  const outcome = { action: "unknown" } as const;
+  const ofSettings = unreadSettings(sight);
+  if (ofSettings.length > 0) return { unknown: ofSettings, ...nothing, outcome };
+  const unknown = doubtsOn(sight, explanation, host);
+  return unknown.length > 0
+    ? { unknown, ...nothing, host: explanation.host, route, guards, outcome }
+    : { unknown, ...explanation };
+}
+
 export async function explain(url: string, inputs: string[], options: ExplainOptions): Promise<void> {
-  const request = parseRequest(url);
-  const [cluster, runtime] = await Promise.all([load(inputs, options), describeRuntime(options, options.stateDir)]);
-  const desired = new Desired(cluster, { ...runtime, version: DYNAMIC_BACKENDS });
+  const request = parseRequest(url, detailsOf(options));
+  const [sight, runtime] = await Promise.all([load(inputs, options), describeRuntime(options, options.stateDir)]);
+  const desired = new Desired(sight.cluster, { ...runtime, version: DYNAMIC_BACKENDS });
   desired.settle();
-  const json = JSON.stringify(explainRequest(desired, request), withoutSecrets, 2);
+  const json = JSON.stringify(reportOn(sight, explainRequest(desired, request), request.host), withoutSecrets, 2);
   console.log(options.format === "json" ? json : explanationText(JSON.parse(json)));
+  if (sight.isLive && options.configmap && !sight.cluster.objects.ConfigMap.get(options.configmap))
+    process.exitCode = COULD_NOT_RUN;
 }

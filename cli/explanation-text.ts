@@ -2,6 +2,12 @@ import type { BackendSummary, Explanation } from "../shared/app/explain.ts";
 import { describeObject, oneLine, quote } from "../shared/base/findings.ts";
 import type { Outcome, Provenance, TraceStep } from "../shared/haproxy/explain/trace.ts";
 
+export interface Report extends Omit<Explanation, "outcome"> {
+  /** What could not be read, and might change the result. With any of these there is none. */
+  unknown: string[];
+  outcome: Outcome | { action: "unknown" };
+}
+
 const LABEL_WIDTH = 10;
 
 function entry(label: string, text: string, sources: readonly Provenance[] = []): string[] {
@@ -25,17 +31,19 @@ function backendText({ service, port, name, readyEndpoints }: BackendSummary): s
   return `Service ${service}${port === undefined ? "" : ` port ${port}`}, with ${pods} (${name})`;
 }
 
-function outcomeLines(outcome: Outcome): string[] {
+function outcomeLines(outcome: Report["outcome"]): string[] {
+  if (outcome.action === "unknown") return entry("Result", "unknown, since what could not be read may change it");
   if (outcome.action === "forward") return entry("Result", `forwarded as ${outcome.uri}`);
   if (outcome.action === "pass-through") return entry("Result", "TLS is passed through, whatever the path");
   const text = outcome.action === "redirect" ? `to ${outcome.location}` : `from HAProxy: ${outcome.reason}`;
   return entry("Result", `${outcome.status} ${text}`, outcome.sources);
 }
 
-export function explanationText(explanation: Explanation): string {
+export function explanationText(explanation: Report): string {
   const { url, host, route, guards, rewrites, unevaluated, outcome, backend, alternatives, findings } = explanation;
   return [
-    ...entry("Request", `GET ${url}`),
+    ...explanation.unknown.flatMap((reason) => entry("Unknown", reason)),
+    ...entry("Request", `${explanation.method} ${url}`),
     ...(host ? entry("Host", hostText(host)) : []),
     ...(route ? entry("Ingress", route.ingress) : []),
     ...(route

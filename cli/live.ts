@@ -1,21 +1,28 @@
 import { CLUSTER_SCOPED, KINDS } from "../shared/api/kinds.ts";
-import type { Cluster } from "../shared/app/cluster.ts";
+import { OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { type AnyObject, type Kind, keyOf } from "../shared/base/objects.ts";
 import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
-import { placeOf, type ResourceKind, resourceOf, type Stored, stripBookkeeping } from "../shared/io/kube/resources.ts";
+import {
+  pathOf,
+  placeOf,
+  type ResourceKind,
+  resourceOf,
+  type Stored,
+  stripBookkeeping,
+} from "../shared/io/kube/resources.ts";
 import { list, type Selection } from "../shared/io/kube/watch.ts";
 import { assembleCluster } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
 import { releaseIn } from "./settings-file.ts";
+import type { Sight, Unlisted } from "./unread.ts";
 
 /** Secrets and Nodes are read only by a command that names their kind. */
 export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
 
 export interface LiveObjects {
   objects: AnyObject[];
-  /** One sentence for each kind that could not be read in full. */
-  gaps: string[];
+  unlisted: Unlisted[];
 }
 
 async function listAll(client: KubeClient, selection: Selection): Promise<AnyObject[]> {
@@ -30,50 +37,63 @@ async function listAll(client: KubeClient, selection: Selection): Promise<AnyObj
 /** Namespaces share hosts, so all are read where that is allowed. A tenant falls back on their own. */
 async function readKind(client: KubeClient, kind: ResourceKind, namespace: string): Promise<LiveObjects> {
   const fieldSelector = kind === "Secret" ? "type!=helm.sh/release.v1" : undefined;
-  const { plural } = resourceOf(kind);
   for (const scope of CLUSTER_SCOPED.some((one) => one === kind) ? [undefined] : [undefined, namespace]) {
     try {
       const objects = await listAll(client, { kind, namespace: scope, fieldSelector });
-      return { objects, gaps: scope ? [`You may list ${plural} only in namespace ${scope}.`] : [] };
+      return { objects, unlisted: scope ? [{ kind, except: scope }] : [] };
     } catch (error) {
       // A custom resource whose definition is not installed.
-      if (hasStatus(error, 404) && kind !== "Ingress") return { objects: [], gaps: [] };
+      if (hasStatus(error, 404) && kind !== "Ingress") return { objects: [], unlisted: [] };
       if (!hasStatus(error, 403) || (kind === "Ingress" && scope)) throw error;
     }
   }
-  return { objects: [], gaps: [`You may not list ${plural}, so none are taken into account.`] };
+  return { objects: [], unlisted: [{ kind }] };
 }
 
-/** The objects of a running cluster. It sends only GET requests. */
+function gapOf({ kind, except }: Unlisted): string {
+  const { plural } = resourceOf(kind);
+  return except
+    ? `You may list ${plural} only in namespace ${except}.`
+    : `You may not list ${plural}, so none are taken into account.`;
+}
+
+export function clientFor({ kubeconfig, context }: LiveOptions): KubeClient {
+  return new KubeClient(kubeconfig, undefined, context);
+}
+
+export function namespaceFor(options: LiveOptions, client: KubeClient): string {
+  return options.namespace ?? (client.credentials.namespace || "default");
+}
+
+export function unreachable(client: KubeClient, error: unknown): Error {
+  return new Error(`The cluster at ${client.credentials.server} cannot be read: ${errorText(error)}`);
+}
+
+/** The objects of a running cluster, and a sentence for each kind that could not be read in full. It sends only GET requests. */
 export async function readLive(
   options: LiveOptions,
   kinds: readonly ResourceKind[] = USUAL_KINDS,
-): Promise<LiveObjects & { cluster: { context?: string; server: string } }> {
-  const client = new KubeClient(options.kubeconfig, undefined, options.context);
-  const namespace = options.namespace ?? (client.credentials.namespace || "default");
+  client = clientFor(options),
+): Promise<LiveObjects & { gaps: string[]; cluster: { context?: string; server: string } }> {
+  const namespace = namespaceFor(options, client);
   try {
     const read = await Promise.all(kinds.map((kind) => readKind(client, kind, namespace)));
+    const unlisted = read.flatMap((one) => one.unlisted);
     return {
       objects: read.flatMap(({ objects }) => objects),
-      gaps: read.flatMap(({ gaps }) => gaps),
+      unlisted,
+      gaps: unlisted.map(gapOf),
       cluster: { context: client.credentials.contextName, server: client.credentials.server },
     };
   } catch (error) {
-    throw new Error(`The cluster at ${client.credentials.server} cannot be read: ${errorText(error)}`);
+    throw unreachable(client, error);
   }
 }
 
 /** The controller's ConfigMap and rules. Any tenant can write such objects, so they are known by their place alone. */
-export function ownObjects(objects: readonly AnyObject[], options: JudgingOptions): JudgingOptions {
+function ownNames(objects: readonly AnyObject[], options: JudgingOptions) {
   const ofValues = releaseIn(options)?.options;
   const { configmap = ofValues?.configMap ?? "hawser/hawser" } = options;
-  if (
-    options.configmap &&
-    !ofValues &&
-    !objects.some(({ kind, metadata }) => kind === "ConfigMap" && keyOf(metadata) === configmap)
-  ) {
-    throw new Error(`ConfigMap ${configmap} does not exist, or you may not list it.`);
-  }
   const { namespace } = placeOf(configmap);
   const rules = objects.find(({ kind, metadata }) => kind === "ValidationRules" && metadata.namespace === namespace);
   return {
@@ -85,9 +105,45 @@ export function ownObjects(objects: readonly AnyObject[], options: JudgingOption
   };
 }
 
-/** A running cluster as hawser would see it. What could not be read is said on standard error. */
-export async function loadLive(options: LiveOptions & JudgingOptions, kinds?: readonly Kind[]): Promise<Cluster> {
-  const { objects, gaps } = await readLive(options, kinds);
-  for (const gap of gaps) console.error(`hawser: ${gap}`);
-  return assembleCluster(objects, { ...options, ...ownObjects(objects, options) });
+function holds(objects: readonly AnyObject[], kind: Kind, key: string): boolean {
+  return objects.some((one) => one.kind === kind && keyOf(one.metadata) === key);
+}
+
+export function ownObjects(objects: readonly AnyObject[], options: JudgingOptions): JudgingOptions {
+  const names = ownNames(objects, options);
+  if (options.configmap && !releaseIn(options) && !holds(objects, "ConfigMap", names.configmap))
+    throw new Error(`ConfigMap ${names.configmap} does not exist, or you may not list it.`);
+  return names;
+}
+
+/** A running cluster as hawser would see it, with what could not be read. */
+export async function loadLive(
+  options: LiveOptions & JudgingOptions,
+  kinds: readonly Kind[],
+  client = clientFor(options),
+): Promise<Sight> {
+  const { objects, unlisted } = await readLive(options, kinds, client);
+  const names = ownNames(objects, options);
+  const own = [
+    ["ConfigMap", names.configmap],
+    ["ConfigMap", names.configmap + OWNERS_SUFFIX],
+    ["ValidationRules", names.customValidationRules],
+    ["Namespace", namespaceFor(options, client)],
+  ] as const;
+  const forbidden: string[] = [];
+  // A role may grant these by name, which allows no list.
+  for (const [kind, key] of own) {
+    const wasListed = kinds.includes(kind) && !unlisted.some((one) => one.kind === kind);
+    if (wasListed || holds(objects, kind, key)) continue;
+    try {
+      const object = await client.find<Stored<AnyObject>>(pathOf(kind, placeOf(key)));
+      if (object) objects.push(stripBookkeeping(object));
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      forbidden.push(`${kind} ${key}`);
+    }
+  }
+  // Without a file, the classes that `check` assumes would count as served.
+  const cluster = assembleCluster(objects, { settings: "", ...options, ...names });
+  return { cluster, options, isLive: true, unlisted, forbidden, faults: [] };
 }

@@ -5,6 +5,7 @@ import { AGENT_PORTS } from "../shared/base/ports.ts";
 import { addOfflineCommands } from "./offline-commands.ts";
 import {
   agentPortsFlag,
+  COULD_NOT_RUN,
   flag,
   HawserCommand,
   nameFlag,
@@ -16,8 +17,6 @@ import {
   withServiceFlags,
 } from "./options.ts";
 import { addWafCommand } from "./waf.ts";
-
-const COULD_NOT_RUN = 2;
 
 const program = new HawserCommand("hawser").description(manifest.description).version(manifest.version).exitOverride();
 program.examples("hawser check manifests/", "hawser migrate --context production", "hawser agent --help");

@@ -24,6 +24,10 @@ function namespaceFlag(): Option {
   return flag("-n, --namespace <name>", "the namespace of objects that name none (default: default)");
 }
 
+function list(spelling: string, description: string, tidy = (text: string) => text): Option {
+  return flag(spelling, description).argParser((text, earlier: string[] = []) => [...earlier, tidy(text)]);
+}
+
 function classAndProfile(text: string, earlier: string[][] = []): string[][] {
   const pairs = text.split(",").map((pair) => pair.trim().split("="));
   if (!pairs.every((pair) => pair.length === 2 && pair.every(Boolean))) {
@@ -93,8 +97,6 @@ function addMigrate(program: HawserCommand): void {
 }
 
 function addCompare(program: HawserCommand): void {
-  const list = (spelling: string, description: string, tidy = (text: string) => text): Option =>
-    flag(spelling, description).argParser((text, earlier: string[] = []) => [...earlier, tidy(text)]);
   const headers = (name: string, description: string): Option =>
     list(`--${name} <name>`, description, (text) => text.toLowerCase());
   const amount = (spelling: string, description: string, usual: number, form: RegExp): Option =>
@@ -155,30 +157,60 @@ function addExplain(program: HawserCommand): void {
     .description("say which Ingress and backend would serve a URL, and what is done to the request")
     .argument("<url>", "the request, such as https://shop.example.com/cart")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
+    .addOption(flag("-X, --method <method>", "the request's method (default: GET)"))
+    .addOption(list("-H, --header <header>", "a header as curl takes it: 'Name: value', or @file; may repeat"))
     .addOption(formatFlag("explain", "text", "json"))
     .examples(
       "hawser explain https://shop.example.com/cart",
       "hawser explain shop.example.com/api/v1 manifests/",
+      "hawser explain -X OPTIONS -H 'Origin: https://app.example.com' https://shop.example.com/api",
       "helm template ./shop | hawser explain --format json https://shop.example.com/ -",
     )
     .action(async (url, inputs, options) => (await import("./explain.ts")).explain(url, inputs, options));
 }
 
+/** Any of these asks about a namespace. Its twin does not, since that may be set for the other commands. */
+const FOR_A_NAMESPACE = [
+  "settings",
+  "namespace",
+  "kubeconfig",
+  "context",
+  "class",
+  "configmap",
+  "customValidationRules",
+];
+
 function addAnnotations(program: HawserCommand): void {
-  program
-    .command("annotations")
-    .description("list and search the annotations that hawser knows")
+  const command = program.command("annotations");
+  withLiveFlags(withJudgingFlags(command), "list what this namespace may use, from the cluster unless files are given")
+    .description("list and search the annotations that hawser knows, or that a namespace may use")
     .argument("[word...]", "show those whose key or description holds every word")
+    .addOption(
+      list("--from <input>", "with the rules and policies in this file or folder, or - for standard input; may repeat"),
+    )
+    .addOption(
+      new Option("--class <name>", "where several releases serve the namespace, ask that of this class").env(
+        "HAWSER_ANNOTATIONS_CLASS",
+      ),
+    )
+    .addOption(toggle("--all", "list the denied annotations too"))
+    .addOption(toggle("--policies", "print only the namespace's policies, with their hosts and rules"))
     .addOption(formatFlag("annotations", "text", "json"))
-    .addOption(flag("--dialect <name>", "only this dialect's"))
+    .addOption(flag("--dialect <name>", "only this dialect's; the admin's own are `custom`"))
     .addOption(flag("--status <status>", "only those with this status").choices(["supported", "differs", "no-effect"]))
     .examples(
       "hawser annotations timeout",
-      "hawser annotations proxy-body-size",
+      "hawser annotations -n shop",
+      "hawser annotations -n shop --from platform/ --dialect custom",
       "hawser annotations --dialect nginx --status no-effect",
       "hawser annotations --format json",
     )
-    .action(async (words, options) => (await import("./annotations.ts")).listAnnotations(words, options));
+    .addHelpText("after", "\nExit status: 0 listed, 1 nothing matches, 2 could not run or cannot know.")
+    .action(async (words, options) => {
+      const isForNamespace =
+        options.from !== undefined || FOR_A_NAMESPACE.some((name) => command.getOptionValueSource(name) === "cli");
+      await (await import("./annotations/annotations.ts")).listAnnotations(words, options, isForNamespace);
+    });
 }
 
 export function addOfflineCommands(program: HawserCommand): void {

@@ -8,6 +8,8 @@ import { AGENT_PORTS } from "../shared/base/ports.ts";
 import { duration } from "../shared/base/quantities.ts";
 import { parseSelector } from "../shared/base/selector.ts";
 
+export const COULD_NOT_RUN = 2;
+
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 
 export class HawserCommand extends Command {

@@ -17,7 +17,8 @@ import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
 import { type Mutation, mutationOf } from "./mutation.ts";
 import { PendingWrites } from "./pending-writes.ts";
-import type { Submission } from "./review.ts";
+import { answerToQuestion } from "./question.ts";
+import type { Answer, Submission } from "./review.ts";
 import { TcpServicesWatch } from "./tcp-services-watch.ts";
 import { verdictOn } from "./verdict.ts";
 
@@ -82,6 +83,11 @@ export class ClusterCache {
   verdictOn(object: AnyObject, previous: AnyObject | undefined): Finding[] {
     this.#settle();
     return verdictOn(this.cluster, this.base, object, previous);
+  }
+
+  answerToQuestion(submission: Submission): Answer | undefined {
+    this.#settle();
+    return answerToQuestion(this.cluster, submission);
   }
 
   get isWarnOnly(): boolean {

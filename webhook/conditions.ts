@@ -2,6 +2,7 @@
 import { CLASS_ANNOTATIONS, DIALECTS, goesOn } from "../shared/annotations/catalog.ts";
 import { SUCCESSORS } from "../shared/annotations/current-forms.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
+import { QUESTION_ANNOTATION } from "../shared/app/offer/schema.ts";
 import type { Kind } from "../shared/base/objects.ts";
 import { coversKind, shapesKind } from "../shared/governance/match.ts";
 import { SOLVER_LABEL } from "../shared/governance/solvers.ts";
@@ -30,6 +31,12 @@ export function ofServedClass(cluster: Cluster): string {
   const servesClassless = cluster.profileOf({ kind: "Ingress", metadata: { name: "" } }) !== undefined;
   return `(${CLASS}) in ${literal(servesClassless ? [...classes, ""] : classes)}`;
 }
+
+/** A tenant may not list the classes, so `hawser annotations` is heard under any. */
+export const IS_QUESTION = allOf(
+  "has(request.dryRun) && request.dryRun",
+  `object.metadata.?annotations[?${literal(QUESTION_ANNOTATION)}].hasValue()`,
+);
 
 function hasServiceRules(policies: Settings["policies"]): boolean {
   return policies.some((policy) => shapesKind(policy, "Service") && policy.rules.length > 0);

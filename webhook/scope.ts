@@ -7,6 +7,7 @@ import {
   allOf,
   hasDeprecated,
   IS_HAWSERS,
+  IS_QUESTION,
   isNamed,
   isNotOwn,
   loadBalancersOfInterest,
@@ -77,7 +78,7 @@ export function hooksFor(cluster: Cluster, namespace: string): Record<Stage, Hoo
   const whenDown = settings.admission.mode === "warn" ? "Ignore" : "Fail";
   return {
     validate: [
-      inShard(cluster, hook("Ingress", whenDown, ofServedClass(cluster))),
+      inShard(cluster, hook("Ingress", whenDown, `${ofServedClass(cluster)} || ${IS_QUESTION}`)),
       inShard(cluster, hook("Service", whenDown, allOf(`!(${IS_HAWSERS})`, services))),
       // Services with hawser's label fail open. They are still judged, since any tenant can set that label.
       {

@@ -61,6 +61,8 @@ export function createServer(cache: ClusterCache, metrics: Metrics, log: Log) {
   server.post("/validate", async ({ body }) => {
     const stopTimer = metrics.seconds.startTimer();
     const submission = readReview(body);
+    const offer = submission.dryRun && cache.answerToQuestion(submission);
+    if (offer) return writeReview(submission.uid, offer);
     const findings = await findingsOn(cache, submission);
     const answer = answerFor(cache.isWarnOnly ? asWarnings(findings) : findings);
     const { object } = submission;

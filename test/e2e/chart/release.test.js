@@ -9,6 +9,7 @@ import { CHART, Release, render } from "../../lab/chart.js";
 import {
   forThisTest,
   freshAddress,
+  hawser,
   ingress,
   Kubernetes,
   NGINX,
@@ -145,6 +146,14 @@ describe("the rendered pods", () => {
     expect(sumOf('hawser_admission_reviews_total{kind="Service"}', scraped)).toBe(1);
     expect(await verdictOn(ingress("new"))).toBe("admitted");
     await expectNoOneLockedOut();
+  });
+
+  test("tell a tenant what their namespace may use", async () => {
+    const subject = "--serviceaccount=hawser:tenant";
+    await kubernetes.must(["create", "serviceaccount", "tenant", "-n", "hawser"]);
+    await kubernetes.must(["create", "rolebinding", "tenant", "--clusterrole=system:aggregate-to-edit", subject]);
+    const flags = ["-n", "default", "--dialect=custom", "--kubeconfig", await kubernetes.kubeconfigFor("tenant")];
+    await expect.poll(() => hawser(["annotations", ...flags]).stdout).toContain("backend.example.com/note");
   });
 
   test("serve new routes, the WAF and a TCP port, and write status and Events", async () => {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { configMap, HAWSER, hawser, ingress, NGINX } from "../../lab/suite.js";
+import { configMap, controllerMap, HAWSER, hawser, ingress, NGINX, validationRules } from "../../lab/suite.js";
 
 const cwd = mkdtempSync(join(tmpdir(), "hawser-"));
 afterAll(() => rmSync(cwd, { recursive: true }));
@@ -187,6 +187,48 @@ describe("check", () => {
 
 describe("annotations", () => {
   const keys = (...args) => JSON.parse(run(["annotations", "--format", "json", ...args]).stdout).map(({ key }) => key);
+
+  test("lists what a namespace may use under the rules and policies in manifests", () => {
+    const policies = [
+      {
+        name: "teams",
+        namespaceSelector: { matchLabels: { team: "yes" } },
+        denyAnnotations: [`${NGINX}app-root`],
+        hosts: ["*.team.test"],
+      },
+    ];
+    const items = [
+      controllerMap({ policies }),
+      validationRules({
+        tier: { type: "string", rule: "value in ['gold']", description: "The plan.", message: "Use gold." },
+      }),
+      { apiVersion: "v1", kind: "Namespace", metadata: { name: "a", labels: { team: "yes" } } },
+    ];
+    const list = (...args) =>
+      run(["annotations", "--from", "-", "-n", "a", ...args], { input: JSON.stringify({ kind: "List", items }) });
+    const rows = JSON.parse(list("--format=json").stdout);
+    expect(rows[0]).toMatchObject({
+      key: "backend.example.com/tier",
+      dialect: "custom",
+      note: "The plan.",
+      type: "string",
+      on: ["Service"],
+      use: "allowed",
+    });
+    expect(rows.map(({ key }) => key)).not.toContain(`${NGINX}app-root`);
+    expect(list().stdout).toMatch(
+      /Policy teams\n.*Hosts: +\*.team.test.*Values: +text, where value in \['gold'\].*1 denied annotation/s,
+    );
+    expect(list("app-root").stdout).toMatch(/Use: +denied/);
+    items[0] = controllerMap("policies: 5");
+    expect(list()).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("are invalid") });
+  });
+
+  test("asks no cluster unless a flag says so", () => {
+    const env = { ...process.env, HAWSER_NAMESPACE: "a", HAWSER_KUBECONFIG: "/absent" };
+    const [row] = JSON.parse(run(["annotations", "--format=json"], { env }).stdout);
+    expect(Object.keys(row)).toEqual(["key", "dialect", "status", "note"]);
+  });
 
   test("searches keys and descriptions, and filters", () => {
     expect(keys("request", "BODIES", "413")).toEqual([`${NGINX}proxy-body-size`]);

@@ -9,7 +9,9 @@ import {
   ingress,
   NGINX,
   namespace,
+  nginxIngress,
   readers,
+  secret,
   service,
   useCluster,
   validationRules,
@@ -282,6 +284,145 @@ describe("the mutating webhook", () => {
       "by hawser for a deprecated annotation",
     );
     expect(await stored("left", CURRENT)).toBe("11.0.0.0/8");
+  });
+});
+
+describe("a tenant", () => {
+  const RBAC = "rbac.authorization.k8s.io";
+  const own = { namespace: "shop" };
+  const tier = {
+    type: "string",
+    rule: "value in ['gold']",
+    description: "The plan.",
+    message: "Only gold is on sale.",
+  };
+  const rules = validationRules({
+    tier: { ...tier, template: "http-response set-header x-tier {{.}}" },
+    "rivals-own": { type: "int", rule: "true", namespaces: ["rival"] },
+  });
+  const policies = [
+    { name: "shops", namespaceSelector: { matchLabels: { shop: "true" } }, denyAnnotations: [`${NGINX}app-root`] },
+    { name: "rival", namespaces: ["rival"], hosts: ["rival.test"] },
+  ];
+  const kubeconfigs = {};
+  const as = (account, ...args) => hawser([...args, "-n", "shop", "--kubeconfig", kubeconfigs[account]]);
+  const explained = (account, url) => JSON.parse(as(account, "explain", url, "--format=json").stdout);
+
+  function binding(account, role, namespace) {
+    return {
+      apiVersion: `${RBAC}/v1`,
+      kind: namespace ? "RoleBinding" : "ClusterRoleBinding",
+      metadata: { name: `${account}-${role}`, namespace },
+      roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: role },
+      subjects: [{ kind: "ServiceAccount", name: account, namespace: "hawser" }],
+    };
+  }
+
+  beforeAll(async () => {
+    // No controller fills `edit` and `view` here, so their parts are bound.
+    const [view, edit] = ["view", "edit"].map((name) => `system:aggregate-to-${name}`);
+    const accounts = ["editor", "viewer", "trusted", "auditor"];
+    await lab.kubernetes.apply(
+      namespace("shop", { shop: "true" }),
+      accounts.map((name) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace: "hawser" } })),
+      {
+        apiVersion: `${RBAC}/v1`,
+        kind: "ClusterRole",
+        metadata: { name: "settings" },
+        rules: [
+          {
+            apiGroups: ["", "ingress.v3.haproxy.org"],
+            resources: ["configmaps", "validationrules"],
+            resourceNames: ["hawser", "rules"],
+            verbs: ["get"],
+          },
+        ],
+      },
+      ["editor", "viewer", "trusted"].map((name) => binding(name, view, "shop")),
+      binding("editor", edit, "shop"),
+      binding("trusted", "settings", "hawser"),
+      binding("auditor", view),
+      service("web", lab.web, own),
+      secret("users", { auth: "ann:{PLAIN}secret" }, own),
+      nginxIngress("store", own),
+      ingress("foreign", { ...own, className: "nginx" }),
+      nginxIngress("staff", { ...own, nginx: { "auth-type": "basic", "auth-secret": "users" } }),
+      rules,
+      controllerMap({ policies }, { "whitelist-source-range": "203.0.113.0/24" }),
+    );
+    for (const account of accounts) kubeconfigs[account] = await lab.kubernetes.kubeconfigFor(account);
+    await answers(lab.agent, "store.test/", 403);
+  });
+
+  test("who may edit learns from the webhook what the files would say, and nothing of others", async () => {
+    const input = JSON.stringify({
+      kind: "List",
+      items: [controllerMap({ policies }), rules, namespace("shop", { shop: "true" })],
+    });
+    const flags = ["annotations", "--all", "--format=json"];
+    const { stdout } = hawser([...flags, "--from=-", "-n", "shop", CUSTOM_ON_INGRESS], { input });
+    await expect.poll(() => as("editor", ...flags).stdout).toBe(stdout);
+    expect(JSON.parse(stdout)).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ key: "backend.example.com/tier", note: tier.description, message: tier.message }),
+        expect.objectContaining({ key: `${NGINX}app-root`, use: "denied" }),
+      ]),
+    );
+    expect(stdout).not.toMatch(/rival|x-tier/);
+    const other = hawser(["annotations", "-n", "default", "--kubeconfig", kubeconfigs.editor]);
+    expect(other).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("is forbidden") });
+  });
+
+  test("who may only view is told that it cannot be known, unless the admin lets them read the settings", () => {
+    expect(as("viewer", "annotations")).toMatchObject({
+      status: 2,
+      stdout: "",
+      stderr: expect.stringMatching(/is not known.*dry run.*may not read ConfigMap hawser\/hawser/s),
+    });
+    expect(as("trusted", "annotations", "tier").stdout).toContain(tier.description);
+  });
+
+  test("gets a rule's message at admission, and in an Event", async () => {
+    const tiered = (name) => service(name, [], { ...own, annotations: { "backend.example.com/tier": "tin" } });
+    expect(await dryRun(tiered("refused"))).toContain(tier.message);
+    await lab.kubernetes.apply(validationRules({ tier: { ...tier, rule: "true" } }));
+    await expect.poll(() => dryRun(tiered("stored"))).not.toContain("denied");
+    await lab.kubernetes.apply(tiered("stored"), rules);
+    await expect
+      .poll(async () => (await events("stored")).map(({ message }) => message).join())
+      .toContain(tier.message);
+  });
+
+  test("is told first that explain cannot read the settings, and gets no result", () => {
+    const { stdout, stderr } = as("editor", "explain", "store.test/");
+    expect(stderr + stdout).toMatch(
+      /^Unknown +The settings cannot be read: you may not read ConfigMap hawser\/hawser.*\nRequest.*\nResult +unknown.*\n$/,
+    );
+    const report = explained("editor", "store.test/");
+    expect([Object.keys(report)[0], report.route, report.outcome]).toEqual([
+      "unknown",
+      undefined,
+      { action: "unknown" },
+    ]);
+  });
+
+  test("gets a result only where nothing that is hidden could change it", async () => {
+    const allowlist = expect.arrayContaining([expect.objectContaining({ name: "allowlist" })]);
+    const hiding = (words) => ({
+      unknown: expect.arrayContaining([expect.stringContaining(words)]),
+      outcome: { action: "unknown" },
+    });
+    expect(explained("trusted", "store.test/")).toMatchObject({
+      ...hiding("another namespace may own"),
+      guards: allowlist,
+    });
+    expect(explained("auditor", "foreign.test/").outcome.status).toBe(await lab.agent.status("foreign.test/"));
+    expect(explained("auditor", "staff.test/")).toMatchObject(hiding("may not list secrets"));
+    expect(explained("auditor", "store.test/")).toMatchObject({
+      unknown: [],
+      guards: allowlist,
+      outcome: { action: "forward" },
+    });
   });
 });
 

@@ -151,6 +151,82 @@ test.each(["first", "last"])(
   timeLimit(280_000),
 );
 
+test("it says what HAProxy does with a method and headers", async () => {
+  const snippet = (name, text, key = "configuration-snippet") => nginxIngress(name, { nginx: { [key]: text } });
+  const canary = (host, nginx, name = "web") =>
+    nginxIngress(`${host}-canary`, { host: `${host}.test`, service: name, nginx: { canary: "true", ...nginx } });
+  const keys = { "block-user-agents": "~*badbot", "block-referers": "spam.test", "use-forwarded-headers": "true" };
+  const objects = [
+    ...service("web", lab.web),
+    ...service("idle"),
+    secret("users", { auth: "ann:{PLAIN}secret" }),
+    ...["plain", "split", "pattern", "idle"].map((name) => nginxIngress(name)),
+    canary("split", { "canary-by-header": "x-try", "canary-by-cookie": "try" }),
+    canary("pattern", { "canary-by-header": "x-try", "canary-by-header-pattern": "^al", "canary-weight": "0" }),
+    canary("idle", { "canary-by-header": "x-try" }, "idle"),
+    nginxIngress("cors", {
+      nginx: {
+        "enable-cors": "true",
+        "cors-allow-origin": "https://*.app.test",
+        "auth-type": "basic",
+        "auth-secret": "users",
+      },
+    }),
+    nginxIngress("secure", { nginx: { "force-ssl-redirect": "true" } }),
+    ingress("small", { nginx: { "proxy-body-size": "4" } }),
+    ingress("sockets", { className: "contour" }),
+    snippet("method", "if ($request_method !~ ^(GET|HEAD)$) { return 405; }"),
+    snippet(
+      "flags",
+      'set $a ""; if ($http_x_try) { set $a "h"; } if ($cookie_try = always) { set $a "$a$a"; } if ($a = h) { return 302 /only$request_uri; }',
+    ),
+    snippet("place", "location /in { if ($http_origin ~* app) { return 410; } return 418; }", "server-snippet"),
+  ];
+  const settings = {
+    ...DIAGNOSTICS,
+    classes: { hawser: "standard", "hawser-nginx": "ingress-nginx", contour: "contour" },
+  };
+  const map = controllerMap(settings, keys);
+  lab.proxy.objects.clear();
+  await lab.proxy.apply(map, objects);
+  const desired = desiredFor(objects);
+  desired.cluster.configuration.set(readConfiguration(map.data, {}).configuration);
+  desired.settle();
+  const socket = { upgrade: "websocket", connection: "upgrade" };
+  const requests = [
+    ...["GET", "DELETE", "OPTIONS", "TRACE"].map((method) => [method, {}]),
+    ...["https://a.app.test", "https://other.test"].map((origin) => ["OPTIONS", { origin }]),
+    ["POST", { "content-length": "5" }, "12345"],
+    ...[
+      { "x-try": "always" },
+      { "x-try": "never", cookie: "try=always" },
+      { "x-try": "other", cookie: "a=b; try=always" },
+      { "user-agent": "a BadBot/1" },
+      { referer: "spam.test" },
+      { authorization: `Basic ${btoa("ann:secret")}` },
+      { authorization: "Bearer a" },
+      { "x-forwarded-proto": "https" },
+      { "content-type": "application/grpc" },
+      socket,
+    ].map((headers) => ["GET", headers]),
+  ];
+  const hosts = [...new Set(objects.flatMap(({ spec }) => spec?.rules?.[0].host ?? [])), "nobody.test"];
+  const cases = hosts.flatMap((host) => requests.map((request) => [host, ...request]));
+  cases.push(["sockets.test", "GET", { ...socket, "sec-websocket-key": btoa("0123456789abcdef") }]);
+  const statuses = new Set();
+  for (const [host, method, headers, body] of cases) {
+    const url = `http://${host}/in`;
+    const explanation = explain(desired, parseRequest(url, { method, headers: Object.entries(headers) }));
+    const response = await lab.proxy.request(url, { method, headers, body });
+    const asked = { url, method, headers };
+    expect
+      .soft({ ...asked, ...predicted({ ...explanation, guards: [] }, url) })
+      .toEqual({ ...asked, ...observed(response) });
+    statuses.add(response.status);
+  }
+  expect([...statuses].sort()).toEqual([200, 204, 302, 308, 400, 401, 403, 404, 405, 410, 413, 418]);
+});
+
 test("it tells passthrough, client certificates and HTTPS-only hosts by the scheme", () => {
   const pair = certificate("authority");
   const desired = desiredFor(
@@ -227,6 +303,52 @@ describe("the command", () => {
       route: { ingress: "default/front", path: "/" },
       outcome: { status: 302, location: "http://shop.test/home", sources: [{ key: `${NGINX}app-root` }] },
     });
+  });
+
+  test("takes a method and headers as curl does, and prints no header's value", () => {
+    const nginx = {
+      "auth-url": "http://sso.test/?s=$cookie_session",
+      "configuration-snippet": 'if ($http_x_key ~ "^(s.*)") { return 302 /$request_method/$1/$http_x_key; }',
+    };
+    const input = JSON.stringify(nginxIngress("shop", { nginx }));
+    const ask = (...flags) =>
+      hawser(["explain", "192.0.2.1/", "-", "-XPUT", "-H", "Host: shop.test", ...flags], { input });
+    const [redirected, passed, refused] = ["X-Key:  s3cret", "Cookie: session=s3cret", "Bearer s3cret"].map((line) =>
+      ask("-H", line),
+    );
+    expect(redirected.stdout).toMatch(
+      /^Request +PUT http:\/\/shop.test\/\n.*Result +302 to .*\/PUT\/<1-group>\/<x-key-header>/s,
+    );
+    expect(passed.stdout).toContain("?s=<session-cookie>");
+    expect(passed.stderr).toContain("the inputs hold no settings, so this assumes the defaults");
+    expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("Header 2 is malformed") });
+    expect([redirected, passed, refused].map(({ stdout, stderr }) => stdout + stderr).join()).not.toContain("s3cret");
+  });
+
+  test.each([
+    ["invalid settings", [controllerMap("policies: 5")], [], "are invalid"],
+    ["a ConfigMap that is named and absent", [], ["--configmap=a/b"], "ConfigMap a/b is not among the inputs"],
+    [
+      "a custom annotation without its rules",
+      service("web", [], { annotations: { "backend.a.test/b": "c" } }),
+      [],
+      "may be a guard",
+    ],
+    [
+      "unknown labels",
+      [controllerMap({ policies: [{ name: "p", namespaceSelector: { matchLabels: { a: "b" } } }] })],
+      [],
+      "labels",
+    ],
+  ])("gives no result with %s", (_, objects, flags, words) => {
+    const input = JSON.stringify({ kind: "List", items: [ingress("shop"), ...objects] });
+    const [first, ...rest] = hawser(["explain", "shop.test", "-", ...flags], { input })
+      .stdout.trim()
+      .split("\n");
+    expect([first, rest.at(-1)]).toEqual([
+      expect.stringMatching(`^Unknown .*${words}`),
+      expect.stringMatching(/^Result +unknown/),
+    ]);
   });
 
   test("refuses what is not an HTTP URL", () => {
