@@ -80,7 +80,10 @@ export function deny(
   condition: Condition,
   action = cfg`deny deny_status ${status}`,
 ): ProxyRule[] {
+  const hasLeft = new Condition(condition.gate).and`{ var(txn.is_cut_off) -m found }`;
   return [
+    // A client that leaves while a script waits is no failure of the route. See `hawser.waiting`.
+    ...(status >= 500 ? hasLeft.request`return status 499` : []),
     ...condition.request`set-var(txn.denied_by) str(${reason})`,
     ...denialPage(status, condition),
     ...condition.request`${action}`,

@@ -131,12 +131,19 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   test("a request counts whose script refuses it, or is still waiting when the client leaves", async () => {
     await ask(2, "hesitant.test", { headers: { "x-status": "401" } });
     await expectCounts("hesitant", { 401: 2 });
-    const session = connectHttp2(`https://${lab.proxy.address}`, { rejectUnauthorized: false });
-    const stream = session.request({ ":authority": "hesitant.test", "x-delay-ms": "300", "x-status": "401" });
-    await lab.proxy.until("the check", () => lab.pages.requests.some(({ headers }) => headers["x-delay-ms"]));
-    stream.close(constants.NGHTTP2_CANCEL);
-    session.close();
-    await expectCounts("hesitant", { 401: 3 });
+    // HAProxy 3.0 takes a closed connection for a half-close, and waits on.
+    const ways = ["cancel", "reset", ...(haproxy === process.env.LAB_HAPROXY ? ["close"] : [])];
+    for (const way of ways) {
+      const socket = connect(443, lab.proxy.address);
+      const session = connectHttp2(`https://${lab.proxy.address}`, { rejectUnauthorized: false, socket });
+      const stream = session.request({ ":authority": "hesitant.test", "x-delay-ms": "60000", "x-way": way });
+      for (const emitter of [session, stream]) emitter.on("error", () => {});
+      await lab.proxy.until("the check", () => lab.pages.requests.some(({ headers }) => headers["x-way"] === way));
+      if (way === "cancel") stream.close(constants.NGHTTP2_CANCEL, () => session.close());
+      else if (way === "close") socket.destroy();
+      else socket.resetAndDestroy();
+    }
+    await expectCounts("hesitant", { 401: 2, 499: ways.length });
   });
 
   test("what is kept out of the access log stays out", async () => {

@@ -194,6 +194,6 @@ local function verdict_of(txn, auth)
   return "pass"
 end
 
-core.register_action("authenticate", { "http-req" }, function(txn)
+core.register_action("authenticate", { "http-req" }, hawser.waiting(function(txn)
   txn:set_var("txn.auth_verdict", verdict_of(txn, hawser.data(txn, "auth")))
-end)
+end))

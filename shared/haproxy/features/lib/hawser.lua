@@ -140,6 +140,16 @@ function hawser.request_action(name, action)
   end)
 end
 
+-- For an action that may wait. HAProxy cuts it off if the client leaves meanwhile, and the variable then stays.
+function hawser.waiting(action)
+  return function(txn)
+    txn:set_var("txn.is_cut_off", true)
+    local has_finished, fault = pcall(action, txn)
+    txn:unset_var("txn.is_cut_off")
+    if not has_finished then error(fault, 0) end
+  end
+end
+
 -- Answers the request, and does not return. Headers map names to a value or a list of values.
 -- HAProxy cannot start a script from within this one, so an http-after-response rule that runs one must skip
 -- requests that have txn.script_answered. The route's header changes are made here instead, by `hawser.edit_reply`.

@@ -64,7 +64,7 @@ local function verify_basic(txn, check)
 end
 
 -- Sets txn.user if the request is signed in, and req.challenge if it is not.
-hawser.request_action("check_password", function(txn)
+hawser.request_action("check_password", hawser.waiting(function(txn)
   local check = hawser.data(txn, "password")
   local user, challenge
   if check.scheme == "digest" then
@@ -73,4 +73,4 @@ hawser.request_action("check_password", function(txn)
     user, challenge = verify_basic(txn, check)
   end
   txn:set_var(user and "txn.user" or "req.challenge", user or challenge)
-end)
+end))

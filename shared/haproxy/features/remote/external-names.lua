@@ -15,7 +15,7 @@ local function tried_out(targets)
   return not is_settled and liveness.first_alive(addresses, port)
 end
 
-core.register_action("find_address", { "http-req", "tcp-req" }, function(txn)
+core.register_action("find_address", { "http-req", "tcp-req" }, hawser.waiting(function(txn)
   local target = hawser.lookup(txn:get_var("txn.backend_name") .. "|target")
   local server, outcome = remote.find(target)
   if server then
@@ -24,7 +24,7 @@ core.register_action("find_address", { "http-req", "tcp-req" }, function(txn)
   elseif outcome then
     txn:set_var("txn.target_refused", true)
   end
-end)
+end))
 
 -- The request cannot be sent again once this connection has taken it, so an address is tried out first.
 core.register_action("find_live_address", { "tcp-req" }, function(txn)

@@ -78,6 +78,6 @@ local function verdict_of(txn, waf)
   return verdict
 end
 
-core.register_action("inspect", { "http-req" }, function(txn)
+core.register_action("inspect", { "http-req" }, hawser.waiting(function(txn)
   txn:set_var("txn.waf_verdict", verdict_of(txn, hawser.data(txn, "waf")))
-end)
+end))
