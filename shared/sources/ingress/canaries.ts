@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, finding } from "../../base/findings.ts";
+import type { ServiceTarget } from "../../routing/model.ts";
 import { identityOf, pathsOn, routeConflict } from "./paths.ts";
 import type { Route } from "./routes.ts";
 import type { IngressPath, IngressView } from "./view.ts";
@@ -42,6 +43,11 @@ function ignoredAnnotations(canary: IngressView, main: IngressView): Finding[] {
     );
 }
 
+/** Rollout tools change the backends of one Service, and copy those of the others as they are. */
+export function isMereCopy({ paths }: IngressView, target?: ServiceTarget, ofMain?: ServiceTarget): boolean {
+  return isDeepStrictEqual(target, ofMain) && paths.some((other) => !isDeepStrictEqual(other.target, target));
+}
+
 /** Attaches each canary, oldest first, to the routes of the host that it shares. */
 export function pairCanaries(host: string, routes: Routes, canaries: IngressView[]): Finding[] {
   const findings: Finding[] = [];
@@ -57,7 +63,10 @@ export function pairCanaries(host: string, routes: Routes, canaries: IngressView
       findings.push(
         routeConflict(ingress, entry, equal.ingress, "Put the canary in the namespace of its main Ingress."),
       );
+    } else if (equal && isMereCopy(ingress, target, equal.target)) {
+      // It stays the main's, and free for the canary of its own Service.
     } else if (equal?.canary) {
+      if (equal.canary.ingress === ingress && isDeepStrictEqual(equal.canary.target, target)) continue;
       const cause = `already has the canary ${equal.canary.ingress.key}, and only the oldest counts`;
       findings.push(finding("warning", "CanaryIgnored", ingress.ref, { field, value, cause }));
     } else if (target) {

@@ -11,6 +11,7 @@ import {
   service,
   useCluster,
 } from "../../lab/cluster-suite.js";
+import { testRollouts } from "./rollouts.js";
 
 const lab = useCluster({ agent: [CUSTOM_ON_INGRESS, "--publish-address=192.0.2.7"], webhook: [CUSTOM_ON_INGRESS] });
 const { get, ingressPath, addresses, events } = readers(lab);
@@ -62,6 +63,8 @@ describe("kubectl apply", () => {
     await lab.kubernetes.remove(controllerMap());
   });
 });
+
+describe("a rollout", () => testRollouts(lab));
 
 describe("routes", () => {
   test("stay with their owner, against a new Ingress and against an update of an older one", async () => {
