@@ -129,6 +129,7 @@ const values = group({
       enabled: toggle,
       interval: text.regex(/^\d+(ms|s|m|h)$/),
       labels: scalars,
+      honorLabels: toggle,
       haproxyMetrics: z.array(text.regex(/^haproxy_\w+$/)),
     }),
     alerts: group({ enabled: toggle, labels: scalars, disabled: texts }),

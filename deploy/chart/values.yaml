@@ -219,6 +219,8 @@ monitoring:
     enabled: false
     interval: 30s
     labels: {}
+    # Gives the metrics under ingress-nginx's names the `namespace` and `service` of their Ingress, as Flagger expects.
+    honorLabels: false
     # What to scrape of HAProxy's own metrics. An empty list takes all, which is many series for each backend and pod.
     haproxyMetrics:
       - haproxy_process_build_info

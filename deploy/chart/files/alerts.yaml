@@ -64,6 +64,56 @@
   labels: { severity: warning }
   annotations:
     summary: "The certificate {{ $labels.secret }} has less than a week left."
+# `namespace` is the release's, so Prometheus keeps a route's as `exported_namespace`.
+- alert: HawserRouteFailing
+  expr: >-
+    sum by (exported_namespace, kind, name) (rate(hawser_requests_total{RELEASE,name!="",status=~"5.."}[5m]))
+    / (sum by (exported_namespace, kind, name) (rate(hawser_requests_total{RELEASE}[5m])) > 0.5)
+    > 0.05
+  for: 10m
+  labels: { severity: warning }
+  annotations:
+    summary: "{{ $labels.kind }} {{ $labels.exported_namespace }}/{{ $labels.name }} answers {{ $value | humanizePercentage }} of its requests with 5xx."
+# One tenant's outage is no reason to wake the admin, however busy it is. So this counts namespaces, not requests.
+- alert: HawserMostNamespacesFailing
+  expr: >-
+    (count(
+    sum by (exported_namespace) (rate(hawser_requests_total{RELEASE,name!="",status=~"5.."}[5m]))
+    / (sum by (exported_namespace) (rate(hawser_requests_total{RELEASE}[5m])) > 0.1)
+    > 0.25) >= 2)
+    / count(sum by (exported_namespace) (rate(hawser_requests_total{RELEASE,name!=""}[5m])) > 0.1)
+    > 0.5
+  for: 5m
+  labels: { severity: critical }
+  annotations:
+    summary: "{{ $value | humanizePercentage }} of the namespaces with traffic answer more than a quarter of it with 5xx."
+- alert: HawserRouteSlow
+  expr: >-
+    histogram_quantile(0.9, sum by (exported_namespace, kind, name, le) (rate(hawser_request_duration_seconds_bucket{RELEASE,name!=""}[5m]))) > 2.5
+    and sum by (exported_namespace, kind, name) (rate(hawser_request_duration_seconds_count{RELEASE}[5m])) > 0.5
+  for: 15m
+  labels: { severity: info }
+  annotations:
+    summary: "One request in ten to {{ $labels.kind }} {{ $labels.exported_namespace }}/{{ $labels.name }} takes more than 2.5 s."
+# Clients are turned away at half of HAProxy's own limit.
+- alert: HawserConnectionsNearLimit
+  expr: haproxy_process_current_connections{RELEASE} / (haproxy_process_max_connections{RELEASE} / 2) > 0.8
+  for: 5m
+  labels: { severity: warning }
+  annotations:
+    summary: "HAProxy in {{ $labels.pod }} holds {{ $value | humanizePercentage }} of the connections at which it turns clients away."
+- alert: HawserLogLinesDropped
+  expr: increase(haproxy_process_dropped_logs_total{RELEASE}[10m]) > 0
+  for: 15m
+  labels: { severity: warning }
+  annotations:
+    summary: "HAProxy in {{ $labels.pod }} keeps dropping log lines, so the access log has gaps."
+- alert: HawserSpansDropped
+  expr: rate(hawser_spans_exported_total{RELEASE}[10m]) / rate(hawser_spans_sampled_total{RELEASE}[10m]) < 0.9
+  for: 15m
+  labels: { severity: warning }
+  annotations:
+    summary: "Only {{ $value | humanizePercentage }} of the spans of {{ $labels.pod }} reach the collector."
 - alert: HawserWebhookDown
   expr: absent(up{RELEASE,endpoint="webhook-metrics"} == 1)
   for: 2m

@@ -36,6 +36,16 @@ spec:
       {{- end }}
       relabelings:
         - { action: replace, targetLabel: job, replacement: {{ $name }} }
+      {{- if and (eq $port "agent-metrics") $monitoring.serviceMonitor.honorLabels }}
+      {{- /* The endpoint's own honorLabels would take the release's namespace off hawser's metrics too. */}}
+      metricRelabelings:
+        {{- range list "namespace" "service" }}
+        - action: replace
+          sourceLabels: [__name__, exported_{{ . }}]
+          regex: nginx_ingress_controller_.+;(.+)
+          targetLabel: {{ . }}
+        {{- end }}
+      {{- end }}
     {{- end }}
     {{- end }}
 {{- end }}
