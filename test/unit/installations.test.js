@@ -592,6 +592,69 @@ describe("the values", () => {
     expect([own, apart].map((text) => text.includes("leaves with ingress-nginx's release"))).toEqual([true, false]);
   });
 
+  test("keep the metrics' names, and the annotations by which Prometheus finds the pods", async () => {
+    const scraped = (port) => ({ "prometheus.io/scrape": "true", "prometheus.io/port": port });
+    const valuesAt = (port) =>
+      valuesOf(edge({ flags: { "healthz-port": 9000 }, podMetadata: { annotations: scraped(port) } }));
+    const [own, ofSidecar] = [await valuesAt("9000"), await valuesAt("15020")];
+    expect([own.haproxy.podAnnotations, ofSidecar.haproxy.podAnnotations]).toEqual([scraped("10254"), undefined]);
+    for (const { settings } of [own, await valuesOf(without([edge(), old("shop")], "Deployment"))]) {
+      expect(settings.metrics).toEqual({ ingressNginxNames: true });
+    }
+  });
+
+  test("name the flags that change the metrics", async () => {
+    const named = async (flags) => (await printed(edge({ flags }))).match(/(?<=^# \w+: --)[\w-]+/gm) ?? [];
+    const changing = {
+      "enable-metrics": true,
+      "metrics-per-host": false,
+      "metrics-per-undefined-host": true,
+      "report-status-classes": true,
+      "exclude-socket-metrics": "nginx_ingress_controller_request_size",
+      "time-buckets": "0.1,1",
+      "length-buckets": "100",
+      "bucket-factor": 1.1,
+    };
+    expect(await named(changing)).toEqual(Object.keys(changing));
+    expect(await named({ "metrics-per-host": true, "report-status-classes": false, "bucket-factor": 0 })).toEqual([]);
+  });
+
+  test("keep the variables that lead to the collector, and no secret among them", async () => {
+    const field = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+    const kept = [
+      field("HOST_IP", "status.hostIP"),
+      { name: "COLLECTOR", value: "$(HOST_IP):4317" },
+      { name: "OTEL_EXPORTER_OTLP_ENDPOINT", value: "http://$(COLLECTOR)" },
+      { name: "OTEL_SERVICE_NAME", value: "edge-$(POD_NAMESPACE)" },
+    ];
+    const secretKeyRef = { name: "vendor", key: "headers" };
+    const env = [
+      field("POD_NAMESPACE", "metadata.namespace"),
+      { name: "LD_PRELOAD", value: "/usr/local/lib/libmimalloc.so" },
+      ...kept,
+      { name: "OTEL_EXPORTER_OTLP_TRACES_HEADERS", valueFrom: { secretKeyRef } },
+      { name: "TEAM", value: "hunter2" },
+      { name: "API_TOKEN", value: "hunter2" },
+      { name: "OTEL_EXPORTER_OTLP_HEADERS", value: "x-team=$(TEAM),x-other=hunter2" },
+      { name: "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", value: "https://ann:hunter2@collector.test" },
+      { name: "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", value: "https://collector.test/$(API_TOKEN)" },
+      { name: "OTEL_RESOURCE_ATTRIBUTES", value: "zone=a,access_token=hunter2" },
+      { name: "OTEL_EXPORTER_OTLP_CERTIFICATE", value: "/etc/collector/ca.crt" },
+    ];
+    const objects = edge({
+      container: { env, envFrom: [{ secretRef: { name: "more" } }] },
+      data: { "enable-opentelemetry": "true" },
+    });
+    const text = await printed(objects);
+    expect(parse(text).agent.extraEnv).toEqual([
+      ...kept,
+      { name: "OTEL_EXPORTER_OTLP_TRACES_HEADERS", valueFrom: { secretKeyRef: { ...secretKeyRef, optional: true } } },
+    ]);
+    expect(text.match(/^# differs: \$OTEL_\w+: .* left out/gm)).toHaveLength(5);
+    expect(text).toMatch(/copy the Secret vendor.*envFrom is not read/s);
+    expect(text + JSON.stringify(await audit(objects))).not.toContain("hunter2");
+  });
+
   test("keep the autoscaler", async () => {
     const metrics = [{ type: "Resource", resource: { name: "cpu", target: { averageUtilization: 50 } } }];
     const spec = {

@@ -10,6 +10,7 @@ import { instanceOf } from "../installations/find.ts";
 import { scopeOf } from "../installations/installation.ts";
 import type { Note } from "../report.ts";
 import { becomes, cannotMove, differs, type Handover, mergeInto, withheld } from "./handover.ts";
+import { METRICS_FLAGS } from "./metrics.ts";
 
 type Reader = (value: string, handover: Handover) => Note[];
 
@@ -114,20 +115,21 @@ const READERS: Record<string, Reader> = {
     differs("hawser fetches no intermediate certificate. Put the whole chain into each Secret."),
   ),
   "enable-topology-aware-routing": ifOn(differs("hawser balances over the pods of all zones.")),
-  "enable-metrics": ifOn(differs("hawser's metrics have other names. See the chart's monitoring.")),
+  ...METRICS_FLAGS,
 };
 
 /** The classes, the ports and the Service are read from these. The rest steer nothing that clients or pods see. */
 const WITHOUT_READER =
-  /^((controller|ingress)-class(-by-name)?|https?-port|publish-service|v|(election|health|validating-webhook|profil|sync|status|metrics|post-shutdown|dynamic|monitor|internal-logger|log).*|.*-(port|buckets|leader-election|sync-events|full-test|on-shutdown|annotation-validation|socket-metrics)|report-(status-classes|node-internal-ip-address)|deep-inspect|bucket-factor)$/;
+  /^((controller|ingress)-class(-by-name)?|https?-port|publish-service|v|(election|health|validating-webhook|profil|sync|status|metrics|post-shutdown|dynamic|monitor|internal-logger|log).*|.*-(port|buckets|leader-election|sync-events|full-test|on-shutdown|annotation-validation)|report-node-internal-ip-address|deep-inspect)$/;
 
 function notesOn(name: string, value: string, handover: Handover): Note[] {
-  if (Object.hasOwn(READERS, name) || /class|https?-port/.test(name)) {
+  const isDecisive = Object.hasOwn(READERS, name) || /class|https?-port/.test(name);
+  if (isDecisive && !Object.hasOwn(METRICS_FLAGS, name)) {
     const message = "holds a variable whose value cannot be seen. Write the value in its place.";
     if (/\$[({\w]/.test(value)) return [{ verdict: "blocking", code: "NotSeen", message }];
   }
-  if (value === "" || WITHOUT_READER.test(name)) return [];
   const reader = Object.hasOwn(READERS, name) ? READERS[name] : undefined;
+  if (value === "" || (!reader && WITHOUT_READER.test(name))) return [];
   return (
     reader?.(value, handover) ?? [{ verdict: "dropped", code: "NoEffect", message: "has no counterpart in hawser." }]
   );

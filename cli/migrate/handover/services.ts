@@ -3,7 +3,7 @@ import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { looksSecret, NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { keyOf, refOf, type Service, type ServicePort } from "../../../shared/base/objects.ts";
 import { entryOf } from "../entries.ts";
-import { type Controller, portsOf } from "../installations/controller.ts";
+import { type Controller, healthPortOf, portsOf } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
 import { claimsAddress, withoutBookkeeping } from "./marks.ts";
 import { addressesOf, isPrivateByClaim } from "./privacy.ts";
@@ -80,7 +80,7 @@ function portValues(service: Service, handover: Handover, controller: Seen): Out
       extraPorts.push(extra);
       withNodePorts.push(mergeInto({ ...extra }, { nodePort }));
     } else {
-      const isMetrics = target === (Number(controller?.flags.get("healthz-port")) || 10_254);
+      const isMetrics = target === healthPortOf(controller);
       const note = isMetrics
         ? differs("is left out. A probe can ask /healthz on the port for HTTP.")
         : cannotMove(

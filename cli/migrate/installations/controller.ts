@@ -9,6 +9,7 @@ const list = <T extends z.ZodType>(item: T) => optional(z.array(item)).transform
 const text = z.coerce.string();
 const strings = optional(z.record(z.string(), text)).transform((values) => values ?? {});
 const fields = z.record(z.string(), z.unknown());
+const keyRef = optional(z.object({ name: text, key: text }));
 
 const containerShape = z.object({
   name: text,
@@ -22,11 +23,13 @@ const containerShape = z.object({
       valueFrom: optional(
         z.object({
           fieldRef: optional(z.object({ fieldPath: text })),
-          configMapKeyRef: optional(z.object({ name: text, key: text })),
+          configMapKeyRef: keyRef,
+          secretKeyRef: keyRef,
         }),
       ),
     }),
   ),
+  envFrom: list(fields),
   ports: list(
     z.object({
       name: optional(text),
@@ -114,7 +117,7 @@ function expanded(word: string, { env }: Container, namespace: string, maps: rea
 }
 
 /** These take a value only after `=`. */
-const SWITCH = /^(enable-|disable-|update-status|report-|watch-ingress-|ingress-class-by-name)/;
+const SWITCH = /^(enable-|disable-|update-status|report-|metrics-per-|watch-ingress-|ingress-class-by-name)/;
 
 export function flagsIn(words: readonly string[]): Map<string, string> {
   const flags = new Map<string, string>();
@@ -171,4 +174,9 @@ export function isOn({ flags }: Controller, name: string): boolean {
 export function portsOf(controller: Controller | undefined): { http: number; https: number } {
   const { flags = new Map<string, string>() } = controller ?? {};
   return { http: Number(flags.get("http-port")) || 80, https: Number(flags.get("https-port")) || 443 };
+}
+
+/** The port of its probes and metrics. */
+export function healthPortOf(controller: Controller | undefined): number {
+  return Number(controller?.flags.get("healthz-port")) || 10_254;
 }

@@ -1,0 +1,35 @@
+// What keeps the dashboards and the rollout checks that query ingress-nginx's metrics working.
+import { boolean, tryParse } from "../../../shared/base/parser.ts";
+import { AGENT_PORTS } from "../../../shared/base/ports.ts";
+import { type Controller, healthPortOf } from "../installations/controller.ts";
+import type { Note } from "../report.ts";
+import { differs, type Handover, mergeInto } from "./handover.ts";
+
+function when(wanted: boolean, message: string): (value: string) => Note[] {
+  return (value) => (tryParse(boolean, value) === wanted ? [differs(message)] : []);
+}
+
+const buckets = (): Note[] => [differs("hawser's histograms have ingress-nginx's default buckets.")];
+
+export const METRICS_FLAGS: Record<string, (value: string) => Note[]> = {
+  "enable-metrics": when(
+    true,
+    "The metrics of requests and certificates keep their names, and those of nginx's processes, reloads and admission do not. In place of a ServiceMonitor, set monitoring.serviceMonitor.enabled, with the same honorLabels.",
+  ),
+  "metrics-per-host": when(false, "hawser's series always have the label host, so there are more of them."),
+  "metrics-per-undefined-host": when(true, "hawser's label host is the rule's, and never the request's."),
+  "report-status-classes": when(true, 'hawser\'s label status is the code. Query status=~"5.." in place of "5xx".'),
+  "exclude-socket-metrics": () => [differs("hawser leaves none of its metrics out. Drop them in Prometheus.")],
+  "time-buckets": buckets,
+  "length-buckets": buckets,
+  "bucket-factor": (value) => (Number(value) > 1 ? [differs("hawser has no native histograms.")] : []),
+};
+
+/** A Prometheus that finds ingress-nginx's pods by their annotations then finds hawser's. */
+export function handOverScraping(handover: Handover, controller: Controller): void {
+  const { annotations = {} } = controller.workload.spec.template.metadata ?? {};
+  const { "prometheus.io/scrape": scrape, "prometheus.io/port": port } = annotations;
+  if (scrape !== "true" || (port && Number(port) !== healthPortOf(controller))) return;
+  const podAnnotations = { "prometheus.io/scrape": scrape, "prometheus.io/port": String(AGENT_PORTS.health) };
+  mergeInto(handover.values, { haproxy: { podAnnotations } });
+}
