@@ -101,6 +101,10 @@ const PROGRAMS = {
     for: ["test"],
     find: () => onPath("promtool") ?? debianProgram("promtool", ["promtool"], /^usr\/bin\/promtool$/, "trixie"),
   },
+  LAB_PROMETHEUS: {
+    for: ["test"],
+    find: () => onPath("prometheus") ?? debianProgram("prometheus", ["prometheus"], /^usr\/bin\/prometheus$/, "trixie"),
+  },
 
   LAB_IP: {
     for: ["test", "bench", "record"],

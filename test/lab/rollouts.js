@@ -22,12 +22,9 @@ function redirected(rules, from, to) {
   return copy;
 }
 
-/**
- * Flagger's canary for the Service `service`: a copy of the whole Ingress. `annotations` are the main's as they were
- * when it was created, since Flagger brings only the spec up to date. With `match`, the weight stays 0.
- */
-export function flaggerCanary(main, { service, weight = 0, match, annotations = main.metadata.annotations }) {
-  const { name, namespace, labels } = main.metadata;
+/** Flagger's canary for the Service `service`: a copy of the whole Ingress. With `match`, the weight stays 0. */
+export function flaggerCanary(main, { service, weight = 0, match }) {
+  const { name, namespace, labels, annotations = {} } = main.metadata;
   const isCopied = ([key]) => !key.includes(`${NGINX}canary`) && !key.endsWith("/last-applied-configuration");
   const { cookie, ...headers } = (weight > 0 && match) || {};
   const [header, { exact, regex } = {}] = Object.entries(headers).at(-1) ?? [];
@@ -59,7 +56,7 @@ export function flaggerCanary(main, { service, weight = 0, match, annotations = 
 
 /** Argo's canary, from a Rollout's `strategy.canary`. Of the main, it has the class, TLS and the rules that matter. */
 export function argoCanary(main, { rollout, stableService, canaryService, trafficRouting }, weight) {
-  const { name, namespace, annotations } = main.metadata;
+  const { name, namespace, annotations = {} } = main.metadata;
   const { ingressClassName, tls, rules } = main.spec;
   const { maxTrafficWeight, nginx } = trafficRouting;
   const className = annotations["kubernetes.io/ingress.class"];
