@@ -430,6 +430,7 @@ describe("ingress-nginx's ConfigMap", () => {
     expect(parse(settings)).toEqual({
       classes: { "nginx-internal": "ingress-nginx" },
       statusPatches: { enabled: false },
+      metrics: { ingressNginxNames: true },
       nginx: { snippets: "off", sslPassthrough: false },
       tune: { maxHeaderSize: "256k" },
     });

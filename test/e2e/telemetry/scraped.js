@@ -62,12 +62,12 @@ async function setUp({ proxy, web }) {
   const [[main], [{ settings }], [{ match }]] = ["Ingress", "settings", "match"].map(recipes);
   const shop = { namespace: "shop" };
   const secure = { ...main, spec: { ...main.spec, tls: [{ hosts: ["shop.example.com"], secretName: "tls" }] } };
-  // Nothing listens there, so lines and spans are lost.
+  // Nothing takes the spans, and nobody reads the log, whose long lines soon fill the pipe.
   const away = await freshAddress();
-  const targets = [{ address: "stdout" }, { address: `tcp@${away}:514` }];
+  const accessLog = { targets: [{ address: "stderr" }], fields: { padding: `str(${"x".repeat(1500)})` } };
   const tracing = { "enable-opentelemetry": "true", "otlp-collector-host": away };
   await proxy.apply(
-    controllerMap({ ...QUICK, ...settings, accessLog: { targets } }, tracing),
+    controllerMap({ ...QUICK, ...settings, accessLog }, tracing),
     secure,
     flaggerCanary(secure, {
       service: "web",
@@ -81,6 +81,7 @@ async function setUp({ proxy, web }) {
       ...service("web", web, { namespace: name }),
     ]),
   );
+  proxy.process.stderr.pause();
 }
 
 /** A Prometheus that has seen the traffic, and is asked as of its last scrape of the agent. */
