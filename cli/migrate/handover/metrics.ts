@@ -14,7 +14,7 @@ const buckets = (): Note[] => [differs("hawser's histograms have ingress-nginx's
 export const METRICS_FLAGS: Record<string, (value: string) => Note[]> = {
   "enable-metrics": when(
     true,
-    "The metrics of requests and certificates keep their names, and those of nginx's processes, reloads and admission do not. In place of a ServiceMonitor, set monitoring.serviceMonitor.enabled, with the same honorLabels.",
+    "The setting metrics.ingressNginxNames keeps the metrics of requests and certificates, but not those of nginx's processes, reloads and admission. In place of a ServiceMonitor, set monitoring.serviceMonitor.enabled, with the same honorLabels.",
   ),
   "metrics-per-host": when(false, "hawser's series always have the label host, so there are more of them."),
   "metrics-per-undefined-host": when(true, "hawser's label host is the rule's, and never the request's."),

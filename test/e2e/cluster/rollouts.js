@@ -2,7 +2,17 @@
 import http from "node:http";
 import https from "node:https";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { backend, certificate, ingress, NGINX, secret, service, startApp, tlsSecret } from "../../lab/cluster-suite.js";
+import {
+  backend,
+  certificate,
+  ingress,
+  NGINX,
+  nginxIngress,
+  secret,
+  service,
+  startApp,
+  tlsSecret,
+} from "../../lab/cluster-suite.js";
 import { argoCanary, flaggerCanary } from "../../lab/rollouts.js";
 import { appOf, CLASSES, repeat } from "../backends/support.js";
 
@@ -129,16 +139,16 @@ export function testRollouts(lab) {
     });
   });
 
-  test("a path that Flagger copies unchanged is still served as the main's", async () => {
-    const paths = ["/", { path: "/api", service: "api" }];
-    const main = ingress("copied", { paths });
+  test("a path that Flagger copies twice is no conflict, and one that it copies unchanged stays the main's", async () => {
+    const twice = ["Prefix", "ImplementationSpecific"].map((type) => ({ path: "/shop", type }));
+    const main = nginxIngress("copied", { paths: [...twice, { path: "/api", service: "api" }] });
     expect(await write("create", main, flaggerCanary(main, { service: "web", weight: 100 }))).toEqual([]);
-    await expectShare("copied.test", 1);
+    await expectShare("copied.test/shop", 1);
     await lab.agent.request("copied.test/api/copied");
     expect((await lab.agent.logged({ path: "/api/copied" })).backend).toBe("default_copied_svc_api_80");
   });
 
-  test("so is the default backend that Flagger copies", async () => {
+  test("so does the default backend that Flagger copies", async () => {
     const spec = { defaultBackend: backend("api") };
     const main = ingress("any", { host: "", paths: ["/any"], spec });
     const both = [main, flaggerCanary(main, { service: "web", weight: 100 })];

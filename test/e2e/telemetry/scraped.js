@@ -47,7 +47,7 @@ async function sendTraffic(proxy) {
   const ask = async (part, status) => {
     const started = performance.now();
     const answer = await proxy.request(part.url, { body: part.body, headers: { ...part.headers, "x-status": status } });
-    expect(answer.status).toBe(Number(status));
+    expect(answer.status, part.url).toBe(Number(status));
     part.bytes += answer.bytes.length;
     part.longest = Math.max(part.longest, (performance.now() - started) / 1000);
   };
@@ -62,6 +62,8 @@ async function setUp({ proxy, web }) {
   const [[main], [{ settings }], [{ match }]] = ["Ingress", "settings", "match"].map(recipes);
   const shop = { namespace: "shop" };
   const secure = { ...main, spec: { ...main.spec, tls: [{ hosts: ["shop.example.com"], secretName: "tls" }] } };
+  // A pod that closes an idle connection just as a POST arrives would add an error to the numbers.
+  web.server.keepAliveTimeout = 0;
   // Nothing takes the spans, and nobody reads the log, whose long lines soon fill the pipe.
   const away = await freshAddress();
   const accessLog = { targets: [{ address: "stderr" }], fields: { padding: `str(${"x".repeat(1500)})` } };
