@@ -197,7 +197,7 @@ describe("the rendered pods", () => {
     const known = [...scraped.join("\n").matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
     const queries = ["alerts.yaml", "dashboard.json"].map((file) => readFileSync(join(CHART, "files", file), "utf8"));
     const used = queries.join().match(/\b(hawser|haproxy|process)_\w+/g);
-    expect(used.filter((name) => !known.includes(name.replace(/_bucket$/, "")))).toEqual([]);
+    expect(used.filter((name) => !known.includes(name.replace(/_(bucket|count)$/, "")))).toEqual([]);
     const { metrics } = endpoints.find(({ port }) => port === "stats").params;
     expect(known.filter((name) => name.startsWith("haproxy_")).sort()).toEqual(metrics.sort());
     // Contour's CRD is absent here, which is no reason for an alert.
