@@ -7,6 +7,7 @@ import type { ClientLimits, RequestRate } from "../../routing/policy.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { denialPage, routeValue, script, type TrafficFeature } from "../feature.ts";
 import type { Flag } from "../flags.ts";
+import { plainReply } from "../page-text.ts";
 import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 import { COUNTERS, COUNTERS_IN_ALL } from "../stick-counters.ts";
@@ -53,9 +54,7 @@ function read(field: Field): Code {
 function refuse(reason: string, field: Field, statuses: readonly number[], condition: Condition): ProxyRules {
   const isAnswer = (status: number): Code => cfg`{ ${read(field)} -m str ${status} }`;
   const reply = (status: number): Code =>
-    status === 429 || status === 503
-      ? cfg`deny_status ${status}`
-      : cfg`status ${status} content-type text/plain string "Too many requests\n"`;
+    status === 429 || status === 503 ? cfg`deny_status ${status}` : plainReply(status, "Too many requests");
   return [
     condition.request`set-var(txn.denied_by) str(${reason})`,
     statuses.map((status) => denialPage(status, condition, isAnswer(status))),

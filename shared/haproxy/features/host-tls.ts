@@ -1,5 +1,6 @@
 import { ANY_HOST } from "../../routing/model.ts";
 import type { TrafficFeature } from "../feature.ts";
+import { plainReply } from "../page-text.ts";
 import { when } from "../proxy-rules.ts";
 
 export const hostTls: TrafficFeature = {
@@ -7,7 +8,7 @@ export const hostTls: TrafficFeature = {
   rules: () => ({
     tlsVersion: when("route_tls_1_3").and`{ ssl_fc } !{ ssl_fc_protocol -m str TLSv1.3 }`.request`
       set-var(txn.denied_by) str(tls_version)
-      return status 421`,
+      return ${plainReply(421, "421 Misdirected Request")}`,
   }),
   route(route) {
     const { name, policy } = route.host.host;

@@ -3,6 +3,7 @@ import type { Policy } from "../../routing/policy.ts";
 import type { Builder } from "../builders/builder.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { deny, routeValue, type TrafficFeature } from "../feature.ts";
+import { plainReply } from "../page-text.ts";
 import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { isExemptFromAuthentication } from "./exemption.ts";
 
@@ -49,7 +50,7 @@ export const httpsRedirect: TrafficFeature = {
         condition.request`${redirect}%[pathq,regsub(/$,)]`,
       ];
     };
-    const notFound = cfg`return status 404 content-type text/plain string "404 Not Found\n"`;
+    const notFound = cfg`return ${plainReply(404, "404 Not Found")}`;
     return {
       httpsOnly: deny(404, "plain_http", when("route_https_only").and`${isPlain}`, notFound),
       httpsRedirect: [

@@ -33,7 +33,9 @@ function remainingChecks({ urls, webSockets }: Settings["http"]): ProxyRules {
   ];
   return [
     faults.map((test) => test && always.and`${test}`.request`set-var(txn.denied_by) str(malformed)`),
-    always.and`{ var(txn.denied_by) -m str malformed }`.request`deny deny_status 400`,
+    always.and`{ var(txn.denied_by) -m str malformed }`.request`
+      set-var(txn.request_id) unique-id
+      deny deny_status 400`,
     // HAProxy 3.0 would pass these on, and a pod might read `Transfer-Encoding :` as the header that it resembles.
     always.request`del-header ${FORBIDDEN_IN_NAME} -m reg`,
     always.afterResponse`del-header ${FORBIDDEN_IN_NAME} -m reg`,

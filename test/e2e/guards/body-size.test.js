@@ -54,7 +54,7 @@ describe.each(HAPROXIES)("body size on $name", ({ haproxy }) => {
     expect(echo).toMatchObject({ bodyLength: LIMIT, headers: { host: "small.test", "x-forwarded-for": CLIENT } });
     expect(Object.keys(headers).join()).not.toContain("hawser");
     const refusal = await lab.proxy.request("small.test/chunked", { body: chunks(LIMIT + 1) });
-    expect(refusal).toMatchObject({ status: 413, text: "413 Payload Too Large\n" });
+    expect(refusal).toMatchObject({ status: 413, text: expect.stringMatching(/^413 Payload Too Large\n/) });
     const upgrade = { upgrade: "h2c, other", connection: "upgrade" };
     expect(await lab.proxy.status("small.test", { body: chunks(LIMIT), headers: upgrade })).toBe(200);
     expect(await lab.proxy.status("small.test/chunked", { body: chunks(LIMIT + 1), headers: upgrade })).toBe(413);

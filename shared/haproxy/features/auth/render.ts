@@ -10,6 +10,7 @@ import type { Text, TextMap } from "../../../routing/text.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { escapeBytes } from "../../explain/request.ts";
 import { deny, type TrafficFeature } from "../../feature.ts";
+import { plainReply } from "../../page-text.ts";
 import { when } from "../../proxy-rules.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 import { urlDestination } from "../relay/destination.ts";
@@ -21,7 +22,7 @@ const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${p
 /** The statuses with which nginx's add_header sends the cookies. */
 const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
 
-const TOO_LONG = cfg`return status 414 content-type text/plain string "414 URI Too Long\n"`;
+const TOO_LONG = cfg`return ${plainReply(414, "414 URI Too Long")}`;
 
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
 

@@ -7,7 +7,7 @@ local UNKNOWN_ISSUER = { [18] = true, [19] = true, [20] = true, [21] = true, [27
 
 local function refuse(txn, status, message, location)
   txn:set_var("txn.denied_by", "client_certificate")
-  hawser.respond(txn, status, { ["content-type"] = "text/plain", location = location }, message .. "\n")
+  hawser.refuse(txn, status, message, { location = location })
 end
 
 -- Whether this handshake was for the request's host, and was verified against that host's authority.

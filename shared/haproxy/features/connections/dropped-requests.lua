@@ -1,7 +1,6 @@
 -- Answers a request that a pod took and never answered. See shared/haproxy/features/connections/dropped-requests.ts.
 local hawser = require("hawser")
 
-local HEADERS = { ["content-type"] = "text/html; charset=utf-8", ["cache-control"] = "no-cache" }
 -- With this code an HTTP/2 server promises that it has not begun on the request, which the client may send again.
 local REFUSED_STREAM = 7
 -- This script and HAProxy's timer do not start at quite the same moment.
@@ -31,7 +30,7 @@ end
 local function answer(txn, status)
   -- In this kind of rule a reply alone leaves the request waiting, and its connection stuck. A bare `done` ends it.
   pcall(txn.done, txn)
-  hawser.respond(txn, status, HEADERS, hawser.lookup("page|" .. status))
+  hawser.send_page(txn, status, hawser.lookup("page|" .. status))
 end
 
 core.register_action("answer_dropped", { "tcp-res" }, function(txn)

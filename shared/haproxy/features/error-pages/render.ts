@@ -3,6 +3,7 @@ import { cfg } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { type ConfigContext, ERROR_PAGE_MAP, sendLargePage, type TrafficFeature } from "../../feature.ts";
+import { htmlPage, type Page } from "../../page-text.ts";
 import { type ProxyRules, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { COUNTERS } from "../../stick-counters.ts";
@@ -29,10 +30,10 @@ function pageServiceOf({ policy, settings }: RouteBuilder): NamespacedName | und
 }
 
 /** What a client gets where no page can be had. */
-function plainPage(status: number, { settings }: RouteBuilder): string {
-  const own: Partial<Record<string, string>> = settings.errorPages;
-  const title = `Error ${status}`;
-  return own[status] ?? `<!doctype html>\n<title>${title}</title>\n<h1>${title}</h1>\n`;
+function plainPage(status: number, { settings }: RouteBuilder): Page {
+  const written: Partial<Record<string, string>> = settings.errorPages;
+  const admins = written[status];
+  return admins === undefined ? htmlPage(`Error ${status}`) : [admins];
 }
 
 /**

@@ -9,6 +9,7 @@ import type { Text } from "../../../routing/text.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import type { Server } from "../../items.ts";
+import { plainReply } from "../../page-text.ts";
 import { when } from "../../proxy-rules.ts";
 import { meterIf } from "../meter/render.ts";
 import { HAS_LENGTH, IS_WHOLE, WAIT_FOR_BODY } from "../request-body.ts";
@@ -83,7 +84,7 @@ export const fastcgi: TrafficFeature = {
     // A script reads only as much as CONTENT_LENGTH says. This is for the bodies that the meter has not measured.
     backend.body.push(
       cfg`http-request ${WAIT_FOR_BODY} if !${HAS_LENGTH}`,
-      cfg`http-request return status 411 if !${HAS_LENGTH} !${IS_WHOLE}`,
+      cfg`http-request return ${plainReply(411, "411 Length Required")} if !${HAS_LENGTH} !${IS_WHOLE}`,
     );
     backend.serverOptions.push("proto", "fcgi");
     if (backend.servers.length === 0) backend.servers = [NO_POD];

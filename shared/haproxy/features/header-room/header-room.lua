@@ -3,8 +3,7 @@ local hawser = require("hawser")
 
 local function refuse(txn, status, cause, words)
   txn:set_var("txn.denied_by", cause)
-  local headers = { ["content-type"] = "text/plain", ["cache-control"] = "no-cache" }
-  hawser.respond(txn, status, headers, status .. " " .. words .. "\n")
+  hawser.refuse(txn, status, status .. " " .. words)
 end
 
 core.register_action("limit_headers", { "http-req" }, function(txn, usual_room, most_headers)

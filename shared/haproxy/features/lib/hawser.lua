@@ -167,4 +167,25 @@ function hawser.respond(txn, status, headers, body)
   txn:done(reply)
 end
 
+-- As `SHOWN_ID` in shared/haproxy/page-text.ts.
+local function shown_id(txn)
+  return (txn:get_var("txn.request_id") or ""):sub(1, 128):match('^[^<>&"]*')
+end
+
+local function send_own(txn, status, content_type, page, headers)
+  headers = headers or {}
+  headers["content-type"], headers["cache-control"] = content_type, "no-cache"
+  hawser.respond(txn, status, headers, table.concat(page, shown_id(txn)))
+end
+
+-- Answers with a `Page` of shared/haproxy/page-text.ts, and does not return.
+function hawser.send_page(txn, status, page, headers)
+  send_own(txn, status, "text/html; charset=utf-8", page, headers)
+end
+
+-- Answers with a line of text and the request's id, and does not return.
+function hawser.refuse(txn, status, words, headers)
+  send_own(txn, status, "text/plain", { (words or "Error " .. status) .. "\nRequest ID: ", "\n" }, headers)
+end
+
 return hawser

@@ -1,11 +1,6 @@
 -- Only a request with a rare method or an odd Host gets here: see shared/haproxy/features/messages/render.ts.
 local hawser = require("hawser")
 
-local function refuse(txn, status, cause, content_type, page)
-  txn:set_var("txn.denied_by", cause)
-  hawser.respond(txn, status, { ["content-type"] = content_type, ["cache-control"] = "no-cache" }, page)
-end
-
 local function has_good_host(txn)
   if txn.f:req_fhdr_cnt("host") == 0 then return txn.sf:req_ver() == "1.0" end
   local host = txn.sf:req_fhdr("host")
@@ -15,9 +10,13 @@ end
 core.register_action("check_request", { "http-req" }, function(txn)
   local method = txn.sf:method()
   if method:find("[^A-Z_-]") or not has_good_host(txn) then
-    refuse(txn, 400, "malformed", "text/html; charset=utf-8", hawser.lookup("page|400"))
+    txn:set_var("txn.denied_by", "malformed")
+    hawser.send_page(txn, 400, hawser.lookup("page|400"))
   end
-  if method == "TRACE" then refuse(txn, 405, "method", "text/plain", "405 Method Not Allowed\n") end
+  if method == "TRACE" then
+    txn:set_var("txn.denied_by", "method")
+    hawser.refuse(txn, 405, "405 Method Not Allowed")
+  end
   -- Many servers need one, and this is the name of nginx's default server.
   if txn.f:req_fhdr_cnt("host") == 0 then txn.http:req_set_header("host", "_") end
 end)

@@ -10,8 +10,7 @@ local PACING_MS, NEVER_MS = 20, 1 << 30
 core.register_action("pack_variables", { "http-req" }, function(txn, shared)
   if not baggage.pack(txn, shared .. "," .. (txn:get_var("req.own_variables") or "")) then
     txn:set_var("txn.denied_by", "header_size")
-    local headers = { ["content-type"] = "text/plain", ["cache-control"] = "no-cache" }
-    hawser.respond(txn, 431, headers, "431 Request Header Fields Too Large\n")
+    hawser.refuse(txn, 431, "431 Request Header Fields Too Large")
   end
   txn:set_var("txn.packed", true)
 end, 1)
@@ -76,8 +75,8 @@ function Meter:refuse(txn)
   txn:set_var("txn.denied_by", "body_size")
   -- Once the response has begun, only an error ends the stream cleanly.
   if self.started then error("a request body passed its limit", 0) end
-  -- `respond` leaves by an error of its own kind, after which HAProxy would forward the piece.
-  pcall(hawser.respond, txn, 413, { ["content-type"] = "text/plain", connection = "close" }, "413 Payload Too Large\n")
+  -- `refuse` leaves by an error of its own kind, after which HAProxy would forward the piece.
+  pcall(hawser.refuse, txn, 413, "413 Payload Too Large", { connection = "close" })
   return 0
 end
 

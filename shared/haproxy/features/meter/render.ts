@@ -60,7 +60,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     (name) => ownSocket(runtime, name),
   );
   const shared = variablesIn([
-    cfg`var(txn.backend_name) var(txn.flags) var(txn.substitutions)`,
+    cfg`var(txn.backend_name) var(txn.flags) var(txn.request_id) var(txn.substitutions)`,
     SPOOL_VARIABLES,
     ...point("backend-defaults-"),
   ]);

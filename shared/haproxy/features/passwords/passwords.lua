@@ -16,7 +16,7 @@ local function wait_for_turn(txn)
   while hawser.now_ms() < rests_until do
     if rests_until > deadline then
       txn:set_var("txn.denied_by", "basic_auth_busy")
-      hawser.respond(txn, 503, { ["retry-after"] = "5" }, "503 Service Unavailable\n")
+      hawser.refuse(txn, 503, "503 Service Unavailable", { ["retry-after"] = "5" })
     end
     core.msleep(rests_until - hawser.now_ms() + math.random(5))
   end

@@ -6,14 +6,15 @@ import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { linesOf } from "../../explain/request.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
+import { plainReply } from "../../page-text.ts";
 import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 
 /** Answers 401 with the challenge that the script left. */
 export function challenge(condition: Condition): ProxyRule[] {
-  const reply = cfg`content-type text/plain string "401 Unauthorized\n" hdr www-authenticate %[var(req.challenge)]`;
-  return deny(401, "basic_auth", condition, cfg`deny status 401 ${reply}`);
+  const reply = cfg`${plainReply(401, "401 Unauthorized")} hdr www-authenticate %[var(req.challenge)]`;
+  return deny(401, "basic_auth", condition, cfg`deny ${reply}`);
 }
 
 /** A userlist is HAProxy's only way to crypt(3), and cannot change at runtime. Undefined if HAProxy refused it. */
