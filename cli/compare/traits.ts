@@ -6,7 +6,20 @@ import type { RequestValue, Text } from "../../shared/routing/text.ts";
 import type { Traits } from "./question.ts";
 
 /** These tell of the proxy, or of its choice of a pod. */
-const OWN_VALUES: RequestValue[] = ["proxyName", "serverAddress", "podAddress", "elapsed", "podElapsed", "tlsCipher"];
+const OWN_VALUES: RequestValue[] = [
+  "proxyName",
+  "serverAddress",
+  "podAddress",
+  "elapsed",
+  "podConnected",
+  "podElapsed",
+  "podFinished",
+  "processId",
+  "traceId",
+  "spanId",
+  "tlsSession",
+  "tlsCipher",
+];
 
 function isProxysOwn(text: Text = []): boolean {
   return text.some(

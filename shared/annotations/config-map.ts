@@ -57,7 +57,7 @@ export function globalPolicyOf(configuration: Configuration): GlobalPolicy {
   const { classes, profiles } = settings;
   const policies = FEATURES.map((feature) => {
     const values = Object.entries(feature.keys).map(([field, key]) => [field, configMapValue(key, configMap)]);
-    const policy = feature.translateGlobal?.(Object.fromEntries(values)) ?? {};
+    const policy = feature.translateGlobal?.(Object.fromEntries(values), keysIn(configMap)) ?? {};
     const names = Object.values(feature.keys).flatMap(
       (key) =>
         (configMapValue(key, configMap) && !holdsSecret(key.name) ? writtenName(key, configMap) : undefined) ?? [],

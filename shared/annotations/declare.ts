@@ -179,7 +179,7 @@ export interface Feature<K extends Keys = Keys, On extends Kind = Kind> {
   /** The variables that its keys define. */
   variables?(others: Pick<TranslationContext, "peek">): ReadonlySet<string>;
   /** What the controller ConfigMap's values ask of all traffic. */
-  translateGlobal?(values: Values<K>): Partial<GlobalPolicy>;
+  translateGlobal?(values: Values<K>, others: Pick<TranslationContext, "peek">): Partial<GlobalPolicy>;
 }
 
 type Paths = FieldPath | readonly FieldPath[];

@@ -64,6 +64,11 @@ export function formatLiteral(text: string): string {
   return text.replaceAll("%", "%%");
 }
 
+/** The same for a log line, where HAProxy would merge spaces. */
+export function logLiteral(text: string): string {
+  return formatLiteral(text).replace(/ {2,}/g, (spaces) => `%[str('${spaces}')]`);
+}
+
 /** Single trimmed lines, without the empty ones. */
 export function linesOf(blocks: readonly Code[], origin?: Origin): Code[] {
   return blocks.flatMap((block) =>

@@ -52,6 +52,8 @@ export interface TrafficFeature {
   global?(builder: Builder): void;
   host?(host: HostBuilder): void;
   route?(route: RouteBuilder): void;
+  /** For what a closed route has too. That route's own items are dropped, so these go to its host. */
+  anyRoute?(route: RouteBuilder): void;
   backend?(backend: BackendBuilder): void;
   /** What its rules of each stage would do with a request, for `hawser explain`. */
   explain?: Partial<Record<Stage, (trace: Trace) => void>>;

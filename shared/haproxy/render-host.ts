@@ -20,6 +20,7 @@ import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 /** The route's entry in the path maps: the documented `BACKEND:name`, then its flags and its key. */
 function renderRoute(host: HostBuilder, rule: Rule): string {
   const route = new RouteBuilder(host, rule).build();
+  for (const feature of host.inputs.features) feature.anyRoute?.(route);
   const { items, backends } = route.fragment;
   // One by one: a long address list has more entries than a call takes arguments.
   for (const item of items) if (!route.isClosed || item.kind === "finding") host.add(item);

@@ -5,9 +5,9 @@ import type { ListenerTls } from "../routing/policy.ts";
 import { keyPairOf } from "../routing/secrets/certificates.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { USE_BACKEND } from "./feature.ts";
-import { TCP_LOG_FORMAT } from "./features/access-log.ts";
 import { secretPath, secretRef } from "./features/certificates/render.ts";
 import { publicSessionRules } from "./features/client-address.ts";
+import { connectionLogFormat } from "./features/log-line/render.ts";
 import { unloggedConnections } from "./features/observability/unlogged.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
 import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
@@ -100,7 +100,7 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const frontend = cfg`
     frontend ${name} from hawser
     mode tcp
-    ${unloggedConnections(builder.cluster.global) ?? TCP_LOG_FORMAT}
+    ${unloggedConnections(builder.cluster.global) ?? connectionLogFormat(builder.cluster.global.connectionLog, builder.runtime)}
     ${binds({ bindAddresses: addresses }, port, words(acceptsProxyProtocol && "accept-proxy", encryption))}
     ${portLimit(builder.settings)}
     ${KEEP_RESERVE}

@@ -8,6 +8,9 @@ export const STAGES = {
   stopping: "frontend-extra-005-stopping",
   draining: "frontend-extra-010-draining",
   keepAlive: "frontend-extra-015-keep-alive",
+  // Before anything changes the request or refuses it.
+  loggedClient: "frontend-extra-020-logged-client",
+  loggedArrival: "frontend-extra-021-logged-arrival",
   compression: "frontend-extra-100-compression",
   parsing: "frontend-client-040-parsing",
   requestTarget: "frontend-client-050-target",
@@ -28,6 +31,7 @@ export const STAGES = {
   hopHeaders: "frontend-filters-008-hop-headers",
   forwardedAddress: "frontend-filters-009-forwarded-address",
   forwardedHeaders: "frontend-filters-010-forwarded-headers",
+  loggedRoute: "frontend-filters-011-logged-route",
   // Early, since a rewrite can lead to another route, whose guards must then apply. Its verdicts wait their turn.
   programs: "frontend-filters-012-snippets",
   emptiedQuery: "frontend-filters-013-emptied-query",
@@ -99,6 +103,7 @@ export const STAGES = {
   bandwidthFilter: "frontend-filters-870-bandwidth",
   dispatchToMeter: "frontend-dispatch-800-meter",
   dispatch: "frontend-dispatch-900-backend",
+  loggedResponse: "frontend-dispatch-950-logged-response",
 
   // In every generated backend.
   replay: "backend-defaults-100-replay",
@@ -111,6 +116,7 @@ export const STAGES = {
 
   // On the status port.
   customStats: "custom-annotations-stats:",
+  unloggedProbes: "status-extra-040-unlogged",
   unconfigured: "status-extra-050-unconfigured",
   probes: "status-extra-100-health",
   prometheus: "status-extra-200-prometheus",

@@ -17,7 +17,10 @@ export type RequestValue =
   | "clientAddress"
   | "clientPort"
   | "peerAddress"
+  | "proxiedAddress"
+  | "proxiedPort"
   | "forwardedFor"
+  | "forwardedForClient"
   | "serverAddress"
   | "serverPort"
   | "requestId"
@@ -28,12 +31,27 @@ export type RequestValue =
   | "logTime"
   | "httpTime"
   | "elapsed"
+  | "bytesReceived"
+  | "bytesSent"
+  | "bodyBytesSent"
+  | "podConnected"
   | "podElapsed"
+  | "podFinished"
   | "podAddress"
+  | "podStatus"
+  | "podBodyBytes"
+  | "canaryName"
+  | "traceId"
+  | "spanId"
   | "proxyName"
+  | "processId"
   | "tlsProtocol"
   | "tlsCipher"
   | "tlsServerName"
+  | "tlsCurve"
+  | "tlsApplication"
+  | "tlsSession"
+  | "tlsResumed"
   | "certificateSubject"
   | "certificateIssuer"
   | "certificateSerial"
@@ -42,17 +60,28 @@ export type RequestValue =
   | "certificateText"
   | "certificatePem"
   | "connectionUpgrade"
-  | "authCookie";
+  | "authCookie"
+  | "nothing";
 
 /**
  * Request values that take a name: of a header, a cookie, a query argument, a regex group by number or name, or a
  * variable. `expiry` is the date as many seconds from now as its name says.
  */
 export type NamedValue =
-  "header" | "responseHeader" | "cookie" | "responseCookie" | "argument" | "capture" | "group" | "local" | "expiry";
+  | "header"
+  | "podHeader"
+  | "responseHeader"
+  | "cookie"
+  | "responseCookie"
+  | "argument"
+  | "capture"
+  | "group"
+  | "local"
+  | "expiry";
 
 /** Values that are known when the route is rendered. */
-export type RouteValue = "namespace" | "ingressName" | "serviceName" | "servicePort" | "routePath" | "routeHost";
+export type RouteValue =
+  "namespace" | "ingressName" | "serviceName" | "servicePort" | "upstreamName" | "routePath" | "routeHost";
 
 export type Variable = { value: RequestValue } | { value: NamedValue; name: string } | { route: RouteValue };
 
@@ -64,6 +93,23 @@ export interface TextMap extends NamespacedName {
   parse(value: string, key: string, variables?: ReadonlySet<string>): Text;
   /** Those that are defined beside the dialect's own. */
   variables?: ReadonlySet<string>;
+}
+
+/** A Service port's name among the upstreams. */
+export function upstreamName(target?: { namespace: string; name: string; port?: string | number }): string {
+  return target ? [target.namespace, target.name, target.port].join("-") : "upstream-default-backend";
+}
+
+/** What stands for the variables that are known before any request. */
+export function routeValues(
+  { namespace, name }: NamespacedName,
+  target?: { name: string; port?: string | number },
+  routePath = "",
+  routeHost = "",
+): Record<RouteValue, string> {
+  const service = { serviceName: target?.name ?? "", servicePort: String(target?.port ?? "") };
+  const upstream = upstreamName(target && { ...target, namespace });
+  return { namespace, ingressName: name, ...service, upstreamName: upstream, routePath, routeHost };
 }
 
 export function bindText(text: Text, values: Record<RouteValue, string>): Text {

@@ -22,6 +22,9 @@ const KEYS = {
   "http-snippet": "",
   "server-snippet": "",
   "location-snippet": "",
+  "log-format-upstream": undefined,
+  "log-format-escape-json": "false",
+  "log-format-escape-none": "false",
 };
 
 const onOff = (value) => (value === "true" ? "on" : "off");
@@ -192,6 +195,12 @@ function server(host, routes, { address, keys }) {
     }`;
 }
 
+function accessLog(keys, folder) {
+  const format = keys["log-format-upstream"];
+  const mode = ["none", "json"].find((one) => keys[`log-format-escape-${one}`] === "true") ?? "default";
+  return format ? `log_format line escape=${mode} '${format}'; access_log ${folder}/log line;` : "access_log off;";
+}
+
 /** `objects` are as test/lab/objects.js makes them, oldest first. Every host gets the certificate in `folder`. */
 export function nginxConfig(objects, { address, folder, modules }) {
   const { "settings.yaml": _, ...written } =
@@ -211,7 +220,7 @@ export function nginxConfig(objects, { address, folder, modules }) {
     daemon off; master_process off; pid ${folder}/pid; error_log stderr warn;
     events {}
     http {
-      ${temporary.join(" ")} access_log off; root ${folder}/empty; default_type text/html;
+      ${temporary.join(" ")} ${accessLog(keys, folder)} root ${folder}/empty; default_type text/html;
       server_names_hash_bucket_size 128; variables_hash_max_size 4096; variables_hash_bucket_size 256;
       proxy_headers_hash_max_size 1024; proxy_headers_hash_bucket_size 128; uninitialized_variable_warn off;
       client_header_buffer_size ${keys["client-header-buffer-size"]};

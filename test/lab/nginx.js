@@ -1,5 +1,5 @@
 // The oracle: real nginx, which serves the same objects as hawser, so that a test can ask both.
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
@@ -28,7 +28,8 @@ export async function startNginx(objects, identity = certificate("oracle.test"))
   };
   const refusal = () => nginx.lines.find((line) => line.includes("[emerg]"));
   await until("nginx", async () => refusal() ?? (await request("unknown.test/")));
-  if (!refusal()) return { address, lines: nginx.lines, request, stop };
+  const logLines = () => readFileSync(join(folder, "log"), "utf8").split("\n");
+  if (!refusal()) return { address, lines: nginx.lines, logLines, request, stop };
   await stop();
   throw new Error(refusal());
 }

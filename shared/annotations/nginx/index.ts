@@ -30,6 +30,7 @@ import { cors } from "./routing/cors.ts";
 import { customHeaders } from "./routing/custom-headers.ts";
 import { hsts } from "./routing/hsts.ts";
 import { httpsRedirect } from "./routing/https-redirect.ts";
+import { logFormat } from "./routing/log-format.ts";
 import { messages } from "./routing/messages.ts";
 import { observability } from "./routing/observability.ts";
 import { originalRequest } from "./routing/original-request.ts";
@@ -67,6 +68,7 @@ export const nginxFeatures: FeatureDefinition[] = [
   cors,
   observability,
   tracing,
+  logFormat,
   clientConnections,
   podConnections,
   tcpConnections,

@@ -2,8 +2,6 @@ import { nearest } from "../../base/nearest.ts";
 import { InvalidValue, type ParseNotes, type Parser } from "../../base/parser.ts";
 import type { NamedValue, Text, Variable } from "../../routing/text.ts";
 
-const UPSTREAM_NAME: Text = [{ route: "namespace" }, "-", { route: "serviceName" }, "-", { route: "servicePort" }];
-
 const VARIABLES = new Map<string, Text>(
   Object.entries<Variable | Text>({
     host: { value: "host" },
@@ -25,11 +23,12 @@ const VARIABLES = new Map<string, Text>(
     remote_addr: { value: "clientAddress" },
     binary_remote_addr: { value: "clientAddress" },
     the_real_ip: { value: "clientAddress" },
-    proxy_protocol_addr: { value: "peerAddress" },
+    proxy_protocol_addr: { value: "proxiedAddress" },
+    proxy_protocol_port: { value: "proxiedPort" },
     realip_remote_addr: { value: "peerAddress" },
     remote_port: { value: "clientPort" },
     remote_user: { value: "user" },
-    proxy_add_x_forwarded_for: { value: "forwardedFor" },
+    proxy_add_x_forwarded_for: { value: "forwardedForClient" },
     full_x_forwarded_for: { value: "forwardedFor" },
     server_addr: { value: "serverAddress" },
     server_port: { value: "serverPort" },
@@ -43,17 +42,30 @@ const VARIABLES = new Map<string, Text>(
     time_local: { value: "logTime" },
     date_gmt: { value: "httpTime" },
     request_time: { value: "elapsed" },
+    request_length: { value: "bytesReceived" },
+    bytes_sent: { value: "bytesSent" },
+    body_bytes_sent: { value: "bodyBytesSent" },
+    upstream_connect_time: { value: "podConnected" },
     upstream_header_time: { value: "podElapsed" },
-    upstream_response_time: { value: "podElapsed" },
+    upstream_response_time: { value: "podFinished" },
+    upstream_response_length: { value: "podBodyBytes" },
     upstream_addr: { value: "podAddress" },
-    upstream_status: { value: "status" },
+    upstream_status: { value: "podStatus" },
     upstream_cache_status: [],
     hostname: { value: "proxyName" },
+    pid: { value: "processId" },
+    pipe: ["."],
+    opentelemetry_trace_id: { value: "traceId" },
+    opentelemetry_span_id: { value: "spanId" },
     content_type: { value: "header", name: "content-type" },
     content_length: { value: "header", name: "content-length" },
     ssl_protocol: { value: "tlsProtocol" },
     ssl_cipher: { value: "tlsCipher" },
     ssl_server_name: { value: "tlsServerName" },
+    ssl_curve: { value: "tlsCurve" },
+    ssl_alpn_protocol: { value: "tlsApplication" },
+    ssl_session_id: { value: "tlsSession" },
+    ssl_session_reused: { value: "tlsResumed" },
     ssl_client_s_dn: { value: "certificateSubject" },
     ssl_client_i_dn: { value: "certificateIssuer" },
     ssl_client_serial: { value: "certificateSerial" },
@@ -67,23 +79,42 @@ const VARIABLES = new Map<string, Text>(
     service_port: { route: "servicePort" },
     location_path: { route: "routePath" },
     server_name: { route: "routeHost" },
-    proxy_upstream_name: UPSTREAM_NAME,
-    proxy_host: UPSTREAM_NAME,
+    proxy_upstream_name: { route: "upstreamName" },
+    proxy_host: { route: "upstreamName" },
     connection_upgrade: { value: "connectionUpgrade" },
     auth_cookie: { value: "authCookie" },
-    proxy_alternative_upstream_name: [],
+    proxy_alternative_upstream_name: { value: "canaryName" },
     literal_dollar: ["$"],
   }).map(([name, meaning]) => [name, [meaning].flat()]),
 );
 
 const FAMILIES: readonly (readonly [prefix: string, value: NamedValue])[] = [
   ["http_", "header"],
-  ["upstream_http_", "responseHeader"],
+  ["upstream_http_", "podHeader"],
   ["sent_http_", "responseHeader"],
   ["cookie_", "cookie"],
   ["upstream_cookie_", "responseCookie"],
   ["arg_", "argument"],
 ];
+
+/** A TCP connection has these of a request's variables. */
+const OF_CONNECTIONS_TOO =
+  /^((remote|server|proxy_protocol)_(addr|port)|status|msec|time_\w+|bytes_sent|hostname|pid|upstream_(addr|connect_time))$/;
+
+/** And these of its own, each with the request's that means the same. */
+const OF_CONNECTIONS = new Map([
+  ["bytes_received", "request_length"],
+  ["session_time", "request_time"],
+  ["upstream_bytes_sent", "request_length"],
+  ["upstream_bytes_received", "bytes_sent"],
+]);
+
+/** What a variable of nginx's stream module stands for. */
+export function connectionVariable(name: string): Text | undefined {
+  const lower = name.toLowerCase();
+  if (lower === "protocol") return ["TCP"];
+  return VARIABLES.get(OF_CONNECTIONS_TOO.test(lower) ? lower : (OF_CONNECTIONS.get(lower) ?? ""));
+}
 
 /** Says which variables are defined beside nginx's own. */
 type Defined = Pick<ParseNotes, "defines">;
@@ -97,7 +128,7 @@ export function builtInVariable(name: string): Text | undefined {
   return [{ value, name: prefix.endsWith("http_") ? rest.toLowerCase().replaceAll("_", "-") : rest }];
 }
 
-function unknownVariable(name: string): InvalidValue {
+export function unknownVariable(name: string): InvalidValue {
   if (/^geoip2?_/.test(name)) {
     const remedy = "Have the CDN or load balancer send the country in a header, and read that as $http_<name>.";
     return new InvalidValue(`$${name} needs a GeoIP database, which hawser does not have`, remedy);

@@ -7,6 +7,7 @@ import { ANNOTATION_VALUES } from "./annotation-values.ts";
 import { BACKEND_DIFFERENCES } from "./backends.ts";
 import { BODIES } from "./bodies.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
+import { LOG_DIFFERENCES } from "./logs.ts";
 import { MESSAGE_DIFFERENCES } from "./messages.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
 import { SAFER_DEFAULTS } from "./safer-defaults.ts";
@@ -34,6 +35,7 @@ export const DIFFERENCES: readonly Difference[] = [
   ...ANNOTATION_VALUES,
   ...MESSAGE_DIFFERENCES,
   ...BODIES,
+  ...LOG_DIFFERENCES,
   ...TARGET_DIFFERENCES.map(
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),

@@ -1,12 +1,11 @@
 import { digest } from "../../base/digest.ts";
 import type { FindingCode } from "../../base/finding-codes.ts";
 import { errorText, type FindingDetails } from "../../base/findings.ts";
-import type { ObjectRef } from "../../base/objects.ts";
 import { fitsMap } from "../../base/printer.ts";
 import { portProtocol } from "../../routing/backends/port-protocol.ts";
-import type { Backend, Rule, ServiceTarget } from "../../routing/model.ts";
+import type { Backend, Rule } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { bindText, type Text } from "../../routing/text.ts";
+import { bindText, routeValues, type Text } from "../../routing/text.ts";
 import { FLAG_MAP, type Flag, MAPPED_FLAGS } from "../flags.ts";
 import { type BackendRequest, Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
@@ -18,17 +17,11 @@ export function variesByRoute(text: Text): boolean {
   return text.some((part) => typeof part !== "string" && "route" in part && part.route.startsWith("route"));
 }
 
-/** What stands for the variables that are known before any request. */
-export function routeValues({ namespace, name }: ObjectRef, target?: ServiceTarget, routePath = "", routeHost = "") {
-  const [serviceName, servicePort] = [target?.name ?? "", String(target?.port ?? "")];
-  return { namespace, ingressName: name, serviceName, servicePort, routePath, routeHost };
-}
-
 /** The key of the values for the requests that no route takes. */
 export const NO_ROUTE = "no-route";
 
 export function bindToNoRoute(text: Text): Text {
-  return bindText(text, routeValues({ kind: "", namespace: "", name: "" }));
+  return bindText(text, routeValues({ namespace: "", name: "" }));
 }
 
 /** A route is a rule on one host, as HAProxy has it: a record in the path maps, and values under its key. */

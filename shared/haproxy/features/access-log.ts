@@ -1,4 +1,5 @@
 import { type Code, cfg, directivesOf, verbatim } from "../../base/printer.ts";
+import { DEFAULT_SETTINGS } from "../../settings/schema.ts";
 import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
 import { always, type ProxyRule } from "../proxy-rules.ts";
 import { readExpression } from "../samples/expression.ts";
@@ -13,6 +14,41 @@ const DENIED_BY = "%(denied_by)[var(txn.denied_by)]";
 /** No rule runs for what HAProxy cannot read. It counts a glitch for a bad request, and none for a timeout. */
 const UNREAD_CAUSE =
   "%(denied_by)[fc_glitches,bool,iif(too_large_or_malformed,)] %(error)[fc_err_str,regsub(^Success$,)]";
+
+/** The meter sets it for a request that passes there. */
+export const POD_ADDRESS = "txn.pod_address";
+export const KEEP_POD_ADDRESS = cfg`set-var(${POD_ADDRESS},ifnotset) bc_dst`;
+
+/** Newer fields, with the rule that each needs. One that the admin has given the same name takes its place. */
+const YIELDING_FIELDS = {
+  user_agent: always.request`set-var(txn.user_agent) req.fhdr(user-agent,1)`,
+  referer: always.request`set-var(txn.referer) ${"req.fhdr(referer,1),field(1,?#)"}`,
+  pod_address: always.afterResponse`${KEEP_POD_ADDRESS}`,
+};
+
+/** A referer's `user:password@`. */
+const WITHOUT_USER = String.raw`regsub('^([^/]*//)?[^/]*@','\1')`;
+const ESCAPES_ALL_BYTES = 304;
+
+/** Cuts a value that a client chose, so that its escapes, of six bytes at most, cannot push the line's end out. */
+function fromClient({ settings, runtime }: ConfigContext, sample: string, longest: number): string {
+  const scale = Math.min(1, settings.accessLog.maxLineBytes / DEFAULT_SETTINGS.accessLog.maxLineBytes);
+  // An older HAProxy writes control characters and broken UTF-8 as they are.
+  const cleaning = runtime.version < ESCAPES_ALL_BYTES ? ",regsub('[^ -~]',?,g)" : "";
+  return `${sample},bytes(0,${Math.max(64, Math.floor(longest * scale))})${cleaning}`;
+}
+
+/** The items of the JSON line, less those that yield. */
+function jsonItems({ point }: ConfigContext): string {
+  const lines = directivesOf(point("log-fields-"));
+  const yields = (line: string, position: number): boolean =>
+    Object.keys(YIELDING_FIELDS).some(
+      (name) =>
+        line.startsWith(`%(${name})[var(txn.${name})`) &&
+        lines.some((other, at) => new RegExp(`%\\(${name}[:)]`).test(other) && (other !== line || at < position)),
+    );
+  return lines.filter((line, position) => !yields(line, position)).join(" ");
+}
 
 /** The format for frontends in TCP mode. */
 export const TCP_LOG_FORMAT: Code = cfg`log-format ${`%{+json}o ${CONNECTION_FIELDS} %(backend)b %(total_ms:sint)Tt`}`;
@@ -36,7 +72,7 @@ function keepField({ builder, runtime }: ConfigContext, [name, sample]: [string,
   if (!origin) return [];
   const kept = `txn.log_${name}`;
   // An older HAProxy writes control characters as they are, which would break the JSON line.
-  const needsCleaning = runtime.version < 304 && ["str", "bin", "any"].includes(gives);
+  const needsCleaning = runtime.version < ESCAPES_ALL_BYTES && ["str", "bin", "any"].includes(gives);
   const actions = cfg`
     set-var(${kept}) ${sample}
     ${needsCleaning && cfg`set-var(${kept}) var(${kept}),regsub([[:cntrl:]],?,g) if { var(${kept}) -m reg [[:cntrl:]] }`}`;
@@ -46,9 +82,11 @@ function keepField({ builder, runtime }: ConfigContext, [name, sample]: [string,
 
 export const accessLog: TrafficFeature = {
   maps: { [SERVICE_MAP]: "values" },
-  snippets({ settings: { accessLog: log } }) {
+  snippets(context) {
+    const log = context.settings.accessLog;
     const fields = Object.entries(log.fields);
     const service = backendValue(SERVICE_MAP);
+    const client = (sample: string, longest: number): Code => verbatim(fromClient(context, sample, longest));
     const targets = log.targets.map(
       ({ address, format, facility }) => cfg`log ${address} len ${log.maxLineBytes} format ${format} ${facility} info`,
     );
@@ -58,19 +96,27 @@ export const accessLog: TrafficFeature = {
       "defaults-settings-150-access-log-request-id": cfg`unique-id-format %[uuid(7)]`,
       "log-fields-100-core": cfg`
         ${verbatim(CONNECTION_FIELDS.replace("accept_date", "request_date"))}
-        %(request_id)[var(txn.request_id)] %(method)HM %(host)[var(txn.host)] %(path)HPO %(protocol)HV %(status:sint)ST
+        %(request_id)[${client("var(txn.request_id)", 256)}] %(method)HM %(host)[${client("var(txn.host)", 256)}]
+        %(path)HPO %(protocol)HV %(status:sint)ST
         %(request_ms:sint)TR %(queue_ms:sint)Tw %(response_ms:sint)Tr %(total_ms:sint)Ta
         %(backend)[var(txn.backend_name)] %(resource)[var(txn.resource_id)]
-        %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] ${verbatim(DENIED_BY)}`,
+        %(namespace)[${service},field(1,/)] %(service)[${service},field(2,/)] ${verbatim(DENIED_BY)}
+        %(user_agent)[${client("var(txn.user_agent)", 512)}]
+        %(referer)[${client(`var(txn.referer),${WITHOUT_USER}`, 1024)}]
+        %(pod_address)[var(${POD_ADDRESS})]`,
       "log-fields-800-settings": cfg`${fields.map(formatItem)}`,
     };
   },
   rules: (context) => ({
     logFormat() {
-      const format = ["%{+json}o", ...directivesOf(context.point("log-fields-"))].join(" ");
+      const format = `%{+json}o ${jsonItems(context)}`;
       return cfg`
         log-format ${format}
         error-log-format ${format.replace(DENIED_BY, UNREAD_CAUSE)}`;
+    },
+    loggedClient() {
+      const items = context.global.requestLog ? "" : jsonItems(context);
+      return Object.entries(YIELDING_FIELDS).map(([name, rules]) => items.includes(`var(txn.${name})`) && rules);
     },
     logFields: [
       Object.entries(context.settings.accessLog.fields).map((field) => keepField(context, field)),

@@ -30,6 +30,7 @@ import { healthChecks } from "./health-checks.ts";
 import { hostTls } from "./host-tls.ts";
 import { httpsRedirect } from "./https-redirect.ts";
 import { largeBodies } from "./large-bodies/render.ts";
+import { logLine } from "./log-line/render.ts";
 import { messages } from "./messages/render.ts";
 import { meter } from "./meter/render.ts";
 import { mirror } from "./mirror/render.ts";
@@ -70,6 +71,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   connections,
   ownPages,
   accessLog,
+  logLine,
   statusFrontend,
   httpBinds,
   certificates,

@@ -3,10 +3,10 @@ import type { Backend } from "../../routing/model.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../feature.ts";
 import { binds, mapFile, ownSocket } from "../runtime.ts";
-import { TCP_LOG_FORMAT } from "./access-log.ts";
 import { publicBindOptions } from "./binds/options.ts";
 import { BLOCKED_SOURCE } from "./blocklists.ts";
 import { publicSessionRules } from "./client-address.ts";
+import { connectionLogFormat } from "./log-line/render.ts";
 import { unloggedConnections } from "./observability/unlogged.ts";
 import { ROUTING_MAPS } from "./routing/render.ts";
 import { inRanges, SOURCE_KEY, storeRanges } from "./source-ranges.ts";
@@ -57,7 +57,7 @@ function sections(context: ConfigContext): Code {
   return cfg`
     frontend ssl-tcp from hawser
     mode tcp
-    ${unloggedConnections(context.global) ?? TCP_LOG_FORMAT}
+    ${unloggedConnections(context.global) ?? connectionLogFormat(context.global.connectionLog, runtime)}
     ${binds(runtime, runtime.httpsPort, publicBindOptions(context))}
     ${point("ssl-tcp-bind-extra-")}
     ${publicSessionRules(context.global.clientAddress)}

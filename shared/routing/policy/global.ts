@@ -71,6 +71,13 @@ export interface SpanExport {
   scheduledDelayMillis?: Milliseconds;
 }
 
+/** A line of the access log, in place of the JSON one. */
+export interface LogLine {
+  text: Text;
+  /** How values are written: with `\x22` and a dash for none, for a JSON string, or as they are. */
+  escaping: "hex" | "json" | "none";
+}
+
 /** What the controller ConfigMap and the settings ask of all traffic. */
 export interface GlobalPolicy {
   /** Whether TLS clients are offered HTTP/2. */
@@ -104,6 +111,8 @@ export interface GlobalPolicy {
   /** For the ports of the TCP services ConfigMap. */
   tcpServices?: { idleTimeout?: Milliseconds; retries?: number };
   unlogged?: Unlogged;
+  requestLog?: LogLine;
+  connectionLog?: LogLine;
   logsAuthentication?: boolean;
   /** For the requests that reach no open route. */
   tracing?: Tracing;

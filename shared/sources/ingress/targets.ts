@@ -17,7 +17,7 @@ import {
 } from "../../routing/backends/targets.ts";
 import type { TargetUrl } from "../../routing/policy.ts";
 import { hostOn, isOwnHost } from "../../routing/target-url.ts";
-import { bindText, literalOf } from "../../routing/text.ts";
+import { bindText, literalOf, routeValues } from "../../routing/text.ts";
 import { viewWithinPolicies } from "./admin-policies.ts";
 import type { IngressPath, IngressView } from "./view.ts";
 
@@ -46,11 +46,9 @@ function urlTargets(cluster: GovernedCluster, view: IngressView, url: TargetUrl,
   const { ref, hosts, paths, defaultBackend } = view;
   const routes: Pick<IngressPath, "host" | "path" | "target">[] =
     paths.length > 0 ? paths : hosts.map((host) => ({ host, path: "/", target: defaultBackend }));
-  const names = routes.map(({ host, path, target }) => {
-    const service = { serviceName: target?.name ?? "", servicePort: String(target?.port ?? "") };
-    const values = { ...service, namespace: ref.namespace, ingressName: ref.name, routePath: path, routeHost: host };
-    return hostOn(bindText(url.host, values), host);
-  });
+  const names = routes.map(({ host, path, target }) =>
+    hostOn(bindText(url.host, routeValues(ref, target, path, host)), host),
+  );
   return [...new Set(names)].map((name) => ({
     target: follow(cluster, name, { ...use, scheme: url.scheme ?? "http" }),
     annotation: use.annotation,

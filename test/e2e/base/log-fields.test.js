@@ -6,7 +6,7 @@ import { readConfiguration } from "../../../shared/app/controller-map.ts";
 import { CONVERTERS } from "../../../shared/haproxy/samples/converters.ts";
 import { readExpression } from "../../../shared/haproxy/samples/expression.ts";
 import { FETCHES } from "../../../shared/haproxy/samples/fetches.ts";
-import { CLIENT, controllerMap, HAPROXIES, ingress, records, useProxy } from "../../lab/suite.js";
+import { CLIENT, controllerMap, HAPROXIES, ingress, nginxIngress, records, useProxy } from "../../lab/suite.js";
 
 const findingsOn = (settings) => readConfiguration(controllerMap(settings).data, {}).findings;
 const WORDS = ["1", "txn.a", "ms", "4", "256", "sha256", "", "g", "ifset", "ab", "192.0.2.1", "::1"];
@@ -62,7 +62,12 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     newer: "str(abc),reverse",
     lacking: "src,map_ip(/no/such.map)",
   };
-  const lab = useProxy({ haproxy, objects: [controllerMap({ accessLog: { fields } }), ingress("shop")] });
+  const reload = { minInterval: "1ms" };
+  const small = nginxIngress("small", { nginx: { "proxy-request-buffering": "off" } });
+  const lab = useProxy({
+    haproxy,
+    objects: [controllerMap({ accessLog: { fields }, reload }), ingress("shop"), small],
+  });
 
   test("fields of the request, the backend and the whole exchange have values; a refused one costs only itself", async () => {
     await lab.proxy.request("shop.test/cart", { headers: { "x-tenant": "team-BLUE", "x-delay-ms": 30 } });
@@ -88,10 +93,49 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await lab.proxy.finding("RefusedByHAProxy")).toContain("/no/such.map");
   });
 
+  test("the line has the user agent, the referer without its secrets, and the pod, also behind the meter", async () => {
+    const headers = { "user-agent": "curl/8 (a, b)", referer: "https://ann:pw@a.test/b@c?token=1#d" };
+    await lab.proxy.request("shop.test/seen", { headers });
+    expect(await lab.proxy.logged({ path: "/seen" })).toMatchObject({
+      user_agent: "curl/8 (a, b)",
+      referer: "https://a.test/b@c",
+      pod_address: lab.web.address,
+    });
+    await lab.proxy.request("small.test/metered", { body: ["a", "b"], headers: { referer: "/b#c" } });
+    const metered = { metered_server: "web", pod_address: lab.web.address, user_agent: "", referer: "/b" };
+    expect(await lab.proxy.logged({ path: "/metered" })).toMatchObject(metered);
+    await lab.proxy.request("unknown.test/nowhere", { headers });
+    expect(await lab.proxy.logged({ path: "/nowhere" })).toMatchObject({
+      user_agent: "curl/8 (a, b)",
+      pod_address: "",
+    });
+  });
+
+  test("no bytes in a header break the line, nor any number of them", async () => {
+    const odd = `a${'\xff\t"\\\xc3'.repeat(1600)}`;
+    await lab.proxy.request("small.test/odd", { headers: { "user-agent": odd, referer: odd, "x-request-id": odd } });
+    const record = await lab.proxy.logged({ path: "/odd" });
+    expect([record.user_agent.length, record.referer.length, record.request_id.length]).toEqual([512, 1024, 256]);
+    expect(lab.proxy.lines.find((line) => line.includes('"/odd"'))).toMatch(/^[ -~]+$/);
+  });
+
+  test("an own field with a built-in's name takes its place", async () => {
+    const templateSnippets = { "log-fields-050-mine": { template: "%(pod_address:str)[str(hidden)]" } };
+    await lab.proxy.apply(
+      controllerMap({ accessLog: { fields: { referer: "req.fhdr(referer)" } }, templateSnippets, reload }),
+    );
+    await lab.proxy.until("the new fields", () => lab.proxy.config().includes("txn.log_referer"));
+    await lab.proxy.request("shop.test/own", { headers: { referer: "/a?b", "user-agent": "curl" } });
+    const own = { referer: "/a?b", pod_address: "hidden", user_agent: "curl" };
+    expect(await lab.proxy.logged({ path: "/own" })).toMatchObject(own);
+    const names = lab.proxy.lines.find((line) => line.includes('"/own"')).match(/"\w+":/g);
+    expect(names).toEqual([...new Set(names)]);
+  });
+
   test("HAProxy loads every fetch and converter that is accepted, and goes on logging", async () => {
     const all = Object.fromEntries(acceptedExpressions().map((expression, at) => [`f${at}`, expression]));
     const seen = lab.proxy.lines.length;
-    await lab.proxy.apply(controllerMap({ accessLog: { fields: all, maxLineBytes: 65_535 } }));
+    await lab.proxy.apply(controllerMap({ accessLog: { fields: all, maxLineBytes: 65_535 }, reload }));
     await lab.proxy.until("the new fields", () => lab.proxy.config().includes("txn.log_f0"));
     const refusals = records(lab.proxy.lines.slice(seen)).filter(
       ({ level, code }) => level !== "info" && level && code !== "NoEffect",

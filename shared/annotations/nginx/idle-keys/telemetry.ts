@@ -1,7 +1,6 @@
 import type { IdleKey } from "./declare.ts";
 
 const TARGETS = "Send it to a socket or a syslog server with accessLog.targets.";
-const FIELDS = "Add what your parser needs with accessLog.fields, and point it at the JSON names.";
 const SYSLOG = "Add the server to accessLog.targets, as `hawser migrate` does.";
 
 /** These steer nginx's logs and traces. */
@@ -32,23 +31,6 @@ export const TELEMETRY_KEYS: IdleKey[] = [
     "debug-connections",
     "HAProxy has no debug log for chosen clients.",
     "Filter the access log by client_ip, and try the URL with `hawser explain`.",
-  ],
-  [
-    "log-format-upstream",
-    "The access log is JSON with hawser's field names, and nginx's variables do not shape it.",
-    FIELDS,
-  ],
-  [
-    "log-format-stream",
-    "A TCP connection is logged as JSON with fixed fields.",
-    "Point your parser at client_ip, bytes_in, bytes_out and total_ms.",
-  ],
-  ["log-format-escape-json", "The access log is always escaped as JSON.", FIELDS, { alreadySo: "true" }],
-  [
-    "log-format-escape-none",
-    "Unescaped values would let a client forge log lines.",
-    "Read the values with a JSON parser, such as `jq -r`.",
-    { alreadySo: "false" },
   ],
   ["enable-syslog", "Where the access log goes is a setting.", SYSLOG, { alreadySo: "false" }],
   ["syslog-host", "A syslog server is an address in a setting.", SYSLOG],

@@ -123,7 +123,7 @@ const keys = {
   allLocations: adminKey("location", "nginx directives for every path, after its own configuration-snippet."),
 };
 
-function adminSnippetsIn(others: Others): AdminSnippets {
+export function adminSnippetsIn(others: Others): AdminSnippets {
   const [http, server, location] = [keys.allHttp, keys.allServers, keys.allLocations].map((one) => others.peek(one));
   return adminSnippetsOf({ http, server, location });
 }

@@ -46,7 +46,7 @@ const REASONS: readonly (readonly [RegExp, cause: string, remedy: string])[] = [
     "is not read from a snippet",
     "For FastCGI pods, use fastcgi-index and fastcgi-params-configmap.",
   ],
-  [/^log_format$/, "is for nginx's access log", "The admin chooses the fields in the accessLog settings."],
+  [/^log_format$/, "is for nginx's access log", "The admin chooses the line with log-format-upstream."],
   [
     /^(listen|server_name)$/,
     "is not a snippet's to choose",

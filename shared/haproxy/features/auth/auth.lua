@@ -56,9 +56,10 @@ local function set_variables(txn, variables, answer)
   for _, variable in ipairs(variables) do
     local parts = {}
     for position, part in ipairs(variable.value) do
-      parts[position] = part.value == "responseHeader" and table.concat(answer.headers[part.name] or {}, ", ")
+      local is_header = part.value == "podHeader" or part.value == "responseHeader"
+      parts[position] = is_header and table.concat(answer.headers[part.name] or {}, ", ")
         or part.value == "responseCookie" and (text.set_cookie(answer.headers["set-cookie"], part.name) or "")
-        or part.value == "status" and tostring(answer.status)
+        or (part.value == "podStatus" or part.value == "status") and tostring(answer.status)
         or part
     end
     state.locals[variable.name] = text.expand(txn, parts)

@@ -102,6 +102,7 @@ hawser.request_action("choose_backend", function(txn)
     txn:set_var("txn.backend_name", side.backend)
     note_side(txn, side)
   end
+  if side.canary then txn:set_var("txn.canary_name", side.canary.name) end
   if side.affinity then
     affinity.keep(txn, side, #sides > 1)
   elseif side.hashKey then

@@ -2,6 +2,7 @@ import { hasRegexSyntax } from "../../../base/paths.ts";
 import { cfg } from "../../../base/printer.ts";
 import type { WeightedBackend } from "../../../routing/model.ts";
 import type { Affinity } from "../../../routing/policy.ts";
+import { upstreamName } from "../../../routing/text.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
@@ -31,7 +32,7 @@ function describeSide(route: RouteBuilder, { name, target, policy, weight, canar
   return {
     backend: name,
     weight,
-    canary: canary && describeCanary(route, canary),
+    canary: canary && { ...describeCanary(route, canary), name: upstreamName(target) },
     id: sessionIdOf(target),
     affinity: affinity && describeAffinity(route, affinity),
     hashKey: hashing && !affinity ? route.bind(hashing.key) : undefined,

@@ -7,7 +7,7 @@ import type { Runtime } from "../../runtime.ts";
 const UNPRIVILEGED_HTTP_PORT = 8080;
 
 /** The listeners' ports that clients know by another number. */
-function publicPorts({ httpPort, httpsPort }: Runtime): [own: number, known: number][] {
+export function publicPorts({ httpPort, httpsPort }: Runtime): [own: number, known: number][] {
   const ports: [number, number][] = httpPort === UNPRIVILEGED_HTTP_PORT ? [[httpPort, 80]] : [];
   return httpsPort === 443 ? ports : [...ports, [httpsPort, 443]];
 }

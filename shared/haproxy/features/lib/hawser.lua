@@ -152,13 +152,15 @@ end
 
 -- Answers the request, and does not return. Headers map names to a value or a list of values.
 -- HAProxy cannot start a script from within this one, so an http-after-response rule that runs one must skip
--- requests that have txn.script_answered. The route's header changes are made here instead, by `hawser.edit_reply`.
+-- requests that have txn.script_answered. The route's header changes are made here instead, by `hawser.edit_reply`,
+-- and `hawser.log_reply` keeps the values that the log line has from a script.
 function hawser.respond(txn, status, headers, body)
   local lists = {}
   for name, values in pairs(headers or {}) do
     lists[name:lower()] = type(values) == "table" and { table.unpack(values) } or { values }
   end
   hawser.edit_reply(txn, status, lists)
+  hawser.log_reply(txn, status)
   txn:set_var("txn.script_answered", true)
   local reply = txn:reply({ status = status, body = body })
   for name, values in pairs(lists) do

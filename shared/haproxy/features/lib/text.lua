@@ -122,6 +122,23 @@ local function seconds(milliseconds)
   return milliseconds and milliseconds >= 0 and string.format("%.3f", milliseconds / 1000)
 end
 
+local function forwarded_for(txn)
+  local earlier = header(txn, "x-forwarded-for")
+  return (earlier and earlier .. ", " or "") .. peer(txn)
+end
+
+local function request_line(txn) return table.concat({ txn.sf:method(), request_uri(txn), protocol(txn) }, " ") end
+
+local function request_size(txn)
+  local body = tonumber(header(txn, "content-length") or "") or 0
+  return #request_line(txn) + #"\r\n" + #txn:get_var("txn.sent_headers") + body
+end
+
+local function status(txn) return hawser.state(txn).status or txn.sf:status() end
+local function pod_elapsed(txn) return seconds(txn.f:res_timer_hdr()) end
+-- Scripts run before any of the body is sent.
+local function none_yet() return 0 end
+
 local function date(format) return function() return os.date(format, core.now().sec) end end
 
 local readers = {
@@ -131,7 +148,7 @@ local readers = {
   https = function(txn) return hawser.holds(txn.f:ssl_fc()) and "on" end,
   method = fetch("method"),
   protocol = protocol,
-  requestLine = function(txn) return table.concat({ txn.sf:method(), request_uri(txn), protocol(txn) }, " ") end,
+  requestLine = request_line,
   requestUri = request_uri,
   escapedRequestUri = function(txn) return hawser.escape(request_uri(txn)) end,
   path = function(txn) return hawser.state(txn).path or hawser.unescape(txn:get_var("txn.path")) end,
@@ -140,10 +157,10 @@ local readers = {
   clientAddress = function(txn) return hawser.state(txn).address or txn.sf:src() end,
   clientPort = fetch("src_port"),
   peerAddress = peer,
-  forwardedFor = function(txn)
-    local earlier = header(txn, "x-forwarded-for")
-    return (earlier and earlier .. ", " or "") .. peer(txn)
-  end,
+  proxiedAddress = peer,
+  proxiedPort = fetch("src_port"),
+  forwardedFor = forwarded_for,
+  forwardedForClient = forwarded_for,
   serverAddress = fetch("dst"),
   serverPort = server_port,
   requestId = variable("txn.request_id"),
@@ -151,7 +168,7 @@ local readers = {
     local encoded = (header(txn, "authorization") or ""):match("^[Bb]asic +(%S+)")
     return encoded and txn.sc:b64dec(encoded) and (txn.c:b64dec(encoded) or ""):match("^[^:]*")
   end,
-  status = function(txn) return hawser.state(txn).status or txn.sf:status() end,
+  status = status,
   time = function()
     local now = core.now()
     return string.format("%d.%03d", now.sec, now.usec // 1000)
@@ -160,12 +177,29 @@ local readers = {
   logTime = date("!%d/%b/%Y:%H:%M:%S +0000"),
   httpTime = date("!%A, %d-%b-%Y %H:%M:%S GMT"),
   elapsed = function(txn) return seconds(math.max(0, hawser.now_ms() - txn.f:request_date("ms"))) end,
-  podElapsed = function(txn) return seconds(txn.f:res_timer_hdr()) end,
+  bytesReceived = request_size,
+  bytesSent = none_yet,
+  bodyBytesSent = none_yet,
+  podConnected = function(txn) return seconds(txn.f:bc_timer_connect()) end,
+  podElapsed = pod_elapsed,
+  podFinished = pod_elapsed,
+  podStatus = status,
+  podBodyBytes = none_yet,
   podAddress = function(txn) return txn.f:bc_dst_port() and txn.sf:bc_dst() .. ":" .. txn.sf:bc_dst_port() end,
+  canaryName = variable("txn.canary_name"),
+  traceId = variable("txn.trace_id"),
+  spanId = variable("txn.span_id"),
   proxyName = fetch("hostname"),
+  processId = fetch("pid"),
   tlsProtocol = fetch("ssl_fc_protocol"),
   tlsCipher = fetch("ssl_fc_cipher"),
   tlsServerName = fetch("ssl_fc_sni"),
+  tlsCurve = fetch("ssl_fc_curve"),
+  tlsApplication = fetch("ssl_fc_alpn"),
+  tlsSession = function(txn) return txn.sc:hex(txn.f:ssl_fc_session_id() or ""):lower() end,
+  tlsResumed = function(txn)
+    return hawser.holds(txn.f:ssl_fc()) and (hawser.holds(txn.f:ssl_fc_is_resumed()) and "r" or ".")
+  end,
   certificateSubject = certificate.subject,
   certificateIssuer = certificate.issuer,
   certificateSerial = certificate.serial,
@@ -178,8 +212,10 @@ local readers = {
   certificatePem = certificate.escaped_pem,
   connectionUpgrade = function(txn) return header(txn, "upgrade") and "upgrade" end,
   authCookie = auth_cookie,
+  nothing = function() end,
 
   header = header,
+  podHeader = response_header,
   responseHeader = response_header,
   cookie = function(txn, name) return pair_value(header(txn, "cookie"), ";", name) end,
   argument = function(txn, name) return pair_value(query(txn), "&", name) end,

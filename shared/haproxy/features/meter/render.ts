@@ -22,6 +22,9 @@ import {
 
 const VARIABLES_MAP = "backend-variables.map";
 const SERVER_HEADER = "x-hawser-server";
+/** The pod's address and port, and how long it took to connect. */
+const POD_HEADER = "x-hawser-pod";
+const POD_VARIABLES = ["txn.pod_address", "txn.pod_port", "txn.pod_connect_ms"];
 /** On each answer that a pod gave. */
 const ANSWER_HEADER = "x-hawser-answer";
 
@@ -75,7 +78,12 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-response set-header ${ANSWER_HEADER} 1 if !{ var(txn.packed) -m found } || { var(txn.metered_answer) -m found }
     http-after-response set-header ${SERVER_HEADER} %[srv_name] unless { var(txn.packed) -m found }
     http-after-response set-header ${SERVER_HEADER} %[var(txn.metered_server)] if { var(txn.packed) -m found }
+    http-after-response set-header ${POD_HEADER} %[bc_dst]|%[bc_dst_port]|%[bc.timer.connect] unless { var(txn.packed) -m found }
+    http-after-response set-header ${POD_HEADER} %[var(txn.metered_pod)] if { var(txn.packed) -m found }
     ${USE_BACKEND}`;
+  const ofPod = POD_VARIABLES.map(
+    (name, at) => cfg`http-response set-var(${name},ifnotempty) var(txn.metered_pod),field(${at + 1},|)`,
+  );
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
   // HAProxy puts an answer that comes in HTTP/2 into chunks, even for a client of HTTP/1.0, and can only undo chunks
@@ -94,10 +102,15 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
     http-request lua.pack_variables ${shared.join()}
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
+    http-response set-var(txn.metered_head) internal.htx.data
+    http-response set-var(txn.metered_pod) res.fhdr(${POD_HEADER})
+    http-response del-header ${POD_HEADER}
+    ${ofPod}
     http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
     http-response del-header ${SERVER_HEADER}
     http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
     http-response del-header ${ANSWER_HEADER}
+    http-response set-var(txn.metered_head) internal.htx.data,neg,add(txn.metered_head)
     use-server chunker if { req.ver 1.0 } !{ fe_name -m str chunked }
     use-server chunker if { fe_name -m str rewritten }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }

@@ -149,6 +149,12 @@ function unpackAnyRecord(context: ConfigContext): ProxyRules {
   ];
 }
 
+/** What lib/text.lua reads of a request. */
+export const KEEP_SENT_REQUEST = cfg`
+  set-var(txn.sent_headers) req.hdrs
+  set-var-fmt(txn.protocol) HTTP/%[req.ver]
+  set-var(txn.request_uri) pathq`;
+
 function routingLogic(context: ConfigContext): ProxyRules {
   return [
     always.request`
@@ -163,10 +169,7 @@ function routingLogic(context: ConfigContext): ProxyRules {
       ${hostCascade(context)}
       ${pathCascade(context)}`,
     isExtended(context) ? unpackAnyRecord(context) : UNPACK_RECORD,
-    when("route_scripted").request`
-      set-var(txn.sent_headers) req.hdrs
-      set-var-fmt(txn.protocol) HTTP/%[req.ver]
-      set-var(txn.request_uri) pathq`,
+    when("route_scripted").request`${KEEP_SENT_REQUEST}`,
   ];
 }
 

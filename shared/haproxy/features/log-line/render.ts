@@ -1,0 +1,76 @@
+import { type Code, cfg, logLiteral } from "../../../base/printer.ts";
+import type { LogLine } from "../../../routing/policy.ts";
+import { filledWith, type Text } from "../../../routing/text.ts";
+import type { ConfigContext, TrafficFeature } from "../../feature.ts";
+import { always } from "../../proxy-rules.ts";
+import type { Runtime } from "../../runtime.ts";
+import { TCP_LOG_FORMAT } from "../access-log.ts";
+import { KEEP_SENT_REQUEST } from "../routing/render.ts";
+import { OF_CONNECTIONS } from "./connection-values.ts";
+import { Line, UnreadLine } from "./line.ts";
+import { OF_REQUESTS, OF_UNREAD_REQUESTS } from "./request-values.ts";
+import { ROUTE_VALUES_MAP, recordOf, routeItem } from "./route-values.ts";
+import type { Kind, Reader } from "./samples.ts";
+
+/* The admin's own line for the access log, as a log format and the rules that keep its values. */
+
+/** Room for each value that is a number, a name or an address, and for a syslog header. */
+const USUAL_VALUE = " ".repeat(48);
+const HEADER_BYTES = 128;
+
+/** HAProxy writes a line early unless some format of its frontend has an alias that needs the end. */
+const LOG_AT_END = always.and`FALSE`.rules("tcp-request connection", cfg`set-var-fmt(sess.never) %B`);
+
+function formatOf(text: Text, line: Line, readers: Partial<Record<Kind, Reader>>): string {
+  const items = text.map((part) => {
+    if (typeof part === "string") return logLiteral(part);
+    if ("route" in part) return routeItem(line, part.route);
+    // Even an empty value keeps the spaces around it apart.
+    return (readers[part.value]?.(line, "name" in part ? part.name : "") ?? line.missing) || "%{-M}[str()]";
+  });
+  return items.join("");
+}
+
+/** For each frontend in TCP mode. */
+export function connectionLogFormat(wanted: LogLine | undefined, runtime: Runtime): Code {
+  if (!wanted) return TCP_LOG_FORMAT;
+  return cfg`
+    log-format ${formatOf(wanted.text, new Line(wanted.escaping, runtime), OF_CONNECTIONS)}
+    ${LOG_AT_END}`;
+}
+
+function requestRules({ text, escaping }: LogLine, { runtime, settings, builder }: ConfigContext) {
+  const line = new Line(escaping, runtime);
+  const format = formatOf(text, line, OF_REQUESTS);
+  const unread = formatOf(text, new UnreadLine(escaping, runtime), { ...OF_REQUESTS, ...OF_UNREAD_REQUESTS });
+  const room = settings.accessLog.maxLineBytes - HEADER_BYTES - Buffer.byteLength(filledWith(text, USUAL_VALUE));
+  for (const [list, values] of Object.entries(line.scripted))
+    if (values.size > 0) builder.luaValue(`logged|${list}`, Object.fromEntries(values));
+  const routed = line.rules("routed", room);
+  return {
+    logFormat: [cfg`log-format ${format}`, cfg`error-log-format ${unread}`, LOG_AT_END],
+    loggedArrival: [
+      line.scripted.response.size > 0 && always.request`${KEEP_SENT_REQUEST}`,
+      line.rules("arrival", room),
+      line.rules("answered", room),
+    ],
+    loggedRoute: routed.length > 0 && [routed, always.request`set-var(txn.line_routed) bool(true)`],
+    loggedResponse: [
+      // For a request that was refused before it got that far.
+      line.rules("routed", room, "http-after-response", cfg`!{ var(txn.line_routed) -m found }`),
+      line.rules("response", room),
+    ],
+    // That frontend has none of these rules.
+    unloggedProbes: cfg`no log`,
+  };
+}
+
+/** It comes after `accessLog` among the features, and so its format takes the place of that one's. */
+export const logLine: TrafficFeature = {
+  maps: { [ROUTE_VALUES_MAP]: "values" },
+  rules: (context) => (context.global.requestLog ? requestRules(context.global.requestLog, context) : {}),
+  anyRoute(route) {
+    const isRead = route.cluster.global.requestLog?.text.some((part) => typeof part !== "string" && "route" in part);
+    if (isRead) route.host.entry(ROUTE_VALUES_MAP, route.key, recordOf(route.values));
+  },
+};
