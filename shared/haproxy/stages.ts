@@ -116,7 +116,7 @@ export const STAGES = {
 
   // On the status port.
   customStats: "custom-annotations-stats:",
-  unloggedProbes: "status-extra-040-unlogged",
+  loggedProbe: "status-extra-040-logged-probe",
   unconfigured: "status-extra-050-unconfigured",
   probes: "status-extra-100-health",
   prometheus: "status-extra-200-prometheus",

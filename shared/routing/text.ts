@@ -48,7 +48,6 @@ export type RequestValue =
   | "tlsProtocol"
   | "tlsCipher"
   | "tlsServerName"
-  | "tlsCurve"
   | "tlsApplication"
   | "tlsSession"
   | "tlsResumed"

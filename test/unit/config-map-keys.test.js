@@ -2,8 +2,9 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { searchDomains } from "../../agent/search-domains.ts";
 import { preview } from "../../cli/migrate/migrate.ts";
-import { CONFIG_MAP_KEYS, checkConfigMapKeys } from "../../shared/annotations/config-map.ts";
+import { CONFIG_MAP_KEYS, checkConfigMapKeys, configMapValue } from "../../shared/annotations/config-map.ts";
 import { idleConfigMapKeys } from "../../shared/annotations/nginx/idle-keys/index.ts";
+import { USUAL_LOG_FORMAT } from "../../shared/app/differences/logs.ts";
 import { configMap, controllerMap, ingress, secret, service } from "../lab/objects.js";
 import { useScratch } from "../lab/scratch.js";
 
@@ -99,6 +100,12 @@ describe("the keys of ingress-nginx's ConfigMap", () => {
     ["ssl-ecdh-curve", "X25519:nosuch", "blocking InvalidSettings"],
     ["upstream-keepalive-time", "30m", "unchanged"],
     ["upstream-hash-by", "$host", "differs NewlyInEffect"],
+    ["log-format-upstream", "$remote_addr $status", "unchanged"],
+    ["log-format-upstream", "$status $upstream_addr", "differs BehaviourDiffers"],
+    ["log-format-upstream", "$status $geoip2_city", "differs NoEffect"],
+    ["log-format-stream", "$protocol $http_host", "differs NoEffect"],
+    ["log-format-escape-json", "true", "unchanged"],
+    ["log-format-escape-none", "true", "differs BehaviourDiffers"],
     ["zipkin-collector-host", "zipkin", "dropped NoEffect"],
   ])("%s: %j is %s", async (name, value, expected) => {
     const [{ verdict, notes }] = await entriesFor({ [name]: value });
@@ -109,6 +116,23 @@ describe("the keys of ingress-nginx's ConfigMap", () => {
     const data = { "enable-syslog": "true", "syslog-host": "logs.example.com", "syslog-port": "1514" };
     const { accessLog } = parse(await output([nginxMap(data)], { printValues: true })).settings;
     expect(accessLog.targets).toEqual([{ address: "logs.example.com:1514", format: "rfc3164", facility: "local7" }]);
+  });
+
+  test("carry a log format over, and say how to keep the default one", async () => {
+    const data = { "log-format-upstream": "$status $geoip2_city", "log-format-escape-json": "true" };
+    expect(parse(await output([nginxMap(data)], { printValues: true })).nginxConfig).toEqual(data);
+    const report = await output([nginxMap({}), ingress("shop", { className: "nginx" })], { format: "text" });
+    expect(report.replace(/\s+/g, " ")).toContain(USUAL_LOG_FORMAT);
+  });
+
+  test.each([
+    ["a\n  b\r\n\nc\n", "a b c"],
+    [`{"a": 1,' '"b": 2}`, '{"a": 1,"b": 2}'],
+    [`'{"a": 1,'\n'"b": 2}'`, '{"a": 1,"b": 2}'],
+    [String.raw`\"a\"\tb\n`, '"a"\tb'],
+    ["it's 100%", "it's 100%"],
+  ])("read the log format %j as %j", (written, meant) => {
+    expect(configMapValue(CONFIG_MAP_KEYS.get("log-format-upstream"), { "log-format-upstream": written })).toBe(meant);
   });
 
   test("never have their ticket key repeated", async () => {

@@ -62,7 +62,6 @@ const VARIABLES = new Map<string, Text>(
     ssl_protocol: { value: "tlsProtocol" },
     ssl_cipher: { value: "tlsCipher" },
     ssl_server_name: { value: "tlsServerName" },
-    ssl_curve: { value: "tlsCurve" },
     ssl_alpn_protocol: { value: "tlsApplication" },
     ssl_session_id: { value: "tlsSession" },
     ssl_session_reused: { value: "tlsResumed" },
@@ -128,7 +127,9 @@ export function builtInVariable(name: string): Text | undefined {
   return [{ value, name: prefix.endsWith("http_") ? rest.toLowerCase().replaceAll("_", "-") : rest }];
 }
 
-export function unknownVariable(name: string): InvalidValue {
+const DEFINE_IT = "Give it a value with set in a snippet of this Ingress, or ask the admin for a map in http-snippet.";
+
+export function unknownVariable(name: string, otherwise = DEFINE_IT): InvalidValue {
   if (/^geoip2?_/.test(name)) {
     const remedy = "Have the CDN or load balancer send the country in a header, and read that as $http_<name>.";
     return new InvalidValue(`$${name} needs a GeoIP database, which hawser does not have`, remedy);
@@ -136,8 +137,7 @@ export function unknownVariable(name: string): InvalidValue {
   const meant = nearest(name, VARIABLES.keys());
   // What follows a $ in a password is no name, and must not be printed.
   const shown = meant || /^[a-z_]+(\d[a-z_]*)?$/.test(name) ? `$${name}` : "the text after a $";
-  const remedy = "Give it a value with set in a snippet of this Ingress, or ask the admin for a map in http-snippet.";
-  return new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : remedy);
+  return new InvalidValue(`${shown} is not a known variable`, meant ? `Did you mean $${meant}?` : otherwise);
 }
 
 /** The text, with `meaningOf` for each variable that is not a pattern's group. It gets the name as written. */

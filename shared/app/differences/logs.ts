@@ -13,7 +13,7 @@ export const LOG_DIFFERENCES: Difference[] = [
     code: "SaferDefault",
     original: "ingress-nginx",
     topic: "The access log's default line",
-    summary: `Unless the ConfigMap sets a format, the access log is JSON, without query strings. To keep ingress-nginx's default line for a parser, set log-format-upstream in the chart's nginxConfig to \`${USUAL_LOG_FORMAT}\`.`,
+    summary: `Unless the ConfigMap sets a format, the access log is JSON, without query strings. To keep ingress-nginx's default line for a parser, set log-format-upstream in the chart's nginxConfig to this: ${USUAL_LOG_FORMAT}`,
     affectsAll: true,
   },
   {

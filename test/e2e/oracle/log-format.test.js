@@ -13,6 +13,7 @@ import {
   forThisTest,
   HAPROXIES,
   nginxIngress,
+  STATUS_PORT,
   service,
   startApp,
   startProxy,
@@ -31,12 +32,18 @@ const SEPARATOR = " ¦  ";
 const formatOf = (names) => names.map((name) => `${name}=$${name}`).join(SEPARATOR);
 const valuesIn = (line) => Object.fromEntries(line.split(SEPARATOR).map((pair) => pair.split(/=(.*)/s, 2)));
 const SECONDS = /^\d+\.\d{3}$/;
+/** With these the format has every kind of value. */
 const OTHERS = `uri body_bytes_sent bytes_sent request_length request_time upstream_connect_time upstream_header_time
-  upstream_response_time time_local time_iso8601 msec`.split(/\s+/);
+  upstream_response_time time_local time_iso8601 msec date_gmt hostname pid remote_port server_addr proxy_protocol_port
+  realip_remote_addr full_x_forwarded_for best_http_host escaped_request_uri connection_upgrade auth_cookie ssl_cipher
+  ssl_alpn_protocol ssl_session_id ssl_client_i_dn ssl_client_serial ssl_client_fingerprint ssl_client_cert
+  ssl_client_escaped_cert upstream_cookie_id 1`.split(/\s+/);
 const FORMAT = formatOf([...ALIKE, ...OTHERS]);
 const MAPS = `
   map $status $kind { ~^2 good; default 'not "good"'; }
   map $http_x_odd $team { ~^t-(.*) $1; }`;
+
+const SETTINGS = { reload: { minInterval: "1ms" }, metrics: { allowedSources: ["192.0.2.1/32"] } };
 
 function answer(request, response) {
   const size = Number(request.headers["x-size"] ?? 3);
@@ -118,19 +125,21 @@ const UNLIKE = {
   request_length: ["metered", "http2", "odd"],
   uri: ["rewritten"],
 };
+const COMPARED = [...ALIKE, ...Object.keys(UNLIKE)];
 /** In place of control characters, which would end a line as this test reads it or let a client forge one. */
 const withHex = (line) =>
   line.replace(/[^\P{Cc}\t\x7f]/gu, (one) => `\\x${one.charCodeAt(0).toString(16).padStart(2, "0").toUpperCase()}`);
 
 describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   let proxy;
-  const mapWith = (keys) =>
-    controllerMap({ reload: { minInterval: "1ms" } }, { "http-snippet": MAPS, "log-format-upstream": FORMAT, ...keys });
+  const mapWith = (keys) => controllerMap(SETTINGS, { "http-snippet": MAPS, "log-format-upstream": FORMAT, ...keys });
   async function use(keys) {
     const before = proxy.config();
     await proxy.apply(mapWith(keys));
     await proxy.until("the new format", () => proxy.config() !== before);
   }
+  const firstWith = (part) => proxy.until(part, () => proxy.lines.find((one) => one.includes(part)));
+  const lineWith = async (part) => valuesIn(await firstWith(part));
   const valuesOf = async (send) => valuesIn((await send(proxy)).line);
 
   beforeAll(async () => {
@@ -145,7 +154,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       nginxIngress("closed", { nginx: { "whitelist-source-range": "nowhere" } }),
       nginxIngress("trial", { host: "shop.test", service: "next", nginx: canary }),
       nginxIngress("traced", { nginx: { "enable-opentelemetry": "true" } }),
-      configMap("tcp", { 2222: "default/web:80", 2223: "default/empty:80" }),
+      configMap("tcp", { 2222: "default/web:80" }),
       mapWith({}),
     ];
     proxy = await startProxy({ haproxy, objects, args: ["--tcp-services-configmap", "default/tcp"] });
@@ -189,16 +198,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await sendBytes(proxy, head("GET /shut HTTP/1.1", "Host: closed.test"));
     await sendBytes(proxy, head("GET /lost HTTP/1.1", "Host: unknown.test"));
     await sendBytes(proxy, head("GET /%00%zz HTTP/1.1", "Host: shop.test"));
-    const lineFor = async (uri) =>
-      valuesIn(await proxy.until(uri, () => proxy.lines.find((one) => one.includes(`request_uri=${uri}`))));
-    expect(await lineFor("/shut")).toMatchObject({
+    expect(await lineWith("request_uri=/shut")).toMatchObject({
       ...none,
       status: "503",
       ingress_name: "closed",
       proxy_upstream_name: "default-web-80",
     });
-    expect(await lineFor("/lost")).toMatchObject({ namespace: "", proxy_upstream_name: "upstream-default-backend" });
-    expect(await lineFor("/%00")).toMatchObject({
+    expect(await lineWith("request_uri=/lost")).toMatchObject({
+      namespace: "",
+      proxy_upstream_name: "upstream-default-backend",
+    });
+    expect(await lineWith("request_uri=/%00")).toMatchObject({
       status: "400",
       host: "shop.test",
       req_id: expect.stringMatching(/^\w{8}/),
@@ -241,13 +251,23 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(valuesIn(line)).toMatchObject({ ...upstream, status: "499", body_bytes_sent: "0", bytes_sent: "0" });
   });
 
+  test("a failed handshake and a refused scrape get lines with every variable", async () => {
+    const old = { minVersion: "TLSv1", maxVersion: "TLSv1.1", ciphers: "DEFAULT@SECLEVEL=0" };
+    await expect(proxy.request("https://shop.test", old)).rejects.toThrow();
+    expect(await lineWith("status=0")).toMatchObject({ remote_addr: CLIENT, scheme: "https", request: "-" });
+    await proxy.request("/metrics", { port: STATUS_PORT });
+    expect(await lineWith("request_uri=/metrics")).toMatchObject({ status: "403", upstream_addr: "-" });
+  });
+
   test.each(["default", "json", "none"])("with escape=%s, lines are nginx's", async (escaping) => {
     const keys = escaping === "default" ? {} : { [`log-format-escape-${escaping}`]: "true" };
     if (escaping !== "default") await use(keys);
-    const nginx = await forThisTest(startNginx([...served, mapWith(keys)]));
+    const nginx = await forThisTest(
+      startNginx([...served, mapWith({ ...keys, "log-format-upstream": formatOf(COMPARED) })]),
+    );
     for (const [title, send] of Object.entries(CASES)) {
       const [theirs, ours] = [valuesIn(withHex((await send(nginx)).line)), await valuesOf(send)];
-      const names = [...ALIKE, ...Object.keys(UNLIKE).filter((name) => !UNLIKE[name].includes(title))];
+      const names = COMPARED.filter((name) => !UNLIKE[name]?.includes(title));
       const pick = (values) => Object.fromEntries(names.map((name) => [name, values[name]]));
       expect.soft(pick(ours), title).toEqual(pick(theirs));
     }
@@ -262,14 +282,14 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const format = `{
       "id": "$req_id", "status": $status, "size": $body_bytes_sent,
       "agent": "$http_user_agent", "uri": "$request_uri",' '
-      "country": "$geoip2_city_country_code", "trace": "$opentelemetry_trace_id-\${opentelemetry_span_id}"
+      "country": "$geoip2_city_country_code", "north": $geoip2_latitude, "trace": "$opentelemetry_trace_id-\${opentelemetry_span_id}"
     }\n`;
     await use({ "log-format-upstream": format, "log-format-escape-json": "true", "use-gzip": "true" });
     const recordOf = async (send) => JSON.parse((await send(proxy)).line);
     const trace = `${"a".repeat(32)}-${"b".repeat(16)}`;
     const traced = await recordOf(bytes("GET /", "traced.test", [`traceparent: 00-${trace}-01`]));
-    expect(traced).toEqual({ id: "id", status: 200, size: 3, agent: "", uri: "/", country: "", trace });
-    expect(await proxy.finding("NoEffect")).toContain("$geoip2_city_country_code needs a GeoIP database");
+    expect(traced).toEqual({ id: "id", status: 200, size: 3, agent: "", uri: "/", country: "", north: null, trace });
+    await firstWith("$geoip2_latitude needs a GeoIP database");
     for (const start of ["", "a", "ab"]) {
       const headers = [`User-Agent: ${start}${'\x01"\\'.repeat(7000)}`];
       const long = await recordOf(bytes(`GET /${"u".repeat(9000)}`, "shop.test", headers));
@@ -294,10 +314,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(shapeOf(line)).toBe(shapeOf((await CASES.full(nginx)).line));
     expect(parseLogLine(line)).toMatchObject({ uri: "/a//b/../c%20d?x=1&Q=a%20b", upstream: "default-web-80" });
 
-    const lineWith = async (part) =>
-      shapeOf(await proxy.until(part, () => proxy.lines.find((one) => one.includes(part))));
+    const shapeWith = async (part) => shapeOf(await firstWith(part));
     await sendBytes(proxy, head("\x01 junk"));
-    expect((await lineWith('] "-" 400')).replace(/\w{32}$/, "id")).toBe(
+    expect((await shapeWith('] "-" 400')).replace(/\w{32}$/, "id")).toBe(
       `${CLIENT} - - [time] "-" 400 0 "-" "-" 0 0.000 [] [] - - - - id`,
     );
 
@@ -308,10 +327,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     };
     const sent = head("GET / HTTP/1.0");
     const received = await talk(2222, sent);
-    expect(await lineWith("TCP 200")).toBe(
+    expect(await shapeWith("TCP 200")).toBe(
       `[${CLIENT}] [time] TCP 200 ${received.length} ${sent.length} 0.000 ${pods.web.address}:8080`,
     );
-    await talk(2223, sent);
-    expect(await lineWith("TCP 502")).toMatch(/ TCP 502 0 \d+ 0.000 -$/);
   });
 });

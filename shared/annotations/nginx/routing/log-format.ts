@@ -1,7 +1,7 @@
 import { attempt } from "../../../base/attempt.ts";
 import { boolean, type Parser } from "../../../base/parser.ts";
 import type { LogLine } from "../../../routing/policy.ts";
-import type { Text } from "../../../routing/text.ts";
+import type { Text, Variable } from "../../../routing/text.ts";
 import { configMapKey, defineFeature, type Key, type Remark, type TranslationContext } from "../../declare.ts";
 import { adminSnippetsIn } from "../snippets/feature.ts";
 import { parseSnippet } from "../snippets/syntax.ts";
@@ -9,7 +9,7 @@ import { connectionVariable, splitVariables, unknownVariable, variableNamed } fr
 
 type Others = Pick<TranslationContext, "peek">;
 
-const NOTHING: Text = [{ value: "nothing" }];
+const UNKNOWN: Variable = { value: "nothing" };
 
 function joinedArguments(written: string): string | undefined {
   return attempt(() => parseSnippet(`log_format ${written};`)[0]?.args.join(""));
@@ -31,27 +31,39 @@ interface Translation {
   remarks: Remark[];
 }
 
+/** Where JSON has a number, no value at all would spoil the record. */
+function withNull(part: Text[number], position: number, text: Text): Text[number] {
+  const [start, before] = [text[0], text[position - 1]].map((one) => (typeof one === "string" ? one : ""));
+  return part === UNKNOWN && start?.startsWith("{") && /"\s*:\s*$/.test(before ?? "") ? "null" : part;
+}
+
 /** An unknown variable costs only its own value. */
-function translate(source: string, meaningOf: (name: string) => Text | undefined, remedy?: string): Translation {
+function translate(source: string, meaningOf: (name: string) => Text | undefined, remedy: string): Translation {
   const unknown = new Set<string>();
   const text = splitVariables(source, (name) => {
     const meaning = meaningOf(name);
     if (!meaning) unknown.add(name);
-    return meaning?.length ? meaning : NOTHING;
-  });
-  const remarks = [...unknown].map(unknownVariable).map(
-    (fault): Remark => ({
-      kind: "skipped",
-      cause: `${fault.message}, so it is logged without a value`,
-      remedy: remedy ?? fault.remedy,
-    }),
-  );
+    return meaning?.length === 0 ? [{ value: "nothing" }] : (meaning ?? [UNKNOWN]);
+  }).map(withNull);
+  const remarks = [...unknown]
+    .map((name) => unknownVariable(name, remedy))
+    .map(
+      (fault): Remark => ({
+        kind: "skipped",
+        cause: `${fault.message}, so it is logged without a value`,
+        remedy: fault.remedy,
+      }),
+    );
   return { text, remarks };
 }
 
 function ofRequests(source: string, others: Others): Translation {
   const { names } = adminSnippetsIn(others);
-  return translate(source, (name) => variableNamed(name, { defines: (one) => names.has(one) }));
+  return translate(
+    source,
+    (name) => variableNamed(name, { defines: (one) => names.has(one) }),
+    "Remove it, or define it with map in http-snippet or set in server-snippet.",
+  );
 }
 
 function ofConnections(source: string): Translation {

@@ -194,7 +194,6 @@ local readers = {
   tlsProtocol = fetch("ssl_fc_protocol"),
   tlsCipher = fetch("ssl_fc_cipher"),
   tlsServerName = fetch("ssl_fc_sni"),
-  tlsCurve = fetch("ssl_fc_curve"),
   tlsApplication = fetch("ssl_fc_alpn"),
   tlsSession = function(txn) return txn.sc:hex(txn.f:ssl_fc_session_id() or ""):lower() end,
   tlsResumed = function(txn)

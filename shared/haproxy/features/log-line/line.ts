@@ -96,10 +96,3 @@ export class Line {
     );
   }
 }
-
-/** For what HAProxy cannot read as a request. It then has no variables, and gives no default for one either. */
-export class UnreadLine extends Line {
-  override stored(): string {
-    return this.missing;
-  }
-}

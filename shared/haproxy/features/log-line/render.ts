@@ -7,7 +7,7 @@ import type { Runtime } from "../../runtime.ts";
 import { TCP_LOG_FORMAT } from "../access-log.ts";
 import { KEEP_SENT_REQUEST } from "../routing/render.ts";
 import { OF_CONNECTIONS } from "./connection-values.ts";
-import { Line, UnreadLine } from "./line.ts";
+import { Line } from "./line.ts";
 import { OF_REQUESTS, OF_UNREAD_REQUESTS } from "./request-values.ts";
 import { ROUTE_VALUES_MAP, recordOf, routeItem } from "./route-values.ts";
 import type { Kind, Reader } from "./samples.ts";
@@ -21,12 +21,15 @@ const HEADER_BYTES = 128;
 /** HAProxy writes a line early unless some format of its frontend has an alias that needs the end. */
 const LOG_AT_END = always.and`FALSE`.rules("tcp-request connection", cfg`set-var-fmt(sess.never) %B`);
 
-function formatOf(text: Text, line: Line, readers: Partial<Record<Kind, Reader>>): string {
+function formatOf(text: Text, line: Line, readers: Partial<Record<Kind, Reader>>, ofRoute?: typeof routeItem): string {
   const items = text.map((part) => {
     if (typeof part === "string") return logLiteral(part);
-    if ("route" in part) return routeItem(line, part.route);
+    const item =
+      "route" in part
+        ? (ofRoute?.(line, part.route) ?? "")
+        : readers[part.value]?.(line, "name" in part ? part.name : "");
     // Even an empty value keeps the spaces around it apart.
-    return (readers[part.value]?.(line, "name" in part ? part.name : "") ?? line.missing) || "%{-M}[str()]";
+    return (item ?? line.missing) || "%{-M}[str()]";
   });
   return items.join("");
 }
@@ -41,27 +44,28 @@ export function connectionLogFormat(wanted: LogLine | undefined, runtime: Runtim
 
 function requestRules({ text, escaping }: LogLine, { runtime, settings, builder }: ConfigContext) {
   const line = new Line(escaping, runtime);
-  const format = formatOf(text, line, OF_REQUESTS);
-  const unread = formatOf(text, new UnreadLine(escaping, runtime), { ...OF_REQUESTS, ...OF_UNREAD_REQUESTS });
+  const format = formatOf(text, line, OF_REQUESTS, routeItem);
+  const unread = formatOf(text, line, OF_UNREAD_REQUESTS);
   const room = settings.accessLog.maxLineBytes - HEADER_BYTES - Buffer.byteLength(filledWith(text, USUAL_VALUE));
   for (const [list, values] of Object.entries(line.scripted))
     if (values.size > 0) builder.luaValue(`logged|${list}`, Object.fromEntries(values));
   const routed = line.rules("routed", room);
+  const loggedArrival = [
+    line.scripted.response.size > 0 && always.request`${KEEP_SENT_REQUEST}`,
+    line.rules("arrival", room),
+    line.rules("answered", room),
+  ];
+  const loggedResponse = [
+    // For a request that was refused before it got that far.
+    line.rules("routed", room, "http-after-response", cfg`!{ var(txn.line_routed) -m found }`),
+    line.rules("response", room),
+  ];
   return {
     logFormat: [cfg`log-format ${format}`, cfg`error-log-format ${unread}`, LOG_AT_END],
-    loggedArrival: [
-      line.scripted.response.size > 0 && always.request`${KEEP_SENT_REQUEST}`,
-      line.rules("arrival", room),
-      line.rules("answered", room),
-    ],
+    loggedArrival,
     loggedRoute: routed.length > 0 && [routed, always.request`set-var(txn.line_routed) bool(true)`],
-    loggedResponse: [
-      // For a request that was refused before it got that far.
-      line.rules("routed", room, "http-after-response", cfg`!{ var(txn.line_routed) -m found }`),
-      line.rules("response", room),
-    ],
-    // That frontend has none of these rules.
-    unloggedProbes: cfg`no log`,
+    loggedResponse,
+    loggedProbe: [loggedArrival, loggedResponse],
   };
 }
 

@@ -103,7 +103,6 @@ export const OF_REQUESTS: Record<Kind, Reader> = {
   tlsProtocol: sample("ssl_fc_protocol"),
   tlsCipher: sample("ssl_fc_cipher"),
   tlsServerName: (line) => line.text("arrival", "ssl_fc_sni", WORD_SHARE),
-  tlsCurve: sample("ssl_fc_curve"),
   tlsApplication: sample("ssl_fc_alpn"),
   tlsSession: sample("ssl_fc_session_id,hex,lower"),
   tlsResumed: onArrival("ssl_fc_is_resumed,iif(r,.)", IS_TLS),
@@ -137,14 +136,22 @@ export const OF_REQUESTS: Record<Kind, Reader> = {
   expiry: byScript("response", "expiry"),
 };
 
-/** No rule runs for what HAProxy cannot read, so these differ there. The others find nothing, or the connection's. */
+/**
+ * What HAProxy cannot read has only these values. No rule runs for it, and after a failed handshake a sample of TLS
+ * can crash HAProxy.
+ */
 export const OF_UNREAD_REQUESTS: Partial<Record<Kind, Reader>> = {
+  ...OF_ANY_LINE,
   host: () => "_",
-  protocol: OF_ANY_LINE.nothing,
-  requestLine: OF_ANY_LINE.nothing,
+  scheme: OF_REQUESTS.scheme,
+  https: OF_REQUESTS.https,
+  queryMark: () => "",
+  canaryName: () => "",
   requestId: sample("uuid,regsub(-,,g)"),
   peerAddress: sample("src"),
   forwardedFor: sample("src"),
+  forwardedForClient: sample("src"),
+  serverPort: sample("dst_port"),
   // The empty item ends the alias's name.
   status: () => "%ST%{-M}[str()]",
   elapsed: () => "0.000",

@@ -51,8 +51,8 @@ export function bytesSent(line: Line, withHead: boolean): string {
   const head = withHead ? `var(${sum(line, "response", "txn.line_text_head", textHead("res"))})` : "int(0)";
   const isStreamed = cfg`{ var(${uncounted}) -m found }`;
   const measure = cfg`set-var(${uncounted}) ${head},neg,add(${stored})`;
-  line.run("response", measure, cfg`!{ internal.htx.has_eom }`);
-  line.run("response", measure, cfg`{ res.comp }`);
+  for (const test of [cfg`!{ internal.htx.has_eom }`, cfg`{ res.comp }`, cfg`{ status 101 }`])
+    line.run("response", measure, test);
   line.run("response", cfg`set-var(${known}) ${head}`);
   line.run("response", cfg`set-var(${known}) res.body_len,add(${known})`, cfg`!{ method HEAD }`);
   line.run("response", cfg`set-var(${known}) str()`, isStreamed);
