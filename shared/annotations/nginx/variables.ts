@@ -54,7 +54,6 @@ const VARIABLES = new Map<string, Text>(
     upstream_cache_status: [],
     hostname: { value: "proxyName" },
     pid: { value: "processId" },
-    pipe: ["."],
     opentelemetry_trace_id: { value: "traceId" },
     opentelemetry_span_id: { value: "spanId" },
     content_type: { value: "header", name: "content-type" },

@@ -27,10 +27,12 @@ function response(status: string, reason: string, body: string): string {
 export const ownPages: TrafficFeature = {
   snippets({ settings, builder }) {
     const written: Partial<Record<string, string>> = settings.errorPages;
+    // A script puts the status in place of the zeros.
+    builder.luaValue("page|other", htmlPage("000 Error"));
     const lines = PAGES.map(([status, reason, text]) => {
       const admins = written[status];
       const page = admins === undefined ? htmlPage(`${status} ${reason}`, text) : [admins];
-      if (["400", "502", "504"].includes(status)) builder.luaValue(`page|${status}`, page);
+      builder.luaValue(`page|${status}`, page);
       // A snippet that replaces these lines may name any of the files.
       builder.plainFile(`general/${status}.http`, response(status, reason, page.join("-")));
       return admins === undefined

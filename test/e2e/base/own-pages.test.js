@@ -12,10 +12,15 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   const lab = useProxy({
     haproxy,
     objects: [
-      controllerMap({ errorPages: { 504: ADMINS_PAGE }, timeouts: { server: "100ms" } }),
+      controllerMap({
+        errorPages: { 504: ADMINS_PAGE },
+        timeouts: { server: "100ms" },
+        requestBuffering: { waitTimeout: "100ms" },
+      }),
       service("empty"),
       secret("users", { auth: "ann:{PLAIN}x" }),
       ingress("slow"),
+      nginxIngress("held"),
       nginxIngress("empty", { service: "empty", nginx: { "proxy-body-size": "1m", "proxy-request-buffering": "off" } }),
       nginxIngress("listed", { nginx: { "whitelist-source-range": "192.0.2.1/32" } }),
       nginxIngress("locked", { nginx: { "auth-type": "basic", "auth-secret": "users" } }),
@@ -32,10 +37,12 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     [403, "listed.test/address"],
     [404, "unknown.test/nothing"],
     [405, "small.test/trace", { method: "TRACE" }],
+    [408, "held.test/stalled", { method: "POST", headers: { "content-length": 5 } }],
     [410, "scripted.test/gone"],
     [413, "small.test/declared", { body: "a".repeat(2000) }],
     [413, "small.test/counted", chunked],
     [431, "slow.test/headers", { headers: { "x-large": "a".repeat(36_000) } }],
+    [502, "small.test/broken", { headers: { "x-respond": '{"x-accel-redirect": "/a", "content-length": 0}' } }],
     [503, "empty.test/direct"],
     [503, "empty.test/metered", chunked],
   ])("the page for %i at %s shows the id of its log line", async (status, url, options) => {

@@ -27,7 +27,7 @@ const ALIKE = `remote_addr remote_user request request_method request_uri server
   proxy_add_x_forwarded_for req_id namespace ingress_name service_name service_port location_path server_name
   server_port proxy_upstream_name proxy_alternative_upstream_name upstream_addr upstream_status upstream_cache_status
   upstream_response_length upstream_http_x_inner sent_http_x_inner sent_http_x_added ssl_protocol ssl_server_name
-  ssl_session_reused ssl_client_verify ssl_client_s_dn kind team pipe`.split(/\s+/);
+  ssl_session_reused ssl_client_verify ssl_client_s_dn kind team`.split(/\s+/);
 const SEPARATOR = " ¦  ";
 const formatOf = (names) => names.map((name) => `${name}=$${name}`).join(SEPARATOR);
 const valuesIn = (line) => Object.fromEntries(line.split(SEPARATOR).map((pair) => pair.split(/=(.*)/s, 2)));

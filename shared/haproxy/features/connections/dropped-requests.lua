@@ -30,7 +30,7 @@ end
 local function answer(txn, status)
   -- In this kind of rule a reply alone leaves the request waiting, and its connection stuck. A bare `done` ends it.
   pcall(txn.done, txn)
-  hawser.send_page(txn, status, hawser.lookup("page|" .. status))
+  hawser.send_page(txn, status)
 end
 
 core.register_action("answer_dropped", { "tcp-res" }, function(txn)

@@ -95,7 +95,7 @@ core.register_action("error_page", { "http-res" }, function(txn)
   end
   local pages, is_metered = hawser.data(txn, "error_pages"), txn:get_var("txn.packed")
   local page = serve(txn, pages, status, DENIALS[status], kept, is_metered)
-  if not page then hawser.send_page(txn, status, pages.statuses[tostring(status)], kept) end
+  if not page then hawser.send_page(txn, status, kept, pages.statuses[tostring(status)]) end
   -- The meter changes the body.
   txn.http:res_set_status(page.status)
   for name in pairs(original) do

@@ -14,7 +14,7 @@ hawser.request_action("fastcgi_parameters", function(txn)
   local fastcgi = upstream.data(txn, "fastcgi")
   if not fastcgi then return end
   local state, path = hawser.state(txn), script_path(txn)
-  if (path .. "/"):find("/../", 1, true) or path:find("%z") then hawser.refuse(txn, 400) end
+  if (path .. "/"):find("/../", 1, true) or path:find("%z") then hawser.send_page(txn, 400) end
   state.path, state.locals = path, state.locals or {}
   local locals = state.locals
   locals.fastcgi_script_name = path:sub(-1) == "/" and path .. (fastcgi.index or "") or path

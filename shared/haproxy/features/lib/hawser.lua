@@ -180,14 +180,21 @@ local function send_own(txn, status, content_type, page, headers)
   hawser.respond(txn, status, headers, table.concat(page, shown_id(txn)))
 end
 
--- Answers with a `Page` of shared/haproxy/page-text.ts, and does not return.
-function hawser.send_page(txn, status, page, headers)
-  send_own(txn, status, "text/html; charset=utf-8", page, headers)
+local function page_for(status)
+  local page = hawser.lookup("page|" .. status)
+  if page then return page end
+  page = hawser.lookup("page|other")
+  return { page[1]:gsub("000", status), page[2] }
+end
+
+-- Answers with a `Page` of shared/haproxy/page-text.ts, by default the status's, and does not return.
+function hawser.send_page(txn, status, headers, page)
+  send_own(txn, status, "text/html; charset=utf-8", page or page_for(status), headers)
 end
 
 -- Answers with a line of text and the request's id, and does not return.
 function hawser.refuse(txn, status, words, headers)
-  send_own(txn, status, "text/plain", { (words or "Error " .. status) .. "\nRequest ID: ", "\n" }, headers)
+  send_own(txn, status, "text/plain", { words .. "\nRequest ID: ", "\n" }, headers)
 end
 
 return hawser

@@ -65,7 +65,7 @@ local function set_part(txn, part, value)
   txn.http["req_set_" .. part](txn.http, value)
   if #value < SURELY_FITS or txn.sf[part](txn.sf) == value then return end
   txn:set_var("txn.denied_by", "url_size")
-  hawser.refuse(txn, 414)
+  hawser.send_page(txn, 414)
 end
 
 -- Carries out a `Rewrite` of shared/routing/program.ts. Returns whether it matched, and the location if it redirects.
@@ -88,7 +88,7 @@ function urls.rewrite(txn, rewrite)
   if path:sub(1, 1) ~= "/" then path = "/" .. path end
   state.path = hawser.unescape(path)
   -- With `/pub(.*)` rewritten to `/public/$1`, a request for `/pub../admin` would leave the folder.
-  if routes.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.refuse(txn, 400) end
+  if routes.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.send_page(txn, 400) end
   set_part(txn, "path", path)
   if rewrite.query or rewrite.dropsQuery or query == "" then urls.set_query(txn, query) end
   return true

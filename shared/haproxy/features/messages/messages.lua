@@ -11,7 +11,7 @@ core.register_action("check_request", { "http-req" }, function(txn)
   local method = txn.sf:method()
   if method:find("[^A-Z_-]") or not has_good_host(txn) then
     txn:set_var("txn.denied_by", "malformed")
-    hawser.send_page(txn, 400, hawser.lookup("page|400"))
+    hawser.send_page(txn, 400)
   end
   if method == "TRACE" then
     txn:set_var("txn.denied_by", "method")

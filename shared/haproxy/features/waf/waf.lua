@@ -72,7 +72,7 @@ local function verdict_of(txn, waf)
   if status == "403" then return "forbidden" end
   if status and waf.blocks then
     txn:set_var("txn.denied_by", "waf")
-    if tonumber(status) >= 400 then hawser.refuse(txn, tonumber(status)) end
+    if tonumber(status) >= 400 then hawser.send_page(txn, tonumber(status)) end
     hawser.respond(txn, tonumber(status), { location = location ~= "" and location or nil })
   end
   if verdict ~= "pass" then subrequest.count("waf", "unreachable", resource) end

@@ -14,7 +14,7 @@ local CONDITIONS = { "range", "if-range", "if-match", "if-none-match", "if-modif
 function pages.respond(txn, run, answer, headers)
   if answer.status == 444 then txn:done() end
   if answer.location then urls.redirect(txn, answer.status, answer.location, run.program.style) end
-  if answer.status >= 400 and not answer.body then hawser.refuse(txn, answer.status, nil, headers) end
+  if answer.status >= 400 and not answer.body then hawser.send_page(txn, answer.status, headers) end
   local has_body = answer.body and answer.body ~= "" and answer.status ~= 204 and answer.status ~= 304
   headers = headers or {}
   if has_body and not headers["content-type"] then
@@ -84,7 +84,7 @@ function pages.serve(txn, status, kept)
   local path = page.path or page.url
   local answer = answer_of(txn, run, page.name, path and subrequest.path(txn, path))
   -- The error itself may be what the page was to hide.
-  if not answer then hawser.refuse(txn, status, nil, kept) end
+  if not answer then hawser.send_page(txn, status, kept) end
   local headers, is_page = answer.headers or {}, answer.status < 300 or (answer.body and not answer.headers)
   if is_page and entry.status ~= "of-page" then answer.status = entry.status or status end
   for name, values in pairs(kept or {}) do headers[name] = values end
