@@ -1,6 +1,7 @@
 import type { Measure } from "../../shared/haproxy/features/counting/measures.ts";
 import type { Items } from "../../shared/haproxy/items.ts";
 import type { Runtime } from "../../shared/haproxy/runtime.ts";
+import { upstreamName } from "../../shared/routing/text.ts";
 
 export type Labels = Record<string, string | number>;
 export type Route = Items["counted"];
@@ -63,7 +64,7 @@ export function ingressNginxNames(pod: Runtime["pod"]): Naming {
     families: NGINX_FAMILIES.map(([name, type, measure, help]) => ({ name: NGINX_PREFIX + name, type, measure, help })),
     routeLabels(route) {
       const { owner, service = "", host = "_", path = "", canary: { target } = {} } = route ?? {};
-      const canary = target ? [target.namespace, target.name, target.port].join("-") : "";
+      const canary = target ? upstreamName(target) : "";
       const { namespace = "", name: ingress = "" } = owner ?? {};
       return { ...controllerLabels(pod), namespace, ingress, service, host, path, canary };
     },

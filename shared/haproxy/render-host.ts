@@ -5,7 +5,6 @@ import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
 import { servedKeyType } from "./features/certificates/render.ts";
-import { countedItems } from "./features/counting/render.ts";
 import { candidatesFor, PATH_MAPS, type PathMap, pathIndexOf } from "./features/routing/path-index.ts";
 import { patternEntry } from "./features/routing/path-patterns.ts";
 import {
@@ -24,7 +23,6 @@ function renderRoute(host: HostBuilder, rule: Rule): string {
   const { items, backends } = route.fragment;
   // One by one: a long address list has more entries than a call takes arguments.
   for (const item of items) if (!route.isClosed || item.kind === "finding") host.add(item);
-  if (host.settings.metrics.requests) for (const item of countedItems(route)) host.add(item);
   // A closed route keeps its backend, so that it opens again at once and the backend's faults are still reported.
   host.fragment.backends.push(...backends);
   const record = (backend: string, flags: Iterable<Flag>) => `BACKEND:${backend}|${maskOf(flags)}|${route.key}`;

@@ -6,7 +6,7 @@ import { always } from "../../proxy-rules.ts";
 import { MEASURES, type Measure, SUM_AT } from "./measures.ts";
 
 /** What the agent needs to label a route's answers: one item for each backend that may be chosen. */
-export function countedItems({ rule, key, backend, host: { host } }: RouteBuilder): Item<"counted">[] {
+function countedItems({ rule, key, backend, host: { host } }: RouteBuilder): Item<"counted">[] {
   const [first, ...others] = rule.backends;
   const route = {
     kind: "counted",
@@ -28,6 +28,9 @@ export const requestCounting: TrafficFeature = {
   rules: ({ settings: { metrics } }) => ({
     metrics: metrics.requests && metrics.ingressNginxNames && always.request`set-var(txn.head_time) req.timer.hdr`,
   }),
+  anyRoute(route) {
+    if (route.settings.metrics.requests) for (const item of countedItems(route)) route.host.add(item);
+  },
   global(builder) {
     const layouts = Object.entries(MEASURES).map(([name, { bounds }]) => [
       name,
