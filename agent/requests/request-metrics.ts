@@ -13,7 +13,7 @@ import { printNginxGauges } from "./nginx-gauges.ts";
 const TAKE_EVERY_MS = 10_000;
 /** A change waits no longer than this for any work here. */
 const SLICE_MS = 0.25;
-const CHUNK = 32_768;
+const CHUNK = 8192;
 
 async function inSlices(work: Work): Promise<void> {
   let pauseAt = performance.now() + SLICE_MS;

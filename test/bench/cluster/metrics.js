@@ -68,11 +68,11 @@ export function run({ routes, rounds, seconds }) {
       for (const agent of agents) await coldStart(agent, routes).then(() => served(agent, urlOf("plain")));
       const scrapes = [];
       for (const agent of agents) scrapes.push(await measureScrape(agent).then(() => measureScrape(agent)));
-      const costs = await takeTurns(
-        agents.map((agent) => () => costOfRequest(agent, seconds)),
-        rounds,
-      );
-      const ratios = costs.map((side) => median(side.map((cost, round) => cost / costs[0][round])));
+      // All at once, since the machine's speed varies more from one second to the next than the sides differ.
+      const round = () => Promise.all(agents.map((agent) => costOfRequest(agent, 2 * seconds)));
+      const [results] = await takeTurns([round], rounds);
+      const costs = agents.map((_, side) => results.map((result) => result[side]));
+      const ratios = costs.map((side) => median(side.map((cost, turn) => cost / costs[0][turn])));
       printRow("Request metrics", ...Object.keys(SIDES));
       printRow("CPU per request, µs: the agent and HAProxy", ...costs.map(median));
       printRow("  / without metrics", ...ratios);

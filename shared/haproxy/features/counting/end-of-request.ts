@@ -18,9 +18,11 @@ const OUTCOME = [keep("txn.end_state", "txn.sess_term_state"), keep("txn.end_sta
 const ENDING = `${append("txn.end_state")},concat(,txn.end_status)`;
 
 const TRANSFER = keep("txn.end_transfer", "res.timer.data");
-const FACTS = `txn.timer.total,${append("txn.end_transfer")},${ENDING},${append("txn.end_method", "txn.side", "txn.match")}`;
+const TIMES = `txn.timer.total,${append("txn.end_transfer")}`;
+const DETAILS = append("txn.head_time", "txn.end_queue", "txn.end_connect", "txn.end_in", "txn.end_out");
 
-const COUNT = [TRANSFER, `${FACTS},lua.count`];
+// The method's place stays empty.
+const COUNT = [TRANSFER, `${TIMES},${ENDING},concat('  ',txn.side),${append("txn.match")},lua.count`];
 const COUNT_IN_DETAIL = [
   TRANSFER,
   keep("txn.end_method", "capture.req.method"),
@@ -28,7 +30,7 @@ const COUNT_IN_DETAIL = [
   keep("txn.end_connect", "bc.timer.connect"),
   keep("txn.end_in", "bytes_in"),
   keep("txn.end_out", "bytes_out"),
-  `${FACTS},${append("txn.head_time", "txn.end_queue", "txn.end_connect", "txn.end_in", "txn.end_out")},lua.count_in_detail`,
+  `${TIMES},${DETAILS},${ENDING},${append("txn.end_method", "txn.side", "txn.match")},lua.count_in_detail`,
 ];
 
 const END_SPAN = `var(txn.span),${ENDING},${append("txn.denied_by")},lua.end_span`;

@@ -29,10 +29,8 @@ local function write(writer, path)
   writer.batch, writer.text = nil, nil
 end
 
--- `take` gives up what has been gathered, or nil; `print` makes lines of that.
-function reports.register(kind, take, print)
-  writers[#writers + 1] = { kind = kind, take = take, print = print }
-end
+-- A writer's `take` gives up what has been gathered, or nil, and `print` makes lines of that. `tidy` runs meanwhile.
+function reports.register(writer) writers[#writers + 1] = writer end
 
 core.register_task(function()
   folder = hawser.lookup("state-folder") .. "/reports/"
@@ -41,6 +39,7 @@ core.register_task(function()
     for _, writer in ipairs(writers) do
       local path = path_of(writer, "")
       if not exists(path) then write(writer, path) end
+      if writer.tidy then writer.tidy() end
     end
     core.msleep(POLL_MS)
   end

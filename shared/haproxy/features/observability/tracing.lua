@@ -95,4 +95,6 @@ local function take()
   return taken
 end
 
-reports.register("spans", take, function(taken) return taken.dropped .. "\n" .. table.concat(taken) end)
+local function print_spans(taken) return taken.dropped .. "\n" .. table.concat(taken) end
+
+reports.register({ kind = "spans", take = take, print = print_spans })
