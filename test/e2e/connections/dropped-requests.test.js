@@ -112,8 +112,11 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
           expect(await onReusedConnection(http1(host), path, options), method).toMatchObject(SORRY);
         }
       }
-      const overH2 = { body: LARGE, headers: { ":method": "PUT" } };
-      expect(await onReusedConnection(await h2(host), "/close", overH2)).toMatchObject(SORRY);
+      const [ask, headers] = [await h2(host), { ":method": "PUT" }];
+      const withLength = { body: LARGE, headers: { ...headers, "content-length": LARGE.length } };
+      expect(await onReusedConnection(ask, "/close", withLength)).toMatchObject(SORRY);
+      // Without a length it may be spooled, and then reuses a connection only by chance.
+      expect(await ask("/close", { body: LARGE, headers })).toMatchObject(SORRY);
     },
   );
 
