@@ -49,6 +49,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   beforeAll(async () => {
     const [next, pages] = await Promise.all([startApp("next"), startApp("pages")]);
+    const handler = (request, response) => (request.url === "/drop" ? request.socket.destroy() : response.end());
+    const dropping = await startApp("dropping", { handler });
     lab.pages = pages;
     new WebSocketServer({ server: lab.web.server });
     await lab.proxy.apply(
@@ -67,6 +69,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ingress("metered", { nginx: { "limit-rate": "1000" } }),
       ingress("signed", { nginx: { "auth-url": "http://pages.default.svc/check" } }),
       ingress("hesitant", { nginx: { "auth-url": "http://pages.default.svc/hesitate" } }),
+      ingress("limited", { nginx: { "proxy-body-size": "1k" } }),
+      ingress("dropping", { service: "dropping" }),
+      ...service("dropping", dropping),
       ingress("answered", { nginx: { "configuration-snippet": "return 410 gone;" } }),
       ingress("edited", { nginx: { "configuration-snippet": "sub_filter_types *; sub_filter web site;" } }),
       ingress("old", {
@@ -76,7 +81,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       }),
       ingress("new", { host: "site.test", paths: ["/new"], service: "next" }),
     );
-    return () => [next, pages].map((app) => app.stop());
+    return () => [next, pages, dropping].map((app) => app.stop());
   });
 
   test("answers are counted by route and exact status, over HTTP/1 and HTTP/2", async () => {
@@ -144,6 +149,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       else socket.resetAndDestroy();
     }
     await expectCounts("hesitant", { 401: 2, 499: ways.length });
+  });
+
+  test("answers that a script gives in the middle of a request count with their status", async () => {
+    expect(await ask(3, "limited.test", { body: ["x".repeat(3000)] })).toEqual([413, 413, 413]);
+    const agent = new Agent({ keepAlive: true });
+    const post = (path) => lab.proxy.status(`dropping.test${path}`, { agent, body: "x" });
+    expect([await post("/"), await post("/drop")]).toEqual([200, 502]);
+    agent.destroy();
+    await expectCounts("dropping", { 200: 1, 502: 1 });
+    await expectCounts("limited", { 413: 3 });
+    await lab.proxy.logged({ host: "limited.test", status: 413 });
   });
 
   test("what is kept out of the access log stays out", async () => {
@@ -234,6 +250,11 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       await lab.proxy.request(`${word}.test/${word}`, { method: word });
     }
     await lab.proxy.request("a.wild.test", { method: "PATCH", body: "x".repeat(5000) });
+    // Neither is a request, but HAProxy evaluates the same formats for their log lines.
+    for (const port of [80, 443]) {
+      const client = connect(port, lab.proxy.address).end("\0 no request\r\n\r\n").resume();
+      await new Promise((resolve) => client.on("error", resolve).on("close", resolve));
+    }
     await expectCounts("", { 404: 3 });
     const text = await expectCounts("wild", { 200: 4 });
     const series = text.split("\n").filter((line) => line.startsWith("nginx_ingress_controller_requests{"));

@@ -65,13 +65,17 @@ end
 
 -- The piece that passes the limit is never forwarded, so the backend sees a request that breaks off.
 function Meter:count(txn, message)
-  if self.received > self.body_limit then return 0 end
   self.received = self.received + #(message:body() or "")
   if self.received <= self.body_limit then return message:input() end
   return self:refuse(txn)
 end
 
 function Meter:refuse(txn)
+  if self.has_refused then return 0 end
+  -- HAProxy 3.4 forgets the status of an answer that interrupts its connecting, so this waits for the inner hop.
+  self.has_passed_limit, self.has_refused = true, txn.f:bc_timer_connect() >= 0
+  filter.wake_time(self.has_refused and NEVER_MS or 1)
+  if not self.has_refused then return 0 end
   txn:set_var("txn.denied_by", "body_size")
   -- Once the response has begun, only an error ends the stream cleanly.
   if self.started then error("a request body passed its limit", 0) end
@@ -92,11 +96,9 @@ end
 
 -- What is not spooled is counted on its second pass.
 function Meter:spool_body(txn, message)
-  if self.has_passed_limit then return 0 end
   if not self.spool.feed then
     local piece = message:body() or ""
-    self.has_passed_limit = self.body_limit and self.spool.size + #piece > self.body_limit
-    if self.has_passed_limit then return self:refuse(txn) end
+    if self.body_limit and self.spool.size + #piece > self.body_limit then return self:refuse(txn) end
     self.spool:take(message, piece)
   end
   return self.spool.feed and self.spool.feed:before(message) or 0
@@ -107,6 +109,7 @@ function Meter:http_payload(txn, message)
     if self.page then return self.page:in_place_of(message, self.has_end_mark) end
     return self.head_start and self:pace(message) or message:input()
   end
+  if self.has_passed_limit then return self:refuse(txn) end
   if self.spool then return self:spool_body(txn, message) end
   if self.skips then
     message:remove(0, self.skips)
