@@ -44,7 +44,7 @@ function overflowsFastCgi(point: Point, version: number): boolean {
  * A buffer's size, and the part that a received message may fill. Once a body has, added headers have only the rest,
  * and one token or cookie is more than HAProxy's kilobyte. The rest can be half at most.
  */
-function bufferSizes(point: Point, version: number): { whole: Bytes; received: Bytes } {
+export function bufferSizes(point: Point, version: number): { whole: Bytes; received: Bytes } {
   const wanted = valuesOf(point(WANTED_BUFFERS), "tune.bufsize").map((bytes) => bytes - BUFFER_RESERVE);
   const [own, ownReserve] = [adminsHeaderRoom(point), lastValue(point, "tune.maxrewrite")];
   // An admin who sets the reserve has sized the buffers, and they stay so.

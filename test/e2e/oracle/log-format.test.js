@@ -303,6 +303,32 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(Math.abs(JSON.parse(line).size - size)).toBeLessThan(100);
   });
 
+  test("JSON stays UTF-8 where a value is cut, or a client sends other bytes", async () => {
+    const format = '{"id": "$req_id", "agent": "$http_user_agent"}';
+    await use({ "log-format-upstream": format, "log-format-escape-json": "true" });
+    const agentOf = async (sent) =>
+      JSON.parse((await bytes("GET /", "shop.test", [`User-Agent: ${sent}`])(proxy)).line).agent;
+    const inBytes = (words) => Buffer.from(words).toString("latin1");
+    for (const start of ["", "a", '"', '"a'])
+      expect(await agentOf(inBytes(start + "€".repeat(3000)))).toMatch(/^"?a?€{2700,}$/);
+    const broken = "\xff \xc3 \xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 ";
+    expect(await agentOf(broken + inBytes("é€😀"))).toBe(`${broken}é€😀`);
+  });
+
+  test("with small buffers, a value whose escapes would fill one cannot begin a line", async () => {
+    const keys = {
+      "log-format-upstream": '{"id": "$req_id", "user": "$remote_user"}',
+      "log-format-escape-json": "true",
+    };
+    await proxy.apply(controllerMap({ ...SETTINGS, tune: { bufsize: "16k" } }, keys));
+    await proxy.until("the new format", () => proxy.config().includes("tune.bufsize 16384"));
+    for (const start of ["", "a", "ab"]) {
+      const user = `${start}"}\nforged\n${"\x01".repeat(5000)}${" ".repeat(3200)}`;
+      const { line } = await bytes("GET /", "shop.test", [`Authorization: Basic ${btoa(`${user}:`)}`])(proxy);
+      expect(JSON.parse(line).user).toContain(user.slice(0, 500));
+    }
+  });
+
   test("ingress-nginx's own formats hold, also for what HAProxy cannot read, and compare reads them", async () => {
     const stream =
       "[$remote_addr] [$time_local] $protocol $status $bytes_sent $bytes_received $session_time $upstream_addr";

@@ -14,9 +14,17 @@ const PHASES = {
 } as const satisfies Record<string, Phase>;
 export type Moment = keyof typeof PHASES;
 
-/** Its escapes must fit in a buffer. */
 const LONGEST_VALUE = 8192;
+/** An escape takes six bytes at most. If a value's escapes overflow a buffer, the rule fails and leaves it as it came. */
+const BUFFER_PER_BYTE = 7;
 const SHORTEST_VALUE = 40;
+
+/** In bytes. */
+export interface Room {
+  /** What the line has for values of any length, so that no client can have its end cut off. */
+  line: number;
+  buffer: number;
+}
 
 /** The variable that holds one of the line's values. */
 export function variableFor(value: unknown): string {
@@ -79,12 +87,12 @@ export class Line {
     return this.escaped(moment, this.keep(moment, sample), share);
   }
 
-  /** `room` is the bytes that the line has for values of any length, so that no client can have its end cut off. */
-  rules(moment: Moment, room: number, phase: Phase = PHASES[moment], guard?: Code): ProxyRule[] {
+  rules(moment: Moment, room: Room, phase: Phase = PHASES[moment], guard?: Code): ProxyRule[] {
     const shares = this.#texts.reduce((sum, { share }) => sum + share, 0);
     const texts = new Map(this.#texts.filter((one) => one.moment === moment).map((one) => [one.variable, one.share]));
     const cleaning = [...texts].map(([variable, share]) => {
-      const longest = Math.min(LONGEST_VALUE, Math.max(SHORTEST_VALUE, Math.floor((room * share) / shares)));
+      const wanted = Math.max(SHORTEST_VALUE, (room.line * share) / shares);
+      const longest = Math.floor(Math.min(wanted, LONGEST_VALUE, room.buffer / BUFFER_PER_BYTE));
       const { unsafe, converters } = escaperFor(this.escaping, longest);
       return {
         action: cfg`set-var(${variable}) ${`var(${variable}),bytes(0,${longest}),${converters}`}`,

@@ -2,12 +2,13 @@ import { type Code, cfg, logLiteral } from "../../../base/printer.ts";
 import type { LogLine } from "../../../routing/policy.ts";
 import { filledWith, type Text } from "../../../routing/text.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
-import { always } from "../../proxy-rules.ts";
+import { bufferSizes } from "../../global-section.ts";
+import { always, type ProxyRules } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 import { TCP_LOG_FORMAT } from "../access-log.ts";
 import { KEEP_SENT_REQUEST } from "../routing/render.ts";
 import { OF_CONNECTIONS } from "./connection-values.ts";
-import { Line } from "./line.ts";
+import { Line, type Room } from "./line.ts";
 import { OF_REQUESTS, OF_UNREAD_REQUESTS } from "./request-values.ts";
 import { ROUTE_VALUES_MAP, recordOf, routeItem } from "./route-values.ts";
 import type { Kind, Reader } from "./samples.ts";
@@ -42,30 +43,34 @@ export function connectionLogFormat(wanted: LogLine | undefined, runtime: Runtim
     ${LOG_AT_END}`;
 }
 
-function requestRules({ text, escaping }: LogLine, { runtime, settings, builder }: ConfigContext) {
+function requestRules({ text, escaping }: LogLine, { runtime, settings, builder, point }: ConfigContext) {
   const line = new Line(escaping, runtime);
   const format = formatOf(text, line, OF_REQUESTS, routeItem);
   const unread = formatOf(text, line, OF_UNREAD_REQUESTS);
-  const room = settings.accessLog.maxLineBytes - HEADER_BYTES - Buffer.byteLength(filledWith(text, USUAL_VALUE));
+  const free = settings.accessLog.maxLineBytes - HEADER_BYTES - Buffer.byteLength(filledWith(text, USUAL_VALUE));
   for (const [list, values] of Object.entries(line.scripted))
     if (values.size > 0) builder.luaValue(`logged|${list}`, Object.fromEntries(values));
-  const routed = line.rules("routed", room);
-  const loggedArrival = [
+  // Snippets have a say in the size of a buffer, so the rules wait for them.
+  const room = (): Room => ({ line: free, buffer: bufferSizes(point, runtime.version).whole });
+  const loggedArrival = (): ProxyRules => [
     line.scripted.response.size > 0 && always.request`${KEEP_SENT_REQUEST}`,
-    line.rules("arrival", room),
-    line.rules("answered", room),
+    line.rules("arrival", room()),
+    line.rules("answered", room()),
   ];
-  const loggedResponse = [
+  const loggedResponse = (): ProxyRules => [
     // For a request that was refused before it got that far.
-    line.rules("routed", room, "http-after-response", cfg`!{ var(txn.line_routed) -m found }`),
-    line.rules("response", room),
+    line.rules("routed", room(), "http-after-response", cfg`!{ var(txn.line_routed) -m found }`),
+    line.rules("response", room()),
   ];
   return {
     logFormat: [cfg`log-format ${format}`, cfg`error-log-format ${unread}`, LOG_AT_END],
     loggedArrival,
-    loggedRoute: routed.length > 0 && [routed, always.request`set-var(txn.line_routed) bool(true)`],
+    loggedRoute() {
+      const routed = line.rules("routed", room());
+      return routed.length > 0 && [routed, always.request`set-var(txn.line_routed) bool(true)`];
+    },
     loggedResponse,
-    loggedProbe: [loggedArrival, loggedResponse],
+    loggedProbe: () => [loggedArrival(), loggedResponse()],
   };
 }
 
