@@ -48,6 +48,7 @@ test.each([
   ["denylist-source-range", ",", "names no address"],
   ["rewrite-target", "/a\nhttp-request allow", "control character"],
   ["rewrite-target", "/$reqest_uri", "Did you mean $request_uri?"],
+  ["rewrite-target", "/$pipe", "nginx's $pipe has no counterpart here. Give it a value"],
   ["upstream-vhost", 'a"; return 200 "', "is not allowed here"],
   ["permanent-redirect", "shop", "not a URL or a path"],
   ["custom-request-headers", "Content-Length:0", "only the proxy may set"],

@@ -128,11 +128,15 @@ export function builtInVariable(name: string): Text | undefined {
 
 const DEFINE_IT = "Give it a value with set in a snippet of this Ingress, or ask the admin for a map in http-snippet.";
 
+/** Common in log formats, and no slips of the pen. */
+const WITHOUT_COUNTERPART = /^(connection(_requests|_time)?|pipe|gzip_ratio|request_body)$/;
+
 export function unknownVariable(name: string, otherwise = DEFINE_IT): InvalidValue {
   if (/^geoip2?_/.test(name)) {
     const remedy = "Have the CDN or load balancer send the country in a header, and read that as $http_<name>.";
     return new InvalidValue(`$${name} needs a GeoIP database, which hawser does not have`, remedy);
   }
+  if (WITHOUT_COUNTERPART.test(name)) return new InvalidValue(`nginx's $${name} has no counterpart here`, otherwise);
   const meant = nearest(name, VARIABLES.keys());
   // What follows a $ in a password is no name, and must not be printed.
   const shown = meant || /^[a-z_]+(\d[a-z_]*)?$/.test(name) ? `$${name}` : "the text after a $";
