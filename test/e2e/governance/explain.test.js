@@ -172,6 +172,10 @@ test("it says what HAProxy does with a method and headers", async () => {
         "auth-secret": "users",
       },
     }),
+    nginxIngress("any", { nginx: { satisfy: "any", "auth-type": "basic", "auth-secret": "users" } }),
+    nginxIngress("either", {
+      nginx: { satisfy: "any", "auth-type": "basic", "auth-secret": "users", "allowlist-source-range": "0.0.0.0/0" },
+    }),
     nginxIngress("secure", { nginx: { "force-ssl-redirect": "true" } }),
     ingress("small", { nginx: { "proxy-body-size": "4" } }),
     ingress("sockets", { className: "contour" }),

@@ -5,11 +5,13 @@ import type { PasswordCheck } from "../../../routing/policy.ts";
 import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { linesOf } from "../../explain/request.ts";
+import type { Trace } from "../../explain/trace.ts";
 import { deny, script, type TrafficFeature } from "../../feature.ts";
 import { plainReply } from "../../page-text.ts";
 import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
+import { programsOf } from "../programs/blocks.ts";
 
 /** Answers 401 with the challenge that the script left. */
 export function challenge(condition: Condition): ProxyRule[] {
@@ -58,6 +60,12 @@ function addUsers(route: RouteBuilder, check: PasswordCheck): void {
 
 const asks = when("route_password");
 
+/** A snippet's `allow` is an access check too. */
+function hasOtherWayIn(trace: Trace): boolean {
+  const { satisfyAny, allowedSources, externalAuth } = trace.policy;
+  return !!satisfyAny && (!!allowedSources || !!externalAuth || programsOf(trace).length > 0);
+}
+
 export const passwords: TrafficFeature = {
   rules: () => ({
     passwords: [
@@ -78,8 +86,7 @@ export const passwords: TrafficFeature = {
       const [credentials = ""] = linesOf(trace.request, "authorization");
       if (credentials.toLowerCase().startsWith(`${check.scheme} `))
         trace.note(trace.unevaluated, "password", "the credentials are taken to be right", "password");
-      else if (!trace.policy.satisfyAny)
-        trace.answer(401, `the request has no ${check.scheme} credentials`, "password");
+      else if (!hasOtherWayIn(trace)) trace.answer(401, `the request has no ${check.scheme} credentials`, "password");
     },
   },
 };
