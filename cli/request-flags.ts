@@ -3,11 +3,14 @@ import { readFileSync } from "node:fs";
 import { quote } from "../shared/base/findings.ts";
 import type { Details } from "../shared/haproxy/explain/request.ts";
 
+const STANDARD_INPUT_FD = 0;
 const TOKEN = "[\\w!#$%&'*+.^`|~-]+";
 const HEADER = new RegExp(`^(${TOKEN})(?:;|:[ \\t]*([^\\r\\n\\0]*?))[ \\t]*$`);
 
 function linesOf(text: string): string[] {
-  return text.startsWith("@") ? readFileSync(text.slice(1), "utf8").split(/\r?\n/).filter(Boolean) : [text];
+  if (!text.startsWith("@")) return [text];
+  const file = text === "@-" ? STANDARD_INPUT_FD : text.slice(1);
+  return readFileSync(file, "utf8").split(/\r?\n/).filter(Boolean);
 }
 
 /** `Name;` is a header with no value, and `Name:` is none. An error quotes no header, since it may be a credential. */

@@ -329,6 +329,13 @@ describe("the command", () => {
     expect([redirected, passed, refused].map(({ stdout, stderr }) => stdout + stderr).join()).not.toContain("s3cret");
   });
 
+  test("reads headers from standard input with @-", () => {
+    const file = join(lab.proxy.folder, "shop.json");
+    writeFileSync(file, JSON.stringify(ingress("shop")));
+    const { stdout } = hawser(["explain", "192.0.2.1/", file, "-H", "@-"], { input: "A: b\r\nHost: shop.test\r\n" });
+    expect(stdout).toMatch(/Ingress +default\/shop/);
+  });
+
   test.each([
     ["invalid settings", [controllerMap("policies: 5")], [], "are invalid"],
     ["a ConfigMap that is named and absent", [], ["--configmap=a/b"], "ConfigMap a/b is not among the inputs"],
