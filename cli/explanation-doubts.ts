@@ -7,7 +7,7 @@ import type { FindingCode } from "../shared/base/finding-codes.ts";
 import { type Ingress, splitKey } from "../shared/base/objects.ts";
 import { type ResourceKind, resourceOf } from "../shared/io/kube/resources.ts";
 import { unevaluatedPolicies } from "./unjudged.ts";
-import { type Sight, type Unlisted, unreadInputs, unreadRules } from "./unread.ts";
+import { type Sight, type Unlisted, unreadIngressFlag, unreadInputs, unreadRules } from "./unread.ts";
 
 /** What is reported where an object of the kind is needed and missing, as one that was not read seems to be. */
 const SIGNS_OF_NEED: Partial<Record<ResourceKind, readonly FindingCode[]>> = {
@@ -64,6 +64,12 @@ function unknownRules(sight: Sight, { backend }: Explanation, ingresses: readonl
   return [`No ValidationRules were found, and ${used} may be a guard. Name them with --custom-validation-rules.`];
 }
 
+/** Such a guard either holds or closes its route, as hawser was started. */
+function hasCustomGuard({ cluster }: Sight, { route }: Explanation): boolean {
+  const { annotations = {} } = cluster.objects.Ingress.get(route?.ingress ?? "")?.metadata ?? {};
+  return Object.keys(annotations).some((key) => cluster.customRules.get().rules.get(parseKey(key)?.id ?? "")?.isGuard);
+}
+
 /** For an explanation that was made with the right settings. */
 export function doubtsOn(sight: Sight, explanation: Explanation, host: string): string[] {
   const { cluster, forbidden } = sight;
@@ -76,6 +82,7 @@ export function doubtsOn(sight: Sight, explanation: Explanation, host: string): 
   const doubts = [
     ...unreadInputs(sight),
     ...unknownRules(sight, explanation, ingresses),
+    ...(hasCustomGuard(sight, explanation) ? unreadIngressFlag(sight) : []),
     ...unjudged.map(({ message }) => (sight.isLive ? message.replace(/ Add the .*/, "") : message)),
     ...(isContested && forbidden.includes(record)
       ? [`You may not read ${record}, which says who owns this host.`]

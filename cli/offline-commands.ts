@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import type { Source } from "./annotations/source.ts";
 import {
   agentPortsFlag,
   bindAddressFlag,
@@ -169,16 +170,14 @@ function addExplain(program: HawserCommand): void {
     .action(async (url, inputs, options) => (await import("./explain.ts")).explain(url, inputs, options));
 }
 
-/** Any of these asks about a namespace. Its twin does not, since that may be set for the other commands. */
-const FOR_A_NAMESPACE = [
-  "settings",
-  "namespace",
-  "kubeconfig",
-  "context",
-  "class",
-  "configmap",
-  "customValidationRules",
-];
+/** Where to learn what a namespace may use. A flag's twin does not count, since it may be set for other commands. */
+function offerSource(command: HawserCommand): Source | undefined {
+  const isTyped = (...names: string[]): boolean => names.some((name) => command.getOptionValueSource(name) === "cli");
+  if (command.getOptionValue("from")) return "files";
+  if (isTyped("kubeconfig", "context")) return "cluster";
+  if (isTyped("settings")) return "files";
+  return isTyped("namespace", "class", "configmap", "customValidationRules") ? "cluster" : undefined;
+}
 
 function addAnnotations(program: HawserCommand): void {
   const command = program.command("annotations");
@@ -207,9 +206,7 @@ function addAnnotations(program: HawserCommand): void {
     )
     .addHelpText("after", "\nExit status: 0 listed, 1 nothing matches, 2 could not run or cannot know.")
     .action(async (words, options) => {
-      const isForNamespace =
-        options.from !== undefined || FOR_A_NAMESPACE.some((name) => command.getOptionValueSource(name) === "cli");
-      await (await import("./annotations/annotations.ts")).listAnnotations(words, options, isForNamespace);
+      await (await import("./annotations/annotations.ts")).listAnnotations(words, options, offerSource(command));
     });
 }
 

@@ -74,6 +74,14 @@ export function unreadInputs({ faults }: Sight): string[] {
   return faults.map((fault) => `A part of the inputs cannot be read: ${textLine(fault)}`);
 }
 
+/** No object of a cluster tells how hawser was started. */
+export function unreadIngressFlag({ cluster, isLive }: Sight): string[] {
+  if (!isLive || cluster.options.enableCustomAnnotationsOnIngress !== undefined) return [];
+  return [
+    "Whether custom annotations are read from Ingresses is not known. If they are, give --enable-custom-annotations-on-ingress, or else the chart's values with --settings.",
+  ];
+}
+
 /** Files are taken for the whole cluster, which is worth saying where they hold nothing of the admin's. */
 export function assumedSettings({ cluster, options, isLive }: Sight): string[] {
   if (isLive || options.settings !== undefined || cluster.options.configMap) return [];

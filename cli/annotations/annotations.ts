@@ -1,8 +1,9 @@
+import { existsSync } from "node:fs";
 import { DIALECTS } from "../../shared/annotations/catalog.ts";
 import { nearest } from "../../shared/base/nearest.ts";
 import { counted, visibleJson } from "../visible.ts";
 import { CUSTOM_DIALECT, type Entry, entriesOf } from "./entries.ts";
-import type { SourceOptions } from "./source.ts";
+import type { Source, SourceOptions } from "./source.ts";
 import { entriesText, policiesText } from "./text.ts";
 
 export interface AnnotationsOptions extends SourceOptions {
@@ -35,19 +36,22 @@ function matching(
   });
 }
 
-/** Exits with 1 where nothing matches, as grep does. Only with `isForNamespace` does it read files or a cluster. */
+/** Exits with 1 where nothing matches, as grep does. Only with a `source` does it read files or a cluster. */
 export async function listAnnotations(
   words: readonly string[],
   options: AnnotationsOptions,
-  isForNamespace: boolean,
+  source?: Source,
 ): Promise<void> {
   const { format, dialect, all, policies } = options;
   const dialects = [...new Set(DIALECTS.map(({ name }) => name)), CUSTOM_DIALECT];
   if (dialect && !dialects.includes(dialect))
     throw new Error(`There is no dialect ${dialect}, only: ${dialects.join(", ")}.`);
-  if (!isForNamespace && (policies || dialect === CUSTOM_DIALECT))
+  if (!source && (policies || dialect === CUSTOM_DIALECT))
     throw new Error("Name a namespace with -n, or manifests with --from.");
-  const offer = isForNamespace ? await (await import("./source.ts")).findOffer(options) : undefined;
+  // A shell's glob gives --from the first file, and makes words of the others.
+  const stray = options.from && words.find((word) => /\.(ya?ml|json)$|\/$/.test(word) && existsSync(word));
+  if (stray) throw new Error(`${stray} would be searched for as a word. To read it, write --from ${stray}.`);
+  const offer = source ? await (await import("./source.ts")).findOffer(options, source) : undefined;
   if (offer && policies) return console.log(format === "json" ? visibleJson(offer.policies) : policiesText(offer));
 
   const entries = entriesOf(offer);

@@ -6,9 +6,19 @@ import type { Offer } from "../../shared/app/offer/schema.ts";
 import { clientFor, loadLive, namespaceFor, unreachable } from "../live.ts";
 import { loadOffline } from "../offline.ts";
 import type { JudgingOptions, LiveOptions } from "../options.ts";
-import { assumedSettings, type Sight, sightOfFiles, unreadInputs, unreadRules, unreadSettings } from "../unread.ts";
-import { visible } from "../visible.ts";
+import {
+  assumedSettings,
+  type Sight,
+  sightOfFiles,
+  unreadIngressFlag,
+  unreadInputs,
+  unreadRules,
+  unreadSettings,
+} from "../unread.ts";
+import { counted, visible } from "../visible.ts";
 import { askWebhook } from "./ask.ts";
+
+export type Source = "files" | "cluster";
 
 export interface SourceOptions extends JudgingOptions, LiveOptions {
   from?: string[];
@@ -31,15 +41,32 @@ function checkServed(cluster: Cluster, namespace: string, className?: string): v
     throw unknown(namespace, ["The value `watch` leaves it out, or selects by labels that are not known."]);
 }
 
+/** Whoever names no namespace may take the answer for that of all. */
+function leftOut({ configuration, customRules }: Cluster, offer: Offer): string[] {
+  const policies = configuration.get().settings.policies.length - offer.policies.length;
+  const rules = [...customRules.get().rules.values()].filter(({ scope }) => scope.section !== "frontend");
+  const custom = rules.length - offer.custom.length;
+  const parts = [
+    policies > 0 && `${policies} ${policies === 1 ? "policy" : "policies"}`,
+    custom > 0 && counted(custom, "custom annotation"),
+  ].filter(Boolean);
+  if (parts.length === 0) return [];
+  return [`this is for namespace ${offer.namespace}, which leaves out ${parts.join(" and ")}. Name another with -n.`];
+}
+
 async function fromFiles(options: SourceOptions): Promise<Offer> {
   const { from = [], namespace = "default" } = options;
   // Without a file, the classes that `check` assumes would count as served.
-  const sight = sightOfFiles(await loadOffline(from, { settings: "", ...options }), options);
+  const offline = await loadOffline(from, { settings: "", ...options });
+  if (offline.hasEmptyInput && offline.manifests.length === 0) throw unknown(namespace, ["The inputs are empty."]);
+  const sight = sightOfFiles(offline, options);
   const doubts = doubtsOn(sight);
   if (doubts.length > 0) throw unknown(namespace, doubts);
   checkServed(sight.cluster, namespace, options.class);
-  for (const notice of assumedSettings(sight)) console.error(`hawser: ${notice}`);
-  return offerTo(sight.cluster, namespace);
+  const offer = offerTo(sight.cluster, namespace);
+  const notices = [...assumedSettings(sight), ...(options.namespace ? [] : leftOut(sight.cluster, offer))];
+  for (const notice of notices) console.error(`hawser: ${notice}`);
+  return offer;
 }
 
 /** The webhook knows what is in force and how it was started, so it comes first unless the flags name the objects. */
@@ -62,9 +89,11 @@ async function fromCluster(options: SourceOptions): Promise<Offer> {
   const doubts = doubtsOn(sight);
   if (doubts.length > 0) throw unknown(namespace, [...(answer ? [answer] : []), ...doubts]);
   checkServed(sight.cluster, namespace, options.class);
-  return offerTo(sight.cluster, namespace);
+  const offer = offerTo(sight.cluster, namespace);
+  if (offer.custom.length > 0) for (const notice of unreadIngressFlag(sight)) console.error(`hawser: ${notice}`);
+  return offer;
 }
 
-export function findOffer(options: SourceOptions): Promise<Offer> {
-  return options.from || options.settings !== undefined ? fromFiles(options) : fromCluster(options);
+export function findOffer(options: SourceOptions, source: Source): Promise<Offer> {
+  return source === "files" ? fromFiles(options) : fromCluster(options);
 }

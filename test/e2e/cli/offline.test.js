@@ -224,6 +224,20 @@ describe("annotations", () => {
     expect(list()).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("are invalid") });
   });
 
+  test("does not pass off a part of the manifests as the whole answer", () => {
+    const items = [
+      controllerMap({ policies: [{ name: "teams", namespaces: ["a"], hosts: ["a.test"] }] }),
+      validationRules({ tier: { type: "string", rule: "true", namespaces: ["a"] } }),
+    ];
+    const input = JSON.stringify({ kind: "List", items });
+    const list = (...args) => run(["annotations", "--from", "-", ...args], { input });
+    expect(list("tier").stderr).toContain("namespace default, which leaves out 1 policy and 1 custom annotation");
+    expect(list("tier", "-n", "a")).toMatchObject({ status: 0, stderr: "" });
+    writeFileSync(join(cwd, "second.json"), input);
+    expect(list("second.json")).toMatchObject({ status: 2, stderr: expect.stringContaining("--from second.json") });
+    expect(run(["annotations", "--from", "-"], { input: "" })).toMatchObject({ status: 2, stdout: "" });
+  });
+
   test("asks no cluster unless a flag says so", () => {
     const env = { ...process.env, HAWSER_NAMESPACE: "a", HAWSER_KUBECONFIG: "/absent" };
     const [row] = JSON.parse(run(["annotations", "--format=json"], { env }).stdout);

@@ -382,6 +382,14 @@ describe("a tenant", () => {
     expect(as("trusted", "annotations", "tier").stdout).toContain(tier.description);
   });
 
+  test("gets the cluster's policies, though a file of settings is at hand", () => {
+    const file = join(lab.agent.folder, "defaults.yaml");
+    writeFileSync(file, "{}");
+    expect(as("editor", "annotations", "--policies", "--settings", file).stdout).toContain("Policy shops");
+    const env = { ...process.env, HAWSER_SETTINGS: file, HAWSER_KUBECONFIG: kubeconfigs.editor };
+    expect(hawser(["annotations", "--policies", "-n", "shop"], { env }).stdout).toContain("Policy shops");
+  });
+
   test("gets a rule's message at admission, and in an Event", async () => {
     const tiered = (name) => service(name, [], { ...own, annotations: { "backend.example.com/tier": "tin" } });
     expect(await dryRun(tiered("refused"))).toContain(tier.message);
@@ -423,6 +431,22 @@ describe("a tenant", () => {
       guards: allowlist,
       outcome: { action: "forward" },
     });
+  });
+
+  test("is told that only a flag says whether custom annotations are read from Ingresses", async () => {
+    const gate = { type: "string", rule: "true", guard: true, template: "http-request deny if { path {{.}} }" };
+    const gated = ingress("gated", { ...own, annotations: { "backend.example.com/gate": "/shut" } });
+    await lab.kubernetes.apply(
+      validationRules({ gate }),
+      controllerMap(),
+      gated,
+      binding("auditor", "settings", "hawser"),
+    );
+    await answers(lab.agent, "gated.test/shut", 403);
+    const report = (...flags) => JSON.parse(as("auditor", "explain", "gated.test/", "--format=json", ...flags).stdout);
+    expect(report().unknown[0]).toContain(CUSTOM_ON_INGRESS);
+    expect(report(CUSTOM_ON_INGRESS)).toMatchObject({ unknown: [], outcome: { action: "forward" } });
+    expect(as("trusted", "annotations", "gate").stderr).toContain(CUSTOM_ON_INGRESS);
   });
 });
 
