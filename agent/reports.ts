@@ -16,8 +16,9 @@ export function makeReportFolder(stateDir: string): void {
 /** The lines of each report that waits. Whatever is given here is gone from the folder, and so is told once. */
 export async function* takeReports(stateDir: string, kind: "counts" | "spans"): AsyncGenerator<string[]> {
   const folder = join(stateDir, "reports");
-  for (const name of await readdir(folder)) {
-    if (!name.startsWith(kind) || name.endsWith(".new")) continue;
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const { name } = entry;
+    if (!entry.isFile() || !name.startsWith(kind) || name.endsWith(".new")) continue;
     const text = await readFile(join(folder, name), "utf8");
     await rm(join(folder, name));
     yield text.split("\n").slice(0, -1);
@@ -31,5 +32,7 @@ export async function* takeReports(stateDir: string, kind: "counts" | "spans"): 
 export function statusOf(ending: string): number {
   if (/^(C[RQCH]|CD400)/.test(ending)) return 499;
   const status = Number(ending.slice(2));
-  return status >= 100 ? status : /^[Cc]/.test(ending) ? 499 : 502;
+  if (status >= 100) return status;
+  // The proxy closes without an answer only for a snippet's `return 444`.
+  return /^[Cc]/.test(ending) ? 499 : ending.startsWith("P") ? 444 : 502;
 }

@@ -16,6 +16,9 @@ function readCounts(text: string): Counts {
   return counts;
 }
 
+/** A name without the digest of its host and path. */
+const backendOf = (name: string): string => name.slice(0, name.lastIndexOf("_"));
+
 const ownersOf = ({ owner, canary }: Route): string[] => [owner.name, (canary?.owner ?? owner).name];
 
 /** Adds HAProxy's reports up, under labels that come from the routes alone. A series lasts as long as a route of it. */
@@ -43,16 +46,31 @@ export class Ledger {
   }
 
   *add(lines: readonly string[]): Work {
+    let siblings: Map<string, Route> | undefined;
     for (const line of lines) {
       const [, amounts, ending = "", method = "", side, backend, key] = LINE.exec(line) ?? [];
       const name = `${side || backend}|${key}`;
-      const route = this.#routes.get(name) ?? this.#former.get(name)?.route;
-      if (!amounts || (key && !route)) continue;
+      let route = this.#routes.get(name) ?? this.#former.get(name)?.route;
       if (route && !this.#routes.has(name)) this.#unswept.add(route);
+      if (key && !route) {
+        siblings ??= yield* this.#byBackend();
+        route = siblings.get(backendOf(name));
+      }
+      if (!amounts || (key && !route)) continue;
       const counts = readCounts(amounts);
       for (const tally of this.tallies) tally.add(tally.labelsOf(route), statusOf(ending), method, counts);
       yield;
     }
+  }
+
+  /** For the answers of a route that went before this agent came: its object's other routes to the same backend. */
+  *#byBackend(): Work<Map<string, Route>> {
+    const routes = new Map<string, Route>();
+    for (const [name, route] of this.#routes) {
+      routes.set(backendOf(name), route);
+      yield;
+    }
+    return routes;
   }
 
   /** Removes the series that no route has any more. */

@@ -54,7 +54,7 @@ const NGINX_FAMILIES: [name: string, type: Family["type"], measure: Measure, hel
   ["request_duration_seconds", "histogram", "duration", "Time from a request's first byte to its answer's last."],
   ["response_duration_seconds", "histogram", "podDuration", "Time from connecting to a pod to its last byte."],
   ["ingress_upstream_latency_seconds", "summary", "connectDuration", "Time to connect to a pod."],
-  ["request_size", "histogram", "requestSize", "Bytes of a request, with its headers."],
+  ["request_size", "summary", "requestSize", "Bytes of a request, with its headers."],
   ["response_size", "histogram", "responseSize", "Bytes of an answer, with its headers."],
 ];
 

@@ -70,7 +70,7 @@ export class RequestMetrics {
     this.#taking = this.#taking
       .then(() => this.#take())
       .catch((err) => {
-        this.log.debug({ err }, "could not take HAProxy's counts");
+        this.log.warn({ err }, "could not take HAProxy's counts");
         return false;
       });
     return this.#taking;

@@ -16,12 +16,13 @@ export type ExportNews = { sampled?: number; exported?: number; fault?: string }
 
 const FOLLOW_EVERY_MS = 500;
 const LONGEST_FLUSH_MS = 3000;
+const WARN_EVERY_MS = 60_000;
 const PAUSE_AFTER_CRASH_MS = 10_000;
 
 /** Runs the exporting thread while a route is traced and a collector is named. */
 export class SpanExporter {
   #running: { task: ExportTask; worker: Worker } | undefined;
-  #isFailing = false;
+  readonly #warned = new Set<string>();
 
   constructor(
     readonly desired: Desired,
@@ -67,8 +68,11 @@ export class SpanExporter {
   #hear({ sampled = 0, exported = 0, fault }: ExportNews): void {
     this.metrics.spansSampled.inc(sampled);
     this.metrics.spansExported.inc(exported);
-    if (fault && !this.#isFailing) this.log.warn({ fault }, "spans are being lost");
-    if (exported > 0 && this.#isFailing) this.log.info("spans are exported again");
-    if (fault || exported > 0) this.#isFailing = !!fault;
+    // What follows a colon may differ each time.
+    const [cause] = fault?.split(":") ?? [];
+    if (!cause || this.#warned.has(cause)) return;
+    this.log.warn({ fault }, "spans are being lost");
+    this.#warned.add(cause);
+    setTimeout(() => this.#warned.delete(cause), WARN_EVERY_MS).unref();
   }
 }

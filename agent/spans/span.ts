@@ -17,7 +17,7 @@ const KNOWN_METHOD = /^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT|TRACE|QUE
 
 /** A line of tracing.lua, as OpenTelemetry's conventions for HTTP servers have it. */
 export function readSpan(line: string): RequestSpan {
-  const [end, query, ending = "", deniedBy] = line.split(" ");
+  const [end, query, ending = "", deniedBy, canary] = line.split(" ");
   const fields = Object.fromEntries(new URLSearchParams(query));
   const { trace: traceId = "", span: spanId = "", parent, state, name, start, resource, ...attributes } = fields;
   const { "http.request.method": method = "", "http.route": route } = attributes;
@@ -40,6 +40,7 @@ export function readSpan(line: string): RequestSpan {
       "error.type": status >= 500 ? String(status) : undefined,
       "hawser.resource": resource,
       "hawser.denied_by": deniedBy || undefined,
+      "hawser.canary": canary || undefined,
     },
   };
 }

@@ -11,18 +11,22 @@ import { NEXT_REPORT_MS, takeReports } from "../reports.ts";
 import { type RequestSpan, readSpan } from "./span.ts";
 import type { ExportNews, ExportTask } from "./span-export.ts";
 
-const { stateDir, pod, collector, serviceName, ...batches }: ExportTask = workerData;
+const { stateDir, pod, collector, serviceName, maxQueueSize = 2048, ...batches }: ExportTask = workerData;
 
 const tell = (news: ExportNews): void => parentPort?.postMessage(news);
 
 // Without a scheme OpenTelemetry would take TLS, and ingress-nginx did not.
 const otlp = new OTLPTraceExporter({ url: collector.includes("://") ? collector : `http://${collector}` });
+/** OpenTelemetry's queue drops spans without a word, so its length is followed here. */
+let queued = 0;
 const exporter: SpanExporter = {
-  export: (spans, done) =>
+  export(spans, done) {
+    queued -= spans.length;
     otlp.export(spans, (result) => {
       tell(result.code === ExportResultCode.SUCCESS ? { exported: spans.length } : { fault: errorText(result.error) });
       done(result);
-    }),
+    });
+  },
   shutdown: () => otlp.shutdown(),
 };
 
@@ -39,11 +43,12 @@ const provider = new TracerProvider({
   resource,
   sampler: new AlwaysOnSampler(),
   idGenerator: { generateTraceId: () => ids.traceId, generateSpanId: () => ids.spanId },
-  spanProcessors: [new BatchSpanProcessor({ exporter, ...batches })],
+  spanProcessors: [new BatchSpanProcessor({ exporter, maxQueueSize, ...batches })],
 });
 const tracer = provider.getTracer("hawser");
 
 function record({ traceId, spanId, parent, name, start, end, isError, attributes }: RequestSpan): void {
+  queued += 1;
   Object.assign(ids, { traceId, spanId });
   const context = parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
   const span = tracer.startSpan(name, { kind: SpanKind.SERVER, startTime: start, attributes }, context);
@@ -53,9 +58,14 @@ function record({ traceId, spanId, parent, name, start, end, isError, attributes
 
 async function takeSpans(): Promise<void> {
   for await (const [dropped, ...lines] of takeReports(stateDir, "spans")) {
-    tell({ sampled: lines.length + Number(dropped) });
-    // A turn for each, so that batches can leave before the queue is full.
-    for (const line of lines) record(readSpan(await nextTurn(line)));
+    let fault = Number(dropped) > 0 ? "they came faster than the agent took them" : undefined;
+    for (const line of lines) {
+      // Batches may leave meanwhile.
+      await nextTurn();
+      if (queued < maxQueueSize) record(readSpan(line));
+      else fault = "the queue is full: see otel-max-queuesize";
+    }
+    tell({ sampled: lines.length + Number(dropped), fault });
   }
 }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
-import { pipeline } from "node:stream";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { PassThrough, pipeline } from "node:stream";
+import { createGzip } from "node:zlib";
 import type { Registry } from "prom-client";
 
 /** The flags of every command that keeps running. */
@@ -25,11 +26,15 @@ export async function serveHealth(
     yield await metrics.metrics();
     yield* more?.(client) ?? [];
   }
+  function answerScrape({ headers, socket }: IncomingMessage, response: ServerResponse): void {
+    const isZipped = /\bgzip\b/.test(headers["accept-encoding"] ?? "");
+    response.writeHead(200, { "content-type": metrics.contentType, ...(isZipped && { "content-encoding": "gzip" }) });
+    // A scraper that has left needs no word.
+    pipeline(scrape(socket.remoteAddress), isZipped ? createGzip({ level: 1 }) : new PassThrough(), response, () => {});
+  }
   const server = createServer((request, response) => {
     const path = request.url?.split("?")[0];
-    if (path === "/metrics")
-      // A scraper that has left needs no word.
-      pipeline(scrape(request.socket.remoteAddress), response.setHeader("content-type", metrics.contentType), () => {});
+    if (path === "/metrics") answerScrape(request, response);
     else if (path === "/healthz" || (path === "/readyz" && isReady())) response.end("ok\n");
     else if (path === "/readyz") response.writeHead(503).end("not ready\n");
     else response.writeHead(404).end("not found\n");

@@ -40,6 +40,14 @@ async function costOfRequest(agent, seconds) {
   return microseconds + (processorMicroseconds(agent.process.pid) - before) / count;
 }
 
+/** Both at once, since the machine's speed varies more from one second to the next than the two differ. */
+async function compareCosts(off, counting, { rounds, seconds }) {
+  const round = () => Promise.all([off, counting].map((agent) => costOfRequest(agent, 2 * seconds)));
+  const [pairs] = await takeTurns([round], rounds);
+  const typical = (figureOf) => median(pairs.map(figureOf));
+  return { without: typical(([a]) => a), cost: typical(([, b]) => b), ratio: typical(([a, b]) => b / a) };
+}
+
 async function measureScrape(agent) {
   const before = processorMicroseconds(agent.process.pid);
   let text;
@@ -56,7 +64,7 @@ async function changesUnderScrapes(agent, api) {
   );
 }
 
-export function run({ routes, rounds, seconds }) {
+export function run({ routes, ...options }) {
   return onStage(async ({ kubernetes, api, growTo }) => {
     await growTo(routes);
     await api.apply(ingress("plain", { namespace: NAMESPACES[0], service: "site-0" }));
@@ -68,19 +76,15 @@ export function run({ routes, rounds, seconds }) {
       for (const agent of agents) await coldStart(agent, routes).then(() => served(agent, urlOf("plain")));
       const scrapes = [];
       for (const agent of agents) scrapes.push(await measureScrape(agent).then(() => measureScrape(agent)));
-      // All at once, since the machine's speed varies more from one second to the next than the sides differ.
-      const round = () => Promise.all(agents.map((agent) => costOfRequest(agent, 2 * seconds)));
-      const [results] = await takeTurns([round], rounds);
-      const costs = agents.map((_, side) => results.map((result) => result[side]));
-      const ratios = costs.map((side) => median(side.map((cost, turn) => cost / costs[0][turn])));
+      const [off, on, withNames] = agents;
+      const [usual, detailed] = [await compareCosts(off, on, options), await compareCosts(off, withNames, options)];
       printRow("Request metrics", ...Object.keys(SIDES));
-      printRow("CPU per request, µs: the agent and HAProxy", ...costs.map(median));
-      printRow("  / without metrics", ...ratios);
+      printRow("CPU per request, µs: the agent and HAProxy", usual.without, usual.cost, detailed.cost);
+      printRow("  / without metrics", 1, usual.ratio, detailed.ratio);
       for (const [name, field] of Object.entries({ routes: "routes", MB: "size", ms: "ms", "ms of CPU": "processor" }))
         printRow(`A scrape, ${name}`, ...scrapes.map((scrape) => scrape[field]));
       printRow("The agent's memory, MiB", ...agents.map((agent) => agent.memory().own));
 
-      const [off, on, withNames] = agents;
       await Promise.all([off.stop(), withNames.stop()]);
       const [quiet, scraped] = await takeTurns(
         [() => changes(on, api, CHANGES), () => changesUnderScrapes(on, api)],
@@ -94,7 +98,7 @@ export function run({ routes, rounds, seconds }) {
       printRow("The slowest", ...[quiet, scraped].map((results) => Math.max(...results.map(({ slowest }) => slowest))));
       console.log();
       printRow("Targets", "measured", "at most");
-      printTarget("CPU per request, counted / not counted", ratios[1], 1.1);
+      printTarget("CPU per request, counted / not counted", usual.ratio, 1.1);
       for (const [name, field] of CHANGE_NAMES)
         printTarget(`${name}, during scrapes / without`, typical(scraped, field) / typical(quiet, field), NOISE);
     } finally {

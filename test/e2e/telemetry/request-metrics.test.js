@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { Agent } from "node:http";
 import { connect as connectHttp2, constants } from "node:http2";
 import { connect } from "node:net";
@@ -72,6 +72,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ingress("limited", { nginx: { "proxy-body-size": "1k" } }),
       ingress("dropping", { service: "dropping" }),
       ...service("dropping", dropping),
+      ingress("dropper", { nginx: { "configuration-snippet": "return 444;" } }),
+      ingress("upload"),
       ingress("answered", { nginx: { "configuration-snippet": "return 410 gone;" } }),
       ingress("edited", { nginx: { "configuration-snippet": "sub_filter_types *; sub_filter web site;" } }),
       ingress("old", {
@@ -162,6 +164,16 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await lab.proxy.logged({ host: "limited.test", status: 413 });
   });
 
+  test("a dropped scanner and a broken upload are no failures of their routes", async () => {
+    await expect(lab.proxy.request("dropper.test")).rejects.toMatchObject({ code: "ECONNRESET" });
+    await expectCounts("dropper", { 444: 1 });
+    const client = connect(80, lab.proxy.address).on("error", () => {});
+    client.write(`POST /upload HTTP/1.1\r\nhost: upload.test\r\ncontent-length: 900000\r\n\r\n${"x".repeat(300_000)}`);
+    await lab.proxy.until("the pod to be asked", () => lab.web.requests.some(({ url }) => url === "/upload"));
+    client.end();
+    await expectCounts("upload", { 499: 1 });
+  });
+
   test("what is kept out of the access log stays out", async () => {
     await lab.proxy.request("main.test/after");
     await lab.proxy.logged({ path: "/after" });
@@ -237,6 +249,29 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     await lab.proxy.remove(ingress("plain"), ingress("main-canary"));
     await ask(1, "main.test");
     expect(await expectCounts("main", { 200: 2 })).not.toMatch(/name="(plain|main-canary)"/);
+  });
+
+  test("a new agent begins with what was counted without one, also for a path that has changed", async () => {
+    await lab.proxy.process.kill("SIGTERM");
+    await ask(3, "steady.test");
+    await ask(2, "main.test");
+    lab.proxy.store(ingress("steady", { paths: ["/other"] }));
+    await lab.proxy.start();
+    await expectCounts("steady", { 200: 3 });
+    await expectCounts("main", { 200: 2 });
+  });
+
+  test("counts that cannot be written wait, and HAProxy says so", async () => {
+    const folder = join(lab.proxy.stateDir, "reports");
+    process.kill(lab.proxy.process.pid, "SIGSTOP");
+    try {
+      rmSync(folder, { recursive: true });
+      await ask(2, "steady.test/other");
+      await lab.proxy.until("a warning", () => lab.proxy.lines.some((line) => line.includes("counts have to wait")));
+    } finally {
+      process.kill(lab.proxy.process.pid, "SIGCONT");
+    }
+    await expectCounts("steady", { 200: 5 });
   });
 
   test("no client makes a series, under either set of names", async () => {

@@ -7,6 +7,8 @@ import {
   freshAddress,
   ingress,
   records,
+  service,
+  startApp,
   useProxy,
 } from "../../lab/suite.js";
 
@@ -20,6 +22,12 @@ const objects = [
   ingress("shop", { paths: ["/cart"], nginx: { ...traced, "enable-access-log": "false" } }),
   ingress("edge", { nginx: { ...traced, "opentelemetry-trust-incoming-span": "false" } }),
   ingress("private", { nginx: { ...traced, "whitelist-source-range": "10.0.0.0/8" } }),
+  ingress("moving", { nginx: { ...traced, "configuration-snippet": "rewrite ^/old /new last;" } }),
+  ingress("moving-canary", { host: "moving.test", service: "next", nginx: { canary: "true", "canary-weight": "100" } }),
+  ...service("next", await startApp("next")),
+  ingress("signed", {
+    nginx: { ...traced, "opentelemetry-trust-incoming-span": "false", "auth-url": "http://web.default.svc/check" },
+  }),
   ingress("broken", { nginx: { "whitelist-source-range": "nobody" } }),
 ];
 const lab = useProxy({ objects });
@@ -95,6 +103,19 @@ describe("with the OpenTelemetry Collector", () => {
     expect([untrusting.traceId === TRACE, untrusting.parentSpanId || undefined]).toEqual([false, undefined]);
   });
 
+  test("a span has the path that was asked for, the canary, and all of a later version's context", async () => {
+    const sent = { traceparent: `01-${TRACE}-${PARENT}-01-more`, tracestate: ["a=1", "b=2"] };
+    const span = await collector.span((await contextOf("moving.test/old?a", { headers: sent })).spanId);
+    expect(span).toMatchObject({ traceId: TRACE, traceState: "a=1,b=2" });
+    expect(span.attributes).toMatchObject({ "url.path": "/old", "hawser.canary": "default-next-80" });
+  });
+
+  test("the authentication service is in the pod's trace, and gets no context that is not trusted", async () => {
+    const { echo } = await lab.proxy.request("signed.test", { headers });
+    const check = lab.web.requests.find(({ url }) => url === "/check").headers;
+    expect([check.traceparent, check.tracestate]).toEqual([echo.headers.traceparent, undefined]);
+  });
+
   test("refusals, closed routes and unknown hosts have spans, and only a 5xx is an error", async () => {
     await lab.proxy.apply(exporting(traced));
     const hosts = ["private.test", "broken.test", "unknown.test"];
@@ -166,9 +187,9 @@ describe("with the OpenTelemetry Collector", () => {
 
     await late.stop();
     await contextOf("traced.test");
-    const warning = await lab.proxy.until("a warning", () =>
-      records(lab.proxy.lines).find(({ msg }) => msg === "spans are being lost"),
-    );
-    expect(warning.fault).toContain("UNAVAILABLE");
+    const faults = () =>
+      records(lab.proxy.lines).flatMap(({ msg, fault }) => (msg === "spans are being lost" ? fault : []));
+    await lab.proxy.until("a warning", () => faults().some((fault) => fault.includes("UNAVAILABLE")));
+    expect(faults()[0]).toContain("the queue is full");
   });
 });

@@ -37,6 +37,8 @@ local function count(key, total, transfer, times)
   return row, duration
 end
 
+core.register_converters("end_waiting_script", function() end)
+
 -- Every request comes here. Most repeat an earlier one's facts, so those are taken apart later, and once.
 local unsorted, distinct = {}, 0
 

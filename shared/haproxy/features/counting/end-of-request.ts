@@ -14,7 +14,9 @@ function append(...variables: string[]): string {
   return variables.map((name) => `concat(' ',${name})`).join();
 }
 
-const OUTCOME = [keep("txn.end_state", "txn.sess_term_state"), keep("txn.end_status", "txn.status")];
+/** A request that broke off may leave a script waiting, which the next call of Lua resumes in place of its own. */
+const STATE = "txn.sess_term_state,set-var(txn.end_state),word(1,-),lua.end_waiting_script,field(9,|)";
+const OUTCOME = [keep("txn.end_status", "txn.status"), STATE];
 const ENDING = `${append("txn.end_state")},concat(,txn.end_status)`;
 
 const TRANSFER = keep("txn.end_transfer", "res.timer.data");
@@ -33,7 +35,7 @@ const COUNT_IN_DETAIL = [
   `${TIMES},${DETAILS},${ENDING},${append("txn.end_method", "txn.side", "txn.match")},lua.count_in_detail`,
 ];
 
-const END_SPAN = `var(txn.span),${ENDING},${append("txn.denied_by")},lua.end_span`;
+const END_SPAN = `var(txn.span),${ENDING},${append("txn.denied_by", "txn.canary_name")},lua.end_span`;
 
 /** A log format that counts the answer and ends its span, and prints nothing. Undefined if neither is wanted. */
 export function endOfRequest({ settings: { metrics }, global, runtime }: ConfigContext): Code | undefined {

@@ -7,7 +7,7 @@ const BYTES = { perUnit: 1, bounds: [10, 20, 30, 40, 50, 60, 70, 80, 90, 100] } 
  */
 export const MEASURES = {
   duration: SECONDS,
-  requestSize: BYTES,
+  requestSize: { perUnit: 1, bounds: [] },
   responseSize: BYTES,
   podDuration: SECONDS,
   connectDuration: { perUnit: 1000, bounds: [] },

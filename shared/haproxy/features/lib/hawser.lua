@@ -2,7 +2,8 @@
 local hawser = {}
 
 -- Nearly all that a script makes dies with its request, which suits this collector. Lua 5.3 does not have it.
-pcall(collectgarbage, "generational")
+-- Frequent small collections reuse memory that is still in the processor's cache.
+pcall(collectgarbage, "generational", 5)
 
 local index = Map.new("maps/data-index.map", Map._str)
 local chunks = Map.new("maps/data.map", Map._str)

@@ -16,16 +16,19 @@ local function exists(path)
   return file and file:close()
 end
 
--- A batch that cannot be written waits for the next attempt.
+-- A batch that cannot be written waits for the next attempt, and this gives the cause.
 local function write(writer, path)
   writer.batch = writer.batch or writer.take()
   if not writer.batch then return end
   local draft = path .. ".new"
-  local file = io.open(draft, "w")
-  if not file then return end
+  local file, fault = io.open(draft, "w")
+  if not file then return fault end
   writer.text = writer.text or writer.print(writer.batch)
   local is_written = file:write(writer.text)
-  if not (file:close() and is_written and os.rename(draft, path)) then return os.remove(draft) end
+  if not (file:close() and is_written and os.rename(draft, path)) then
+    os.remove(draft)
+    return "the state folder is full"
+  end
   writer.batch, writer.text = nil, nil
 end
 
@@ -38,7 +41,9 @@ core.register_task(function()
   while true do
     for _, writer in ipairs(writers) do
       local path = path_of(writer, "")
-      if not exists(path) then write(writer, path) end
+      local fault = not exists(path) and write(writer, path)
+      if fault and not writer.fault then core.Warning("hawser's " .. writer.kind .. " have to wait: " .. fault) end
+      writer.fault = fault
       if writer.tidy then writer.tidy() end
     end
     core.msleep(POLL_MS)

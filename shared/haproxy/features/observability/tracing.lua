@@ -19,8 +19,11 @@ end
 
 -- The trace, the span and the flags of a valid traceparent.
 local function parent_of(txn)
-  local version, trace, span, flags = txn.sf:req_fhdr("traceparent"):match("^(%x%x)%-([0-9a-f]+)%-([0-9a-f]+)%-(%x%x)$")
+  local sent = txn.sf:req_fhdr("traceparent")
+  local version, trace, span, flags, rest = sent:match("^(%x%x)%-([0-9a-f]+)%-([0-9a-f]+)%-(%x%x)(.?)")
   if not trace or version == "ff" or #trace ~= 32 or #span ~= 16 then return end
+  -- A later version may have further fields.
+  if rest ~= "" and (rest ~= "-" or version == "00") then return end
   if trace:find("[^0]") and span:find("[^0]") then return trace, span, tonumber(flags, 16) end
 end
 
@@ -39,14 +42,14 @@ local function begin_span(txn, tracing, parent)
     trace = txn:get_var("txn.trace_id"),
     span = txn:get_var("txn.span_id"),
     parent = parent,
-    state = parent and txn.f:req_fhdr("tracestate"),
+    state = parent and text.read(txn, "header", "tracestate"),
     name = txn:get_var("txn.span_name"),
     start = math.min(txn.f:request_date("us") or math.maxinteger, now_us()),
     resource = txn:get_var("txn.resource_id"),
     ["http.request.method"] = txn.sf:method(),
     ["http.route"] = tracing.path,
     ["url.scheme"] = txn:get_var("txn.scheme"),
-    ["url.path"] = txn:get_var("txn.path"),
+    ["url.path"] = (txn:get_var("txn.request_uri") or txn:get_var("txn.path")):match("^[^?]*"),
     ["server.address"] = txn:get_var("txn.host"),
     ["client.address"] = txn.sf:src(),
     ["network.protocol.version"] = txn.sf:req_ver():gsub("^([23])%.0$", "%1"),
@@ -63,6 +66,7 @@ core.register_action("trace", { "http-req" }, function(txn)
   if not trace then
     trace, flags = random_hex(txn), 0
     txn.http:req_del_header("tracestate")
+    txn:set_var("txn.begins_trace", true)
   end
   if not (parent and tracing.followsParent) then
     local is_drawn = tonumber(trace:sub(-8), 16) < tracing.sampledShare * 2 ^ 32
@@ -71,7 +75,9 @@ core.register_action("trace", { "http-req" }, function(txn)
   -- Only a span that is exported may take the place of the client's as the pod's parent.
   local is_exported = flags & SAMPLED ~= 0 and hawser.lookup("exports-spans")
   local span = not is_exported and parent or random_hex(txn):sub(-16)
-  txn.http:req_set_header("traceparent", string.format("00-%s-%s-%02x", trace, span, flags))
+  local context = string.format("00-%s-%s-%02x", trace, span, flags)
+  txn.http:req_set_header("traceparent", context)
+  txn:set_var("txn.traceparent", context)
   txn:set_var("txn.trace_id", trace)
   txn:set_var("txn.span_id", span)
   if tracing.spanName then txn:set_var("txn.span_name", text.header_value(txn, tracing.spanName)) end

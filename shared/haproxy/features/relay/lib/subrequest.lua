@@ -54,6 +54,9 @@ function subrequest.client_headers(txn, destination)
     local value = destination.hasClientCertificates and txn.f:req_fhdr(name)
     headers[name] = value and { value } or nil
   end
+  local context = txn:get_var("txn.traceparent")
+  if context then headers.traceparent = { context } end
+  if txn:get_var("txn.begins_trace") then headers.tracestate = nil end
   return subrequest.without_hop_headers(headers)
 end
 
