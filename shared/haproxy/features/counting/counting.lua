@@ -15,8 +15,10 @@ for method in ("GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE"):gmatch("%
 local rows, size = {}, 0
 local measures
 
+local function load_measures() measures = measures or hawser.lookup("measures") end
+
 local function new_row(key)
-  measures = measures or hawser.lookup("measures")
+  load_measures()
   if size >= MOST_ROWS then key = match(key, "^%S* %S* ") .. " " end
   if not rows[key] then rows[key], size = {}, size + 1 end
   return rows[key]
@@ -75,6 +77,8 @@ end
 local writer = { kind = "counts" }
 
 function writer.tidy()
+  -- Before the worker's exit needs them: to read a map then would crash it.
+  load_measures()
   if distinct > MOST_UNSORTED then sort() end
 end
 
