@@ -1,4 +1,4 @@
-import { boolean, onOff } from "../../../base/parser.ts";
+import { boolean, InvalidValue, onOff } from "../../../base/parser.ts";
 import type { Text } from "../../../routing/text.ts";
 import { mayRefer } from "../../../settings/grants.ts";
 import { configMapKey, defineFeature, inertKey, key } from "../../declare.ts";
@@ -10,7 +10,16 @@ import { protocolKey } from "./protocols.ts";
 
 const SERVICE_NAME: Text = [{ route: "serviceName" }, ".", { route: "namespace" }, ".svc"];
 
-export const tlsName = withVariables("a host name", /[^\w.-]/);
+const LONGEST_NAME = 253;
+const anyName = withVariables("a host name", /[^\w.-]/);
+
+export const tlsName: typeof anyName = {
+  ...anyName,
+  parse(text, notes) {
+    if (text.length > LONGEST_NAME) throw new InvalidValue(`is longer than a host name's ${LONGEST_NAME} characters`);
+    return anyName.parse(text, notes);
+  },
+};
 
 const options = {
   secret: key(
