@@ -51,6 +51,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const unmarked = (state) => JSON.parse(JSON.stringify(state).replace(/mark-\d+/g, "mark"));
     await expectNoReload(proxy, async () => {
       await proxy.apply(settings(true));
+      // Reading certificates locks them, which would fail a repair. The first round may be the marker's.
+      const rounds = () => proxy.metric("hawser_drift_checks_total");
+      const enough = (await rounds()) + 2;
+      await proxy.until("two rounds", async () => (await rounds()) >= enough);
       await expect.poll(async () => unmarked(await readBack(proxy)), { interval: 200 }).toEqual(unmarked(sound));
     });
     expect(await repairs()).toBeGreaterThan(before);
