@@ -10,9 +10,11 @@ import { median, printRow, printTarget, timed } from "../report.js";
 import { hawser } from "./controllers.js";
 import { changes, coldStart, served } from "./measure.js";
 import { onStage, using } from "./stage.js";
-import { NAMESPACES, urlOf } from "./workload.js";
+import { NAMESPACES, range, urlOf } from "./workload.js";
 
 const SIDES = { off: { requests: false }, on: {}, "nginx names": { ingressNginxNames: true } };
+const TRIALS = 7;
+const ROUNDS = 5;
 const CHANGES = 21;
 /** Medians of the same change differ by this much while another program keeps a core busy. */
 const NOISE = 1.5;
@@ -41,11 +43,10 @@ async function costOfRequest(agent, seconds) {
 }
 
 /** Both at once, since the machine's speed varies more from one second to the next than the two differ. */
-async function compareCosts(off, counting, { rounds, seconds }) {
-  const round = () => Promise.all([off, counting].map((agent) => costOfRequest(agent, 2 * seconds)));
-  const [pairs] = await takeTurns([round], rounds);
-  const typical = (figureOf) => median(pairs.map(figureOf));
-  return { without: typical(([a]) => a), cost: typical(([, b]) => b), ratio: typical(([a, b]) => b / a) };
+async function compareCosts(off, counting, seconds) {
+  const round = () => Promise.all([off, counting].map((agent) => costOfRequest(agent, seconds)));
+  const [pairs] = await takeTurns([round], ROUNDS);
+  return { cost: median(pairs.map(([, cost]) => cost)), ratio: median(pairs.map(([without, cost]) => cost / without)) };
 }
 
 async function measureScrape(agent) {
@@ -64,45 +65,62 @@ async function changesUnderScrapes(agent, api) {
   );
 }
 
-export function run({ routes, ...options }) {
+/** Runs `work` with an agent for each of these sides, all of whose routes have been asked and so are active. */
+async function withAgents(names, { kubernetes, routes }, work) {
+  const agents = await Promise.all(names.map((name) => agentWith(SIDES[name], name, kubernetes)));
+  try {
+    await Promise.all(agents.map((agent) => coldStart(agent, routes).then(() => served(agent, urlOf("plain")))));
+    return await work(agents);
+  } finally {
+    await Promise.all(agents.map((agent) => agent.stop()));
+  }
+}
+
+/** Two processes with one configuration can differ by several percent for as long as they live, so each trial has new ones. */
+async function trial([off, ...counting], seconds) {
+  const results = [];
+  for (const agent of counting) {
+    await measureScrape(agent);
+    results.push({ ...(await measureScrape(agent)), ...(await compareCosts(off, agent, seconds)), ...agent.memory() });
+  }
+  return results;
+}
+
+const FIGURES = {
+  "CPU per request, µs: the agent and HAProxy": "cost",
+  "  / without metrics": "ratio",
+  "A scrape, routes": "routes",
+  "  MB": "size",
+  "  ms": "ms",
+  "  ms of CPU": "processor",
+  "The agent's memory, MiB": "own",
+};
+const CHANGE_NAMES = Object.entries({ "New route": "route", "Moved endpoint": "endpoint" });
+
+export function run({ routes, seconds }) {
   return onStage(async ({ kubernetes, api, growTo }) => {
     await growTo(routes);
     await api.apply(ingress("plain", { namespace: NAMESPACES[0], service: "site-0" }));
-    const agents = await Promise.all(
-      Object.entries(SIDES).map(([name, metrics]) => agentWith(metrics, name, kubernetes)),
-    );
-    try {
-      // This asks every route, and so makes it active.
-      for (const agent of agents) await coldStart(agent, routes).then(() => served(agent, urlOf("plain")));
-      const scrapes = [];
-      for (const agent of agents) scrapes.push(await measureScrape(agent).then(() => measureScrape(agent)));
-      const [off, on, withNames] = agents;
-      const [usual, detailed] = [await compareCosts(off, on, options), await compareCosts(off, withNames, options)];
-      printRow("Request metrics", ...Object.keys(SIDES));
-      printRow("CPU per request, µs: the agent and HAProxy", usual.without, usual.cost, detailed.cost);
-      printRow("  / without metrics", 1, usual.ratio, detailed.ratio);
-      for (const [name, field] of Object.entries({ routes: "routes", MB: "size", ms: "ms", "ms of CPU": "processor" }))
-        printRow(`A scrape, ${name}`, ...scrapes.map((scrape) => scrape[field]));
-      printRow("The agent's memory, MiB", ...agents.map((agent) => agent.memory().own));
+    const [names, stage, trials] = [Object.keys(SIDES), { kubernetes, routes }, []];
+    for (const _ of range(0, TRIALS)) trials.push(await withAgents(names, stage, (agents) => trial(agents, seconds)));
+    const ofSide = (side, field) => trials.map((results) => results[side][field]);
+    printRow("Request metrics", ...names.slice(1));
+    for (const [name, field] of Object.entries(FIGURES))
+      printRow(name, ...[0, 1].map((side) => median(ofSide(side, field))));
+    for (const [name, pick] of Object.entries({ lowest: Math.min, highest: Math.max }))
+      printRow(`The ${name} ratio of CPU`, ...[0, 1].map((side) => pick(...ofSide(side, "ratio"))));
 
-      await Promise.all([off.stop(), withNames.stop()]);
-      const [quiet, scraped] = await takeTurns(
-        [() => changes(on, api, CHANGES), () => changesUnderScrapes(on, api)],
-        2,
-      );
-      const typical = (results, field) => results.reduce((sum, result) => sum + result[field], 0) / results.length;
-      const CHANGE_NAMES = Object.entries({ "New route": "route", "Moved endpoint": "endpoint" });
-      console.log();
-      printRow("Changes, ms", "no scrape", "scrapes");
-      for (const [name, field] of CHANGE_NAMES) printRow(name, typical(quiet, field), typical(scraped, field));
-      printRow("The slowest", ...[quiet, scraped].map((results) => Math.max(...results.map(({ slowest }) => slowest))));
-      console.log();
-      printRow("Targets", "measured", "at most");
-      printTarget("CPU per request, counted / not counted", usual.ratio, 1.1);
-      for (const [name, field] of CHANGE_NAMES)
-        printTarget(`${name}, during scrapes / without`, typical(scraped, field) / typical(quiet, field), NOISE);
-    } finally {
-      await Promise.all(agents.map((agent) => agent.stop()));
-    }
+    const [quiet, scraped] = await withAgents(["on"], stage, ([agent]) =>
+      takeTurns([() => changes(agent, api, CHANGES), () => changesUnderScrapes(agent, api)], 2),
+    );
+    const mean = (results, field) => results.reduce((sum, result) => sum + result[field], 0) / results.length;
+    console.log();
+    printRow("Changes, ms", "no scrape", "scrapes");
+    for (const [name, field] of CHANGE_NAMES) printRow(name, mean(quiet, field), mean(scraped, field));
+    console.log();
+    printRow("Targets", "measured", "at most");
+    printTarget("CPU per request, counted / not counted", median(ofSide(0, "ratio")), 1.1);
+    for (const [name, field] of CHANGE_NAMES)
+      printTarget(`${name}, during scrapes / without`, mean(scraped, field) / mean(quiet, field), NOISE);
   });
 }
