@@ -1,6 +1,7 @@
 // What counting costs a request, and what a scrape costs a change. Three agents watch one API server.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { send } from "../../lab/http.js";
 import { ingress } from "../../lab/objects.js";
 import { start } from "../../lab/processes.js";
@@ -15,6 +16,7 @@ import { NAMESPACES, range, urlOf } from "./workload.js";
 const SIDES = { off: { requests: false }, on: {}, "nginx names": { ingressNginxNames: true } };
 const TRIALS = 7;
 const ROUNDS = 5;
+const RESTING_MICROSECONDS = 20_000;
 const CHANGES = 21;
 /** Medians of the same change differ by this much while another program keeps a core busy. */
 const NOISE = 1.5;
@@ -25,6 +27,14 @@ function processorMicroseconds(pid) {
     readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8"),
   );
   return times.reduce((sum, text) => sum + Number.parseInt(text, 10), 0) / 1000;
+}
+
+async function atRest({ process: { pid } }) {
+  for (let used = Number.POSITIVE_INFINITY; used > RESTING_MICROSECONDS; ) {
+    const before = processorMicroseconds(pid);
+    await sleep(1000);
+    used = processorMicroseconds(pid) - before;
+  }
 }
 
 /** The drift check would add its own, steady use of the processor. */
@@ -78,11 +88,13 @@ async function withAgents(names, { kubernetes, routes }, work) {
 
 /** Two processes with one configuration can differ by several percent for as long as they live, so each trial has new ones. */
 async function trial([off, ...counting], seconds) {
+  // What follows a start, such as the first save and the first counts, is no cost of later requests.
+  for (const agent of counting) await measureScrape(agent);
+  await Promise.all([off, ...counting].map(atRest));
   const results = [];
-  for (const agent of counting) {
-    await measureScrape(agent);
-    results.push({ ...(await measureScrape(agent)), ...(await compareCosts(off, agent, seconds)), ...agent.memory() });
-  }
+  for (const agent of counting) results.push(await compareCosts(off, agent, seconds));
+  for (const [side, agent] of counting.entries())
+    Object.assign(results[side], await measureScrape(agent), agent.memory());
   return results;
 }
 
