@@ -29,7 +29,8 @@ export class SpanExporter {
     readonly metrics: Metrics,
     readonly log: Log,
   ) {
-    setInterval(() => this.#follow(), FOLLOW_EVERY_MS).unref();
+    const next = (): void => void setTimeout(() => this.#follow().finally(next), FOLLOW_EVERY_MS).unref();
+    next();
   }
 
   /** The spans that wait get a last chance. */
@@ -49,10 +50,11 @@ export class SpanExporter {
     return { ...global.spanExport, collector, stateDir: runtime.stateDir, pod: runtime.pod };
   }
 
-  #follow(): void {
+  async #follow(): Promise<void> {
     const task = this.#wantedTask();
     if (isDeepStrictEqual(task, this.#running?.task)) return;
-    void this.stop();
+    // Two threads would take each other's reports.
+    await this.stop();
     if (!task) return;
     const script = join(dirname(realpathSync(process.argv[1] ?? "")), "modules/span-worker.js");
     const worker = new Worker(script, { workerData: task });

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector } from "../../lab/collector.js";
 import {
@@ -5,6 +7,7 @@ import {
   expectNoReload,
   forThisTest,
   freshAddress,
+  HAWSER,
   ingress,
   records,
   service,
@@ -53,6 +56,11 @@ const spanWith = (name, value) =>
   lab.proxy.until(`a span with ${value}`, () => collector.spans.find(({ attributes }) => attributes[name] === value));
 
 describe("without a collector", () => {
+  test("the agent's own bundle has no exporter", () => {
+    const hasExporter = (file) => readFileSync(join(dirname(HAWSER), file), "utf8").includes("OTLPTraceExporter");
+    expect([hasExporter("agent.js"), hasExporter("modules/span-worker.js")]).toEqual([false, true]);
+  });
+
   test("a trace is started where there is none, and logged with its name", async () => {
     expect((await lab.proxy.request("plain.test")).echo.headers.traceparent).toBeUndefined();
     const { echo } = await lab.proxy.request("traced.test", { headers: { traceparent: "garbage" } });
