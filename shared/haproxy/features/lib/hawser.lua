@@ -30,6 +30,12 @@ function hawser.contains(list, wanted)
   end
 end
 
+-- Whether a file opens. With mode "w", that creates it.
+function hawser.opens(path, mode)
+  local file = io.open(path, mode)
+  return file and file:close()
+end
+
 -- Stands still while a script runs.
 function hawser.now_ms()
   local now = core.now()

@@ -11,11 +11,6 @@ local folder, author
 
 local function path_of(writer, ending) return folder .. writer.kind .. "-" .. author .. ending end
 
-local function exists(path)
-  local file = io.open(path)
-  return file and file:close()
-end
-
 -- A batch that cannot be written waits for the next attempt, and this gives the cause.
 local function write(writer, path)
   writer.batch = writer.batch or writer.take()
@@ -41,7 +36,7 @@ core.register_task(function()
   while true do
     for _, writer in ipairs(writers) do
       local path = path_of(writer, "")
-      local fault = not exists(path) and write(writer, path)
+      local fault = not hawser.opens(path, "r") and write(writer, path)
       if fault and not writer.fault then core.Warning("hawser's " .. writer.kind .. " have to wait: " .. fault) end
       writer.fault = fault
       if writer.tidy then writer.tidy() end

@@ -31,11 +31,7 @@ local function has_idle_clients(frontend)
   return not (connections and streams) or connections > streams
 end
 
--- Whether a file of the state folder opens. With mode "w", that creates it.
-local function touches(name, mode)
-  local file = io.open(in_state_folder(name), mode)
-  return file and file:close()
-end
+local function touches(name, mode) return hawser.opens(in_state_folder(name), mode) end
 
 -- The other half of deploy/chart/files/haproxy.sh. An old worker needs the new one for as long as it lives.
 local function drain()
