@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import { isDeepStrictEqual } from "node:util";
 import { Gauge, type Registry } from "prom-client";
-import { KINDS } from "../../shared/api/kinds.ts";
+import { GATEWAY_KINDS, KINDS } from "../../shared/api/kinds.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { digest } from "../../shared/base/digest.ts";
 import type { Finding } from "../../shared/base/findings.ts";
@@ -33,7 +33,7 @@ import type { ObjectSink, Source } from "./source.ts";
 
 const RESYNC_MS = 5 * 60_000;
 /** The agent has no use for HTTPProxies, and reads the other kinds only when it needs them. */
-const NOT_LISTED: readonly Kind[] = ["HTTPProxy", "Node", "Secret", "ConfigMap"];
+const NOT_LISTED: readonly Kind[] = ["HTTPProxy", "Node", "Secret", "ConfigMap", ...GATEWAY_KINDS];
 const POLL_MS = 20;
 const LONGEST_WAIT_FOR_HAPROXY_MS = 2000;
 

@@ -1,3 +1,4 @@
+import { GATEWAY_GROUP, type GatewayObjects } from "../base/gateway-objects.ts";
 import type { Kind } from "../base/objects.ts";
 
 interface KindDescriptor {
@@ -5,6 +6,21 @@ interface KindDescriptor {
   plural: string;
   isClusterScoped?: true;
 }
+
+const GATEWAY_V1 = `${GATEWAY_GROUP}/v1`;
+
+const GATEWAY_RESOURCES: Record<keyof GatewayObjects, KindDescriptor> = {
+  GatewayClass: { apiVersion: GATEWAY_V1, plural: "gatewayclasses", isClusterScoped: true },
+  Gateway: { apiVersion: GATEWAY_V1, plural: "gateways" },
+  ListenerSet: { apiVersion: GATEWAY_V1, plural: "listenersets" },
+  HTTPRoute: { apiVersion: GATEWAY_V1, plural: "httproutes" },
+  GRPCRoute: { apiVersion: GATEWAY_V1, plural: "grpcroutes" },
+  TLSRoute: { apiVersion: GATEWAY_V1, plural: "tlsroutes" },
+  TCPRoute: { apiVersion: GATEWAY_V1, plural: "tcproutes" },
+  UDPRoute: { apiVersion: GATEWAY_V1, plural: "udproutes" },
+  ReferenceGrant: { apiVersion: GATEWAY_V1, plural: "referencegrants" },
+  BackendTLSPolicy: { apiVersion: GATEWAY_V1, plural: "backendtlspolicies" },
+};
 
 /** The kinds that hawser reads. */
 export const API_RESOURCES: Record<Kind, KindDescriptor> = {
@@ -19,6 +35,7 @@ export const API_RESOURCES: Record<Kind, KindDescriptor> = {
   ValidationRules: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "validationrules" },
   TLSCertificateDelegation: { apiVersion: "projectcontour.io/v1", plural: "tlscertificatedelegations" },
   HTTPProxy: { apiVersion: "projectcontour.io/v1", plural: "httpproxies" },
+  ...GATEWAY_RESOURCES,
 };
 
 /** Only `migrate` reads these, to find the controller that runs today. */
@@ -29,6 +46,7 @@ export const WORKLOAD_RESOURCES = {
 } as const;
 
 export const KINDS = Object.keys(API_RESOURCES) as Kind[];
+export const GATEWAY_KINDS = Object.keys(GATEWAY_RESOURCES) as (keyof GatewayObjects)[];
 export const CLUSTER_SCOPED = KINDS.filter((kind) => API_RESOURCES[kind].isClusterScoped);
 
 /** Empty for the core group. */

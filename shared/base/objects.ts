@@ -1,10 +1,13 @@
-/** The parts of Kubernetes objects that hawser reads, as the API server sends them. */
+import type { GatewayObjects, Route } from "./gateway-objects.ts";
+
+/* The parts of Kubernetes objects that hawser reads, as the API server sends them. */
 
 export interface Metadata {
   name: string;
   namespace?: string;
   uid?: string;
   resourceVersion?: string;
+  generation?: number;
   creationTimestamp?: string;
   deletionTimestamp?: string;
   labels?: Record<string, string>;
@@ -34,6 +37,8 @@ export interface Ingress extends KubeObject<"Ingress"> {
     rules?: { host?: string; http?: { paths?: { path?: string; pathType?: string; backend?: IngressBackend }[] } }[];
   };
   status?: LoadBalancerStatus;
+  /** Not Kubernetes': it is that route, in the shape for which annotations and the admin's policies are written. */
+  standsFor?: Route;
 }
 
 export interface ServicePort {
@@ -103,7 +108,7 @@ export interface HttpProxy extends KubeObject<"HTTPProxy"> {
   spec?: { ingressClassName?: string };
 }
 
-export interface Objects {
+export interface Objects extends GatewayObjects {
   Ingress: Ingress;
   IngressClass: KubeObject<"IngressClass">;
   Service: Service;
@@ -146,8 +151,8 @@ export interface NamespacedName {
   name: string;
 }
 
-export function refOf({ kind, metadata }: KubeObject): ObjectRef {
-  return { kind, namespace: metadata.namespace ?? "", name: metadata.name };
+export function refOf({ kind, metadata, standsFor }: KubeObject & { standsFor?: KubeObject }): ObjectRef {
+  return { kind: standsFor?.kind ?? kind, namespace: metadata.namespace ?? "", name: metadata.name };
 }
 
 /** `namespace/name`, or the bare name of a cluster-scoped object. */

@@ -3,6 +3,7 @@ import type { Finding } from "../base/findings.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import type { Code, Origin } from "../base/printer.ts";
 import type { ServiceTarget } from "../routing/model.ts";
+import type { GatewayService, ObjectStatus } from "../routing/publishing.ts";
 
 /**
  * Entries are added in this order and removed in the reverse, so that no request meets a dangling name.
@@ -60,6 +61,9 @@ export interface Items {
     protocol: "TCP" | "UDP" | "SCTP";
     owner?: ObjectRef;
   };
+  /** The status of one of Gateway API's objects. It is named as `describeObject` names that. */
+  status: { name: string } & ObjectStatus;
+  gatewayService: GatewayService;
   /** Fields to apply to the status of an object. `namespace` is empty for a cluster-scoped one. */
   statusPatch: {
     apiVersion: string;

@@ -1,3 +1,4 @@
+import { describeObject } from "../base/findings.ts";
 import { keyOf } from "../base/objects.ts";
 import { type Code, cfg, words } from "../base/printer.ts";
 import type { Backend, Routing, TcpListener } from "../routing/model.ts";
@@ -130,9 +131,12 @@ function open(builder: Builder, listener: TcpListener): boolean {
 }
 
 /** One piece of a source's routing. */
-export function renderRouting(inputs: RenderInputs, { owner, listeners, findings, publishes }: Routing): Fragment {
+export function renderRouting(inputs: RenderInputs, routing: Routing): Fragment {
+  const { owner, listeners, findings, publishes, status, service } = routing;
   const builder = new Builder(inputs, owner ?? controllerRef(inputs));
   for (const finding of findings) builder.add({ kind: "finding", finding });
+  if (status) builder.add({ kind: "status", name: describeObject(status.object), ...status });
+  if (service) builder.add({ kind: "gatewayService", ...service });
   for (const host of listeners.flatMap((one) => (one.protocol === "http" ? one.hosts : [])))
     renderHost(inputs, host, builder.fragment);
   const ports = listeners.filter((listener) => listener.protocol === "tcp");

@@ -23,6 +23,8 @@ export interface ClusterOptions {
   assumedClass?: string;
   /** Each holds until an object of its name is stored. */
   standIns?: readonly AnyObject[];
+  /** The objects are a whole cluster's, so what is missing does not exist, and a leader gives Gateways their ports. */
+  isLive?: boolean;
   /** The only namespaces that are served. */
   watchNamespace?: string[];
   /** The labels of the namespaces that are served. */

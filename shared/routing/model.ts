@@ -5,6 +5,7 @@ import type { Milliseconds } from "../base/quantities.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Canary, HostPolicy, ListenerPolicy, Policy } from "./policy.ts";
 import type { PortClaims } from "./ports.ts";
+import type { GatewayService, ObjectStatus } from "./publishing.ts";
 import type { Setter } from "./setters.ts";
 
 /* What sources compile their objects to, and all that the renderer knows of them. */
@@ -149,6 +150,8 @@ export interface Routing {
   owner?: ObjectRef;
   /** The owner's status gets the controller's addresses; with ports, once one of them is open. */
   publishes?: boolean;
+  status?: ObjectStatus;
+  service?: GatewayService;
 }
 
 /** One way for objects to ask for traffic. */

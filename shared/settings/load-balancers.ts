@@ -3,7 +3,7 @@ import type { Service } from "../base/objects.ts";
 import { InvalidValue, type Parser } from "../base/parser.ts";
 import { globs, namespacedName, parsed, section } from "./values.ts";
 
-const portRange: Parser<{ from: number; to: number }> = {
+export const portRange: Parser<{ from: number; to: number }> = {
   accepts: "a port, or a range such as 7000-7999",
   parse(text) {
     const [, low, high = low] = /^(\d{1,5})(?: ?- ?(\d{1,5}))?$/.exec(text) ?? [];

@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { z } from "zod";
 import { parseAddress } from "../base/addresses.ts";
 import { attempt } from "../base/attempt.ts";
+import { gatewaysSchema } from "./gateways.ts";
 import { loadBalancersSchema } from "./load-balancers.ts";
 import { policiesSchema } from "./policies.ts";
 import { PROFILE_NAMES, profilesSchema } from "./profiles.ts";
@@ -48,6 +49,7 @@ export const settingsSchema = section({
 
   policies: policiesSchema,
   loadBalancers: loadBalancersSchema,
+  gateways: gatewaysSchema,
 
   admission: section({
     mode: z.enum(["enforce", "warn"]).default("enforce"),
