@@ -4,6 +4,7 @@ import type { Finding } from "../shared/base/findings.ts";
 import { append } from "../shared/base/multimap.ts";
 import { type AnyObject, keyOf } from "../shared/base/objects.ts";
 import { namesOf } from "../shared/sources/ingress/claims.ts";
+import { viewKeyOf } from "../shared/sources/ingress/view.ts";
 
 /**
  * The webhook's verdict on the objects that the cluster was made of. The webhook resolves a candidate's hosts anew,
@@ -18,7 +19,7 @@ export function judgeOf(
   const onHosts = new Map<string, Finding[]>();
   for (const [name, { findings }] of cluster.ingresses.hosts.entries()) {
     for (const finding of findings) {
-      const id = `${name} ${keyOf(finding.object)}`;
+      const id = `${name} ${viewKeyOf(finding.object)}`;
       append(onHosts, id, finding);
     }
   }

@@ -1,4 +1,5 @@
 import { byText } from "../base/digest.ts";
+import { isRouteKind } from "../base/gateway-objects.ts";
 import { type AnyObject, CLASS_ANNOTATION } from "../base/objects.ts";
 import type { FieldPath } from "../routing/fields.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -83,7 +84,9 @@ export function allNamesOf(annotation: string): string[] {
 
 /** An unknown annotation counts as an Ingress's. */
 export function goesOn(annotation: string, kind: string): boolean {
-  return (DECLARATIONS.get(annotation)?.feature.on ?? ["Ingress"]).some((own) => own === kind);
+  return (DECLARATIONS.get(annotation)?.feature.on ?? ["Ingress"]).some(
+    (own) => own === kind || (own === "Ingress" && isRouteKind(kind)),
+  );
 }
 
 /** The fields that the annotation can set. None for one that is unknown, or names them only as it is read. */

@@ -11,6 +11,7 @@ import {
   type Kind,
   keyOf,
   NAMESPACE_NAME_LABEL,
+  type ObjectRef,
   type Objects,
   type Service,
   splitKey,
@@ -35,6 +36,8 @@ import { Ports } from "../routing/ports.ts";
 import { inheritKeyPair } from "../routing/secrets/certificates.ts";
 import { impliedClass, type Profile } from "../settings/profiles.ts";
 import { type Configuration, DEFAULT_SETTINGS } from "../settings/schema.ts";
+import { GatewaySource } from "../sources/gateway/source.ts";
+import { sharedHostsOf } from "../sources/ingress/guests.ts";
 import { IngressSource } from "../sources/ingress/source.ts";
 import { hasRemoteUrl } from "../sources/ingress/targets.ts";
 import { loadBalancerSource } from "../sources/load-balancer/source.ts";
@@ -59,6 +62,7 @@ export class Cluster implements GovernedCluster {
   readonly provenAddresses: Table<OwnedAddress[]>;
   readonly listedAddresses: Table<OwnedAddress[]>;
   readonly refusedEndpoints: Table<RefusedEndpoints>;
+  readonly gateways: GatewaySource;
   readonly ingresses: IngressSource;
   readonly sources: Source[];
   readonly ports: Ports;
@@ -110,13 +114,29 @@ export class Cluster implements GovernedCluster {
     this.listedAddresses = claimsWhere(true);
     this.refusedEndpoints = graph.derive(this.#slices, (slices, key) => refusedEndpointsOf(this, key, slices));
     this.agentPorts = graph.cell<readonly number[]>(options.agentPorts ?? Object.values(AGENT_PORTS));
-    this.ingresses = new IngressSource(this, objects.Ingress);
-    this.sources = [this.ingresses, tcpServiceSource(this), loadBalancerSource(this), ...moreSources(this)];
+    this.gateways = new GatewaySource(
+      this,
+      sharedHostsOf(this, () => this.ingresses),
+    );
+    this.ingresses = new IngressSource(this, objects.Ingress, this.gateways.guests);
+    this.sources = [
+      this.ingresses,
+      this.gateways,
+      tcpServiceSource(this),
+      loadBalancerSource(this),
+      ...moreSources(this),
+    ];
     this.ports = new Ports(
       graph,
       this.sources.flatMap(({ portClaims }) => portClaims ?? []),
     );
-    const remoteUrls = graph.group([this.ingresses.views], (view) => (hasRemoteUrl(view) ? [["", true]] : []));
+    const remoteUsers = [
+      graph.derive(this.ingresses.views, (view) => hasRemoteUrl(view) || undefined),
+      ...this.gateways.routes.map((routes) =>
+        graph.derive(routes, ({ reading }) => hasRemoteUrl(reading) || undefined),
+      ),
+    ];
+    const remoteUrls = graph.count(remoteUsers, () => [""]);
     const remoteNames = graph.group([this.externalNames], () => [["", true]]);
     this.#hasRemoteTargets = graph.single(
       () => (remoteUrls.get("") ?? remoteNames.get("")) !== undefined || this.global.staplesOcsp === true,
@@ -172,6 +192,12 @@ export class Cluster implements GovernedCluster {
 
   isOwnClass(object: Ingress): boolean {
     return this.profileOf(object) !== undefined;
+  }
+
+  ingressFor(owner: ObjectRef): Ingress | undefined {
+    return owner.kind === "Ingress"
+      ? this.objects.Ingress.get(keyOf(owner))
+      : this.gateways.routeView(owner)?.reading.ingress;
   }
 
   podAddresses(service: string): OwnedAddress[] {

@@ -2,6 +2,7 @@ import { httpProxyFindings } from "../annotations/contour/http-proxy.ts";
 import { compileRules } from "../annotations/custom/compile.ts";
 import { translate } from "../annotations/translate.ts";
 import type { Finding } from "../base/findings.ts";
+import { isRoute } from "../base/gateway-objects.ts";
 import { type AnyObject, type Ingress, keyOf, refOf, type Service } from "../base/objects.ts";
 import { enforce } from "../governance/enforce.ts";
 import { snippetFindings } from "../haproxy/snippets/check.ts";
@@ -21,6 +22,8 @@ export function extensionFindings(cluster: Cluster, object: Ingress | Service): 
 export function judge(cluster: Cluster, object: AnyObject, options: Omit<ReadOptions, "checks"> = {}): Finding[] {
   adoptRules(cluster);
   const ofSources = cluster.sources.flatMap((source) => source.judge(object));
+  const route = isRoute(object) && cluster.gateways.view(object);
+  if (route) return [...ofSources, ...extensionFindings(cluster, route.reading.ingress)];
   switch (object.kind) {
     case "Ingress":
       return cluster.isOwnClass(object)

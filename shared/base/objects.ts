@@ -1,4 +1,4 @@
-import type { GatewayObjects, Route } from "./gateway-objects.ts";
+import { type GatewayObjects, isRouteKind, type Route } from "./gateway-objects.ts";
 
 /* The parts of Kubernetes objects that hawser reads, as the API server sends them. */
 
@@ -143,6 +143,11 @@ export interface ObjectRef {
   kind: string;
   namespace: string;
   name: string;
+}
+
+/** Whether its annotations are read as an Ingress's. */
+export function isIngressOrRoute({ kind }: { kind: string }): boolean {
+  return kind === "Ingress" || isRouteKind(kind);
 }
 
 /** A namespaced object that a setting or an annotation points to. */

@@ -107,7 +107,7 @@ function passedOver(pinned: readonly string[], ask: Ask): string | undefined {
 
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
-function deniedBy(policy: AdminPolicy): string[] {
+export function deniedBy(policy: AdminPolicy): string[] {
   const { denyAnnotations = [] } = policy;
   const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
   deniedKeys.set(policy, denied);

@@ -77,10 +77,13 @@ export function violation(policy: AdminPolicy, object: ObjectRef, details: Findi
 const conditions = new WeakMap<object, Condition>();
 
 export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Finding[] {
-  if (policy.rules.length === 0 || !shapesKind(policy, object.kind)) return [];
+  if (policy.rules.length === 0 || !shapesKind(policy, refOf(object).kind)) return [];
+  // A rule that was written for the route's kind sees the route, and any other the Ingress that stands for it.
+  const route = object.kind === "Ingress" ? object.standsFor : undefined;
+  const shape = route && policy.kinds?.some((kind) => kind === route.kind) ? route : object;
   // Only what a file, a review and a stored object have in common, so that a rule says the same of all three.
-  const { kind, metadata, spec = {} } = object;
-  const { name, namespace, labels = {}, annotations = {} } = metadata;
+  const { kind, spec = {} } = shape;
+  const { name, namespace, labels = {}, annotations = {} } = object.metadata;
   const variables = { object: fromJson({ kind, metadata: { name, namespace, labels, annotations }, spec }) };
   return policy.rules.flatMap((rule) => {
     const condition = conditions.get(rule) ?? compileCondition(rule.rule, RULE_VARIABLES);
@@ -177,7 +180,7 @@ export function enforce<T extends Ingress | Service>(cluster: GovernedCluster, w
     return { object: written, findings: [], isClosed: false, ...(isForChallengesOnly && { isForChallengesOnly }) };
   }
   const withDefaults = (annotations: Annotations): T => {
-    const added = missingDefaults(policies, written.kind, annotations);
+    const added = missingDefaults(policies, refOf(written).kind, annotations);
     return { ...written, metadata: { ...written.metadata, annotations: { ...annotations, ...added } } };
   };
   const own = Object.entries(written.metadata.annotations ?? {});

@@ -4,7 +4,7 @@ import { type Block, blocksOf, type HeaderChange, type Step } from "../routing/p
 
 /* A snippet can do the work of an annotation without setting its field, as by writing the same header. */
 
-function headerFields(changes: HeaderChange[], direction: "request" | "response"): string[] {
+export function headerFields(changes: HeaderChange[], direction: "request" | "response"): string[] {
   const names = changes.map(({ name }) => name.toLowerCase());
   const isChanged = (header: string): boolean => names.some((name) => matchesGlob(name, header.toLowerCase()));
   return FIELD_NAMES.flatMap((field) => {

@@ -41,7 +41,11 @@ function asksForNothing({ metadata }: KubeObject, policies: readonly AdminPolicy
 
 /** Whether the Ingress holds challenges and nothing else. */
 export function isSolver(ingress: Ingress, policies: readonly AdminPolicy[]): boolean {
-  if (!isMarked(ingress)) return false;
+  // A filter could lead the challenge's request to any other path.
+  const hasFilters = ingress.standsFor?.spec?.rules?.some((rule) =>
+    [rule, ...(rule.backendRefs ?? [])].some(({ filters }) => filters?.length),
+  );
+  if (!isMarked(ingress) || hasFilters) return false;
   const { rules = [], tls = [], defaultBackend } = ingress.spec ?? {};
   const hasOnlyTokens = rules.every(
     ({ host, http }) => http?.paths?.length && http.paths.every(({ path }) => isTokenOn(host, path)),

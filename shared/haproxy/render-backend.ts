@@ -5,7 +5,7 @@ import { Recent } from "../base/recent.ts";
 import { BackendBuilder, serverAt } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
 import { SERVICE_MAP } from "./features/access-log.ts";
-import { defaultLines } from "./features/backend-defaults.ts";
+import { defaultLines, TCP_LINES } from "./features/backend-defaults.ts";
 import { poolOptions } from "./features/connections/young-connections.ts";
 import { manyAttempts } from "./features/patience.ts";
 import type { Item, Items } from "./items.ts";
@@ -50,6 +50,7 @@ export function preloadedDefaults(builder: Builder): Item<"profile">[] {
   });
   return [
     defaultsItem(CLOSED),
+    ...(settings.gateways.enabled ? [TCP_LINES, {}] : []).map((lines) => defaultsItem(Object.entries(lines), "tcp")),
     ...bases.flatMap((lines) => variants.map((variant) => defaultsItem(Object.entries({ ...lines, ...variant })))),
   ];
 }

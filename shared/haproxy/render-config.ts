@@ -33,7 +33,7 @@ export function renderGlobal(inputs: RenderInputs): Fragment {
 function trafficRules(context: ConfigContext, name: string): Code[] {
   const rules = withEarlyExits(withScopedAllows(trafficPoints(name).flatMap(context.point)), context);
   const gates = [...ALL_FLAGS.map(flagAcl), ...BODY_ACL];
-  return [...gates, ...inRunningOrder(withHandOver(rules, context.runtime))];
+  return [...gates, ...inRunningOrder(withHandOver(rules, context))];
 }
 
 function sections(context: ConfigContext): Code[] {

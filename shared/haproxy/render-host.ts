@@ -5,6 +5,8 @@ import type { Fragment, RenderInputs } from "./builders/builder.ts";
 import { HostBuilder } from "./builders/host.ts";
 import { RouteBuilder } from "./builders/route.ts";
 import { servedKeyType } from "./features/certificates/render.ts";
+import { addHost } from "./features/gateways/scope.ts";
+import { groupOf } from "./features/routing/groups.ts";
 import { candidatesFor, PATH_MAPS, type PathMap, pathIndexOf } from "./features/routing/path-index.ts";
 import { patternEntry } from "./features/routing/path-patterns.ts";
 import {
@@ -12,7 +14,7 @@ import {
   guardsForRedirectedBackends,
   mayBeRedirectedTo,
 } from "./features/routing/redirected-backends.ts";
-import { catchAllKey, hostGroup, ROUTING_MAPS, storeCandidates } from "./features/routing/render.ts";
+import { catchAllKey, ROUTING_MAPS, storeCandidates } from "./features/routing/render.ts";
 import { type Flag, maskOf } from "./flags.ts";
 import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 
@@ -53,7 +55,10 @@ function renderPaths(builder: HostBuilder, group: string): void {
   if (unmatched?.[0] && name === ANY_HOST) {
     const key = catchAllKey(unmatched[0].owner.namespace);
     builder.entry(ROUTING_MAPS.unmatched, key, recordFor("unmatched", "", unmatched));
-  } else if (![...(unmatched ?? []), ...(index.prefix.get("/") ?? [])].some((rule) => !rule.conditions)) {
+  } else if (
+    !builder.host.scope &&
+    ![...(unmatched ?? []), ...(index.prefix.get("/") ?? [])].some((rule) => !rule.conditions)
+  ) {
     builder.entry(ROUTING_MAPS.catchAll, group, catchAllKey(owner.namespace));
   }
   if (index.patterns.size === 0) return;
@@ -63,7 +68,8 @@ function renderPaths(builder: HostBuilder, group: string): void {
 
 function renderCertificateLine(builder: HostBuilder): void {
   const { host, certificate, tlsOptions: options } = builder;
-  if ((!certificate && options.length === 0) || host.name === ANY_HOST || host.name.startsWith("~")) return;
+  if ((!certificate && options.length === 0) || host.scope || host.name === ANY_HOST || host.name.startsWith("~"))
+    return;
   const origin = options.length > 0 ? builder.admit([host.name, options]) : undefined;
   const isRefused = options.length > 0 && !origin;
   builder.isClosed ||= isRefused;
@@ -104,9 +110,10 @@ export function renderHost(inputs: RenderInputs, host: VirtualHost, fragment: Fr
   if (!host.tls && !host.rules) return;
   const builder = buildHost(inputs, host, fragment);
   if (!host.rules) return;
-  const [isPattern, group] = [name.startsWith("~"), hostGroup(name)];
+  const [isPattern, group] = [name.startsWith("~"), groupOf(host)];
   renderPaths(builder, group);
-  if (!isPattern && name !== ANY_HOST) builder.entry(ROUTING_MAPS.host, group, group);
+  if (host.scope) addHost(builder, host.scope, name, group);
+  else if (!isPattern && name !== ANY_HOST) builder.entry(ROUTING_MAPS.host, group, group);
   const origin = isPattern || isDeep ? builder.admit(name) : undefined;
   if (!origin) return;
   const pattern = isPattern ? name.slice(1) : `${escapeRegex(group)}$`;

@@ -8,6 +8,8 @@ import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts
 import { USE_BACKEND } from "./feature.ts";
 import { secretPath, secretRef } from "./features/certificates/render.ts";
 import { publicSessionRules } from "./features/client-address.ts";
+import { openGatewayPort } from "./features/gateways/ports.ts";
+import { renderStream } from "./features/gateways/streams.ts";
 import { connectionLogFormat } from "./features/log-line/render.ts";
 import { unloggedConnections } from "./features/observability/unlogged.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
@@ -139,6 +141,10 @@ export function renderRouting(inputs: RenderInputs, routing: Routing): Fragment 
   if (service) builder.add({ kind: "gatewayService", ...service });
   for (const host of listeners.flatMap((one) => (one.protocol === "http" ? one.hosts : [])))
     renderHost(inputs, host, builder.fragment);
+  for (const listener of listeners) {
+    if (listener.protocol === "gateway") openGatewayPort(builder, listener);
+    else if (listener.protocol === "stream") renderStream(builder, listener);
+  }
   const ports = listeners.filter((listener) => listener.protocol === "tcp");
   const [opened] = ports.filter((listener) => open(builder, listener));
   if (publishes && owner && ports.length === 0) builder.add({ kind: "served", key: keyOf(owner) });

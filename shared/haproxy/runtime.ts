@@ -38,7 +38,8 @@ type OwnSocket =
   | "chunker"
   | "dns"
   | "ocsp"
-  | "inspect";
+  | "inspect"
+  | `${"https" | "tls"}-${number}`;
 
 /** The first version that can add a backend at runtime. */
 export const DYNAMIC_BACKENDS = 304;

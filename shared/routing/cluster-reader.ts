@@ -1,5 +1,5 @@
 import type { Cell, Graph, Table } from "../base/incremental/graph.ts";
-import type { AnyObject, Ingress, Kind, Objects } from "../base/objects.ts";
+import type { AnyObject, Ingress, Kind, ObjectRef, Objects } from "../base/objects.ts";
 import type { LabelSelector } from "../base/selector.ts";
 import type { Configuration, Settings } from "../settings/schema.ts";
 import type { OwnedAddress } from "./backends/address-owners.ts";
@@ -68,6 +68,8 @@ export interface ClusterReader {
   covers(namespace: string): boolean;
   /** Whether the object's class and namespace are hawser's. */
   isOwnClass(object: Ingress): boolean;
+  /** The Ingress as it is served, or the one that stands for a route. */
+  ingressFor(owner: ObjectRef): Ingress | undefined;
   /** Whether clients reach hawser itself at this address. */
   isOwnFront(address: string): boolean;
   /** Those of a Service's pods, in both families. */

@@ -13,6 +13,8 @@ import type { Setter } from "./setters.ts";
 /** The name under which rules without a host are kept. */
 export const ANY_HOST = "*";
 
+export const USUAL_PORTS = { http: 80, https: 443 } as const;
+
 export interface ServiceTarget {
   namespace: string;
   name: string;
@@ -65,6 +67,9 @@ export type ValueMatch = { name: string } & ({ value: string } | { pattern: stri
 
 /** All must hold. Of a query argument that stands twice, the first counts; a header's lines are joined by commas. */
 export interface Conditions {
+  scheme?: "http" | "https";
+  /** Holds for `weight` in `total` of the requests that meet the rest. */
+  chance?: { weight: number; total: number };
   method?: string;
   headers?: ValueMatch[];
   query?: ValueMatch[];
@@ -102,7 +107,15 @@ export interface HostTls {
   needsServerName: boolean;
 }
 
+/** One listener on a port that is one Gateway's alone. */
+export interface Scope extends Pick<GatewayPort, "gateway" | "port" | "podPort"> {
+  /** Its host name, or ANY_HOST. */
+  listener: string;
+}
+
 export interface VirtualHost {
+  /** Left out, the host is on the main address. Within one, what its rules leave goes to the wildcards over it. */
+  scope?: Scope;
   /** A name, a wildcard, ANY_HOST, or `~` and a regular expression. */
   name: string;
   /** The name for which the rules were written, where this one is another name for that. */
@@ -125,7 +138,7 @@ export interface VirtualHost {
   challenges?: Rule[];
 }
 
-/** The release's HTTP and HTTPS ports, which sources share. */
+/** Hosts on the release's HTTP and HTTPS ports, or on a Gateway's. */
 export interface HttpListener {
   protocol: "http";
   hosts: VirtualHost[];
@@ -140,7 +153,33 @@ export interface TcpListener extends ListenerPolicy {
   acceptsProxyProtocol?: boolean;
 }
 
-export type Listener = HttpListener | TcpListener;
+/** `terminate` and `passthrough` relay TLS connections by their name, opened or not. */
+export type ListenerMode = "http" | "https" | "terminate" | "passthrough" | "tcp";
+
+/** A port of a Gateway. A name belongs to the most specific listener that covers it. */
+export interface GatewayPort {
+  protocol: "gateway";
+  /** Its `namespace/name`. */
+  gateway: string;
+  /** As clients know it. */
+  port: number;
+  podPort: number;
+  /** One that is closed serves nothing, and keeps its names from the others. */
+  listeners: { hostname: string; mode: ListenerMode; certificates: NamespacedName[]; isClosed: boolean }[];
+  /** For HTTPS. The authorities are PEM. */
+  clientCertificates?: { authorities: string; isRequired: boolean };
+}
+
+/** The connections for one name on a Gateway's port. Its rules have no conditions but chance. */
+export interface Stream {
+  protocol: "stream";
+  scope: Scope;
+  name: string;
+  endsTls: boolean;
+  rules: Rule[];
+}
+
+export type Listener = HttpListener | TcpListener | GatewayPort | Stream;
 
 /** One piece of what a source asks for. Pieces are rendered apart, so a change costs only its own. */
 export interface Routing {

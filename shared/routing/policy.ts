@@ -152,6 +152,8 @@ export const RULE_FIELDS = {
   websocketPaths: plain<string[]>(),
   refusesWebSockets: plain<boolean>(),
   redirect: plain<Redirect>(),
+  /** The answer to a request that has passed the guards, where the rule has no backend to take it. */
+  fixedStatus: plain<500 | 503>(),
   /** A request for `/docs` is sent to the rule's own path, `/docs/`. */
   redirectsBarePath: plain<boolean>(),
   /** How a redirect to a path is written. */

@@ -222,3 +222,17 @@ export function refusalsOf(whole: Block): Block {
     lastStep: lastStep?.action === "respond" ? lastStep : undefined,
   }));
 }
+
+/** The backends that programs may choose. Another namespace's program cannot take a route's requests to its own. */
+export function alternatesIn<B>(
+  programs: readonly (Block | undefined)[],
+  namespace: string,
+  backendFor: (target: Alternate["target"], protocol?: Protocol) => B,
+): Record<string, B> | undefined {
+  const entries = programs
+    .flatMap((program) => (program ? blocksOf(program) : []))
+    .flatMap(({ alternates = [] }) => alternates)
+    .filter(({ target }) => target.namespace === namespace)
+    .map(({ name, target, protocol }) => [name, backendFor(target, protocol)]);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}

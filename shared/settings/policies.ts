@@ -37,7 +37,7 @@ const policy = z.strictObject({
   name: z.string().min(1),
   namespaces: globs.optional(),
   namespaceSelector: labelSelector.optional(),
-  kinds: z.array(z.enum(["Ingress", "Service"])).optional(),
+  kinds: z.array(z.enum(["Ingress", "Service", "HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"])).optional(),
   names: globs.optional(),
   denyAnnotations: globs.optional(),
   allowAnnotations: globs.optional(),

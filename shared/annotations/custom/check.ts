@@ -8,6 +8,7 @@ import {
   shortList,
 } from "../../base/findings.ts";
 import { nearest } from "../../base/nearest.ts";
+import { isIngressOrRoute } from "../../base/objects.ts";
 import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import type { Rule } from "./compile.ts";
 import { expand, type Failure, STAND_IN_BACKEND, STAND_IN_POD, type Variables, valuesOf } from "./expand.ts";
@@ -54,7 +55,7 @@ function standIns({ carrier: { ref, services }, section, rule: { scope } }: Use)
     ...STAND_IN_POD,
     ...STAND_IN_BACKEND,
     ...(service && { SERVICE: service, NAMESPACE: ref.namespace }),
-    ...(ref.kind === "Ingress" && { INGRESS: ref.name }),
+    ...(isIngressOrRoute(ref) && { INGRESS: ref.name }),
   };
 }
 
@@ -100,7 +101,7 @@ export function checkCustomAnnotations(carrier: Carrier, ruleSet: RuleSet, optio
       const details = unknownDetails(carrier, annotation, ruleSet, options);
       return details ? say("warning", "UnknownAnnotation", details) : [];
     }
-    if (carrier.ref.kind === "Ingress" && !options.enableCustomAnnotationsOnIngress) {
+    if (isIngressOrRoute(carrier.ref) && !options.enableCustomAnnotationsOnIngress) {
       const remedy = "Put it on the Service, or ask the admin for --enable-custom-annotations-on-ingress.";
       return say("warning", "NoEffect", { cause: "custom annotations are not read from Ingresses", remedy });
     }

@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../base/objects.ts";
+import { isIngressOrRoute, type ObjectRef } from "../../base/objects.ts";
 import type { RuleScope } from "./schema.ts";
 
 export type Section = "backend" | "frontend";
@@ -59,7 +59,7 @@ export function scopeBreach(scope: RuleScope, section: Section, { ref, services 
   }
   if (ref.kind === "ConfigMap") return undefined;
   if (!isOpenTo(scope, ref.namespace)) return `its rule is not for namespace ${ref.namespace}`;
-  if (ref.kind === "Ingress" && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
+  if (isIngressOrRoute(ref) && !allows(ingresses, ref.name)) return only("the Ingresses", ingresses);
   if (resources.length === 0) return undefined;
   const names = services();
   const isOwn = (resource: string): boolean =>

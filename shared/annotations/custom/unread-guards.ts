@@ -1,4 +1,5 @@
 import { type Finding, finding } from "../../base/findings.ts";
+import { isIngressOrRoute } from "../../base/objects.ts";
 import { isSlipOf } from "../config-map-guards.ts";
 import type { RuleSet } from "./rule-set.ts";
 import { type Carrier, parseKey, type Section } from "./scope.ts";
@@ -21,7 +22,7 @@ export function unreadGuardsOf(carrier: Carrier, { rules, guards }: RuleSet, rea
     const id = parseKey(annotation)?.id ?? "";
     const isKnown = rules.has(id) || Object.hasOwn(guards, id);
     const meant = keys.find((key) => (isKnown ? key === annotation : isSlipOf(annotation, key)));
-    const isRead = isKnown ? ref.kind !== "Ingress" || readsIngresses : annotations[meant ?? ""]?.trim();
+    const isRead = isKnown ? !isIngressOrRoute(ref) || readsIngresses : annotations[meant ?? ""]?.trim();
     if (!meant || isRead || value.trim() === "") return [];
     const details = isKnown
       ? {

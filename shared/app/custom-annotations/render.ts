@@ -1,6 +1,6 @@
 import type { Carrier, Section } from "../../annotations/custom/scope.ts";
 import { unreadGuardsOf } from "../../annotations/custom/unread-guards.ts";
-import { keyOf } from "../../base/objects.ts";
+import { isIngressOrRoute } from "../../base/objects.ts";
 import { type Code, comment } from "../../base/printer.ts";
 import { readRule } from "../../haproxy/admin-rules.ts";
 import { type BackendBuilder, shareLines } from "../../haproxy/builders/backend.ts";
@@ -42,7 +42,7 @@ function carriersOf(backend: BackendBuilder): Carrier[] {
   const { service, request, cluster } = backend;
   const { routeOwner: owner, policy } = request;
   // An Ingress's custom annotations do not apply to its ACME challenges.
-  const ingress = owner?.kind === "Ingress" && !policy.answersChallenge && cluster.objects.Ingress.get(keyOf(owner));
+  const ingress = owner && !policy.answersChallenge && cluster.ingressFor(owner);
   return [
     ...(service ? [carrierOf(service)] : []),
     ...(ingress ? [carrierOf(ingress)] : []),
@@ -53,7 +53,7 @@ function carriersOf(backend: BackendBuilder): Carrier[] {
 function backendEntries(cluster: Cluster, backend: BackendBuilder, all: readonly Carrier[]): Entry[] {
   const { request, servicePort } = backend;
   const { routeOwner, target } = request;
-  const carriers = all.filter(({ ref }) => ref.kind !== "Ingress" || cluster.options.enableCustomAnnotationsOnIngress);
+  const carriers = all.filter(({ ref }) => !isIngressOrRoute(ref) || cluster.options.enableCustomAnnotationsOnIngress);
   const alias = `${target.namespace}_svc_${target.name}_${servicePort?.name || servicePort?.port || target.port}`;
   return entriesFor(cluster, backend, carriers, {
     section: "backend",

@@ -2,7 +2,7 @@ import { parseKey } from "../../annotations/custom/scope.ts";
 import { digest } from "../../base/digest.ts";
 import { describeObject, type Finding } from "../../base/findings.ts";
 import type { Table } from "../../base/incremental/graph.ts";
-import { keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
+import { type ObjectRef, refOf } from "../../base/objects.ts";
 import type { Fragment } from "../../haproxy/builders/builder.ts";
 import type { Provenance, TraceStep } from "../../haproxy/explain/trace.ts";
 import type { Item } from "../../haproxy/items.ts";
@@ -22,6 +22,9 @@ export function customReports(cluster: Cluster): Table<Fragment>[] {
     graph.derive(objects.Ingress, (one) =>
       cluster.isOwnClass(one) ? fragmentOf(customFindings(cluster, one)) : undefined,
     ),
+    ...cluster.gateways.routes.map((routes) =>
+      graph.derive(routes, ({ reading }) => fragmentOf(customFindings(cluster, reading.ingress))),
+    ),
     graph.single((): Fragment => {
       const map = objects.ConfigMap.get(options.configMap ?? "");
       const items = (map && fragmentOf(customFindings(cluster, map)))?.items ?? [];
@@ -34,12 +37,11 @@ export function customReports(cluster: Cluster): Table<Fragment>[] {
 }
 
 /** For `hawser explain`: the custom annotations of the backend's Service, the Ingress and the controller ConfigMap. */
-export function customSteps({ objects, options, customRules }: Cluster, owner: ObjectRef, service = ""): TraceStep[] {
+export function customSteps(cluster: Cluster, owner: ObjectRef, service = ""): TraceStep[] {
+  const { objects, options, customRules } = cluster;
   const carriers = [
     objects.Service.get(service),
-    options.enableCustomAnnotationsOnIngress && owner.kind === "Ingress"
-      ? objects.Ingress.get(keyOf(owner))
-      : undefined,
+    options.enableCustomAnnotationsOnIngress ? cluster.ingressFor(owner) : undefined,
     objects.ConfigMap.get(options.configMap ?? ""),
   ].filter((carrier) => carrier !== undefined);
   return carriers.flatMap((carrier) =>

@@ -71,6 +71,25 @@ export class Graph {
     return groups.result;
   }
 
+  /** Like `group`, but keeps only the number of members, so that one more costs the same in a large group. */
+  count<S>(sources: Table<S>[], namesOf: (value: S) => Iterable<string>): Table<number> {
+    const [result, changes] = [this.table<number>(), new Map<string, number>()];
+    const note = (value: S | undefined, step: number): void => {
+      for (const name of value === undefined ? [] : namesOf(value)) changes.set(name, (changes.get(name) ?? 0) + step);
+    };
+    for (const source of sources) {
+      source.subscribe((_, value, previous) => {
+        note(previous, -1);
+        note(value, 1);
+      });
+    }
+    this.#steps.push(() => {
+      for (const [name, step] of changes) result.set(name, (result.untracked.get(name) ?? 0) + step || undefined);
+      changes.clear();
+    });
+    return result;
+  }
+
   /** Like `group`, but keeps only each group's first member, a preferred one before any other. */
   firstByRank<S, M>(sources: Table<S>[], membersOf: Members<S, M>, isPreferred: (member: M) => boolean): Table<M> {
     const ranked = new FirstByRank(this.table<M>());

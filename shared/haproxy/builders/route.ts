@@ -6,6 +6,7 @@ import { portProtocol } from "../../routing/backends/port-protocol.ts";
 import type { Backend, Rule } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { bindText, routeValues, type Text } from "../../routing/text.ts";
+import { groupOf } from "../features/routing/groups.ts";
 import { FLAG_MAP, type Flag, MAPPED_FLAGS } from "../flags.ts";
 import { type BackendRequest, Builder } from "./builder.ts";
 import type { HostBuilder } from "./host.ts";
@@ -40,7 +41,8 @@ export class RouteBuilder extends Builder {
   ) {
     super(host.inputs, rule.owner);
     const { owner, id, path, policy, backends } = rule;
-    this.key = `${owner.namespace}_${owner.name}_${digest([host.host.name, id, path]).slice(0, 16)}`;
+    const { name, scope } = host.host;
+    this.key = `${owner.namespace}_${owner.name}_${digest([scope ? groupOf(host.host) : name, id, path]).slice(0, 16)}`;
     this.policy = policy;
     const [first] = backends;
     this.isClosed =

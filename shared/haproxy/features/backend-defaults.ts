@@ -30,8 +30,8 @@ function printDefaults(defaults: BackendDefaults): Record<string, Code> {
   };
 }
 
-/** One shape for all classes, so that only the first TCP backend takes a reload. */
-const TCP_LINES = { "timeout connect": cfg`timeout connect 5s` };
+/** One shape for all classes, so that one section serves every TCP backend. */
+export const TCP_LINES = { "timeout connect": cfg`timeout connect 5s` };
 
 export const backendDefaults: TrafficFeature = {
   backend(backend) {

@@ -81,7 +81,7 @@ export const defaultBackend: TrafficFeature = {
   },
   route(route) {
     if (route.rule.fallback) addFallback(route, route.rule.fallback);
-    if (route.backend === NOT_FOUND_BACKEND) route.backend = unmatchedBackend(route);
+    if (route.backend === NOT_FOUND_BACKEND && !route.policy.fixedStatus) route.backend = unmatchedBackend(route);
   },
   explain: {
     fallback(trace) {

@@ -24,6 +24,7 @@ import { exemption } from "./exemption.ts";
 import { fastcgi } from "./fastcgi/render.ts";
 import { forwardedAddress } from "./forwarded-address/render.ts";
 import { forwardedHeaders } from "./forwarded-headers/render.ts";
+import { gateways } from "./gateways/render.ts";
 import { headerRoom } from "./header-room/render.ts";
 import { headers } from "./headers/render.ts";
 import { healthChecks } from "./health-checks.ts";
@@ -76,6 +77,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   httpBinds,
   certificates,
   routing,
+  gateways,
   parsing,
   headerRoom,
   messages,

@@ -23,20 +23,37 @@ export function hasPassthrough({ point }: ConfigContext): boolean {
 const relayOf = (name: Code): Code => cfg`${name},map(${mapFile(PASSTHROUGH_MAP)})`;
 const isRelayed = cfg`{ var(txn.relay) -m found }`;
 
-const rules = cfg`
+export const READ_SERVER_NAME = cfg`
   tcp-request inspect-delay 10s
   tcp-request content reject unless { req.ssl_hello_type 1 }
-  tcp-request content set-var(txn.host) req.ssl_sni,lower,rtrim(.)
-  tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host)`)}
-  tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host),regsub(^[^.]*,,)`)} unless { var(txn.host),map(${mapFile(ROUTING_MAPS.host)}) -m found }
-  tcp-request content set-log-level silent unless ${isRelayed}
-  tcp-request content accept unless ${isRelayed}
+  tcp-request content set-var(txn.host) req.ssl_sni,lower,rtrim(.)`;
+
+/** For a connection whose `txn.relay` is `backend|route|allowlist`. */
+export const ADMIT_RELAYED = cfg`
   tcp-request content set-var(txn.backend_name) var(txn.relay),field(1,|)
   tcp-request content set-var(txn.route) var(txn.relay),field(2,|)
   tcp-request content set-var(txn.source) ${SOURCE_KEY}
   tcp-request content reject if { ${BLOCKED_SOURCE} }
   tcp-request content reject if ${inRanges("relay-deny")}
-  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${inRanges("relay-allow")}
+  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${inRanges("relay-allow")}`;
+
+/** The frontend behind the hop has its own timeouts, which the hop must not cut short. */
+export function hopTo(name: string, server: string, socket: string): Code {
+  return cfg`
+    backend ${name} from hawser
+    mode tcp
+    timeout connect 5s
+    timeout tunnel 24d
+    server ${server} ${socket} send-proxy-v2`;
+}
+
+const rules = cfg`
+  ${READ_SERVER_NAME}
+  tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host)`)}
+  tcp-request content set-var(txn.relay) ${relayOf(cfg`var(txn.host),regsub(^[^.]*,,)`)} unless { var(txn.host),map(${mapFile(ROUTING_MAPS.host)}) -m found }
+  tcp-request content set-log-level silent unless ${isRelayed}
+  tcp-request content accept unless ${isRelayed}
+  ${ADMIT_RELAYED}
   ${USE_BACKEND}
   default_backend tls-termination`;
 
@@ -53,7 +70,6 @@ function relay(route: RouteBuilder, first: Backend): void {
 
 function sections(context: ConfigContext): Code {
   const { runtime, point } = context;
-  // The `https` frontend, behind this hop, has its own timeouts, which this hop must not cut short.
   return cfg`
     frontend ssl-tcp from hawser
     mode tcp
@@ -62,11 +78,7 @@ function sections(context: ConfigContext): Code {
     ${point("ssl-tcp-bind-extra-")}
     ${publicSessionRules(context.global.clientAddress)}
     ${point(RULES)}
-    backend tls-termination from hawser
-    mode tcp
-    timeout connect 5s
-    timeout tunnel 24d
-    server https ${ownSocket(runtime, "tls")} send-proxy-v2`;
+    ${hopTo("tls-termination", "https", ownSocket(runtime, "tls"))}`;
 }
 
 export const passthrough: TrafficFeature = {

@@ -1,7 +1,9 @@
+import { isIngressOrRoute } from "../../base/objects.ts";
 import type { TrafficFeature } from "../feature.ts";
 
 export const backendDirectives: TrafficFeature = {
   backend(backend) {
-    if (backend.request.routeOwner?.kind === "Ingress") backend.inputs.adminSnippets.extend(backend);
+    if (backend.request.routeOwner && isIngressOrRoute(backend.request.routeOwner))
+      backend.inputs.adminSnippets.extend(backend);
   },
 };

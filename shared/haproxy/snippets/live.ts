@@ -1,5 +1,5 @@
 import type { Graph, Table } from "../../base/incremental/graph.ts";
-import { type AnyObject, keyOf } from "../../base/objects.ts";
+import type { AnyObject } from "../../base/objects.ts";
 import { verbatim } from "../../base/printer.ts";
 import type { TemplateError } from "../../base/template/values.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
@@ -114,7 +114,7 @@ export class LiveSnippets {
     const { request, service, cluster } = backend;
     const context = {
       backend: () => request.name,
-      ingress: () => cluster.objects.Ingress.get(keyOf(request.owner)),
+      ingress: () => cluster.ingressFor(request.owner),
       service: () => service,
     };
     for (const [name, definition] of this.#forBackends.get("") ?? []) {

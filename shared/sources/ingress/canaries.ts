@@ -3,7 +3,7 @@ import { type Finding, finding } from "../../base/findings.ts";
 import type { ServiceTarget } from "../../routing/model.ts";
 import { identityOf, pathsOn, routeConflict } from "./paths.ts";
 import type { Route } from "./routes.ts";
-import type { IngressPath, IngressView } from "./view.ts";
+import { type IngressPath, type IngressView, nameOf } from "./view.ts";
 
 type Routes = Map<string, Route>;
 
@@ -12,7 +12,9 @@ function isBelow(path: string, prefix: string): boolean {
 }
 
 function routesOpenTo({ ref }: IngressView, routes: Routes): Route[] {
-  return [...routes.values()].filter(({ ingress, canary }) => ingress.ref.namespace === ref.namespace && !canary);
+  return [...routes.values()].filter(
+    ({ ingress, canary, guest }) => ingress.ref.namespace === ref.namespace && !canary && !guest,
+  );
 }
 
 /** The routes below the canary's path, and a copy of the route above it that serves that path now. */
@@ -37,7 +39,7 @@ function ignoredAnnotations(canary: IngressView, main: IngressView): Finding[] {
       finding("warning", "CanaryAnnotationIgnored", canary.ref, {
         annotation,
         value: canary.annotations[annotation],
-        cause: `a canary takes this from its main Ingress ${main.key}`,
+        cause: `a canary takes this from its main ${nameOf(main)}`,
         remedy: "Set it there.",
       }),
     );
@@ -62,6 +64,11 @@ export function pairCanaries(host: string, routes: Routes, canaries: IngressView
     if (equal && equal.ingress.ref.namespace !== ingress.ref.namespace) {
       findings.push(
         routeConflict(ingress, entry, equal.ingress, "Put the canary in the namespace of its main Ingress."),
+      );
+    } else if (equal?.guest) {
+      const cause = `gets no traffic, since ${nameOf(equal.ingress)} has the path and takes no canary`;
+      findings.push(
+        finding("warning", "CanaryIgnored", ingress.ref, { field, value, cause, remedy: "Use weights there." }),
       );
     } else if (equal && isMereCopy(ingress, target, equal.target)) {
       // It stays the main's, and free for the canary of its own Service.

@@ -4,7 +4,7 @@ import { describeGuards, guardsBeyond, holdsAfterTheChoice } from "../../routing
 import type { HostPolicy } from "../../routing/policy.ts";
 import { annotationFor, settersOf } from "../../routing/setters.ts";
 import type { Route } from "./routes.ts";
-import type { IngressView } from "./view.ts";
+import { type IngressView, nameOf } from "./view.ts";
 
 function ownGuards(canary: IngressView, main: IngressView, host: HostPolicy): Guard[] {
   // The controller ConfigMap gives its guards to every Ingress, and a main that opts out does so for its canary too.
@@ -29,7 +29,7 @@ export function guardCanaries(routes: Iterable<Route>, host: HostPolicy): Findin
     if (!first || first === "closed") continue;
     const details = {
       annotation: annotationFor(canary.ingress, first),
-      cause: `this canary asks for ${describeGuards(lost)}, which only its main Ingress ${main.key} can set, so it gets no traffic`,
+      cause: `this canary asks for ${describeGuards(lost)}, which only its main ${nameOf(main)} can set, so it gets no traffic`,
       remedy: "Give both the same annotations, the main first.",
     };
     findings.set(`${canary.ingress.key} ${main.key}`, finding("error", "GuardBypassed", canary.ingress.ref, details));

@@ -5,12 +5,13 @@ import { keyOf } from "../../base/objects.ts";
 import { ANY_HOST, type HostTls, type Routing, type Rule, type VirtualHost } from "../../routing/model.ts";
 import { settersOf } from "../../routing/setters.ts";
 import { wwwCounterpart } from "./claims.ts";
-import { compileRule } from "./compile-rule.ts";
+import { compileRule, guestRules } from "./compile-rule.ts";
 import type { Host, Precedence } from "./hosts.ts";
 import { inheritsTls, needsOwnTls } from "./names.ts";
 import type { Route } from "./routes.ts";
 import { inOwnerNamespace } from "./sharing.ts";
 import type { IngressSource } from "./source.ts";
+import { isGuest } from "./view.ts";
 
 /** The broadest route of an Ingress that asks for passthrough. Another namespace's must not take the host's TLS. */
 function relayedRoute({ routes, owners, policy, closedFor }: Host): Route | undefined {
@@ -91,10 +92,10 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
   const oldest = owners[0] ?? host.challenges?.[0]?.ingress;
   if (!oldest) return undefined;
   const relayed = role !== "www" && !/^(~|\*$)/.test(name) && relayedRoute(host);
-  const compile = (route: Route): Rule =>
-    Object.assign(compileRule(cluster, host, route), { relaysTls: route === relayed });
+  const compile = (route: Route): Rule | Rule[] =>
+    guestRules(host, route) ?? Object.assign(compileRule(cluster, host, route), { relaysTls: route === relayed });
   const isAlias = ruleHost !== name && Object.keys(policy).length > 0;
-  const isDeep = role === "alias" && name.startsWith("*.");
+  const isDeep = name.startsWith("*.") && (role === "alias" || owners.some(isGuest));
   return {
     name,
     canonicalName: ruleHost,
@@ -105,7 +106,7 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
     setBy: hostSetters((isAlias && hosts.get(ruleHost)) || host),
     tls: owners[0] && tlsOf(host, hosts.get(wildcardOver(name)), source),
     redirectsTo: wwwTarget(source, host),
-    rules: owners[0] && role !== "certificate" ? routes.map(compile) : undefined,
+    rules: owners[0] && role !== "certificate" ? routes.flatMap(compile) : undefined,
     // Where a whole namespace's paths are patterns, the other namespaces' must take their turn in the same list.
     triesInOrder: profile.regexScope === "namespace" && routes.some(({ match }) => match === "regex"),
     challenges: host.challenges?.map((route) => compileRule(cluster, { ...host, policy: {}, closedFor: [] }, route)),

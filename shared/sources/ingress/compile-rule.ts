@@ -3,7 +3,7 @@ import { keyOf, type ObjectRef } from "../../base/objects.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import { backendDefaultsOf, type Rule, type ServiceTarget, type WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
-import { type Block, blocksOf, canRefuse, refusalsOf } from "../../routing/program.ts";
+import { alternatesIn, type Block, canRefuse, refusalsOf } from "../../routing/program.ts";
 import type { Host } from "./hosts.ts";
 import { borrowedTls } from "./lent-tls.ts";
 import type { Route } from "./routes.ts";
@@ -82,21 +82,18 @@ function backendsOf(cluster: ClusterReader, host: Host, route: Route): Pick<Rule
   return { backends: withCanary(backendOf(ingress, target, own, suffix), route, suffix), fallback };
 }
 
-/** The backends that snippets may choose. Another namespace's snippet cannot take a route's requests to its own. */
 function alternatesOf(cluster: ClusterReader, host: Host, { ingress }: Route): Rule["alternates"] {
   const { policy, ref } = ingress;
-  const programs = [host.policy.program ?? policy.host?.program, policy.program].filter((one) => one !== undefined);
-  const asked = programs.flatMap(blocksOf).flatMap(({ alternates = [] }) => alternates);
-  const entries = asked.flatMap(({ name, target, protocol }) => {
-    if (target.namespace !== ref.namespace) return [];
-    const { policy: own, suffix } = withBorrowedTls(cluster, host, ingress);
-    const backend =
-      !protocol || protocol === (own.protocol ?? "http")
+  return alternatesIn(
+    [host.policy.program ?? policy.host?.program, policy.program],
+    ref.namespace,
+    (target, protocol) => {
+      const { policy: own, suffix } = withBorrowedTls(cluster, host, ingress);
+      return !protocol || protocol === (own.protocol ?? "http")
         ? backendOf(ingress, target, own, suffix)
         : backendOf(ingress, target, { ...own, protocol, fastcgi: undefined }, `${suffix}:${protocol}`);
-    return [[name, backend] as const];
-  });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+    },
+  );
 }
 
 /** With only `/docs/` defined, nginx sends `/docs` there. */
@@ -124,20 +121,32 @@ function otherRefusals(host: Host, ingress: IngressView): Block[] {
   });
 }
 
+/** What the host adds to the policy of each of the Ingress's rules. */
+function fromHost(host: Host, ingress: IngressView): Policy {
+  const refusals = otherRefusals(host, ingress);
+  const own: Policy = {};
+  if (host.closedFor.includes(ingress.key)) own.closed = true;
+  if (host.policy.externalAuth && !ingress.policy.externalAuth) own.externalAuth = host.policy.externalAuth;
+  if (refusals.length > 0) own.otherRefusals = refusals;
+  return own;
+}
+
 /** Most rules have just their Ingress's policy, and share it: a copy for each would slow the agent's start. */
 function policyOf(host: Host, route: Route): Policy {
   const { ingress, path, match, target } = route;
   const { policy, profile } = ingress;
   const websocketPaths = policy.websocketPaths ?? (profile.websockets === "listed" ? [] : undefined);
-  const refusals = otherRefusals(host, ingress);
-  const own: Policy = {};
-  if (host.closedFor.includes(ingress.key) || (!target && match !== "unmatched")) own.closed = true;
+  const own = fromHost(host, ingress);
+  if (!target && match !== "unmatched") own.closed = true;
   if (match === "unmatched") Object.assign(own, sparedOnUnmatched(host, route));
   if (redirectsBarePath(host, route)) own.redirectsBarePath = true;
   if (target && websocketPaths && !websocketPaths.includes(path)) own.refusesWebSockets = true;
-  if (host.policy.externalAuth && !policy.externalAuth) own.externalAuth = host.policy.externalAuth;
-  if (refusals.length > 0) own.otherRefusals = refusals;
   return Object.keys(own).length > 0 ? { ...policy, ...own } : policy;
+}
+
+export function guestRules(host: Host, { ingress, guest, within, except }: Route): Rule[] | undefined {
+  const own = guest && fromHost(host, ingress);
+  return guest?.rules.map((rule) => ({ ...rule, within, except, policy: { ...rule.policy, ...own } }));
 }
 
 export function compileRule(cluster: ClusterReader, host: Host, route: Route): Rule {

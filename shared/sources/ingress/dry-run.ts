@@ -3,13 +3,13 @@
 import { wildcardOver } from "../../base/addresses.ts";
 import { type Finding, isError } from "../../base/findings.ts";
 import { append } from "../../base/multimap.ts";
-import { keyOf, NOT_CREATED_YET } from "../../base/objects.ts";
+import { NOT_CREATED_YET } from "../../base/objects.ts";
 import { type Claim, claimsOf, namesOf } from "./claims.ts";
 import type { Host } from "./hosts.ts";
 import { type Names, resolveHost, ruleHostOf } from "./names.ts";
 import { inSameNamespace } from "./sharing.ts";
 import type { IngressSource } from "./source.ts";
-import type { IngressView } from "./view.ts";
+import { type IngressView, viewKeyOf } from "./view.ts";
 
 function hostsWith(source: IngressSource, candidate: IngressView, touched: string[]): Host[] {
   const own = new Map<string, Claim[]>();
@@ -38,12 +38,14 @@ function findingsWith(source: IngressSource, candidate: IngressView, touched: st
 
 /** What the Ingress would run into on its hosts, in place of its stored version. */
 export function hostFindings(source: IngressSource, candidate: IngressView): Finding[] {
-  return findingsWith(source, candidate, namesOf(candidate)).filter(({ object }) => keyOf(object) === candidate.key);
+  return findingsWith(source, candidate, namesOf(candidate)).filter(
+    ({ object }) => viewKeyOf(object) === candidate.key,
+  );
 }
 
 /** The errors that other Ingresses would get, and the requests that they would lose to a pattern. */
 export function harmDoneBy(source: IngressSource, candidate: IngressView): Finding[] {
-  const identityOf = ({ object, code, field }: Finding): string => `${keyOf(object)} ${code} ${field}`;
+  const identityOf = ({ object, code, field }: Finding): string => `${viewKeyOf(object)} ${code} ${field}`;
   const own = namesOf(candidate);
   const wildcards = new Set(own.filter((name) => name.startsWith("*.")));
   const all = wildcards.size > 0 ? source.claims.entries().map(([name]) => name) : [];
@@ -53,8 +55,11 @@ export function harmDoneBy(source: IngressSource, candidate: IngressView): Findi
   return (
     findingsWith(source, candidate, names)
       // A main must be free to change its guards, and its canary to follow.
-      .filter((one) => (isError(one) && one.code !== "GuardBypassed") || one.code === "RouteShadowed")
-      .filter((one) => keyOf(one.object) !== candidate.key && !known.has(identityOf(one)))
+      .filter(
+        (one) =>
+          (isError(one) && one.code !== "GuardBypassed") || (one.code === "RouteShadowed" && one.severity !== "info"),
+      )
+      .filter((one) => viewKeyOf(one.object) !== candidate.key && !known.has(identityOf(one)))
   );
 }
 

@@ -6,7 +6,7 @@ import { guardsBeyond } from "../../routing/guards.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { literalPrefixesOf, openEndedPrefixesOf } from "./regex-precedence.ts";
 import type { Route } from "./routes.ts";
-import type { IngressView } from "./view.ts";
+import { type IngressView, nameOf } from "./view.ts";
 
 /* Patterns are tried before prefixes, and by the length of their text. So an open `/(.*)` would take `/admin/x`. */
 
@@ -37,7 +37,7 @@ function yieldFinding(pattern: Route, [first, ...more]: Route[]): Finding {
   return finding("info", "PatternYields", ingress.ref, {
     field: ingress.paths.find((entry) => entry.path === path)?.field,
     value: path,
-    cause: `leaves their requests to paths with guards that it lacks: to ${quote(first?.path ?? "")} of Ingress ${first?.ingress.key}${others}`,
+    cause: `leaves their requests to paths with guards that it lacks: to ${quote(first?.path ?? "")} of ${nameOf(first?.ingress)}${others}`,
     remedy: "To open a part of such a path, begin a pattern with all of it, and go on to name that part.",
   });
 }

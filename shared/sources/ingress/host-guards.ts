@@ -7,7 +7,7 @@ import { annotationFor } from "../../routing/setters.ts";
 import { lacksAuthority } from "./lent-tls.ts";
 import { describeHost } from "./paths.ts";
 import { inOwnerNamespace } from "./sharing.ts";
-import type { IngressView } from "./view.ts";
+import { type IngressView, nameOf } from "./view.ts";
 
 /** The Ingresses whose routes answer 503, since a guard could not hold on their host, and why. */
 export interface Closures {
@@ -36,11 +36,11 @@ function bypassFindings(name: string, guarded: IngressView, relaying: IngressVie
   const isGlobal = guards.includes("externalAuth") && guarded.policy.externalAuth?.isAdmins;
   const instead = "Use backend-protocol: HTTPS in place of passthrough";
   const remedy = `${instead}, or ${isGlobal ? 'set enable-global-auth: "false" and ' : ""}enforce that in the application.`;
-  const whose = guarded === relaying ? "this Ingress" : `Ingress ${guarded.key}`;
+  const whose = guarded === relaying ? "this Ingress" : `${nameOf(guarded)}`;
   const cause = `would take TLS requests for ${name} past ${describeGuards(guards)} of ${whose}, so this Ingress's routes answer 503`;
   const own = finding("error", "GuardBypassed", relaying.ref, { annotation, cause, remedy });
   if (guarded === relaying) return [own];
-  const harm = `Ingress ${relaying.key} would pass TLS for ${name} through, past ${describeGuards(guards)} of this one, so that one answers 503`;
+  const harm = `${nameOf(relaying)} would pass TLS for ${name} through, past ${describeGuards(guards)} of this one, so that one answers 503`;
   return [own, finding("error", "GuardBypassed", guarded.ref, { cause: harm, remedy: "Use a host of its own." })];
 }
 
@@ -77,7 +77,7 @@ function certificateFault(name: string, ingress: IngressView, host: HostPolicy, 
   if (!own || isDeepStrictEqual(own.authority, host.clientCertificate?.authority)) return [];
   const annotation = annotationFor(ingress, "host.clientCertificate.authority");
   const isFromOtherNamespace = ref.namespace !== oldest?.ref.namespace;
-  const decider = isFromOtherNamespace ? `the namespace of Ingress ${oldest?.key}` : "an older Ingress";
+  const decider = isFromOtherNamespace ? `the namespace of ${nameOf(oldest)}` : "an older Ingress";
   const cause = `${decider} decides which authority ${name} trusts, so this Ingress's routes answer 503`;
   const details = { annotation, cause, remedy: "Name the same Secret, or use a host of your own." };
   return [finding("error", isFromOtherNamespace ? "HostSettingIgnored" : "ClientCertificateConflict", ref, details)];

@@ -16,7 +16,7 @@ import { type Route, resolveRoutes } from "./routes.ts";
 import type { ByTurn, Seniority } from "./seniority.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
 import { onlyRedirects } from "./unmatched.ts";
-import { byAge, type IngressView } from "./view.ts";
+import { byAge, type IngressView, nameOf } from "./view.ts";
 
 /** What decides between namespaces. */
 export interface Precedence {
@@ -58,7 +58,7 @@ export function hostPolicyOf(owners: IngressView[]): HostPolicy {
 /** Tells each Ingress whose host-wide settings are not in force. */
 function overruled(name: string, owners: IngressView[], policy: HostPolicy): Finding[] {
   const inForce = new Map<string, unknown>(Object.entries(policy));
-  const deciders = `Ingress ${owners[0]?.key} and the older ones of its namespace decide it for all of ${describeHost(name)}`;
+  const deciders = `${nameOf(owners[0])} and the older ones of its namespace decide it for all of ${describeHost(name)}`;
   return owners.slice(1).flatMap(({ ref, setBy, policy: own }) =>
     Object.entries(own.host ?? {})
       .filter(([field, value]) => value !== undefined && !isDeepStrictEqual(value, inForce.get(field)))
@@ -107,7 +107,7 @@ function overruledNamespaces(name: string, owners: IngressView[]): Finding[] {
   const ignored = (field: string, what: string, { ref }: IngressView): Finding =>
     finding("warning", "HostSettingIgnored", ref, {
       field: ["spec", field],
-      cause: `${what} of ${name} is chosen by Ingress ${owners[0]?.key} and the others of its namespace`,
+      cause: `${what} of ${name} is chosen by ${nameOf(owners[0])} and the others of its namespace`,
       remedy: "Set it there, or use a host of your own.",
     });
   return owners
@@ -119,7 +119,7 @@ function overruledNamespaces(name: string, owners: IngressView[]): Finding[] {
 }
 
 export function hostConflict(name: string, ingress: IngressView, holder: IngressView, through = ""): Finding {
-  const cause = `host ${name} belongs to namespace ${holder.ref.namespace}, through ${through}Ingress ${holder.key}`;
+  const cause = `host ${name} belongs to namespace ${holder.ref.namespace}, through ${through}${nameOf(holder)}`;
   const remedy = "Choose another host, move this Ingress to that namespace, or ask the admin for security.sharedHosts.";
   const field = pathsOn(name, ingress)[0]?.field.slice(0, 3).concat("host") ?? ["spec", "rules"];
   return finding("error", "HostConflict", ingress.ref, { field, cause, remedy });
@@ -149,11 +149,13 @@ export function resolveRuleHost(
   const takers = name === ANY_HOST ? inCatchAllOrder(owners, seniority) : owners;
   const [catchAll, ...others] = takers.filter(({ defaultBackend }) => defaultBackend && name === ANY_HOST);
   for (const { ref } of others) {
-    const cause = `the default backend for unknown hosts is already that of Ingress ${catchAll?.key}`;
+    const cause = `the default backend for unknown hosts is already that of ${nameOf(catchAll)}`;
     findings.push(finding("warning", "DefaultBackendIgnored", ref, { field: ["spec", "defaultBackend"], cause }));
   }
   // Rules without a host also take what other hosts leave.
-  const isCovered = name !== ANY_HOST && routes.some(({ path, match }) => path === "/" && match === "prefix");
+  const isCovered =
+    name !== ANY_HOST &&
+    routes.some(({ path, match, guest }) => path === "/" && match === "prefix" && !guest?.conditions);
   const unmatched = unmatchedRoute(name, takers, profile, policy).filter(({ target }) => target || !isCovered);
   if (name === ANY_HOST && unmatched[0]) findings.push(...pairCatchAllCanary(unmatched[0], canaries, policy));
   const { closedFor, findings: closures } = closuresOn(name, owners, policy);

@@ -1,6 +1,5 @@
 import { wildcardAbove } from "../../base/addresses.ts";
 import { type Finding, finding } from "../../base/findings.ts";
-import { keyOf } from "../../base/objects.ts";
 import { annotationFor } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import { resolveChallenges } from "./challenges.ts";
@@ -8,7 +7,7 @@ import { type Claim, rulesAmong } from "./claims.ts";
 import { certificatePlace } from "./holdings.ts";
 import { type Host, hostConflict, hostPolicyOf, type Precedence, resolveRuleHost, tlsEntryFor } from "./hosts.ts";
 import { inSameNamespace, isInvited, isShared } from "./sharing.ts";
-import { byAge, type IngressView } from "./view.ts";
+import { byAge, type IngressView, nameOf, viewKeyOf } from "./view.ts";
 
 /** What is known of every name, since a name's fate can depend on its wildcard's and on the host that it stands for. */
 export interface Names extends Precedence {
@@ -33,7 +32,7 @@ function otherNameConflict(name: string, claim: OtherName, holder: IngressView):
     annotation: askingAnnotation(claim),
     cause:
       `${name}, ${kind === "www" ? "the www counterpart" : "an alias"} of ${of}, ` +
-      `belongs to namespace ${holder.ref.namespace}, through Ingress ${holder.key}`,
+      `belongs to namespace ${holder.ref.namespace}, through ${nameOf(holder)}`,
     remedy: "Leave that name out.",
   });
 }
@@ -65,7 +64,7 @@ function certificateHost(name: string, names: Names, wildcard: Host | undefined)
         ingress.ref,
         {
           field: ["spec", "tls"],
-          cause: `the certificate of ${name} is chosen by namespace ${holder.ref.namespace}, through Ingress ${holder.key}`,
+          cause: `the certificate of ${name} is chosen by namespace ${holder.ref.namespace}, through ${nameOf(holder)}`,
           remedy: "Leave that name out.",
         },
       ),
@@ -157,7 +156,7 @@ function unservedHost(name: string, profile: Profile, findings: Finding[]): Host
 /** The findings of rules that give way. Those that had lost to them are told the real holder too. */
 function displaced(own: Host, holder: IngressView, through: string, { claims }: Names): Finding[] {
   const isConflict = ({ code }: Finding): boolean => code === "HostConflict";
-  const refused = new Set(own.findings.filter(isConflict).map(({ object }) => keyOf(object)));
+  const refused = new Set(own.findings.filter(isConflict).map(({ object }) => viewKeyOf(object)));
   const losers = [...own.owners, ...rulesAmong(claims(own.name)).filter(({ key }) => refused.has(key))];
   return [
     ...own.findings.filter((one) => !isConflict(one)),
@@ -187,7 +186,7 @@ function servingHost(name: string, names: Names): Host | undefined {
       findings = displaced(own, above, `${wildcard.name} in `, names);
       host = undefined;
     } else {
-      const cause = `${name} would otherwise be served by Ingress ${above.key}, through ${wildcard.name}`;
+      const cause = `${name} would otherwise be served by ${nameOf(above)}, through ${wildcard.name}`;
       findings.push(finding("info", "WildcardOverridden", oldest.ref, { field: ["spec", "rules"], cause }));
     }
   }
@@ -200,7 +199,7 @@ function servingHost(name: string, names: Names): Host | undefined {
     const holder = host?.owners[0] ?? above;
     if (!holder) continue;
     if (host?.owners.some((owner) => inSameNamespace(owner, ingress))) {
-      const cause = `${name} is already served by Ingress ${holder.key}, so it is skipped as another name for ${of}`;
+      const cause = `${name} is already served by ${nameOf(holder)}, so it is skipped as another name for ${of}`;
       findings.push(finding("warning", "AliasIgnored", ingress.ref, { annotation: askingAnnotation(claim), cause }));
     } else findings.push(otherNameConflict(name, claim, holder));
   }

@@ -1,7 +1,7 @@
 import { type Finding, finding } from "../../base/findings.ts";
 import { hasRegexSyntax, normalisePath } from "../../base/paths.ts";
 import { ANY_HOST } from "../../routing/model.ts";
-import type { IngressPath, IngressView } from "./view.ts";
+import { type IngressPath, type IngressView, nameOf } from "./view.ts";
 
 export function describeHost(host: string): string {
   return host === ANY_HOST ? "any host" : host;
@@ -12,11 +12,12 @@ export function pathsOn(host: string, { paths }: IngressView): IngressPath[] {
 }
 
 /** Equal for two paths that would take the same requests. */
-export function identityOf({ path, type }: IngressPath): string {
-  return `${type} ${hasRegexSyntax(path) ? path : normalisePath(path)}`;
+export function identityOf({ path, type, guest }: IngressPath): string {
+  const conditions = guest?.conditions ? `\n${JSON.stringify(guest.conditions)}` : "";
+  return `${type} ${hasRegexSyntax(path) ? path : normalisePath(path)}${conditions}`;
 }
 
 export function routeConflict(ingress: IngressView, entry: IngressPath, holder: IngressView, remedy: string): Finding {
-  const cause = `this path on ${describeHost(entry.host)} belongs to Ingress ${holder.key}`;
+  const cause = `this path on ${describeHost(entry.host)} belongs to ${nameOf(holder)}`;
   return finding("error", "RouteConflict", ingress.ref, { field: entry.field, value: entry.path, cause, remedy });
 }

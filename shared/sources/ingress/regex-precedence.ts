@@ -5,7 +5,7 @@ import type { PathMatch } from "../../routing/model.ts";
 import { routeConflict } from "./paths.ts";
 import type { Route } from "./routes.ts";
 import { inSameNamespace } from "./sharing.ts";
-import type { IngressPath, IngressView } from "./view.ts";
+import { type IngressPath, type IngressView, nameOf } from "./view.ts";
 
 /*
  * On a shared host, a long pattern would beat every shorter path of another namespace. So between namespaces a route
@@ -115,7 +115,7 @@ function shadowed({ ref }: IngressView, { field, path }: IngressPath, rival: Rou
   return finding("warning", "RouteShadowed", ref, {
     field,
     value: path,
-    cause: `gets none of the requests that ${rival.path} of Ingress ${rival.ingress.key} matches`,
+    cause: `gets none of the requests that ${rival.path} of ${nameOf(rival.ingress)} matches`,
     remedy: "Begin the path with plain text of your own.",
   });
 }

@@ -4,6 +4,7 @@ import { tryParse } from "../../base/parser.ts";
 import { hasRegexSyntax } from "../../base/paths.ts";
 import { pcre } from "../../base/pcre.ts";
 import type { Guard } from "../../routing/fields.ts";
+import { byConditions, type GuestPath } from "../../routing/guests.ts";
 import type { PathMatch, Rule, ServiceTarget } from "../../routing/model.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import type { Profile } from "../../settings/profiles.ts";
@@ -14,28 +15,44 @@ import { pathPlace } from "./holdings.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
 import { Places, withRegexPrecedence } from "./regex-precedence.ts";
 import type { ByTurn, Seniority } from "./seniority.ts";
-import { isShared } from "./sharing.ts";
-import { byAge, type IngressPath, type IngressView } from "./view.ts";
+import { inSameNamespace, isShared } from "./sharing.ts";
+import { byAge, type IngressPath, type IngressView, isGuest, nameOf } from "./view.ts";
 
 /** A path of an Ingress, once it is known that it gets the path. */
-export interface Route extends PathMatch, Pick<Rule, "within" | "except"> {
+export interface Route extends PathMatch, Pick<Rule, "within" | "except">, Pick<IngressPath, "guest"> {
   ingress: IngressView;
   target?: ServiceTarget;
   /** `guards` are those of its own that a request must pass too. */
   canary?: { ingress: IngressView; target: ServiceTarget; guards?: Guard[] };
 }
 
-function matchOf({ path, type, reading }: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
+function matchOf(entry: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
+  const { path, type, reading, guest } = entry;
+  if (guest) return guest.match;
   if (reading === "whole-regex") return "regex";
   if (profile.regexScope === "ingress") return ingress.policy.regexPaths && hasRegexSyntax(path) ? "regex" : type;
   const isOn = sharers.some((other) => other.policy.regexPaths && other.ref.namespace === ingress.ref.namespace);
   return isOn && tryParse(pcre, path) !== undefined ? "regex" : type;
 }
 
+/** A rule for one scheme comes before one for both, which would leave it nothing. */
+function byConditionsOf(
+  { guest: a = {} }: { guest?: Partial<GuestPath> },
+  { guest: b = {} }: { guest?: Partial<GuestPath> },
+) {
+  return byConditions(a, b) || Number(!a.conditions) - Number(!b.conditions);
+}
+
 /** The longest path first, and equal lengths in reverse alphabetical order, as ingress-nginx tries them. */
 function bySpecificity(a: Route, b: Route): number {
-  const byKind = byText(a.match, b.match) || byText(a.reading ?? "", b.reading ?? "");
-  return b.path.length - a.path.length || byText(b.path, a.path) || byKind;
+  const byReading = byText(a.reading ?? "", b.reading ?? "");
+  return (
+    b.path.length - a.path.length ||
+    byText(b.path, a.path) ||
+    byText(a.match, b.match) ||
+    byConditionsOf(a, b) ||
+    byReading
+  );
 }
 
 /** Namespaces by their turn on the path, then by that on the host. */
@@ -72,8 +89,8 @@ export function resolveRoutes(
     .toSorted((a, b) => byText(a.created, b.created) || idleness(a) - idleness(b))
     .flatMap((ingress) =>
       pathsOn(host, ingress).map((entry): [Route, IngressPath] => {
-        const { path, reading, target } = entry;
-        return [{ ingress, path, match: matchOf(entry, ingress, regexUsers, profile), reading, target }, entry];
+        const { path, reading, target, guest } = entry;
+        return [{ ingress, path, match: matchOf(entry, ingress, regexUsers, profile), reading, target, guest }, entry];
       }),
     );
 
@@ -89,8 +106,12 @@ export function resolveRoutes(
       const cause = `stands twice on ${describeHost(host)}, and the first applies`;
       findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
     } else if (holder && ingress.policy.isIdleCanary && holder.ref.namespace === ingress.ref.namespace) {
-      const cause = `is served by Ingress ${holder.key} alone while this canary is switched off`;
+      const cause = `is served by ${nameOf(holder)} alone while this canary is switched off`;
       findings.push(finding("info", "CanaryIgnored", ingress.ref, { ...place, cause }));
+    } else if (holder && (isGuest(holder) || isGuest(ingress)) && inSameNamespace(holder, ingress)) {
+      // That is how a path moves from an Ingress to a route, or back, without a gap.
+      const cause = `is served by the older ${nameOf(holder)}, for as long as that has it`;
+      findings.push(finding("info", "RouteShadowed", ingress.ref, { ...place, cause }));
     } else if (holder) {
       findings.push(routeConflict(ingress, entry, holder, "Choose another path, or remove it there first."));
     } else {
@@ -99,7 +120,7 @@ export function resolveRoutes(
       if (rivalry?.severity === "error") continue;
       routes.set(identity, route);
       if (hasGuests) places.add(route);
-      if (match === "regex" || !/[*|^]|\$$/.test(path)) continue;
+      if (match === "regex" || route.guest || !/[*|^]|\$$/.test(path)) continue;
       const cause = "looks like a pattern, but is matched letter by letter";
       const remedy = "Set nginx.ingress.kubernetes.io/use-regex, or use a plain prefix.";
       findings.push(finding("warning", "LiteralPath", ingress.ref, { ...place, cause, remedy }));

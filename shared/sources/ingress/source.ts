@@ -2,6 +2,7 @@ import type { Finding } from "../../base/findings.ts";
 import type { Table } from "../../base/incremental/graph.ts";
 import type { AnyObject, Ingress } from "../../base/objects.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
+import type { Guest } from "../../routing/guests.ts";
 import type { Routing, Source } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { viewWithinPolicies } from "./admin-policies.ts";
@@ -9,6 +10,7 @@ import { type Claim, claimsOf } from "./claims.ts";
 import { compileHost } from "./compile-host.ts";
 import { borrowersOf, withBorrowedSecrets } from "./delegations.ts";
 import { hostFindings } from "./dry-run.ts";
+import { viewOfGuest } from "./guests.ts";
 import type { Host, Precedence } from "./hosts.ts";
 import { resolveHost, ruleHostOf } from "./names.ts";
 import { Seniority } from "./seniority.ts";
@@ -19,6 +21,7 @@ import type { IngressView } from "./view.ts";
 export class IngressSource implements Source, Precedence {
   /** The Ingresses of hawser's classes. */
   readonly views: Table<IngressView>;
+  readonly withGuests: Table<IngressView>[];
   /** What the Ingresses ask of each name. */
   readonly claims: Table<Claim[]>;
   readonly hosts: Table<Host>;
@@ -28,12 +31,14 @@ export class IngressSource implements Source, Precedence {
   constructor(
     readonly cluster: GovernedCluster,
     readonly stored: Table<Ingress>,
+    guests: Table<Guest>[],
   ) {
     const { graph, objects } = cluster;
     this.seniority = new Seniority(graph);
     this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
     this.views = graph.derive(stored, (ingress) => this.view(ingress));
-    this.claims = graph.group([this.views], claimsOf);
+    this.withGuests = [this.views, ...guests.map((table) => graph.derive(table, viewOfGuest))];
+    this.claims = graph.group(this.withGuests, claimsOf);
     const { seniority } = this;
     const claims = (name: string): Claim[] => this.claims.get(name) ?? [];
     const ruleHosts = graph.derive(this.claims, (own, name) =>

@@ -24,7 +24,7 @@ import type { IngressPath, IngressView } from "./view.ts";
 const DEFAULT_BACKEND = `${nginx.prefix}default-backend`;
 
 /** Whether a URL of the tenant's may lead to an address that its text does not tell. */
-export function hasRemoteUrl({ policy: { externalAuth, mirror } }: IngressView): boolean {
+export function hasRemoteUrl({ policy: { externalAuth, mirror } }: Pick<IngressView, "policy">): boolean {
   return [externalAuth?.isAdmins ? undefined : externalAuth?.url, mirror?.url].some(
     (url) => url && !isOwnHost(url) && !/\.svc(\.cluster\.local)?\.?$/.test(literalOf(url.host) ?? ""),
   );

@@ -1,7 +1,7 @@
 import { translate } from "../../annotations/translate.ts";
 import { isHostPattern } from "../../base/addresses.ts";
 import { byText } from "../../base/digest.ts";
-import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
+import { describeObject, type Finding, type FindingDetails, finding } from "../../base/findings.ts";
 import {
   type Ingress,
   type IngressBackend,
@@ -12,6 +12,7 @@ import {
 } from "../../base/objects.ts";
 import { InvalidValue } from "../../base/parser.ts";
 import { checkPcre } from "../../base/pcre.ts";
+import type { GuestPath } from "../../routing/guests.ts";
 import { ANY_HOST, type PathMatch, type ServiceTarget } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import type { TracedPolicy } from "../../routing/setters.ts";
@@ -29,9 +30,11 @@ export interface IngressPath {
   /** Left out for a backend that is not a Service. */
   target?: ServiceTarget;
   field: readonly (string | number)[];
+  /** Another source has compiled it. */
+  guest?: GuestPath;
 }
 
-/** An Ingress as hawser serves it: checked, with its annotations turned into policy. */
+/** An Ingress as hawser serves it: checked, with its annotations turned into policy. Or a guest: see guests.ts. */
 export interface IngressView extends TracedPolicy {
   key: string;
   ref: ObjectRef;
@@ -49,6 +52,19 @@ export interface IngressView extends TracedPolicy {
   /** A Secret is in the Ingress's namespace, unless one is given. */
   tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];
   findings: Finding[];
+}
+
+export function isGuest({ ref }: IngressView): boolean {
+  return ref.kind !== "Ingress";
+}
+
+/** A route may have the name of the Ingress that it replaces. */
+export function viewKeyOf(ref: ObjectRef): string {
+  return ref.kind === "Ingress" ? keyOf(ref) : describeObject(ref);
+}
+
+export function nameOf(view: IngressView | undefined): string {
+  return view ? describeObject(view.ref) : "no Ingress";
 }
 
 /** Oldest first. Equal ages go to the greater name under ingress-nginx's conventions, as they do there. */

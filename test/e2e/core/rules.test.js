@@ -9,6 +9,7 @@ import { Desired } from "../../../shared/app/desired.ts";
 import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
 import { printFiles } from "../../../shared/haproxy/files.ts";
+import { settingsSchema } from "../../../shared/settings/schema.ts";
 import { haproxyVersion } from "../../lab/programs.js";
 import { ask, freshAddress, HAPROXIES, ingress, send, service, start, startApp, until } from "../../lab/suite.js";
 import { RUNTIME, store } from "../../unit/model.js";
@@ -79,6 +80,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const [major, minor] = haproxyVersion(haproxy).split(".").map(Number);
     const runtime = { ...RUNTIME, version: major * 100 + minor, stateDir: lab.stateDir, bindAddresses: [lab.address] };
     lab.desired = new Desired(new Cluster({}, (cluster) => [sourceFor(cluster)]), { ...runtime, luaFiles: luaFiles() });
+    lab.desired.cluster.configuration.set({
+      settings: settingsSchema.parse({ gateways: { enabled: true } }),
+      configMap: {},
+    });
     store(lab.desired.cluster, ...lab.apps.map((app) => service(app.name, app)), ingress("shop", { service: "green" }));
     lab.desired.settle();
     for (const [path, content] of printFiles(lab.desired.items)) {

@@ -1,4 +1,5 @@
 import { type Code, cfg, words } from "../../../base/printer.ts";
+import type { GlobalPolicy } from "../../../routing/policy.ts";
 import type { ConfigContext } from "../../feature.ts";
 import { CERTIFICATE_LIST } from "../../runtime.ts";
 import { TICKET_KEY_FILE } from "./sessions.ts";
@@ -10,20 +11,33 @@ import { TICKET_KEY_FILE } from "./sessions.ts";
 export const IS_FROM_NETWORK: Code = cfg`{ fc_src -m found }`;
 
 /** For every bind that clients reach: HTTP, HTTPS and the passthrough frontend. */
-export function publicBindOptions({ global }: ConfigContext): Code {
+export function publicBindOptions({ global }: Pick<ConfigContext, "global">): Code {
   return words(global.clientAddress?.proxyProtocol === true && "accept-proxy");
+}
+
+export const ADMITS_ANY_CERTIFICATE = cfg`ca-ignore-err all crt-ignore-err all`;
+
+export function httpProtocols({ http2 }: GlobalPolicy): Code {
+  return cfg`alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`;
+}
+
+/** What the admin asks of every handshake. */
+export function tlsTerms({ tlsVersions: versions, ciphers, curves }: GlobalPolicy): Code {
+  return words(
+    versions && cfg`ssl-min-ver ${versions.min} ssl-max-ver ${versions.max}`,
+    ciphers !== undefined && cfg`ciphers ${ciphers}`,
+    curves !== undefined && cfg`curves ${curves}`,
+  );
 }
 
 /** For the bind that ends TLS, which is an inner one while a host uses passthrough. */
 export function tlsBindOptions({ global }: ConfigContext): Code {
-  const { http2, tlsVersions: versions, ciphers, curves, tlsSessions, rejectsUnknownServerNames } = global;
+  const { tlsSessions, rejectsUnknownServerNames } = global;
   return words(
-    cfg`ssl crt-list ${CERTIFICATE_LIST} alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`,
+    cfg`ssl crt-list ${CERTIFICATE_LIST} ${httpProtocols(global)}`,
     // A bad client certificate gets an HTTP answer: client-certificates.lua judges it, and the handshake does not.
-    cfg`ca-ignore-err all crt-ignore-err all`,
-    versions && cfg`ssl-min-ver ${versions.min} ssl-max-ver ${versions.max}`,
-    ciphers !== undefined && cfg`ciphers ${ciphers}`,
-    curves !== undefined && cfg`curves ${curves}`,
+    ADMITS_ANY_CERTIFICATE,
+    tlsTerms(global),
     tlsSessions?.ticketKey !== undefined && cfg`tls-ticket-keys ${TICKET_KEY_FILE}`,
     rejectsUnknownServerNames === true && "strict-sni",
   );

@@ -13,7 +13,7 @@ const ADMISSION = cfg`
   tcp-request connection accept unless ${IS_FROM_NETWORK}
   ${KEEP_RESERVE}`;
 
-function publicOptions(context: ConfigContext): Code {
+export function publicOptions(context: Pick<ConfigContext, "global" | "settings">): Code {
   return words(publicBindOptions(context), portLimit(context.settings));
 }
 
@@ -40,7 +40,7 @@ export const httpBinds: TrafficFeature = {
     "ssl-tcp-bind-extra-010-reserve": cfg`
       ${portLimit(context.settings)}
       ${KEEP_RESERVE}`,
-    "backends-820-successor": successorBackend(context.runtime),
+    "backends-820-successor": successorBackend(context),
   }),
   rules: () => ({
     // A client may be sending just as a worker stops, so its connection ends after a response and never before.

@@ -39,16 +39,6 @@ local function can_serve(txn, side, first)
   return upstream.has_endpoints(txn, side.backend)
 end
 
-local function by_weight(txn, sides)
-  local total = 0
-  for _, side in ipairs(sides) do total = total + side.weight end
-  local draw = txn.f:rand(total)
-  for position, side in ipairs(sides) do
-    draw = draw - side.weight
-    if draw < 0 then return position end
-  end
-end
-
 -- The position of the backend: the one that holds the session, the one that the request asks for, or one by chance.
 local function pick(txn, sides)
   if #sides == 1 or txn:get_var("txn.fallback") then return 1 end
@@ -64,7 +54,7 @@ local function pick(txn, sides)
     if verdict then return position end
     if canary and verdict == false then is_open[position] = false end
   end
-  local drawn = by_weight(txn, sides)
+  local drawn = upstream.by_weight(txn, sides)
   return is_open[drawn] and drawn or 1
 end
 
@@ -112,5 +102,5 @@ end)
 
 core.register_action("choose_for_port", { "tcp-req" }, function(txn)
   local sides = hawser.lookup(txn.sf:fe_name() .. "|choice")
-  if sides then txn:set_var("txn.backend_name", sides[by_weight(txn, sides)].backend) end
+  if sides then txn:set_var("txn.backend_name", sides[upstream.by_weight(txn, sides)].backend) end
 end)

@@ -2,6 +2,7 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
 import { always, type ProxyRule, type ProxyRules, when } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
+import { IS_FOR_GATEWAY } from "../gateways/scope.ts";
 
 /** Service port 80 leads to this port of the pod, which needs no privilege. */
 const UNPRIVILEGED_HTTP_PORT = 8080;
@@ -43,14 +44,20 @@ function addressRules({ global: { forwarding } }: ConfigContext): ProxyRules {
   ];
 }
 
-function originRules({ global: { clientAddress }, runtime }: ConfigContext): ProxyRules {
+function originRules({ global: { clientAddress }, runtime, settings }: ConfigContext): ProxyRules {
   const believed = clientAddress?.trustsForwardedHeaders;
   return [
     setHeaderFrom("X-Original-Forwarded-Host", "req.fhdr(x-forwarded-host)"),
     believed && setHeaderFrom("Host", "var(txn.forwarded_host)"),
     setHeader("X-Forwarded-Host", "%[req.fhdr(host)]"),
     setHeader("X-Forwarded-Port", "%[dst_port]"),
-    publicPorts(runtime).map(([own, known]) => setHeader("X-Forwarded-Port", String(known), cfg`{ dst_port ${own} }`)),
+    publicPorts(runtime).map(([own, known]) =>
+      setHeader(
+        "X-Forwarded-Port",
+        String(known),
+        cfg`{ dst_port ${own} } ${settings.gateways.enabled && cfg`!${IS_FOR_GATEWAY}`}`,
+      ),
+    ),
     believed && setHeaderFrom("X-Forwarded-Port", "var(txn.forwarded_port)"),
     setHeader("X-Forwarded-Scheme", "%[var(txn.scheme)]"),
     setHeader("X-Scheme", "%[var(txn.scheme)]"),

@@ -4,7 +4,7 @@ import type { Builder } from "../../builders/builder.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
 import { adminsHeaderRoom, parsedHeaders, WANTED_BUFFERS } from "../../global-section.ts";
 import { acl, always, type ProxyRules } from "../../proxy-rules.ts";
-import { hostGroup } from "../routing/render.ts";
+import { groupOf } from "../routing/groups.ts";
 
 /*
  * A message's headers must fit in one buffer, and HAProxy has one size for all its buffers. So that size follows the
@@ -48,7 +48,7 @@ export const headerRoom: TrafficFeature = {
   },
   rules: (context) => ({ headerLimits: () => limitRules(context) }),
   host(host) {
-    const { name, rules = [] } = host.host;
+    const { rules = [] } = host.host;
     let [request, response] = [0, 0];
     for (const { policy } of rules) {
       request = Math.max(request, policy.requestHeaderRoom ?? 0);
@@ -56,7 +56,7 @@ export const headerRoom: TrafficFeature = {
     }
     const largest = Math.max(request, response);
     if (granted(host, largest) <= host.settings.tune.bufsize - BUFFER_RESERVE) return;
-    if (request > 0) host.luaValue(`${hostGroup(name)}|header-room`, granted(host, request));
+    if (request > 0) host.luaValue(`${groupOf(host.host)}|header-room`, granted(host, request));
     // A new size takes a reload, so there are few.
     const { name: snippet, line } = wantBuffer(granted(host, 2 ** Math.ceil(Math.log2(largest))));
     host.add({ kind: "snippet", name: snippet, lines: [line] });

@@ -115,7 +115,8 @@ end
 
 local function server_port(txn)
   local port = txn.sf:dst_port()
-  return txn:get_var("txn.forwarded_port") or hawser.lookup("public-ports")[port] or port
+  local known = not txn:get_var("sess.gateway") and hawser.lookup("public-ports")[port]
+  return txn:get_var("txn.forwarded_port") or known or port
 end
 
 local function seconds(milliseconds)

@@ -54,7 +54,7 @@ local function reroute(txn, run, program)
   run.is_rewritten = false
   local path, flags = routes.normalise(text.read(txn, "path")), txn:get_var("txn.flags")
   local addressing = txn:get_var("txn.claimed_address") and hawser.data(txn, "forwarded-address")
-  if not (path and routes.reroute(txn, path, program.regexFirst)) then
+  if not (path and routes.reroute(txn, path)) then
     run.answer = { status = path and 404 or 400 }
     return program
   end
@@ -65,7 +65,7 @@ local function reroute(txn, run, program)
     run.answer = { status = 403, is_final = true }
     return program
   end
-  local next_program = hawser.data(txn, "program") or { regexFirst = program.regexFirst }
+  local next_program = hawser.data(txn, "program") or {}
   -- The host's block differs from route to route, in its variables and its address lists.
   for position, block in ipairs(run.host_blocks) do
     if block == program.host then run.host_blocks[position] = next_program.host or block end

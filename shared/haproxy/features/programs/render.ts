@@ -158,7 +158,6 @@ export const programs: TrafficFeature = {
       bodyLimit,
       satisfyAny: policy.satisfyAny,
       style: policy.redirectStyle,
-      regexFirst: route.settings.routing.regexMatchOrder === "first",
     });
   },
   backend({ policy, body, request }) {

@@ -9,8 +9,9 @@ import type { TargetUrl } from "../../../routing/policy.ts";
 import { followsRequestHost, hostOn, isOwnHost } from "../../../routing/target-url.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { ownSocket } from "../../runtime.ts";
+import { portName } from "../gateways/scope.ts";
 import { type Remote, remoteOf } from "../remote/reach.ts";
-import { hostGroup } from "../routing/render.ts";
+import { groupOf } from "../routing/groups.ts";
 import { ownBackend, remoteBackend, type Scheme } from "./render.ts";
 
 /** How the relay reaches a server. lib/subrequest.lua reads it. */
@@ -22,6 +23,8 @@ interface Way extends Partial<Remote> {
   mayLoop?: boolean;
   /** For the request's own host: the entry of the host map that it must have matched. */
   hostGroup?: string;
+  /** For the same: the Gateway's port on which it is served. */
+  gateway?: string;
 }
 
 interface Destination {
@@ -99,7 +102,8 @@ export function urlDestination(
 ): Destination | FindingDetails {
   const served = route.host.host.name;
   if (isOwnHost(url)) {
-    const way = { hostGroup: hostGroup(served), mayLoop: true };
+    const { scope } = route.host.host;
+    const way = { hostGroup: groupOf(route.host.host), gateway: scope && portName(scope), mayLoop: true };
     return destination(route, timeout, (asked) => ({ backend: ownBackend(url.scheme ?? asked), ...way }));
   }
   if (followsRequestHost(url) && !isHostname(served)) {

@@ -6,6 +6,7 @@ import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../../feat
 import { always } from "../../proxy-rules.ts";
 import { ownSocket } from "../../runtime.ts";
 import { repeatUri } from "../auth/repeated-uri.ts";
+import { namingPort } from "../gateways/scope.ts";
 import { inLargeBuffer } from "../large-bodies/render.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
 import { secondTryServer } from "../remote/second-try.ts";
@@ -119,7 +120,7 @@ function self(scheme: Scheme, context: ConfigContext): Code {
     http-request set-src ipv4(127.0.0.1)
     http-request set-dst ipv4(127.0.0.1)
     http-request set-dst-port int(${scheme === "https" ? runtime.httpsPort : runtime.httpPort})
-    server self ${words(ownSocket(runtime, scheme), "send-proxy-v2", ...(scheme === "https" ? TLS : []))}`;
+    server self ${words(ownSocket(runtime, scheme), "send-proxy-v2", namingPort(context.settings, field("targets")), ...(scheme === "https" ? TLS : []))}`;
 }
 
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */

@@ -6,9 +6,10 @@ import { matchPcre } from "../../explain/pcre.ts";
 import { linesOf, type Request, unescapeBytes } from "../../explain/request.ts";
 import { findItem, type ItemSet } from "../../items.ts";
 import { challengeHost } from "../../render-host.ts";
+import { groupOf } from "./groups.ts";
 import { candidatesFor, pathIndexOf } from "./path-index.ts";
 import { patternEntry } from "./path-patterns.ts";
-import { hostGroup, ROUTING_MAPS } from "./render.ts";
+import { ROUTING_MAPS } from "./render.ts";
 
 /* The two cascades of render.ts, and the tests of lib/routes.lua. */
 
@@ -21,7 +22,7 @@ export function findHost(
   const byPattern = (): VirtualHost | undefined => {
     const patterns = findItem(items, "map", ROUTING_MAPS.aliasPatterns)?.ordered ?? [];
     const [, group] = patterns.find(([pattern]) => matchPcre(pattern, name)) ?? [];
-    return [...hosts.values()].find((host) => hostGroup(host.name) === group);
+    return [...hosts.values()].find((host) => groupOf(host) === group);
   };
   const wildcard = name.includes(".") ? serving(wildcardOver(name)) : undefined;
   return serving(name) ?? wildcard ?? byPattern() ?? serving(ANY_HOST);

@@ -1,6 +1,6 @@
 import { digest } from "../../../base/digest.ts";
 import { ACME_CHALLENGES } from "../../../base/paths.ts";
-import { type Code, cfg, comment } from "../../../base/printer.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
 import type { HostBuilder } from "../../builders/host.ts";
 import { NOT_FOUND_BACKEND } from "../../builders/route.ts";
 import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
@@ -8,6 +8,7 @@ import { FLAG_MAP, maskOf } from "../../flags.ts";
 import { always, type ProxyRules, when } from "../../proxy-rules.ts";
 import { mapFile, STAND_IN_MAP } from "../../runtime.ts";
 import { pointOf } from "../../snippets/points.ts";
+import { GATEWAY_HOSTS, IS_FOR_GATEWAY } from "../gateways/scope.ts";
 import { BACKEND_ROUTES_MAP, followBackend } from "./redirected-backends.ts";
 
 export const ROUTING_MAPS = {
@@ -29,11 +30,6 @@ export const ROUTING_MAPS = {
   /** The flags that the admin's map snippets give to a backend. */
   backendFlags: "backend-flags.map",
 } as const;
-
-/** What `txn.host_match` holds for a request that this host takes. */
-export function hostGroup(name: string): string {
-  return name.startsWith("~") ? `~${digest(name)}` : name.replace(/^\*\./, ".");
-}
 
 /** Keys the default backend of an Ingress without rules, for the hosts of its own namespace alone. */
 export function catchAllKey(namespace: string): string {
@@ -73,24 +69,22 @@ function hostCascade(context: ConfigContext): Code {
         cfg`str(:),concat(,txn.listener_port),map(${maps.host},*)`,
       ]
     : [exact, wildcard, cfg`var(txn.host),map_reg(${maps.aliasPatterns})`, cfg`str(*)`];
+  const otherwise = (step: Code): Code => cfg`set-var(txn.host_match) ${step} unless { var(txn.host_match) -m found }`;
   return cfg`
-    set-var(txn.host_match) ${first}
-    ${steps.map((step) => cfg`set-var(txn.host_match) ${step} unless { var(txn.host_match) -m found }`)}`;
+    ${context.settings.gateways.enabled ? [GATEWAY_HOSTS, otherwise(first)] : cfg`set-var(txn.host_match) ${first}`}
+    ${steps.map(otherwise)}`;
 }
-
-/** Each host with conditions contributes this snippet, so other installations do without the step. */
-const CANDIDATES = "uses-candidates";
 
 /** The record for a path whose rules have conditions. It is closed, and stays so unless routing.lua finds better. */
 export function storeCandidates(host: HostBuilder, candidates: readonly unknown[]): string {
   const id = digest(candidates);
   host.luaValue(`candidates|${id}`, candidates);
-  host.add({ kind: "snippet", name: CANDIDATES, lines: [comment("some rules have conditions")] });
   return `CANDIDATES:${id}|${maskOf(["route_closed"])}|${id}`;
 }
 
 function pathCascade(context: ConfigContext): Code {
   const unmatched = cfg`!{ var(txn.match) -m found }`;
+  const hasGateways = context.settings.gateways.enabled;
   const lookUp = (sample: Code): Code => cfg`set-var(txn.match) ${sample} if ${unmatched}`;
   const hasPatterns = cfg`${unmatched} { var(txn.host_match),map(${maps.patternHosts}) -m found }`;
   // A script that fails must not let a broader, unguarded route take the request: it leaves the route closed.
@@ -106,10 +100,11 @@ function pathCascade(context: ConfigContext): Code {
   const notFound = `BACKEND:${NOT_FOUND_BACKEND}${isExtended(context) ? "" : `|0|${NOT_FOUND_BACKEND}`}`;
   return cfg`
     set-var(txn.match) var(txn.host_match),concat(,txn.path),set-var(req.key),map(${maps.exact})
-    set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} }
+    set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} } ${hasGateways && cfg`!${IS_FOR_GATEWAY}`}
     ${context.settings.routing.regexMatchOrder === "first" ? [...regex, ...prefix] : [...prefix, ...regex]}
     ${lookUp(cfg`var(txn.host_match),map(${maps.unmatched})`)}
-    ${context.point(CANDIDATES).length > 0 && cfg`lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }`}
+    ${hasGateways && cfg`lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }`}
+    ${hasGateways && cfg`lua.match_wider_hosts if ${unmatched} ${IS_FOR_GATEWAY}`}
     ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}
     ${lookUp(cfg`str(${LAST_RESORT}),map(${maps.unmatched},${notFound})`)}
     deny deny_status 500 if { var(txn.match) -m str failed }`;
@@ -204,6 +199,7 @@ export const routing: TrafficFeature = {
     closed: deny(503, "route_closed", when("route_closed")),
     dispatch: [USE_BACKEND, cfg`default_backend ${NOT_FOUND_BACKEND}`],
   }),
+  global: (builder) => builder.luaValue("regex-first", builder.settings.routing.regexMatchOrder === "first"),
   explain: {
     closed(trace) {
       const reason = "the route is closed: a guard is broken, a policy is breached, or its backend is no Service";

@@ -110,7 +110,7 @@ local function steer(call)
   if not way then return false end
   if way.mayLoop then headers["x-hawser-hops"] = { tostring(hops_of(headers) + 1) } end
   local name = way.hostGroup and call.host or way.name or way.address or ""
-  local fields = { way.backend, call.method, call.options, name, targets or "", call.host }
+  local fields = { way.backend, call.method, call.options, name, targets or way.gateway or "", call.host }
   headers["x-hawser-relay"] = { table.concat(fields, "|") }
   call.way = nil
   return true

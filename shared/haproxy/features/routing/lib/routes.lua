@@ -68,7 +68,12 @@ local function argument_of(txn, wanted)
   end
 end
 
+function routes.is_drawn(txn, chance)
+  return not chance or txn.f:rand(chance.total) < chance.weight
+end
+
 local function meets_conditions(txn, route)
+  if route.scheme and route.scheme ~= txn:get_var("txn.scheme") then return false end
   if route.method and route.method ~= txn.sf:method() then return false end
   for _, wanted in ipairs(route.headers or {}) do
     if not holds(wanted, header_of(txn, wanted.name)) then return false end
@@ -76,7 +81,7 @@ local function meets_conditions(txn, route)
   for _, wanted in ipairs(route.query or {}) do
     if not holds(wanted, argument_of(txn, wanted.name)) then return false end
   end
-  return true
+  return routes.is_drawn(txn, route.chance)
 end
 
 local function first_match(txn, list, path)
@@ -99,9 +104,9 @@ function routes.match_candidates(txn, record, path)
   return first_match(txn, assert(hawser.lookup("candidates|" .. id), "the candidates are gone"), path)
 end
 
--- Moves the request to the route of its host that serves another path, as frontend-routing-logic would have.
-function routes.reroute(txn, path, is_regex_first)
-  local host = txn:get_var("txn.host_match")
+-- The record of the host's route for a path, as frontend-routing-logic finds it.
+function routes.find(txn, host, path)
+  local is_regex_first = hawser.lookup("regex-first")
   local key = host .. path
   local record = exact:lookup(key)
     or (is_regex_first and routes.match_patterns(txn, host, path))
@@ -109,7 +114,12 @@ function routes.reroute(txn, path, is_regex_first)
     or prefix:lookup(key)
     or routes.match_patterns(txn, host, path)
     or unmatched:lookup(host)
-  record = routes.match_candidates(txn, record, path)
+  return routes.match_candidates(txn, record, path)
+end
+
+-- Moves the request to the route of its host that serves another path.
+function routes.reroute(txn, path)
+  local record = routes.find(txn, txn:get_var("txn.host_match"), path)
   local backend, flags, route = (record or ""):match("^BACKEND:([^|]+)|(%d+)|(.+)$")
   if not route then return false end
   txn:set_var("txn.path", path)

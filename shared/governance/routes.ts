@@ -1,0 +1,62 @@
+import { DECLARATIONS } from "../annotations/catalog.ts";
+import type { Finding } from "../base/findings.ts";
+import type { Gateway } from "../base/gateway-objects.ts";
+import { type Ingress, refOf } from "../base/objects.ts";
+import { pathsIn } from "../routing/fields.ts";
+import type { Policy } from "../routing/policy.ts";
+import { deniedBy, forbids, missingDefaults, setsAny } from "./annotations.ts";
+import { policiesChoosing, policiesFor, violation } from "./enforce.ts";
+import type { GovernedCluster } from "./governed-cluster.ts";
+import { headerFields } from "./program-fields.ts";
+
+/* What Gateway API can say without an annotation, and so could say past the admin's policies. */
+
+/** For a route's filter, timeout or retry that does the work of a denied annotation. */
+export function deniedWork(cluster: GovernedCluster, route: Ingress, work: Policy, field: Finding["field"]): Finding[] {
+  const policies = policiesFor(cluster, route);
+  if (policies.length === 0) return [];
+  const { requestHeaders = [], responseHeaders = [] } = work;
+  const fields = [
+    ...pathsIn(work),
+    ...headerFields(requestHeaders, "request"),
+    ...headerFields(responseHeaders, "response"),
+    ...(responseHeaders.some(({ value }) => value) ? ["headerSources"] : []),
+  ];
+  return policies.flatMap((policy) => {
+    const denied = deniedBy(policy).find((annotation) => setsAny(annotation, fields));
+    const cause = `does the work of ${denied}, which policy ${policy.name} does not allow`;
+    return denied
+      ? violation(policy, refOf(route), { field, cause, remedy: "Remove it, or ask the cluster's admin." })
+      : [];
+  });
+}
+
+/** A guard that is pinned for routes in another namespace, and that this one lacks. A grant from there must not lift it. */
+export function unmetGuard(cluster: GovernedCluster, route: Ingress, namespace: string): string | undefined {
+  const policies = policiesChoosing(cluster, { ...route, metadata: { ...route.metadata, namespace } });
+  const isPinned = (annotation: string): boolean =>
+    policies.some((policy) => policy.action === "deny" && forbids(policy, annotation));
+  const isGuard = (annotation: string): boolean =>
+    Boolean(DECLARATIONS.get(annotation)?.key.guard ?? !DECLARATIONS.has(annotation));
+  return Object.entries(missingDefaults(policies, refOf(route).kind, {})).find(
+    ([annotation, value]) =>
+      isPinned(annotation) && isGuard(annotation) && route.metadata.annotations?.[annotation] !== value,
+  )?.[0];
+}
+
+/** A Gateway's Service stands in the release's namespace, where its annotations would escape the tenant's policies. */
+export function infrastructureViolations(cluster: GovernedCluster, gateway: Gateway): Finding[] {
+  const annotations = Object.keys(gateway.spec?.infrastructure?.annotations ?? {});
+  if (annotations.length === 0) return [];
+  return policiesChoosing(cluster, { kind: "Service", metadata: gateway.metadata }).flatMap((policy) =>
+    annotations
+      .filter((annotation) => forbids(policy, annotation))
+      .map((annotation) =>
+        violation(policy, refOf(gateway), {
+          field: ["spec", "infrastructure", "annotations"],
+          cause: `policy ${policy.name} does not allow ${annotation} on a Service`,
+          remedy: "Remove it, or ask the cluster's admin.",
+        }),
+      ),
+  );
+}

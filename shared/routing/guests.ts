@@ -1,0 +1,52 @@
+import type { Finding } from "../base/findings.ts";
+import type { Ingress, NamespacedName, ObjectRef } from "../base/objects.ts";
+import type { Profile } from "../settings/profiles.ts";
+import type { Conditions, PathMatch, Rule } from "./model.ts";
+import type { TracedPolicy } from "./setters.ts";
+
+/* How another source's objects share the main address with Ingresses, under the same rules of ownership. */
+
+/** What an Ingress's annotations ask for, as far as the admin's policies allow. */
+export interface IngressReading extends TracedPolicy {
+  /** With the policies' defaults, and without what they deny. */
+  ingress: Ingress;
+  /** Those that it may have. */
+  hosts: string[];
+  findings: Finding[];
+}
+
+/** The rules for one match, which take its requests between them. */
+export interface GuestPath extends PathMatch {
+  conditions?: Conditions;
+  field: NonNullable<Finding["field"]>;
+  rules: Rule[];
+}
+
+export interface Guest {
+  ref: ObjectRef;
+  created: string;
+  profile: Profile;
+  reading: IngressReading;
+  /** A wildcard stands for any number of labels. `certificates` are left out where the guest asks for no TLS. */
+  hosts: { name: string; paths: GuestPath[]; certificates?: NamespacedName[] }[];
+}
+
+export interface SharedHosts {
+  /** Reads an Ingress that stands for a guest. */
+  read(ingress: Ingress, profile: Profile): IngressReading;
+  /** What a guest would run into on its hosts, in place of its stored version. */
+  judge(guest: Guest): Finding[];
+  /** What has come of a stored guest on one of its hosts. */
+  outcomeOn(name: string, guest: ObjectRef): { isServed: boolean; findings: Finding[] };
+}
+
+/** Among rules for one path: a method first, then the most headers, then the most query arguments. */
+export function byConditions(a: { conditions?: Conditions }, b: { conditions?: Conditions }): number {
+  const [{ conditions: first = {} }, { conditions: second = {} }] = [a, b];
+  const lead = (count: (conditions: Conditions) => number): number => count(second) - count(first);
+  return (
+    lead(({ method }) => (method ? 1 : 0)) ||
+    lead(({ headers = [] }) => headers.length) ||
+    lead(({ query = [] }) => query.length)
+  );
+}

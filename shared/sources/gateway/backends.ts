@@ -1,0 +1,75 @@
+import { digest } from "../../base/digest.ts";
+import type { Reference } from "../../base/gateway-objects.ts";
+import { keyOf, type NamespacedName, type ObjectRef } from "../../base/objects.ts";
+import { unmetGuard } from "../../governance/routes.ts";
+import { servicePortOf } from "../../routing/backends/endpoints.ts";
+import type { BackendDefaults, ServiceTarget } from "../../routing/model.ts";
+import type { Policy } from "../../routing/policy.ts";
+import type { Context } from "./context.ts";
+import { type Fault, type Field, isFault } from "./faults.ts";
+import type { Reading } from "./reading.ts";
+
+/** A route on its way through one Gateway. */
+export interface Compilation {
+  context: Context;
+  ref: ObjectRef;
+  reading: Reading;
+  defaults: BackendDefaults;
+  /** The Gateway's, for pods that ask for one. */
+  clientCertificate?: NamespacedName | Fault;
+}
+
+/** `own` is what sets the backend apart from the route's others to that port. */
+export function backendName({ kind, namespace, name }: ObjectRef, target: ServiceTarget, own: object = {}): string {
+  const service = target.namespace === namespace ? target.name : `${target.namespace}:${target.name}`;
+  const suffix = Object.keys(own).length > 0 ? `:${digest(own).slice(0, 12)}` : "";
+  return `${namespace}_${name}_${kind.toLowerCase()}_${service}_${target.port ?? 0}${suffix}`;
+}
+
+function targetAt({ context, ref, reading }: Compilation, reference: Reference & { port?: number }, field: Field) {
+  const { cluster, references } = context;
+  const found = references.resolve(ref, reference, field, { kinds: ["Service"], wrongKind: "InvalidKind" });
+  if (isFault(found)) return found;
+  const { namespace, name } = found;
+  const unresolved = (reason: string, cause: string, rest?: Partial<Fault>): Fault => {
+    return { type: "ResolvedRefs", reason, field, cause, ...rest };
+  };
+  const guard = namespace !== ref.namespace && unmetGuard(cluster, reading.ingress, namespace);
+  if (guard) {
+    const cause = `the admin has fixed ${guard} for the routes to Services in ${namespace}, and this one lacks it`;
+    return unresolved("RefNotPermitted", cause, { remedy: "Give it the same value, or move the route there." });
+  }
+  if (reference.port === undefined) return unresolved("BackendNotFound", "names no port");
+  const target = { namespace, name, port: reference.port };
+  const stored = cluster.enforcedServices.get(keyOf(target))?.object;
+  if (stored && servicePortOf(stored, target.port)) return target;
+  const cause = `Service ${keyOf(target)} ${stored ? `has no TCP port ${target.port}` : "does not exist"}`;
+  return unresolved("BackendNotFound", cause, { reads: stored ? undefined : "Service" });
+}
+
+/** The Service that a reference names, and what Gateway API says of the way there. */
+export function backendAt(
+  compilation: Compilation,
+  reference: Reference & { port?: number },
+  field: Field,
+): { target: ServiceTarget; policy: Policy } | Fault {
+  const { context, ref, reading, clientCertificate } = compilation;
+  const target = targetAt(compilation, reference, field);
+  if (isFault(target)) return target;
+  const identity = clientCertificate && !isFault(clientCertificate) ? clientCertificate : undefined;
+  const tls = context.backendTls.policyFor(context, target, field, identity);
+  if (tls && isFault(tls)) return tls;
+  if (tls && clientCertificate && isFault(clientCertificate))
+    return {
+      ...clientCertificate,
+      field,
+      cause: `the Gateway's client certificate is not usable: ${clientCertificate.cause}`,
+    };
+  const asked = reading.policy.protocol;
+  const isHttp2 = ref.kind === "GRPCRoute" || asked === "h2" || asked === "h2c";
+  if (tls) return { target, policy: { ...tls, protocol: isHttp2 ? "h2" : "https" } };
+  return {
+    target,
+    policy: ref.kind === "GRPCRoute" ? { protocol: asked === "https" || asked === "h2" ? "h2" : "h2c" } : {},
+  };
+}

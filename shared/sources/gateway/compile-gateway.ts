@@ -1,0 +1,80 @@
+import { append } from "../../base/multimap.ts";
+import type { GatewayPort, Routing } from "../../routing/model.ts";
+import { type Front, serviceOf } from "./addresses.ts";
+import { clientCertificateOf, type ListenerTls, tlsOf } from "./certificates.ts";
+import type { Context } from "./context.ts";
+import { type Fault, faultOn, isFault, warningOf } from "./faults.ts";
+import type { GatewayView, Parent } from "./gateways.ts";
+import type { Listener } from "./listeners.ts";
+
+/** A listener with its certificates. `obstacle` keeps it from being served, whatever the Gateway's address. */
+export type Resolved = Listener & ListenerTls & { obstacle?: Fault };
+
+/** A Gateway or a ListenerSet, with all that its status needs but the number of routes. */
+export interface ResolvedParent extends Omit<Parent, "listeners"> {
+  listeners: Resolved[];
+  faults: Fault[];
+}
+
+export interface ResolvedGateway {
+  view: GatewayView;
+  front: Front;
+  own: ResolvedParent;
+  sets: ResolvedParent[];
+}
+
+function resolveListener(context: Context, view: GatewayView, listener: Listener): Resolved {
+  const tls = tlsOf(context, view, listener);
+  const faults = [...listener.faults, ...tls.faults];
+  const lack = tls.certificates.length === 0 && (listener.mode === "https" || listener.mode === "terminate");
+  const obstacle =
+    faultOn("Accepted", faults) ?? (lack && tls.faults[0] ? { ...tls.faults[0], reason: "Invalid" } : undefined);
+  return { ...listener, ...tls, faults, obstacle };
+}
+
+export function resolveGateway(context: Context, view: GatewayView, front: Front): ResolvedGateway {
+  const resolve = (parent: Parent, faults: Fault[] = []): ResolvedParent => {
+    // The Secrets of an object that is refused are not fetched.
+    const listeners = parent.listeners.map((listener) =>
+      parent.refusal
+        ? { ...listener, certificates: [], obstacle: parent.refusal }
+        : resolveListener(context, view, listener),
+    );
+    return { ...parent, listeners, faults };
+  };
+  const { clientCertificateRef: reference, ref, refusal } = view.own;
+  const identity = reference && !refusal && clientCertificateOf(context, ref, reference);
+  const own = resolve(view.own, identity && isFault(identity) ? [identity] : []);
+  return { view, front, own, sets: view.sets.map((set) => resolve(set)) };
+}
+
+/** A refusal that is an error has a finding of its own, and no field. */
+export function faultsOf({ refusal, faults, listeners }: ResolvedParent): Fault[] {
+  const all = [...(refusal?.field.length ? [refusal] : []), ...faults, ...listeners.flatMap((one) => one.faults)];
+  return [...new Map(all.map((fault) => [`${fault.field} ${fault.cause}`, fault])).values()];
+}
+
+function portsOf({ own, sets, front }: ResolvedGateway): GatewayPort[] {
+  const byPort = new Map<number, Resolved[]>();
+  for (const parent of [own, ...sets].filter(({ refusal }) => !refusal))
+    for (const listener of parent.listeners) append(byPort, listener.port, listener);
+  return [...byPort].flatMap(([port, all]) => {
+    const [podPort, served] = [front.podPorts[port], all.filter(({ obstacle }) => !obstacle)];
+    if (!podPort || served.length === 0) return [];
+    const listeners = all.flatMap(({ obstacle, hostname, certificates, mode, faults }) => {
+      // One that only lacks a certificate keeps its name from the others.
+      const holdsName =
+        mode && !faults.some(({ type, reason }) => type === "Accepted" && reason !== "NoValidCACertificate");
+      return holdsName ? { hostname, certificates, mode, isClosed: obstacle !== undefined } : [];
+    });
+    const { clientCertificates } = served.find(({ mode }) => mode === "https") ?? {};
+    return { protocol: "gateway", gateway: own.gateway, port, podPort, listeners, clientCertificates };
+  });
+}
+
+export function compileGateway({ cluster }: Context, gateway: ResolvedGateway): Routing {
+  const { view, own, sets } = gateway;
+  const warnings = [own, ...sets].flatMap((parent) => faultsOf(parent).map((fault) => warningOf(parent.ref, fault)));
+  const findings = [...view.findings, ...warnings];
+  return { owner: own.ref, listeners: portsOf(gateway), findings, service: serviceOf(cluster, view) };
+}

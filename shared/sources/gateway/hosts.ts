@@ -1,0 +1,107 @@
+import { byText } from "../../base/digest.ts";
+import { finding } from "../../base/findings.ts";
+import { keyOf } from "../../base/objects.ts";
+import { byConditions, type Guest, type GuestPath } from "../../routing/guests.ts";
+import { namesOver } from "../../routing/listener-names.ts";
+import { type Routing, type Rule, USUAL_PORTS, type VirtualHost } from "../../routing/model.ts";
+import type { Front } from "./addresses.ts";
+import { certificatesOf } from "./certificates.ts";
+import type { Context } from "./context.ts";
+import type { Placement, RouteView } from "./route.ts";
+
+/** A route's interest in one name on one port of a Gateway. */
+export interface Claim extends Placement {
+  route: RouteView;
+}
+
+export function claimsOf(route: RouteView): [string, Claim][] {
+  const own = route.placements.filter(({ joins }) => !joins);
+  // A route may name one listener twice.
+  const byPlace = new Map(own.map((one) => [`${one.gateway} ${one.listener.port} ${one.name}`, { ...one, route }]));
+  return [...byPlace];
+}
+
+function byAge({ route: a }: Claim, { route: b }: Claim): number {
+  return byText(a.created, b.created) || byText(keyOf(a.ref), keyOf(b.ref));
+}
+
+/** The longer path first. A gRPC method's pattern comes after a whole service, and before all else. */
+function byPath(a: GuestPath, b: GuestPath): number {
+  const rank = ({ match, path, rules }: GuestPath): number =>
+    match !== "regex" ? (path === "/" ? 3 : 1) : rules[0]?.owner.kind === "GRPCRoute" ? 2 : 0;
+  return rank(a) - rank(b) || b.path.length - a.path.length;
+}
+
+/** What an Ingress would ask of its whole host holds for the route's own rules here, since the host is the Gateway's. */
+function withHostPolicy(rule: Rule): Rule {
+  const { policy } = rule;
+  const { closed, redirect, externalAuth } = policy.host ?? {};
+  if (!(closed ?? redirect ?? externalAuth)) return rule;
+  const own = { closed: policy.closed ?? closed, redirect: policy.redirect ?? redirect };
+  return { ...rule, policy: { ...policy, ...own, externalAuth: policy.externalAuth ?? externalAuth } };
+}
+
+function virtualHostOf(context: Context, [oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
+  const { name, gateway, listener, route } = oldest;
+  const paths = [oldest, ...others].flatMap((claim) => claim.paths).sort((a, b) => byPath(a, b) || byConditions(a, b));
+  const rules = paths.flatMap((path) => path.rules).map(withHostPolicy);
+  const rootRedirect = rules.find(({ policy }) => policy.host?.rootRedirect)?.policy.host?.rootRedirect;
+  const hasTls = namesOver(name).some((hostname) => context.hasListener(gateway, USUAL_PORTS.https, hostname));
+  return {
+    name,
+    canonicalName: name,
+    owner: route.ref,
+    created: route.created,
+    policy: rootRedirect ? { rootRedirect } : {},
+    setBy: [],
+    tls: { isListed: hasTls || listener.mode === "https", certificates: [], needsServerName: false },
+    rules,
+    triesInOrder: rules.some(({ match, owner }) => match === "regex" && owner.kind === "GRPCRoute"),
+  };
+}
+
+/** The routes of one name on a Gateway's own port. Connections can follow only one, which is the oldest. */
+export function compileHost(context: Context, claims: readonly Claim[], front?: Front): Routing | undefined {
+  const [oldest, ...others] = claims.toSorted(byAge);
+  const podPort = oldest && front?.podPorts[oldest.listener.port];
+  if (!podPort) return undefined;
+  const { gateway, listener, name, route, paths } = oldest;
+  const scope = { gateway, port: listener.port, podPort, listener: listener.hostname };
+  const host = { ...virtualHostOf(context, [oldest, ...others]), scope };
+  if (listener.mode === "http" || listener.mode === "https")
+    return { listeners: [{ protocol: "http", hosts: [host] }], findings: [] };
+  const cause = `gets no connections on listener ${listener.name}, as the older ${route.ref.kind} ${keyOf(route.ref)} does`;
+  const rules = paths[0]?.rules ?? [];
+  return {
+    owner: route.ref,
+    listeners: [{ protocol: "stream", scope, name, rules, endsTls: listener.mode === "terminate" }],
+    findings: others.map((other) => finding("warning", "RouteShadowed", other.route.ref, { field: ["spec"], cause })),
+  };
+}
+
+function onlyOver(scheme: "http" | "https", path: GuestPath): GuestPath {
+  const rules = path.rules.map((rule) => ({
+    ...rule,
+    id: `${rule.id} ${scheme}`,
+    conditions: { ...rule.conditions, scheme },
+  }));
+  return { ...path, rules, conditions: { ...path.conditions, scheme } };
+}
+
+/** The route as the hosts of the main address get it, where one name serves both HTTP and HTTPS. */
+export function guestOf(context: Context, { ref, created, reading, placements }: RouteView): Guest | undefined {
+  const joined = placements.filter(({ joins }) => joins);
+  if (joined.length === 0) return undefined;
+  const hosts = [...new Set(joined.map(({ name }) => name))].map((name) => {
+    const [plain, secure] = ["http", "https"].map((mode) =>
+      joined.find((one) => one.name === name && one.listener.mode === mode),
+    );
+    const paths = (secure ?? plain)?.paths ?? [];
+    return {
+      name,
+      paths: plain && secure ? paths : paths.map((path) => onlyOver(secure ? "https" : "http", path)),
+      certificates: secure && certificatesOf(context, secure.listener).certificates,
+    };
+  });
+  return { ref, created, reading, profile: reading.profile, hosts };
+}

@@ -1,0 +1,110 @@
+import { isHostPattern } from "../../base/addresses.ts";
+import { checkFailure } from "../../base/findings.ts";
+import type { Route } from "../../base/gateway-objects.ts";
+import { NOT_CREATED_YET, type ObjectRef, refOf, splitKey } from "../../base/objects.ts";
+import type { GuestPath } from "../../routing/guests.ts";
+import { backendDefaultsOf, type ListenerMode } from "../../routing/model.ts";
+import { asIngress } from "./as-ingress.ts";
+import { type Attachment, attachmentsOf } from "./attachments.ts";
+import { clientCertificateOf } from "./certificates.ts";
+import { profileOfClass } from "./classes.ts";
+import type { Context } from "./context.ts";
+import type { Fault } from "./faults.ts";
+import type { Parent } from "./gateways.ts";
+import { idOf, type Listener } from "./listeners.ts";
+import { type Reading, readRoute } from "./reading.ts";
+import { type Compiled, compileRules } from "./rules.ts";
+
+/** One name of a route on one listener. */
+export interface Placement {
+  gateway: string;
+  joins: boolean;
+  listener: Listener & { mode: ListenerMode };
+  name: string;
+  paths: GuestPath[];
+}
+
+/** A route that names a parent of hawser's. */
+export interface RouteView extends Omit<Compiled, "paths"> {
+  ref: ObjectRef;
+  created: string;
+  generation?: number;
+  parents: (Pick<Attachment, "parentRef" | "fault"> & Pick<Parent, "gateway" | "joins"> & { listeners: string[] })[];
+  reading: Reading;
+  placements: Placement[];
+  /** None of its rules can take a request. */
+  isVoid: boolean;
+}
+
+function hostsOf({ kind, spec }: Route, attachments: readonly Attachment[]): [all: string[], secured: string[]] {
+  const attached = attachments.flatMap(({ listeners }) => listeners);
+  const namesOn = (some: typeof attached): string[] => [...new Set(some.flatMap(({ names }) => names))];
+  const secured = namesOn(attached.filter(({ listener: { mode } }) => mode !== "http" && mode !== "tcp"));
+  if (kind === "TCPRoute" || kind === "UDPRoute") return [[], []];
+  // One that is not attached yet may get its names and its TLS from a listener.
+  return attached.length > 0 ? [namesOn(attached), secured] : [spec?.hostnames ?? [], spec?.hostnames ?? []];
+}
+
+function hostnameFaults({ spec }: Route): Fault[] {
+  return (spec?.hostnames ?? []).flatMap((name, position): Fault[] => {
+    const field = ["spec", "hostnames", position];
+    return isHostPattern(name)
+      ? []
+      : [{ type: "Accepted", reason: "UnsupportedValue", field, cause: "is not a host name" }];
+  });
+}
+
+function view(context: Context, route: Route, attachments: Attachment[]): RouteView {
+  const { settings } = context.cluster.configuration.get();
+  const [ref, accepted] = [refOf(route), attachments.filter(({ fault }) => !fault)];
+  const className = (accepted[0] ?? attachments[0])?.parent.className ?? "";
+  const profile = profileOfClass(settings, className);
+  const ingress = asIngress(route, className, ...hostsOf(route, accepted));
+  const joins = accepted.every(({ parent }) => parent.joins);
+  const reading = readRoute(context, route, ingress, profile, joins);
+  const defaults = { ...backendDefaultsOf(profile), readsAppProtocol: true };
+
+  const compile = ({ gateway, clientCertificateRef: reference }: Partial<Parent>): Compiled => {
+    const clientCertificate = reference && clientCertificateOf(context, splitKey(gateway ?? ""), reference);
+    return compileRules({ context, ref, reading, defaults, clientCertificate }, route);
+  };
+  const usual = compile({});
+  const faults = [...hostnameFaults(route), ...usual.faults];
+  const placements = (faults.some(({ type }) => type === "Accepted") ? [] : accepted).flatMap(
+    ({ parent, listeners }) => {
+      const { paths } = parent.clientCertificateRef ? compile(parent) : usual;
+      const { gateway, joins } = parent;
+      const isAllowed = (name: string): boolean => route.kind === "TCPRoute" || reading.hosts.includes(name);
+      return listeners.flatMap(({ listener, names }) =>
+        names.filter(isAllowed).map((name) => ({ gateway, joins, listener, name, paths })),
+      );
+    },
+  );
+  return {
+    ref,
+    created: route.metadata.creationTimestamp ?? NOT_CREATED_YET,
+    generation: route.metadata.generation,
+    parents: attachments.map(({ parentRef, fault, parent: { gateway, joins }, listeners }) => {
+      return { parentRef, fault, gateway, joins, listeners: listeners.map(({ listener }) => idOf(listener)) };
+    }),
+    reading,
+    placements,
+    isVoid: usual.paths.length === 0 && faults.length > 0,
+    faults,
+    findings: [...reading.findings, ...usual.findings],
+  };
+}
+
+/** `isAssumed` says that a route without a parent of hawser's counts all the same. */
+export function viewRoute(context: Context, route: Route, isAssumed = false): RouteView | undefined {
+  if (!context.cluster.covers(route.metadata.namespace ?? "")) return undefined;
+  const attachments = attachmentsOf(context, route);
+  if (attachments.length === 0 && !isAssumed) return undefined;
+  try {
+    return view(context, route, attachments);
+  } catch (error) {
+    // A bug in reading one route must stay with that route.
+    const bare = view(context, { ...route, spec: { ...route.spec, rules: [] } }, attachments);
+    return { ...bare, isVoid: true, findings: [checkFailure(route, error)] };
+  }
+}
