@@ -49,6 +49,10 @@ export const KINDS = Object.keys(API_RESOURCES) as Kind[];
 export const GATEWAY_KINDS = Object.keys(GATEWAY_RESOURCES) as (keyof GatewayObjects)[];
 export const CLUSTER_SCOPED = KINDS.filter((kind) => API_RESOURCES[kind].isClusterScoped);
 
+export function isGatewayKind(kind: string): kind is keyof GatewayObjects {
+  return Object.hasOwn(GATEWAY_RESOURCES, kind);
+}
+
 /** Empty for the core group. */
 export function apiGroupOf(apiVersion: string): string {
   return /^(.*)\//.exec(apiVersion)?.[1] ?? "";

@@ -94,9 +94,9 @@ export class KubeClient {
   }
 
   /** Server-side apply. With `force`, fields are taken from other managers. */
-  apply<T>(path: string, body: object, fieldManager: string, force: boolean): Promise<T> {
+  apply<T>(path: string, body: object, fieldManager: string, force: boolean, dryRun?: "All"): Promise<T> {
     const contentType = "application/apply-patch+yaml";
-    return this.send("PATCH", path, { body, contentType, query: { fieldManager, force } });
+    return this.send("PATCH", path, { body, contentType, query: { fieldManager, force, dryRun } });
   }
 
   /** The successful response, with its body still to be read. */

@@ -16,6 +16,10 @@ export interface Installation {
   lastGood: NamespacedName;
   /** The ConfigMap that records who holds which host. */
   owners: NamespacedName;
+  /** The ConfigMap that records which pod ports Gateways have had. */
+  gatewayPorts: NamespacedName;
+  /** The name from which the others are made. */
+  name: string;
   fieldManager: string;
 }
 
@@ -28,6 +32,8 @@ export function installationOf(options: ClusterOptions, client: KubeClient): Ins
     lease: { namespace, name: `${own.name}-leader` },
     lastGood: { namespace, name: `${own.name}-last-good` },
     owners: { namespace, name: own.name + OWNERS_SUFFIX },
+    gatewayPorts: { namespace, name: `${own.name}-gateway-ports` },
+    name: own.name,
     fieldManager: `hawser:${namespace}/${own.name}`.slice(0, 120),
   };
 }

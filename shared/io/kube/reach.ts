@@ -10,6 +10,8 @@ import { type Selection, type WatchSink, watch } from "./watch.ts";
 
 const RETRY_MS = 2000;
 const NEED_CLUSTER_ROLE = new Set(["IngressClass", "Node"]);
+/** No Gateway is served without these, so they are watched although that takes a ClusterRole. */
+const INDISPENSABLE = new Set(["GatewayClass", "CustomResourceDefinition"]);
 
 /** The namespaces in which to list a kind; undefined stands for all. hawser's own holds its settings and Service. */
 export function namespacesFor(connection: Connection, options: ClusterOptions, kind: string): (string | undefined)[] {
@@ -43,7 +45,7 @@ function pollNamespace(connection: Connection, name: string, sink: WatchSink<Any
   return new Promise((resolve) => void poll(resolve));
 }
 
-/** Like `watch`, but under `--watch-namespace` it asks for nothing that a Role cannot grant. */
+/** Like `watch`, but under `--watch-namespace` it does without what a Role cannot grant. */
 export async function watchWithin(
   connection: Connection,
   options: ClusterOptions,
@@ -51,7 +53,8 @@ export async function watchWithin(
   sink: WatchSink<AnyObject>,
 ): Promise<void> {
   const { kind } = selection;
-  if (!options.watchNamespace || selection.namespace) return watch(connection, selection, sink);
+  if (!options.watchNamespace || selection.namespace || INDISPENSABLE.has(kind))
+    return watch(connection, selection, sink);
   if (NEED_CLUSTER_ROLE.has(kind)) return;
   await Promise.all(
     kind === "Namespace"

@@ -1,4 +1,4 @@
-import { API_RESOURCES, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
+import { API_RESOURCES, isGatewayKind, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
 import type { KubeObject, Metadata } from "../../base/objects.ts";
 
 export interface Resource {
@@ -11,6 +11,7 @@ const TABLE = {
   ...API_RESOURCES,
   ...WORKLOAD_RESOURCES,
   Event: { apiVersion: "v1", plural: "events" },
+  CustomResourceDefinition: { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" },
   Lease: { apiVersion: "coordination.k8s.io/v1", plural: "leases" },
   ValidatingWebhookConfiguration: {
     apiVersion: "admissionregistration.k8s.io/v1",
@@ -24,9 +25,8 @@ const TABLE = {
 
 export type ResourceKind = keyof typeof TABLE;
 
-export function resourceOf(kind: ResourceKind): Resource {
-  const { apiVersion, plural } = TABLE[kind];
-  return { apiVersion, kind, plural };
+export function resourceOf(kind: ResourceKind, apiVersion: string = TABLE[kind].apiVersion): Resource {
+  return { apiVersion, kind, plural: TABLE[kind].plural };
 }
 
 export function groupPath(apiVersion: string): string {
@@ -70,9 +70,9 @@ function without<T extends object>(object: T, names: readonly string[]): T {
   return copy as T;
 }
 
-/** Without what routing never reads, so that a change to it is no change: bookkeeping, and an Ingress's status. */
+/** Without what routing never reads, so that a change to it is no change: bookkeeping, and what hawser reports. */
 export function stripBookkeeping<T extends KubeObject>(object: Stored<T>): T {
-  const stripped = without<T>(object, object.kind === "Ingress" ? ["status"] : []);
+  const stripped = without<T>(object, object.kind === "Ingress" || isGatewayKind(object.kind) ? ["status"] : []);
   const metadata = without(object.metadata, ["managedFields", "resourceVersion"]);
   if (metadata.annotations?.[LAST_APPLIED]) metadata.annotations = without(metadata.annotations, [LAST_APPLIED]);
   stripped.metadata = metadata;

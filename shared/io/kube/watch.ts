@@ -15,10 +15,18 @@ const SHORTEST_WATCH_MS = 500;
 
 export interface Selection {
   kind: ResourceKind;
+  /** Where the cluster serves the kind at another version than the usual one. */
+  apiVersion?: string;
   namespace?: string;
   fieldSelector?: string;
   /** With this, only changes are told and nothing is listed. It is called whenever some may have been missed. */
   onGap?(): void;
+  /** Told of each list or watch that fails. It is tried again all the same. */
+  onFailure?(error: unknown): void;
+}
+
+function collectionOf({ kind, apiVersion, namespace }: Selection): string {
+  return pathOf(resourceOf(kind, apiVersion), { namespace });
 }
 
 /** One object by its key, in the form that lets RBAC grant it by name. */
@@ -34,10 +42,9 @@ interface Page<T> {
 
 /** Gives each object of a consistent list to `visit`, and returns the version from which to watch. */
 export async function list<T>(client: KubeClient, selection: Selection, visit: (item: T) => void): Promise<string> {
-  const { kind, namespace, fieldSelector } = selection;
-  const query: Call["query"] = { fieldSelector, limit: PAGE_SIZE };
+  const query: Call["query"] = { fieldSelector: selection.fieldSelector, limit: PAGE_SIZE };
   for (;;) {
-    const { items, metadata } = await client.send<Page<T>>("GET", pathOf(kind, { namespace }), { query });
+    const { items, metadata } = await client.send<Page<T>>("GET", collectionOf(selection), { query });
     for (const item of items ?? []) visit(item);
     if (!metadata.continue) return metadata.resourceVersion;
     query.continue = metadata.continue;
@@ -84,6 +91,7 @@ class Watcher<T extends KubeObject> {
       } catch (error) {
         if (signal.aborted) return;
         this.#failures += 1;
+        this.selection.onFailure?.(error);
         // The version is too old, its CRD is gone, or etcd was restored to an earlier one.
         if (hasStatus(error, 410, 404, 504)) this.#version = undefined;
         if (!hasStatus(error, 410, 404)) {
@@ -98,8 +106,8 @@ class Watcher<T extends KubeObject> {
 
   async #skipToNow(): Promise<string> {
     const { client, metrics } = this.connection;
-    const { kind, namespace, onGap } = this.selection;
-    const { metadata } = await client.send<Page<T>>("GET", pathOf(kind, { namespace }), { query: { limit: 1 } });
+    const { kind, onGap } = this.selection;
+    const { metadata } = await client.send<Page<T>>("GET", collectionOf(this.selection), { query: { limit: 1 } });
     this.#version = metadata.resourceVersion;
     metrics.lists.inc({ kind });
     onGap?.();
@@ -109,7 +117,7 @@ class Watcher<T extends KubeObject> {
   /** After the first list, tells the sink all differences at once. Returns no version if the kind does not exist. */
   async #list(): Promise<string | undefined> {
     const { client, metrics } = this.connection;
-    const { apiVersion, kind } = resourceOf(this.selection.kind);
+    const { apiVersion, kind } = resourceOf(this.selection.kind, this.selection.apiVersion);
     const present = new Map<string, string | undefined>();
     const changed = new Map<string, Stored<T>>();
     const isFirst = this.#known.size === 0;
@@ -147,7 +155,7 @@ class Watcher<T extends KubeObject> {
 
   async #watch(resourceVersion: string): Promise<void> {
     const { client, watchSeconds, signal, metrics } = this.connection;
-    const { kind, namespace, fieldSelector } = this.selection;
+    const { fieldSelector } = this.selection;
     const query = {
       watch: true,
       allowWatchBookmarks: true,
@@ -155,7 +163,7 @@ class Watcher<T extends KubeObject> {
       resourceVersion,
       fieldSelector,
     };
-    const response = await client.open("GET", pathOf(kind, { namespace }), { query, signal });
+    const response = await client.open("GET", collectionOf(this.selection), { query, signal });
     metrics.watchUp.set(this.selection, true);
     let rest = "";
     for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {

@@ -39,13 +39,13 @@ export class WriteQueue {
       await this.options.beforeBatch?.();
       for (const key of batch) {
         this.#waiting.delete(key);
-        if (!signal.aborted) await this.#write(key);
+        if (!signal.aborted) await this.attempt(key);
       }
     }
     this.#isDraining = false;
   }
 
-  async #write(key: string): Promise<void> {
+  protected async attempt(key: string): Promise<void> {
     const { log, metrics, signal } = this.connection;
     const { writer, write } = this.options;
     try {

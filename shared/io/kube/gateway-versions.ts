@@ -1,0 +1,44 @@
+import { GATEWAY_GROUP, type GatewayObjects } from "../../base/gateway-objects.ts";
+import type { KubeObject } from "../../base/objects.ts";
+import type { KubeClient } from "./client.ts";
+import { groupPath } from "./resources.ts";
+
+export type GatewayKind = keyof GatewayObjects;
+
+/** The versions that have the shape of `v1`, the best first. */
+const VERSIONS = ["v1", "v1beta1", "v1alpha3", "v1alpha2"];
+
+export interface Definition extends KubeObject {
+  spec?: { versions?: { name: string; served: boolean }[] };
+  status?: { conditions?: { type: string; status: string }[] };
+}
+
+function bestOf(kind: GatewayKind, served: readonly string[]): string | undefined {
+  // Its first version had other fields.
+  const usable = VERSIONS.filter((one) => kind !== "BackendTLSPolicy" || one !== "v1alpha2");
+  const version = usable.find((one) => served.includes(one));
+  return version && `${GATEWAY_GROUP}/${version}`;
+}
+
+/** The apiVersion at which to read and write a kind. Undefined while its CRD serves none that hawser knows. */
+export function versionDefinedBy(kind: GatewayKind, definition: Definition | undefined): string | undefined {
+  const { spec, status } = definition ?? {};
+  if (!status?.conditions?.some((one) => one.type === "Established" && one.status === "True")) return undefined;
+  return bestOf(kind, spec?.versions?.flatMap(({ name, served }) => (served ? name : [])) ?? []);
+}
+
+/** The same from discovery, which takes no rights but cannot be watched. */
+export async function discoverVersions(client: KubeClient): Promise<(kind: GatewayKind) => string | undefined> {
+  const group = await client.find<{ versions: { version: string }[] }>(`/apis/${GATEWAY_GROUP}`);
+  const lists = await Promise.all(
+    (group?.versions ?? []).map(async ({ version }) => {
+      const found = await client.find<{ resources: { kind: string }[] }>(groupPath(`${GATEWAY_GROUP}/${version}`));
+      return { version, kinds: found?.resources.map(({ kind }) => kind) ?? [] };
+    }),
+  );
+  return (kind) =>
+    bestOf(
+      kind,
+      lists.flatMap(({ version, kinds }) => (kinds.includes(kind) ? version : [])),
+    );
+}
