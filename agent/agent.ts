@@ -47,7 +47,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const metrics = createMetrics();
   const stateDir = socketPathTo(options.stateDir);
   const folder = new StateFolder(stateDir);
-  const cluster = new Cluster(options);
+  const cluster = new Cluster({ ...options, isLive: !options.manifests });
   cluster.addresses.set(options.publishAddress ?? []);
   let loop: Loop | undefined;
   let requests: RequestMetrics | undefined;

@@ -16,7 +16,7 @@ import { leaveOutRefused, type Suspect } from "./search.ts";
 import type { Source } from "./sources/source.ts";
 
 export interface ReconcilerParts {
-  source: Pick<Source, "isFetching">;
+  source: Pick<Source, "isFetching" | "told">;
   desired: Desired;
   proxy: RunningProxy;
   keeper: ConfigurationKeeper;
@@ -73,6 +73,7 @@ export class Reconciler {
     // What an earlier agent left in HAProxy may no longer be wanted.
     for (const id of proxy.recall(this.#wanted)) this.#pending.add(id);
     this.#notices.tell(this.parts.listeners);
+    this.parts.source.told?.();
     if (this.isInSync) return keeper.confirm();
     const reason = this.#resyncReason() ?? (await this.#updateAtRuntime());
     if (reason && performance.now() >= this.#nextReloadAt) await this.#reload(reason);

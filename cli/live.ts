@@ -1,8 +1,9 @@
-import { CLUSTER_SCOPED, KINDS } from "../shared/api/kinds.ts";
+import { CLUSTER_SCOPED, isGatewayKind, KINDS } from "../shared/api/kinds.ts";
 import { OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { type AnyObject, type Kind, keyOf } from "../shared/base/objects.ts";
 import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
+import { discoverVersions } from "../shared/io/kube/gateway-versions.ts";
 import {
   pathOf,
   placeOf,
@@ -12,13 +13,13 @@ import {
   stripBookkeeping,
 } from "../shared/io/kube/resources.ts";
 import { list, type Selection } from "../shared/io/kube/watch.ts";
-import { assembleCluster } from "./assemble.ts";
+import { assembleCluster, configurationOf, controllerMapAmong } from "./assemble.ts";
 import type { JudgingOptions, LiveOptions } from "./options.ts";
 import { releaseIn } from "./settings-file.ts";
 import type { Sight, Unlisted } from "./unread.ts";
 
-/** Secrets and Nodes are read only by a command that names their kind. */
-export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node");
+/** Secrets, Nodes and the objects of Gateway API are read only by a command that names their kind. */
+export const USUAL_KINDS = KINDS.filter((kind) => kind !== "Secret" && kind !== "Node" && !isGatewayKind(kind));
 
 export interface LiveObjects {
   objects: AnyObject[];
@@ -26,7 +27,7 @@ export interface LiveObjects {
 }
 
 async function listAll(client: KubeClient, selection: Selection): Promise<AnyObject[]> {
-  const { apiVersion, kind } = resourceOf(selection.kind);
+  const { apiVersion, kind } = resourceOf(selection.kind, selection.apiVersion);
   const objects: AnyObject[] = [];
   await list<Stored<AnyObject>>(client, selection, (item) =>
     objects.push(stripBookkeeping(Object.assign(item, { apiVersion, kind }))),
@@ -35,11 +36,11 @@ async function listAll(client: KubeClient, selection: Selection): Promise<AnyObj
 }
 
 /** Namespaces share hosts, so all are read where that is allowed. A tenant falls back on their own. */
-async function readKind(client: KubeClient, kind: ResourceKind, namespace: string): Promise<LiveObjects> {
+async function readKind(client: KubeClient, { kind, apiVersion }: Selection, namespace: string): Promise<LiveObjects> {
   const fieldSelector = kind === "Secret" ? "type!=helm.sh/release.v1" : undefined;
   for (const scope of CLUSTER_SCOPED.some((one) => one === kind) ? [undefined] : [undefined, namespace]) {
     try {
-      const objects = await listAll(client, { kind, namespace: scope, fieldSelector });
+      const objects = await listAll(client, { kind, apiVersion, namespace: scope, fieldSelector });
       return { objects, unlisted: scope ? [{ kind, except: scope }] : [] };
     } catch (error) {
       // A custom resource whose definition is not installed.
@@ -48,6 +49,16 @@ async function readKind(client: KubeClient, kind: ResourceKind, namespace: strin
     }
   }
   return { objects: [], unlisted: [{ kind }] };
+}
+
+/** Gateway API's kinds at the versions that are served, and without those whose CRD is absent. */
+async function selectionsOf(client: KubeClient, kinds: readonly ResourceKind[]): Promise<Selection[]> {
+  const versionOf = kinds.some(isGatewayKind) ? await discoverVersions(client) : undefined;
+  return kinds.flatMap((kind): Selection[] => {
+    if (!isGatewayKind(kind)) return [{ kind }];
+    const apiVersion = versionOf?.(kind);
+    return apiVersion ? [{ kind, apiVersion }] : [];
+  });
 }
 
 function gapOf({ kind, except }: Unlisted): string {
@@ -77,7 +88,8 @@ export async function readLive(
 ): Promise<LiveObjects & { gaps: string[]; cluster: { context?: string; server: string } }> {
   const namespace = namespaceFor(options, client);
   try {
-    const read = await Promise.all(kinds.map((kind) => readKind(client, kind, namespace)));
+    const selections = await selectionsOf(client, kinds);
+    const read = await Promise.all(selections.map((one) => readKind(client, one, namespace)));
     const unlisted = read.flatMap((one) => one.unlisted);
     return {
       objects: read.flatMap(({ objects }) => objects),
@@ -122,7 +134,11 @@ export async function loadLive(
   kinds: readonly Kind[],
   client = clientFor(options),
 ): Promise<Sight> {
-  const { objects, unlisted } = await readLive(options, kinds, client);
+  const { objects, unlisted } = await readLive(
+    options,
+    kinds.filter((kind) => !isGatewayKind(kind)),
+    client,
+  );
   const names = ownNames(objects, options);
   const own = [
     ["ConfigMap", names.configmap],
@@ -144,6 +160,9 @@ export async function loadLive(
     }
   }
   // Without a file, the classes that `check` assumes would count as served.
-  const cluster = assembleCluster(objects, { settings: "", ...options, ...names });
-  return { cluster, options, isLive: true, unlisted, forbidden, faults: [] };
+  const judging = { settings: "", ...options, ...names, isLive: true };
+  const { gateways } = configurationOf(controllerMapAmong(objects, judging), judging).settings;
+  const more = await readLive(options, gateways.enabled ? kinds.filter(isGatewayKind) : [], client);
+  const cluster = assembleCluster([...objects, ...more.objects], judging);
+  return { cluster, options, isLive: true, unlisted: [...unlisted, ...more.unlisted], forbidden, faults: [] };
 }

@@ -2,6 +2,7 @@ import { isIP } from "node:net";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import type { Table } from "../../shared/base/incremental/graph.ts";
 import { keyOf, type Service } from "../../shared/base/objects.ts";
+import { GATEWAY_ANNOTATION } from "../../shared/routing/publishing.ts";
 
 export interface PublishOptions {
   publishAddress?: string[];
@@ -18,7 +19,10 @@ export function controllerServices(cluster: Cluster, options: PublishOptions, na
     options.publishService
       ? keyOf(metadata) === options.publishService
       : metadata.namespace === namespace && labels.every(([name, value]) => metadata.labels?.[name] === value);
-  return cluster.graph.group([cluster.objects.Service], (service) => (isOurs(service) ? [["", service]] : []));
+  // A Gateway's Service is in that namespace, with labels that a tenant has chosen.
+  return cluster.graph.group([cluster.objects.Service], (service) =>
+    isOurs(service) && !service.metadata.annotations?.[GATEWAY_ANNOTATION] ? [["", service]] : [],
+  );
 }
 
 function externalAddresses({ spec, status }: Service): (string | undefined)[] {

@@ -20,9 +20,10 @@ export abstract class Writer {
   constructor(
     readonly context: WriterContext,
     writer: string,
+    Queue = WriteQueue,
   ) {
     const write = async (key: string) => context.isLeader() && this.write(key);
-    this.#queue = new WriteQueue(context.connection, { writer, write, beforeBatch: context.served });
+    this.#queue = new Queue(context.connection, { writer, write, beforeBatch: context.served });
   }
 
   abstract readonly notice: NoticeListener;

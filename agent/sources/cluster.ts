@@ -26,6 +26,7 @@ import type { Writer, WriterContext } from "../cluster/writer.ts";
 import type { LastGoodStore } from "../last-good.ts";
 import type { NoticeListener } from "../notices.ts";
 import type { Recollection } from "../recollection.ts";
+import { Gateways } from "./gateways.ts";
 import { NodeWatch } from "./nodes.ts";
 import { Predecessors } from "./predecessors.ts";
 import { Referenced } from "./referenced.ts";
@@ -59,6 +60,7 @@ export class ClusterSource implements Source {
   readonly #election: Election;
   readonly #status: AddressStatus;
   readonly #balancerStatus: AddressStatus;
+  readonly #gateways: Gateways;
   #nodes: NodeWatch | undefined;
   readonly #writers: Writer[];
   readonly #ownMaps: string[];
@@ -87,27 +89,30 @@ export class ClusterSource implements Source {
     addresses.subscribe((_, found = []) =>
       cluster.addresses.set(found.map((one) => ("ip" in one ? one.ip : one.hostname))),
     );
-    const ports = new ServicePorts(context, services, (key, findings) => this.#reportPorts(key, findings));
+    const report = (key: string, findings: Finding[]) => this.#reportPorts(key, findings);
+    const ports = new ServicePorts(context, services, report);
 
     this.#connection = connection;
     this.#election = election;
     this.#ownMaps = [cluster.options.configMap ?? "", keyOf(installation.lastGood), keyOf(installation.owners)];
     this.#status = new AddressStatus(context, "Ingress", addresses);
     this.#balancerStatus = new AddressStatus(context, "Service", addresses);
+    this.#gateways = new Gateways(context, services, report);
     this.owners = new OwnersMap(context);
     this.#writers = [
       this.owners,
       this.#status,
       this.#balancerStatus,
       ports,
+      ...this.#gateways.writers,
       new StatusPatches(context),
       new Events(context),
     ];
     this.lastGood = clusterStore(connection, installation, cluster);
     cluster.graph
       .single(() => {
-        const { statusPatches, service } = cluster.configuration.get().settings;
-        return { statusPatches, service };
+        const { statusPatches, service, gateways } = cluster.configuration.get().settings;
+        return { statusPatches, service, gateways };
       })
       .subscribe(() => this.#resync());
     new Gauge({
@@ -129,6 +134,7 @@ export class ClusterSource implements Source {
     const nodes = new NodeWatch(this.#connection, sink, cluster.areNodesPending);
     this.#nodes = nodes;
     cluster.ports.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
+    this.#gateways.start(sink);
     const predecessors = new Predecessors(cluster);
     const secretSink: ObjectSink = (kind, key, object) => {
       predecessors.forget(key);
@@ -152,7 +158,11 @@ export class ClusterSource implements Source {
   }
 
   get isFetching(): boolean {
-    return this.#referenced.some(({ isFetching }) => isFetching);
+    return this.#gateways.isFetching || this.#referenced.some(({ isFetching }) => isFetching);
+  }
+
+  told(): void {
+    this.#gateways.told();
   }
 
   async caughtUp(): Promise<void> {
@@ -173,6 +183,7 @@ export class ClusterSource implements Source {
     await watchWithin(this.#connection, options, selection, (key, stored) => {
       const object = stored && stripBookkeeping<AnyObject>(stored);
       if (kind === "Service") {
+        this.#gateways.services.observe(key, stored?.kind === kind ? stored : undefined);
         this.#balancerStatus.observe(key, stored?.kind === kind && stored.spec?.loadBalancerClass ? stored : undefined);
       }
       if (kind !== "Ingress") return sink<Kind>(kind, key, object);
@@ -200,7 +211,8 @@ export class ClusterSource implements Source {
     const items = findings.map((finding): Item => ({ kind: "finding", finding }));
     const earlier = this.#portFindings.get(key) ?? [];
     if (isDeepStrictEqual(items, earlier)) return;
-    this.#portFindings.set(key, items);
+    if (items.length > 0) this.#portFindings.set(key, items);
+    else this.#portFindings.delete(key);
     for (const item of earlier) this.listener(idOf(item), undefined, item);
     for (const item of items) this.listener(idOf(item), item, undefined);
     for (const { code, message } of findings) this.parts.log.warn({ code, object: `Service ${key}` }, message);

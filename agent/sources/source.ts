@@ -16,6 +16,8 @@ export interface Source {
   readonly isFetching?: boolean;
   /** For status, Events and whatever else is written back. */
   listener?: NoticeListener;
+  /** Called whenever `listener` has heard of the items of all objects so far. */
+  told?(): void;
   /** A copy of the last good configuration that all replicas share. */
   lastGood?: LastGoodStore;
   /** The record of who holds which host, where replicas share one. */

@@ -27,6 +27,7 @@ export type FindingCode =
   | "DuplicateKey"
   | "DuplicatePath"
   | "ForbiddenTarget"
+  | "GatewayServiceNotWritten"
   | "GlobalGuardBroken"
   | "GuardBypassed"
   | "GuardRuleGone"

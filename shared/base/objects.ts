@@ -60,6 +60,7 @@ export interface Service extends KubeObject<"Service"> {
     selector?: Record<string, string>;
     ports?: ServicePort[];
     ipFamilies?: string[];
+    ipFamilyPolicy?: string;
     sessionAffinity?: string;
     loadBalancerClass?: string;
     loadBalancerSourceRanges?: string[];
