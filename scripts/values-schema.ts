@@ -77,6 +77,7 @@ const values = group({
   global: object,
   enabled: toggle,
   ingressClasses,
+  gatewayClasses: z.enum(["auto", "always", "never"]),
   settings: settingsSchema,
   ...servingValues,
   image,

@@ -9,6 +9,10 @@ ingressClasses:
   - name: hawser-nginx
     profile: ingress-nginx
 
+# With `settings.gateways.enabled`, each of those gets a GatewayClass too: `auto` if the cluster has the CRD,
+# `always` for `helm template`, which cannot see the cluster, or `never`.
+gatewayClasses: auto
+
 # The controller's settings (docs/settings.md). `classes` here adds classes whose IngressClass is someone else's.
 settings: {}
 

@@ -91,6 +91,24 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- toYaml $settings -}}
 {{- end }}
 
+{{/* Empty unless Gateway API is enabled. */}}
+{{- define "hawser.hasGateways" -}}
+{{- if ((.Values.settings).gateways).enabled }}true{{ end -}}
+{{- end }}
+
+{{/* Empty unless the chart creates GatewayClasses. */}}
+{{- define "hawser.hasGatewayClasses" -}}
+{{- $isDefined := .Capabilities.APIVersions.Has "gateway.networking.k8s.io/v1/GatewayClass" -}}
+{{- if or (eq .Values.gatewayClasses "always") (and (eq .Values.gatewayClasses "auto") $isDefined) -}}
+{{- include "hawser.hasGateways" . -}}
+{{- end -}}
+{{- end }}
+
+{{/* The resources of Gateway API that the webhook judges, and whose status the agent writes. */}}
+{{- define "hawser.gatewayResources" -}}
+[gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, backendtlspolicies]
+{{- end }}
+
 {{/* The shard's namespaces, as a YAML list of matchExpressions. */}}
 {{- define "hawser.shard" -}}
 {{- $requirements := (.Values.watch.namespaceSelector).matchExpressions | default list -}}

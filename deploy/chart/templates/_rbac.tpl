@@ -34,6 +34,11 @@ automountServiceAccountToken: false
 {{- range ternary (append $namespaces $root.Release.Namespace | uniq) (list false) (not (empty $namespaces)) }}
 {{- include "hawser.grant" (set $watching "namespace" .) }}
 {{- end }}
+{{- if include "hawser.hasGateways" $root }}
+{{- $name := printf "%s-%s-gateway-classes" (include "hawser.clusterName" $root) $account }}
+{{- $rules := include "hawser.gatewayClassRules" $account }}
+{{- include "hawser.grant" (dict "root" $root "account" $account "name" $name "namespace" false "rules" $rules) }}
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -47,6 +52,30 @@ automountServiceAccountToken: false
 - apiGroups: [projectcontour.io]
   resources: [tlscertificatedelegations]
   verbs: [list, watch]
+{{- if include "hawser.hasGateways" . }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: {{ append (include "hawser.gatewayResources" . | fromYamlArray) "referencegrants" | toJson }}
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{/* What no Role can grant, so a release with watch.namespaces gets it too. Takes the account. */}}
+{{- define "hawser.gatewayClassRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames:
+    {{- range concat (include "hawser.gatewayResources" . | fromYamlArray) (list "referencegrants" "gatewayclasses") }}
+    - {{ . }}.gateway.networking.k8s.io
+    {{- end }}
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses]
+  verbs: [list, watch]
+{{- if eq . "agent" }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses/status]
+  verbs: [patch]
+{{- end }}
 {{- end }}
 
 {{- define "hawser.sharedOwnRules" -}}
@@ -72,6 +101,17 @@ automountServiceAccountToken: false
 - apiGroups: [networking.k8s.io]
   resources: [ingresses/status]
   verbs: [patch]
+{{- if include "hawser.hasGateways" . }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways]
+  verbs: [get]
+- apiGroups: [gateway.networking.k8s.io]
+  resources:
+    {{- range include "hawser.gatewayResources" . | fromYamlArray }}
+    - {{ . }}/status
+    {{- end }}
+  verbs: [patch]
+{{- end }}
 {{- /* Whoever writes a Service's status can draw any address's traffic to it. */}}
 {{- if or ((.Values.settings).loadBalancers).grants .Values.rbac.serviceStatus }}
 - apiGroups: [""]
@@ -96,12 +136,23 @@ automountServiceAccountToken: false
   resources: [leases]
   resourceNames: [{{ include "hawser.name" . }}-leader]
   verbs: [get, create, update]
+{{- if include "hawser.hasGateways" . }}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ include "hawser.name" . }}-gateway-ports]
+  verbs: [create, patch]
+# Each Gateway gets a Service, whose name is not known in advance.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [create, patch, delete]
+{{- else }}
 {{- with include "hawser.services" . | fromYaml | keys | sortAlpha }}
 # It adds ports to the user-facing Services, and can neither create nor delete one.
 - apiGroups: [""]
   resources: [services]
   resourceNames: {{ toJson . }}
   verbs: [patch]
+{{- end }}
 {{- end }}
 {{- end }}
 

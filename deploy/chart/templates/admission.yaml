@@ -56,6 +56,10 @@ webhooks:
   }}
   {{- include "hawser.hook" (set . "root" $) | nindent 2 }}
   {{- end }}
+  {{- if include "hawser.hasGateways" . }}
+  {{- $resources := include "hawser.gatewayResources" . | fromYamlArray | join ", " }}
+  {{- include "hawser.hook" (dict "root" . "name" "gateways" "resource" $resources "group" "gateway.networking.k8s.io" "version" (quote "*")) | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
