@@ -8,10 +8,12 @@ import { adoptOwners } from "../shared/app/owners-record.ts";
 import { errorText, type Finding, finding } from "../shared/base/findings.ts";
 import { type AnyObject, type ConfigMap, type Kind, keyOf, refOf, type Service } from "../shared/base/objects.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
+import { GatewayWatch } from "../shared/io/kube/gateway-watch.ts";
 import { type Installation, storedLastGood } from "../shared/io/kube/installation.ts";
 import { namespacesFor, watchWithin } from "../shared/io/kube/reach.ts";
 import { stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { isForbidden, list, named, type Selection, watch } from "../shared/io/kube/watch.ts";
+import { GATEWAY_ANNOTATION } from "../shared/routing/publishing.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
@@ -32,6 +34,7 @@ export class ClusterCache {
   /** As stored, by kind and key. */
   readonly #objects = new Map<string, AnyObject>();
   readonly #tcpServices: TcpServicesWatch;
+  readonly #gateways: GatewayWatch;
   #isConfigured = false;
   /** The last good settings that this replica has seen, for when no agent has stored any. */
   #ownLastGood: InForce["data"] | undefined;
@@ -47,6 +50,9 @@ export class ClusterCache {
   ) {
     this.pendingWrites = new PendingWrites(cluster);
     this.#tcpServices = new TcpServicesWatch(connection, (key, map) => this.#take("ConfigMap", key, map));
+    this.#gateways = new GatewayWatch(connection, cluster.options, {
+      take: (kind, key, object) => this.#take(kind, key, object),
+    });
   }
 
   /** Resolves once every list is complete. */
@@ -56,18 +62,17 @@ export class ClusterCache {
     const follow = (kind: Kind, selection: Selection = { kind }) =>
       watchWithin(connection, this.cluster.options, selection, (key, object) => this.#take(kind, key, object));
     const followOne = (kind: Kind, key: string | undefined) => key && follow(kind, named(kind, key));
-    const balancers = new Set<string>();
+    const portHolders = new Set<string>();
     await Promise.all([
       follow("Ingress"),
       follow("IngressClass"),
       follow("Namespace"),
       follow("TLSCertificateDelegation"),
-      // Only a load balancer can hold a port.
       watchWithin(connection, this.cluster.options, { kind: "Service" }, (key, object) => {
-        if (object?.kind === "Service" && object.spec?.loadBalancerClass) {
-          balancers.add(key);
+        if (object?.kind === "Service" && this.#holdsPorts(object)) {
+          portHolders.add(key);
           this.#take("Service", key, object);
-        } else if (balancers.delete(key)) this.#take("Service", key, undefined);
+        } else if (portHolders.delete(key)) this.#take("Service", key, undefined);
       }),
       followOne("ConfigMap", configMap),
       followOne("ConfigMap", (configMap ?? customValidationRules) && keyOf(this.installation.lastGood)),
@@ -77,7 +82,7 @@ export class ClusterCache {
     const lastGood = this.#lastGood();
     if (lastGood) this.cluster.customRules.set(restoreRules(lastGood.rules));
     this.#settle();
-    await this.#tcpServices.listed;
+    await Promise.all([this.#tcpServices.listed, this.#gateways.listed]);
   }
 
   verdictOn(object: AnyObject, previous: AnyObject | undefined): Finding[] {
@@ -113,7 +118,13 @@ export class ClusterCache {
     return [...gaps, ...(await impactOf(this.cluster, this.base, change, [...stored]))];
   }
 
-  /** The cache holds only load balancers, so all Services are listed for a change of settings, which is rare. */
+  /** A load balancer, or a Gateway's Service. */
+  #holdsPorts({ metadata, spec }: Service): boolean {
+    const isOwn = metadata.namespace === this.installation.namespace;
+    return Boolean(spec?.loadBalancerClass || (isOwn && metadata.annotations?.[GATEWAY_ANNOTATION]));
+  }
+
+  /** The cache holds few Services, so all are listed for a change of settings, which is rare. */
   async #listServices(into: AnyObject[]): Promise<undefined> {
     const { connection } = this;
     for (const namespace of namespacesFor(connection, this.cluster.options, "Service")) {
@@ -156,6 +167,7 @@ export class ClusterCache {
     this.#isConfigured = true;
     const key = tcpServicesKey(this.cluster);
     this.#tcpServices.follow(key === this.cluster.options.configMap ? undefined : key);
+    this.#gateways.enable(this.cluster.configuration.get().settings.gateways.enabled);
     this.cluster.graph.settle();
   }
 

@@ -1,9 +1,11 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
+import { isGatewayKind } from "../shared/api/kinds.ts";
 import { Cluster } from "../shared/app/cluster.ts";
 import { readConfiguration } from "../shared/app/controller-map.ts";
 import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
 import { describeObject, type Finding, finding, identityOf, isError } from "../shared/base/findings.ts";
 import { type AnyObject, keyOf, refOf } from "../shared/base/objects.ts";
+import { GATEWAY_ANNOTATION } from "../shared/routing/publishing.ts";
 import { findingsOf } from "./verdict.ts";
 
 /** Half of what the API server waits for an answer. */
@@ -44,9 +46,22 @@ interface Effect {
   cause: string;
 }
 
+function servesClassOf(cluster: Cluster, object: AnyObject): boolean {
+  if (object.kind === "Ingress") return cluster.profileOf(object) !== undefined;
+  if (object.kind !== "Gateway") return false;
+  const { enabled, controllerName } = cluster.configuration.get().settings.gateways;
+  const named = cluster.objects.GatewayClass.get(object.spec?.gatewayClassName ?? "");
+  return enabled && named?.spec?.controllerName === controllerName;
+}
+
+function bearsOnOthers({ kind, metadata }: AnyObject): boolean {
+  if (kind === "Service") return metadata.annotations?.[GATEWAY_ANNOTATION] !== undefined;
+  return kind === "Ingress" || isGatewayKind(kind);
+}
+
 function effectOn(object: AnyObject, present: Cluster, next: Cluster, base: string): Effect | undefined {
   const subject = describeObject(refOf(object));
-  if (object.kind === "Ingress" && present.profileOf(object) && !next.profileOf(object)) {
+  if (servesClassOf(present, object) && !servesClassOf(next, object)) {
     return { breaks: true, cause: `would break ${subject}: its class would no longer be served` };
   }
   const after = findingsOf(next, base, object).filter(({ severity }) => severity !== "info");
@@ -82,13 +97,12 @@ export async function impactOf(
     return performance.now() < deadline;
   };
 
-  const judged = stored.filter(({ kind }) => kind === "Ingress" || kind === "Service" || kind === "ConfigMap");
+  const judged = stored.filter(({ kind }) => ["Ingress", "Service", "ConfigMap"].includes(kind) || isGatewayKind(kind));
   for (const object of stored.filter(({ kind }) => kind === "Namespace" || kind === "IngressClass")) {
     next.set(object.kind, keyOf(object.metadata), object);
   }
   next.graph.settle();
-  // Only an Ingress bears on the verdict of another.
-  for (const [position, object] of judged.filter(({ kind }) => kind === "Ingress").entries()) {
+  for (const [position, object] of judged.filter(bearsOnOthers).entries()) {
     if (!(await hasTime())) break;
     next.set(object.kind, keyOf(object.metadata), object);
     if (position % 100 === 0) next.graph.settle();

@@ -1,4 +1,6 @@
+import { GATEWAY_KINDS } from "../shared/api/kinds.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
+import { GATEWAY_GROUP } from "../shared/base/gateway-objects.ts";
 import { type Kind, NAMESPACE_NAME_LABEL } from "../shared/base/objects.ts";
 import { shapesKind } from "../shared/governance/match.ts";
 import { placeOf, resourceOf } from "../shared/io/kube/resources.ts";
@@ -53,6 +55,19 @@ function ownObjectHook(kind: Kind, key: string | undefined): Hook[] {
   return [hook(kind, "Ignore", isNamed(name), namespace)];
 }
 
+/**
+ * It fails open: no condition can tell whose a route is, and another controller's must not wait on this webhook.
+ * The agent holds every route to the same rules anyway.
+ */
+function gatewayHook(): Hook {
+  const kinds = GATEWAY_KINDS.filter((kind) => kind !== "GatewayClass" && kind !== "ReferenceGrant");
+  const resources = kinds.map((kind) => resourceOf(kind).plural);
+  return {
+    ...hook("Gateway", "Ignore", "true"),
+    rules: [{ apiGroups: [GATEWAY_GROUP], apiVersions: ["*"], resources, operations: ["CREATE", "UPDATE"] }],
+  };
+}
+
 /** Other shards' namespaces never wait on this webhook. */
 function inShard({ options }: Cluster, whole: Hook): Hook {
   const { watchNamespace: values, watchNamespaceSelector } = options;
@@ -92,6 +107,7 @@ export function hooksFor(cluster: Cluster, namespace: string): Record<Stage, Hoo
         name: "tcp-services.hawser.dev",
       })),
       ...ownObjectHook("ValidationRules", customValidationRules),
+      ...(settings.gateways.enabled ? [inShard(cluster, gatewayHook())] : []),
     ],
     // The agent applies the defaults too, so nothing is lost when these fail open.
     mutate: [

@@ -1,4 +1,5 @@
 import { SERVICE_UPDATE_CHECKS } from "../shared/annotations/catalog.ts";
+import { isGatewayKind } from "../shared/api/kinds.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { judge as judgeIn } from "../shared/app/judge.ts";
 import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/base/findings.ts";
@@ -29,7 +30,8 @@ function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undef
   const asNew = judge(asYoungest(object));
   if (!previous || !asNew.some((one) => isError(one) || LOST_CLAIMS.has(one.code))) return asNew;
 
-  const asStored = object.kind === "Ingress" || object.kind === "Service" ? judge(object) : asNew;
+  const goesByAge = object.kind === "Ingress" || object.kind === "Service" || isGatewayKind(object.kind);
+  const asStored = goesByAge ? judge(object) : asNew;
   const [isStanding, wasThere] = [among(asStored), among(judge(asYoungest(previous)))];
   const added = asNew.filter((one) => !wasThere(one));
   const displacing = added

@@ -38,7 +38,7 @@ export async function runWebhook(options: WebhookOptions): Promise<void> {
   const log = createLog("webhook", options.logLevel);
   const metrics = createMetrics();
   const connection = connect(options, log, metrics.registry);
-  const cluster = new Cluster(options);
+  const cluster = new Cluster({ ...options, isLive: true });
   const installation = installationOf(options, connection.client);
   const namespace = options.namespace ?? installation.namespace;
   const cache = new ClusterCache(connection, cluster, installation, options.settings);
