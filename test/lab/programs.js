@@ -3,6 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { debianChromium } from "./chromium.js";
 import { debianProgram, ownSuite, unpackDebian } from "./debian.js";
+import { withGatewayModules } from "./gateway-crds.js";
 import { LAB, MissingPrerequisite, need, onPath, output, ROOT } from "./prerequisites.js";
 
 export function haproxyVersion(program) {
@@ -137,7 +138,7 @@ const PROGRAMS = {
 
   LAB_COLLECTOR: { for: ["test"], find: builtCollector },
 
-  LAB_GO: { for: ["lint"], find: go },
+  LAB_GO: { for: ["lint", "test"], find: () => withGatewayModules(go()) },
   LAB_LUACHECK: { for: ["lint"], find: () => onPath("luacheck") ?? debianLuacheck() },
   LAB_SHELLCHECK: { for: ["lint"], find: () => condaProgram("shellcheck", "shellcheck", ["shellcheck=0.11"]) },
 
