@@ -8,7 +8,7 @@ import { Cluster } from "../../../shared/app/cluster.ts";
 import { parseSelector } from "../../../shared/base/selector.ts";
 import { DEFAULT_SETTINGS, settingsSchema } from "../../../shared/settings/schema.ts";
 import { hooksFor } from "../../../webhook/scope.ts";
-import { MANIFEST } from "../../lab/access.js";
+import { MANIFEST, objectsIn } from "../../lab/access.js";
 import { CHART, helm, render, template } from "../../lab/chart.js";
 import { ROOT } from "../../lab/prerequisites.js";
 import { hawser } from "../../lab/processes.js";
@@ -150,7 +150,9 @@ test("the chart has the entries that the webhook would register, for its shard",
     { key: "old", operator: "DoesNotExist", values: [] },
     { key: "tier", operator: "NotIn", values: ["a", "b"] },
   ];
-  const objects = await render({ watch: { namespaceSelector: { matchExpressions, matchLabels: { shard: "1" } } } });
+  const settings = { gateways: { enabled: true } };
+  const watch = { namespaceSelector: { matchExpressions, matchLabels: { shard: "1" } } };
+  const objects = await render({ settings, watch });
   const { args } = find(objects, "Deployment", "hawser-webhook").spec.template.spec.containers[0];
   const flag = (name) => args.find((arg) => arg.startsWith(`--${name}=`)).slice(name.length + 3);
   const cluster = new Cluster({
@@ -159,11 +161,28 @@ test("the chart has the entries that the webhook would register, for its shard",
     tcpServicesConfigmap: flag("tcp-services-configmap"),
     watchNamespaceSelector: parseSelector(flag("watch-namespace-selector")),
   });
+  cluster.configuration.set({ settings: settingsSchema.parse(settings), configMap: {} });
   cluster.graph.settle();
   const { validate, mutate } = hooksFor(cluster, "hawser");
   const fixedPart = ({ matchConditions: _, ...hook }) => hook;
   expect(find(objects, "ValidatingWebhookConfiguration").webhooks).toMatchObject(validate.map(fixedPart));
   expect(find(objects, "MutatingWebhookConfiguration").webhooks).toMatchObject(mutate.map(fixedPart));
+});
+
+test("only Gateways bring their rights, and a GatewayClass for each class where the CRD is known", async () => {
+  expect(readFileSync(MANIFEST, "utf8")).not.toMatch(/gateway|verbs:.*delete/i);
+  const values = { settings: { gateways: { enabled: true, controllerName: "example.com/b" } } };
+  const args = ["template", "hawser", CHART, "--namespace=hawser", "--kube-version=1.34.0"];
+  const [without, { text }] = await Promise.all([
+    render(values),
+    helm([...args, "--api-versions=gateway.networking.k8s.io/v1/GatewayClass"], { values }),
+  ]);
+  expect(find(without, "GatewayClass")).toBeUndefined();
+  expect(objectsIn(text).filter(({ kind }) => kind === "GatewayClass")).toMatchObject(
+    ["hawser", "hawser-nginx"].map((name) => ({ metadata: { name }, spec: { controllerName: "example.com/b" } })),
+  );
+  const deleters = without.filter(({ rules }) => rules?.some(({ verbs }) => verbs.includes("delete")));
+  expect(deleters).toMatchObject([{ kind: "Role", metadata: { name: "hawser-agent", namespace: "hawser" } }]);
 });
 
 test("the network policy opens every port but those for metrics", async () => {

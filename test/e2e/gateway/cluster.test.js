@@ -1,0 +1,274 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { render } from "../../lab/chart.js";
+import {
+  answers,
+  clusterAgent,
+  controllerMap,
+  ingress,
+  Kubernetes,
+  namespace,
+  service,
+  startApp,
+  Webhook,
+} from "../../lab/cluster-suite.js";
+import { installGatewayCrds, OLDEST_GATEWAY_API } from "../../lab/gateway-crds.js";
+import { hawser } from "../../lab/processes.js";
+
+const GROUP = "gateway.networking.k8s.io";
+const OURS = "hawser.dev/gateway-controller";
+const AWS = "service.beta.kubernetes.io/aws-load-balancer-";
+const SERVICES = "/api/v1/namespaces/hawser/services";
+const SETTINGS = { gateways: { enabled: true, namespaces: ["default"], podPorts: "20000-20003" } };
+const kubernetes = new Kubernetes();
+const auditLog = join(kubernetes.folder, "audit.log");
+let [chart, web, first, second, webhook] = [];
+
+const object = (kind, name, spec, metadata = {}, version = "v1") => ({
+  apiVersion: `${GROUP}/${version}`,
+  kind,
+  metadata: { name, namespace: "default", ...metadata },
+  spec,
+});
+const listener = (port, protocol = "HTTP") => ({ name: `port-${port}`, port, protocol });
+const gateway = (name, listeners, more) => object("Gateway", name, { gatewayClassName: "hawser", listeners, ...more });
+const toWeb = [{ backendRefs: [{ name: "web", port: 80 }] }];
+const route = (name, parents, metadata) =>
+  object(
+    "HTTPRoute",
+    name,
+    { parentRefs: parents.map((parent) => ({ name: parent })), hostnames: [`${name}.test`], rules: toWeb },
+    metadata,
+  );
+const pathOf = (plural, name = "", version = "v1") => `/apis/${GROUP}/${version}/namespaces/default/${plural}/${name}`;
+const get = (path) => kubernetes.api("GET", path);
+const statusOf = async (...place) => (await get(pathOf(...place))).status;
+const condition = ({ conditions }, type) => conditions.find((one) => one.type === type);
+const serviceOf = async (name) => (await get(`${SERVICES}?labelSelector=${GROUP}/gateway-name=${name}`)).items.at(0);
+const podPortsOf = async (name) => (await serviceOf(name))?.spec.ports.map(({ targetPort }) => targetPort);
+const eventsOf = async (name) => (await get(`/api/v1/events?fieldSelector=involvedObject.name=${name}`)).items;
+const serves = (agent, url, port) =>
+  agent.until(`${url} on port ${port}`, async () => (await agent.status(url, { port })) === 200);
+
+/** What the agents have asked of the API server. */
+function requests(pattern) {
+  return readFileSync(auditLog, "utf8")
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line))
+    .map(({ verb, requestURI }) => `${verb} ${requestURI}`)
+    .filter((line) => pattern.test(line));
+}
+
+beforeAll(async () => {
+  const policy = join(kubernetes.folder, "audit.json");
+  const users = ["system:serviceaccount:hawser:hawser-agent"];
+  const rules = [{ level: "Metadata", users, omitStages: ["ResponseStarted", "ResponseComplete"] }];
+  writeFileSync(policy, JSON.stringify({ apiVersion: "audit.k8s.io/v1", kind: "Policy", rules }));
+  const annotations = { [`${AWS}scheme`]: "internal", [`${AWS}name`]: "main" };
+  const haproxy = { service: { annotations, loadBalancerSourceRanges: ["192.0.2.0/24"] } };
+  [chart, web] = await Promise.all([
+    render({ settings: SETTINGS, gatewayClasses: "always", haproxy }),
+    startApp("web"),
+    kubernetes.start({ crds: false, flags: { "audit-policy-file": policy, "audit-log-path": auditLog } }),
+  ]);
+  const main = chart.find(({ kind, metadata }) => kind === "Service" && metadata.name === "hawser");
+  await kubernetes.apply(main, controllerMap(SETTINGS), service("web", web), ingress("plain"));
+  first = await (await clusterAgent(kubernetes, ["--lease-duration=3s"])).start();
+});
+
+afterAll(async () => {
+  web?.stop();
+  await Promise.all([first?.stop(), second?.stop(), webhook?.stop(), kubernetes.stop()]);
+});
+
+test("missing rights give a warning, and Ingresses are served", async () => {
+  await answers(first, "plain.test/");
+  expect(first.lines.filter((line) => line.includes("rights for Gateway API are missing"))).toHaveLength(1);
+  await kubernetes.apply(
+    chart.filter(({ kind, metadata }) => /Role/.test(kind) && !/registration/.test(metadata.name)),
+  );
+  await expect.poll(() => first.metric('hawser_watch_up{kind="CustomResourceDefinition"}')).toBe(1);
+});
+
+test("a cluster without the CRDs is not polled for them", async () => {
+  const asked = () => requests(/^(get|list) .*gateway/).length;
+  // The absent CRD of ValidationRules is polled for, and so tells the time.
+  const polls = () => requests(/^list .*validationrules/).length;
+  const [before, start] = [asked(), polls()];
+  await expect.poll(polls).toBeGreaterThan(start + 1);
+  expect([asked(), requests(/^\w+ \/apis\/gateway/)]).toEqual([before, []]);
+});
+
+test("older CRDs that come later are read and written at their own versions", async () => {
+  await installGatewayCrds(kubernetes, { channel: "experimental", version: OLDEST_GATEWAY_API });
+  const infrastructure = {
+    labels: { "app.kubernetes.io/component": "loadbalancer", team: "a" },
+    annotations: { a: "b" },
+  };
+  await kubernetes.apply(
+    chart.filter(({ kind }) => kind === "GatewayClass"),
+    gateway("edge", [listener(80), listener(5432, "TCP")], { infrastructure }),
+    route("shop", ["edge", "foreign"]),
+    object("TCPRoute", "raw", { parentRefs: [{ name: "edge" }], rules: toWeb }, {}, "v1alpha2"),
+  );
+  await expect
+    .poll(async () => condition((await statusOf("tcproutes", "raw", "v1alpha2")).parents[0], "Accepted"))
+    .toMatchObject({ status: "True", observedGeneration: 1 });
+  await serves(first, "shop.test/", 20_000);
+  await serves(first, "any.test/", 20_001);
+});
+
+test("a Gateway's Service takes after the main one, and gives the Gateway its address", async () => {
+  const [main, { metadata, spec }] = [await get(`${SERVICES}/hawser`), await serviceOf("edge")];
+  const { selector, type, externalTrafficPolicy, loadBalancerSourceRanges } = main.spec;
+  expect(spec).toMatchObject({ selector, type, externalTrafficPolicy, loadBalancerSourceRanges });
+  expect(metadata.annotations).toEqual({ a: "b", [`${AWS}scheme`]: "internal", "hawser.dev/gateway": "default/edge" });
+  expect(metadata).toMatchObject({ labels: { team: "a" }, ownerReferences: [{ uid: main.metadata.uid }] });
+
+  const assign = (name, ip) =>
+    kubernetes.api("PATCH", `${SERVICES}/${name}/status`, { status: { loadBalancer: { ingress: [{ ip }] } } });
+  await assign(metadata.name, "192.0.2.2");
+  await assign("hawser", "192.0.2.1");
+  await expect.poll(() => statusOf("gateways", "edge")).toMatchObject({ addresses: [{ value: "192.0.2.2" }] });
+  await expect
+    .poll(async () => (await get("/apis/networking.k8s.io/v1/namespaces/default/ingresses/plain")).status.loadBalancer)
+    .toEqual({ ingress: [{ ip: "192.0.2.1" }] });
+});
+
+test("an upgrade of the CRDs is followed, and takes no route away", async () => {
+  const reloads = await first.reloads();
+  await installGatewayCrds(kubernetes, { channel: "experimental" });
+  await kubernetes.api("PATCH", pathOf("tcproutes", "raw"), { spec: { parentRefs: [{ name: "edge", port: 5432 }] } });
+  await expect
+    .poll(async () => (await statusOf("tcproutes", "raw")).parents)
+    .toMatchObject([{ parentRef: { port: 5432 } }]);
+  expect(requests(/^watch .*\/v1\/listenersets/)).not.toEqual([]);
+  expect(await first.reloads()).toBe(reloads);
+});
+
+const foreignCondition = {
+  type: "example.com/Audited",
+  status: "True",
+  reason: "Audited",
+  message: "",
+  lastTransitionTime: "2020-01-01T00:00:00Z",
+};
+const foreignEntry = {
+  parentRef: { group: GROUP, kind: "Gateway", name: "foreign" },
+  controllerName: "example.com/other",
+  conditions: [{ ...foreignCondition, type: "Accepted" }],
+};
+
+test("status keeps its times, and what others have written", async () => {
+  const [ours] = (await statusOf("httproutes", "shop")).parents;
+  const { lastTransitionTime } = foreignCondition;
+  const conditions = [foreignCondition, ...ours.conditions.map((one) => ({ ...one, lastTransitionTime }))];
+  const status = { parents: [foreignEntry, { ...ours, conditions }] };
+  await kubernetes.api("PATCH", pathOf("httproutes", "shop/status"), { status });
+  await kubernetes.api("PATCH", pathOf("httproutes", "shop"), { spec: { hostnames: ["shop.test", "store.test"] } });
+  const renewed = conditions.map((one) => (one.observedGeneration ? { ...one, observedGeneration: 2 } : one));
+  await expect
+    .poll(() => statusOf("httproutes", "shop"))
+    .toEqual({ parents: [foreignEntry, { ...ours, controllerName: OURS, conditions: renewed }] });
+});
+
+test("a freed pod port is given last, and a Service that cannot be written is an Event", async () => {
+  await kubernetes.apply(gateway("brief", [listener(80)]));
+  await expect.poll(() => podPortsOf("brief")).toEqual([20_002]);
+  await kubernetes.api("DELETE", pathOf("gateways", "brief"));
+  await expect.poll(() => serviceOf("brief")).toBeUndefined();
+  await kubernetes.apply(gateway("inner", [listener(80)]));
+  await expect.poll(() => podPortsOf("inner")).toEqual([20_003]);
+
+  const infrastructure = { annotations: { [`${AWS}scheme`]: "internet-facing" } };
+  await kubernetes.apply(
+    gateway("wide", [listener(80), listener(81)]),
+    gateway("public", [listener(80)], { infrastructure }),
+  );
+  const refusalOf = async (name) => (await eventsOf(name)).find(({ reason }) => reason === "GatewayServiceNotWritten");
+  await expect.poll(async () => (await refusalOf("wide"))?.message).toMatch(/gateways.podPorts/);
+  await expect.poll(async () => (await refusalOf("public"))?.message).toMatch(/scheme has another value/);
+  expect([await serviceOf("wide"), await serviceOf("public")]).toEqual([undefined, undefined]);
+});
+
+test("the next leader keeps the ports, and clears up what ended while none led", async () => {
+  await kubernetes.apply(route("moved", ["edge"]));
+  await expect.poll(async () => (await statusOf("httproutes", "moved"))?.parents).toHaveLength(1);
+  await first.stop();
+  await kubernetes.apply(route("moved", ["foreign"]));
+  await kubernetes.api("DELETE", pathOf("gateways", "inner"));
+  const writes = requests(/^patch .*(shop|raw|edge)\/status/).length;
+
+  second = await (await clusterAgent(kubernetes)).start();
+  expect(await second.status("shop.test/", { port: 20_000 })).toBe(200);
+  await expect.poll(() => statusOf("httproutes", "moved")).toEqual({ parents: [] });
+  await expect.poll(() => podPortsOf("wide")).toEqual([20_002, 20_003]);
+  expect([await podPortsOf("edge"), await serviceOf("inner")]).toEqual([[20_000, 20_001], undefined]);
+  // The Gateway has lost a route. Nothing else has changed.
+  await expect
+    .poll(() => requests(/^patch .*(shop|raw|edge)\/status/).slice(writes))
+    .toEqual([expect.stringMatching(/edge/)]);
+});
+
+test("a replica that does not lead follows the ports", async () => {
+  first = await (await clusterAgent(kubernetes)).start();
+  await kubernetes.apply(route("late", ["wide"]));
+  await serves(first, "late.test/", 20_002);
+  expect([await first.status("late.test/", { port: 20_000 }), await first.metric("hawser_leader")]).toEqual([404, 0]);
+  await first.stop();
+});
+
+test("admission refuses a bad annotation, and only warns of what status would report", async () => {
+  webhook = await new Webhook(kubernetes).start();
+  const annotations = { "nginx.ingress.kubernetes.io/proxy-read-timeout": "soon" };
+  const bad = (name, parent) => route(name, [parent], { annotations });
+  for (const version of ["v1", "v1beta1"]) {
+    const refused = await kubernetes.submit({ ...bad("bad", "edge"), apiVersion: `${GROUP}/${version}` });
+    expect(refused).toMatchObject({ ok: false, text: expect.stringContaining("InvalidAnnotation") });
+  }
+  const [stranger, others, good] = await Promise.all([
+    kubernetes.submit([
+      namespace("other"),
+      object("HTTPRoute", "stranger", { parentRefs: [{ name: "edge", namespace: "default" }] }, { namespace: "other" }),
+    ]),
+    kubernetes.submit(bad("others", "foreign")),
+    kubernetes.submit(route("good", ["edge"]), "--warnings-as-errors"),
+  ]);
+  expect(stranger).toMatchObject({ ok: true, text: expect.stringContaining("Warning: HTTPRoute other/stranger") });
+  expect([others, good]).toMatchObject([{ ok: true }, { ok: true }]);
+
+  const disabling = await kubernetes.submit(controllerMap({}), "--dry-run=server");
+  expect(disabling.text).toContain("would break Gateway default/edge");
+});
+
+test("routes are admitted while the webhook is down, and such a fault blocks no later update", async () => {
+  const annotations = { "nginx.ingress.kubernetes.io/proxy-read-timeout": "soon" };
+  await webhook.stop();
+  await kubernetes.apply(route("old", ["edge"], { annotations }));
+  await expect
+    .poll(() => eventsOf("old"))
+    .toMatchObject([{ reason: "InvalidAnnotation", involvedObject: { kind: "HTTPRoute", apiVersion: `${GROUP}/v1` } }]);
+  await webhook.start();
+  const update = await kubernetes.submit(route("old", ["edge"], { annotations, labels: { a: "b" } }));
+  expect(update).toMatchObject({ ok: true, text: expect.stringContaining("it was already so") });
+});
+
+test("explain reads the routes of a running cluster", () => {
+  const { stdout } = hawser(["explain", "http://shop.test/", `--kubeconfig=${kubernetes.kubeconfig}`]);
+  expect(stdout).toContain("HTTPRoute default/shop");
+});
+
+test("turning Gateways off gives no address up, and removing their CRD does", async () => {
+  await kubernetes.apply(controllerMap({}));
+  await expect.poll(() => second.metric('hawser_watch_up{kind="Gateway"}')).toBeUndefined();
+  await kubernetes.apply(controllerMap(SETTINGS));
+  await expect.poll(() => second.metric('hawser_watch_up{kind="Gateway"}')).toBe(1);
+  await serves(second, "shop.test/", 20_000);
+  expect(requests(/^delete .*gateway-default-edge/)).toEqual([]);
+
+  await kubernetes.api("DELETE", `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gateways.${GROUP}`);
+  await expect.poll(() => serviceOf("edge")).toBeUndefined();
+  await expect.poll(() => statusOf("httproutes", "shop")).toEqual({ parents: [foreignEntry] });
+});
