@@ -13,7 +13,6 @@ import { type Installation, storedLastGood } from "../shared/io/kube/installatio
 import { namespacesFor, watchWithin } from "../shared/io/kube/reach.ts";
 import { stripBookkeeping } from "../shared/io/kube/resources.ts";
 import { isForbidden, list, named, type Selection, watch } from "../shared/io/kube/watch.ts";
-import { GATEWAY_ANNOTATION } from "../shared/routing/publishing.ts";
 import { isForNewerRelease } from "../shared/settings/release.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
 import { governs, impactOf } from "./impact.ts";
@@ -21,6 +20,7 @@ import { type Mutation, mutationOf } from "./mutation.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import { answerToQuestion } from "./question.ts";
 import type { Answer, Submission } from "./review.ts";
+import { ServicesWatch } from "./services-watch.ts";
 import { TcpServicesWatch } from "./tcp-services-watch.ts";
 import { verdictOn } from "./verdict.ts";
 
@@ -34,6 +34,7 @@ export class ClusterCache {
   /** As stored, by kind and key. */
   readonly #objects = new Map<string, AnyObject>();
   readonly #tcpServices: TcpServicesWatch;
+  readonly #services: ServicesWatch;
   readonly #gateways: GatewayWatch;
   #isConfigured = false;
   /** The last good settings that this replica has seen, for when no agent has stored any. */
@@ -50,6 +51,7 @@ export class ClusterCache {
   ) {
     this.pendingWrites = new PendingWrites(cluster);
     this.#tcpServices = new TcpServicesWatch(connection, (key, map) => this.#take("ConfigMap", key, map));
+    this.#services = new ServicesWatch(connection, cluster.options, (key, one) => this.#take("Service", key, one));
     this.#gateways = new GatewayWatch(connection, cluster.options, {
       take: (kind, key, object) => this.#take(kind, key, object),
     });
@@ -62,18 +64,13 @@ export class ClusterCache {
     const follow = (kind: Kind, selection: Selection = { kind }) =>
       watchWithin(connection, this.cluster.options, selection, (key, object) => this.#take(kind, key, object));
     const followOne = (kind: Kind, key: string | undefined) => key && follow(kind, named(kind, key));
-    const portHolders = new Set<string>();
+    this.#services.follow(false);
     await Promise.all([
       follow("Ingress"),
       follow("IngressClass"),
       follow("Namespace"),
       follow("TLSCertificateDelegation"),
-      watchWithin(connection, this.cluster.options, { kind: "Service" }, (key, object) => {
-        if (object?.kind === "Service" && this.#holdsPorts(object)) {
-          portHolders.add(key);
-          this.#take("Service", key, object);
-        } else if (portHolders.delete(key)) this.#take("Service", key, undefined);
-      }),
+      this.#services.listed,
       followOne("ConfigMap", configMap),
       followOne("ConfigMap", (configMap ?? customValidationRules) && keyOf(this.installation.lastGood)),
       followOne("ValidationRules", customValidationRules),
@@ -82,7 +79,7 @@ export class ClusterCache {
     const lastGood = this.#lastGood();
     if (lastGood) this.cluster.customRules.set(restoreRules(lastGood.rules));
     this.#settle();
-    await Promise.all([this.#tcpServices.listed, this.#gateways.listed]);
+    await Promise.all([this.#tcpServices.listed, this.#services.listed, this.#gateways.listed]);
   }
 
   verdictOn(object: AnyObject, previous: AnyObject | undefined): Finding[] {
@@ -118,13 +115,7 @@ export class ClusterCache {
     return [...gaps, ...(await impactOf(this.cluster, this.base, change, [...stored]))];
   }
 
-  /** A load balancer, or a Gateway's Service. */
-  #holdsPorts({ metadata, spec }: Service): boolean {
-    const isOwn = metadata.namespace === this.installation.namespace;
-    return Boolean(spec?.loadBalancerClass || (isOwn && metadata.annotations?.[GATEWAY_ANNOTATION]));
-  }
-
-  /** The cache holds few Services, so all are listed for a change of settings, which is rare. */
+  /** The cache holds few Services whole, so all are listed for a change of settings, which is rare. */
   async #listServices(into: AnyObject[]): Promise<undefined> {
     const { connection } = this;
     for (const namespace of namespacesFor(connection, this.cluster.options, "Service")) {
@@ -167,7 +158,9 @@ export class ClusterCache {
     this.#isConfigured = true;
     const key = tcpServicesKey(this.cluster);
     this.#tcpServices.follow(key === this.cluster.options.configMap ? undefined : key);
-    this.#gateways.enable(this.cluster.configuration.get().settings.gateways.enabled);
+    const { enabled } = this.cluster.configuration.get().settings.gateways;
+    this.#gateways.enable(enabled);
+    this.#services.follow(enabled);
     this.cluster.graph.settle();
   }
 

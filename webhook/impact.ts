@@ -5,7 +5,6 @@ import { readConfiguration } from "../shared/app/controller-map.ts";
 import { adoptRules } from "../shared/app/custom-annotations/rules.ts";
 import { describeObject, type Finding, finding, identityOf, isError } from "../shared/base/findings.ts";
 import { type AnyObject, keyOf, refOf } from "../shared/base/objects.ts";
-import { GATEWAY_ANNOTATION } from "../shared/routing/publishing.ts";
 import { findingsOf } from "./verdict.ts";
 
 /** Half of what the API server waits for an answer. */
@@ -54,8 +53,9 @@ function servesClassOf(cluster: Cluster, object: AnyObject): boolean {
   return enabled && named?.spec?.controllerName === controllerName;
 }
 
-function bearsOnOthers({ kind, metadata }: AnyObject): boolean {
-  if (kind === "Service") return metadata.annotations?.[GATEWAY_ANNOTATION] !== undefined;
+/** A Service counts only where the present verdicts see it too, or the two would differ for that alone. */
+function bearsOnOthers(present: Cluster, { kind, metadata }: AnyObject): boolean {
+  if (kind === "Service") return present.objects.Service.get(keyOf(metadata)) !== undefined;
   return kind === "Ingress" || isGatewayKind(kind);
 }
 
@@ -102,7 +102,7 @@ export async function impactOf(
     next.set(object.kind, keyOf(object.metadata), object);
   }
   next.graph.settle();
-  for (const [position, object] of judged.filter(bearsOnOthers).entries()) {
+  for (const [position, object] of judged.filter((one) => bearsOnOthers(present, one)).entries()) {
     if (!(await hasTime())) break;
     next.set(object.kind, keyOf(object.metadata), object);
     if (position % 100 === 0) next.graph.settle();

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { fastify } from "fastify";
+import { isGatewayKind } from "../shared/api/kinds.ts";
 import { describeObject, type Finding, isError } from "../shared/base/findings.ts";
 import { refOf } from "../shared/base/objects.ts";
 import type { Log } from "../shared/io/log.ts";
@@ -16,23 +17,32 @@ const LARGEST_REVIEW = 48 * 2 ** 20;
 const KEEP_ALIVE_MS = 120_000;
 const WATCH_LAG_MS = 200;
 
-/** A refusal is judged again if the cluster changes just after: a recent deletion may have freed the route. */
+/**
+ * A refusal is judged again if the cluster changes just after: a recent deletion may have freed the route.
+ * So is a warning about a route, whose Service or ReferenceGrant may have come with the same apply.
+ */
 async function findingsOn(cache: ClusterCache, { object, previous, dryRun }: Submission): Promise<Finding[]> {
   if (!object) return [];
   const isChanged = !isDeepStrictEqual(object, previous);
   // Before the verdict, which marks the object as pending and so makes other reviews wait.
   const impact = isChanged ? await cache.impactOf(object) : [];
-  const judge = () =>
+  const judge = (isFirst: boolean) =>
     cache.pendingWrites.whenCurrent(object, () => {
       const findings = cache.verdictOn(object, previous);
       const isRefused = findings.some(isError) && !cache.isWarnOnly;
-      if (!isRefused && !dryRun && isChanged) cache.pendingWrites.expect(object);
-      return { findings: isRefused ? findings : [...findings, ...impact], isRefused, changes: cache.changes };
+      const isDoubted = isFirst && isGatewayKind(object.kind) && findings.some(({ severity }) => severity !== "info");
+      if (!isRefused && !isDoubted && !dryRun && isChanged) cache.pendingWrites.expect(object);
+      return {
+        findings: isRefused ? findings : [...findings, ...impact],
+        isRefused,
+        isDoubted,
+        changes: cache.changes,
+      };
     });
-  const first = await judge();
-  if (!first.isRefused) return first.findings;
+  const first = await judge(true);
+  if (!first.isRefused && !first.isDoubted) return first.findings;
   await sleep(WATCH_LAG_MS);
-  return (cache.changes === first.changes ? first : await judge()).findings;
+  return (first.isRefused && cache.changes === first.changes ? first : await judge(false)).findings;
 }
 
 function resultOf({ allowed, warnings }: Answer, findings: Finding[]): string {
