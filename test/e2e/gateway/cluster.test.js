@@ -13,7 +13,7 @@ import {
   startApp,
   Webhook,
 } from "../../lab/cluster-suite.js";
-import { installGatewayCrds, OLDEST_GATEWAY_API } from "../../lab/gateway-crds.js";
+import { gatewayCrds, OLDEST_GATEWAY_API } from "../../lab/gateway-crds.js";
 import { hawser } from "../../lab/processes.js";
 
 const GROUP = "gateway.networking.k8s.io";
@@ -48,8 +48,19 @@ const condition = ({ conditions }, type) => conditions.find((one) => one.type ==
 const serviceOf = async (name) => (await get(`${SERVICES}?labelSelector=${GROUP}/gateway-name=${name}`)).items.at(0);
 const podPortsOf = async (name) => (await serviceOf(name))?.spec.ports.map(({ targetPort }) => targetPort);
 const eventsOf = async (name) => (await get(`/api/v1/events?fieldSelector=involvedObject.name=${name}`)).items;
+const startAgent = async () => (await clusterAgent(kubernetes, ["--lease-duration=4s"])).start();
 const serves = (agent, url, port) =>
   agent.until(`${url} on port ${port}`, async () => (await agent.status(url, { port })) === 200);
+
+/** Only those that a test needs, since the API server takes seconds over a whole release. */
+function install(...definitions) {
+  const files = definitions.map(
+    ([plural, options]) => `--filename=${join(gatewayCrds(options), `${GROUP}_${plural}.yaml`)}`,
+  );
+  return kubernetes
+    .must(["apply", "--server-side", "--force-conflicts", "--validate=false", ...files])
+    .then(() => kubernetes.must(["wait", "--for=condition=Established", ...files]));
+}
 
 /** What the agents have asked of the API server. */
 function requests(pattern) {
@@ -75,7 +86,7 @@ beforeAll(async () => {
   ]);
   const main = chart.find(({ kind, metadata }) => kind === "Service" && metadata.name === "hawser");
   await kubernetes.apply(main, controllerMap(SETTINGS), service("web", web), ingress("plain"));
-  first = await (await clusterAgent(kubernetes, ["--lease-duration=3s"])).start();
+  first = await startAgent();
 });
 
 afterAll(async () => {
@@ -102,7 +113,11 @@ test("a cluster without the CRDs is not polled for them", async () => {
 });
 
 test("older CRDs that come later are read and written at their own versions", async () => {
-  await installGatewayCrds(kubernetes, { channel: "experimental", version: OLDEST_GATEWAY_API });
+  const version = OLDEST_GATEWAY_API;
+  await install(...["gatewayclasses", "gateways", "httproutes"].map((plural) => [plural, { version }]), [
+    "tcproutes",
+    { version, channel: "experimental" },
+  ]);
   const infrastructure = {
     labels: { "app.kubernetes.io/component": "loadbalancer", team: "a" },
     annotations: { a: "b" },
@@ -139,7 +154,7 @@ test("a Gateway's Service takes after the main one, and gives the Gateway its ad
 
 test("an upgrade of the CRDs is followed, and takes no route away", async () => {
   const reloads = await first.reloads();
-  await installGatewayCrds(kubernetes, { channel: "experimental" });
+  await install(["tcproutes"], ["listenersets"]);
   await kubernetes.api("PATCH", pathOf("tcproutes", "raw"), { spec: { parentRefs: [{ name: "edge", port: 5432 }] } });
   await expect
     .poll(async () => (await statusOf("tcproutes", "raw")).parents)
@@ -197,11 +212,12 @@ test("the next leader keeps the ports, and clears up what ended while none led",
   await kubernetes.apply(route("moved", ["edge"]));
   await expect.poll(async () => (await statusOf("httproutes", "moved"))?.parents).toHaveLength(1);
   await first.stop();
+  await kubernetes.api("DELETE", "/apis/coordination.k8s.io/v1/namespaces/hawser/leases/hawser-leader");
   await kubernetes.apply(route("moved", ["foreign"]));
   await kubernetes.api("DELETE", pathOf("gateways", "inner"));
   const writes = requests(/^patch .*(shop|raw|edge)\/status/).length;
 
-  second = await (await clusterAgent(kubernetes)).start();
+  second = await startAgent();
   expect(await second.status("shop.test/", { port: 20_000 })).toBe(200);
   await expect.poll(() => statusOf("httproutes", "moved")).toEqual({ parents: [] });
   await expect.poll(() => podPortsOf("wide")).toEqual([20_002, 20_003]);
@@ -213,7 +229,7 @@ test("the next leader keeps the ports, and clears up what ended while none led",
 });
 
 test("a replica that does not lead follows the ports", async () => {
-  first = await (await clusterAgent(kubernetes)).start();
+  first = await startAgent();
   await kubernetes.apply(route("late", ["wide"]));
   await serves(first, "late.test/", 20_002);
   expect([await first.status("late.test/", { port: 20_000 }), await first.metric("hawser_leader")]).toEqual([404, 0]);
@@ -228,15 +244,21 @@ test("admission refuses a bad annotation, and only warns of what status would re
     const refused = await kubernetes.submit({ ...bad("bad", "edge"), apiVersion: `${GROUP}/${version}` });
     expect(refused).toMatchObject({ ok: false, text: expect.stringContaining("InvalidAnnotation") });
   }
-  const [stranger, others, good] = await Promise.all([
+  const leadingTo = (backend, name) => {
+    const { spec, ...rest } = route(name, ["edge"]);
+    return { ...rest, spec: { ...spec, rules: [{ backendRefs: [{ name: backend, port: 80 }] }] } };
+  };
+  const [stranger, others, good, lost] = await Promise.all([
     kubernetes.submit([
       namespace("other"),
       object("HTTPRoute", "stranger", { parentRefs: [{ name: "edge", namespace: "default" }] }, { namespace: "other" }),
     ]),
     kubernetes.submit(bad("others", "foreign")),
-    kubernetes.submit(route("good", ["edge"]), "--warnings-as-errors"),
+    kubernetes.submit([service("new"), leadingTo("new", "good")], "--warnings-as-errors"),
+    kubernetes.submit(leadingTo("absent", "lost")),
   ]);
   expect(stranger).toMatchObject({ ok: true, text: expect.stringContaining("Warning: HTTPRoute other/stranger") });
+  expect(lost).toMatchObject({ ok: true, text: expect.stringContaining("default/absent does not exist") });
   expect([others, good]).toMatchObject([{ ok: true }, { ok: true }]);
 
   const disabling = await kubernetes.submit(controllerMap({}), "--dry-run=server");
