@@ -1,4 +1,4 @@
-// What stands in for the two images: the lab's programs, laid out as in deploy/Dockerfile, as arguments for bubblewrap.
+// What stands in for images: the lab's programs as arguments for bubblewrap. hawser's is laid out as in deploy/Dockerfile.
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { libraryFolders } from "./debian.js";
@@ -43,9 +43,15 @@ export const LAB_MOUNT = readOnly(LAB);
 
 const isHaproxy = (reference) => reference.includes("/haproxy:");
 
+/** The conformance suite waits for its CoreDNS, but only UDP tests ask it anything. So the echo server plays it too. */
+const isEcho = (reference) => /\/(echo-basic|coredns):/.test(reference);
+
+export const entrypointOf = (reference) => (isEcho(reference) ? ["/echo-basic"] : []);
+
 export const stopSignalOf = (reference) => (isHaproxy(reference) ? "SIGUSR1" : "SIGTERM");
 
 export function imageFor(reference) {
+  if (isEcho(reference)) return readOnly(process.env.LAB_ECHO, "/echo-basic");
   return [
     ...["/usr", "/bin", "/lib", "/lib64", "/etc"].flatMap((folder) => readOnly(folder)),
     ...variables({ PATH: "/opt/bin:/usr/bin:/bin" }),

@@ -5,7 +5,7 @@ import { randomInt } from "node:crypto";
 import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { send } from "./http.js";
-import { imageFor, LAB_MOUNT, mounted, stopSignalOf } from "./images.js";
+import { entrypointOf, imageFor, LAB_MOUNT, mounted, stopSignalOf } from "./images.js";
 import { start } from "./processes.js";
 import { until } from "./wait.js";
 
@@ -35,7 +35,7 @@ export class Pod {
   }
 
   async start() {
-    await Promise.all([this.#connect(), ...this.spec.volumes.map((volume) => this.#fill(volume))]);
+    await Promise.all([this.#connect(), ...(this.spec.volumes ?? []).map((volume) => this.#fill(volume))]);
     for (const sidecar of this.spec.initContainers ?? []) {
       this.#run(sidecar);
       await this.until(`${sidecar.name} to start`, () => this.passes(sidecar.name, "startupProbe"));
@@ -127,15 +127,21 @@ export class Pod {
     return fieldPath.split(".").reduce((value, key) => value[key], fields);
   }
 
-  async #fill({ name, emptyDir, projected, secret }) {
+  async #fill({ name, emptyDir, projected, secret, configMap }) {
     const folder = join(this.folder, name);
     mkdirSync(folder);
     chmodSync(folder, emptyDir ? 0o777 : 0o755);
     const write = (file, content) => writeFileSync(join(folder, file), content);
     const own = `/api/v1/namespaces/${this.metadata.namespace}`;
     const api = (...call) => this.kubernetes.api(...call);
-    const { data = {} } = secret ? await api("GET", `${own}/secrets/${secret.secretName}`) : {};
-    for (const [file, text] of Object.entries(data)) write(file, atob(text));
+    const copy = async (source, items, encoding) => {
+      const { data = {} } = await this.until(source, () => api("GET", `${own}/${source}`));
+      for (const { key, path = key } of items ?? Object.keys(data).map((key) => ({ key }))) {
+        write(path, Buffer.from(data[key], encoding));
+      }
+    };
+    if (secret) await copy(`secrets/${secret.secretName}`, secret.items, "base64");
+    if (configMap) await copy(`configmaps/${configMap.name}`, configMap.items, "utf8");
     for (const { serviceAccountToken: token, configMap, downwardAPI } of projected?.sources ?? []) {
       for (const { path, fieldRef } of downwardAPI?.items ?? []) write(path, this.#field(fieldRef));
       if (configMap?.name === "kube-root-ca.crt") {
@@ -151,13 +157,14 @@ export class Pod {
 
   #run(spec) {
     // A kubelet reads `$$` as an escaped `$`, also in a shell script.
-    const command = [...spec.command, ...spec.args].map((word) => word.replaceAll("$$", "$"));
+    const words = [...(spec.command ?? entrypointOf(spec.image)), ...(spec.args ?? [])];
+    const command = words.map((word) => word.replaceAll("$$", "$"));
     const container = { ...this.#sandbox(spec, command, this.lines), spec };
     void container.exited.then(([code, signal]) => Object.assign(container, { exitCode: code ?? signal }));
     this.containers[spec.name] = container;
   }
 
-  #sandbox({ image, env = [], volumeMounts, securityContext }, command, lines) {
+  #sandbox({ image, env = [], volumeMounts = [], securityContext = {} }, command, lines) {
     const { runAsUser, runAsGroup } = { ...this.spec.securityContext, ...securityContext };
     const variables = [
       ["KUBERNETES_SERVICE_HOST", this.kubernetes.address],
@@ -188,7 +195,7 @@ export class Pod {
       volumeMounts.map(mount),
       LAB_MOUNT,
       securityContext.readOnlyRootFilesystem ? ["--remount-ro", "/"] : [],
-      user,
+      runAsUser === undefined ? [] : user,
       command,
     ];
     return start("nsenter", this.#inNetwork(process.env.LAB_BWRAP, ...args.flat(2).map(String)), { lines });
