@@ -41,6 +41,7 @@ export function start(program, args, { env, lines = [] } = {}) {
     pid: child.pid,
     lines,
     exited,
+    stdout: child.stdout,
     stderr: child.stderr,
     /** Signals the program alone, and waits for it to end. */
     async kill(signal = "SIGKILL") {

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { debianChromium } from "./chromium.js";
 import { debianProgram, ownSuite, unpackDebian } from "./debian.js";
-import { withGatewayModules } from "./gateway-crds.js";
+import { CONFORMANCE_MODULE, withGatewayModules } from "./gateway-crds.js";
 import { LAB, MissingPrerequisite, need, onPath, output, ROOT } from "./prerequisites.js";
 
 export function haproxyVersion(program) {
@@ -83,21 +83,39 @@ function builtCollector() {
   return program;
 }
 
+/** Go leaves a program alone while it is up to date. */
+function builtForConformance(name, [verb, ...args], variables) {
+  const program = join(LAB, "conformance", name);
+  if (!existsSync(program)) console.log(`Building Gateway API's ${name}`);
+  const env = { ...process.env, ...variables };
+  output(go(), [verb, "-ldflags=-s -w", "-o", program, ...args], { cwd: CONFORMANCE_MODULE, env });
+  return program;
+}
+
 /** Environment variable to installer. `for` names the commands that need the program. */
 const PROGRAMS = {
   LAB_HAPROXY: {
-    for: ["test", "demo", "bench", "package", "record"],
+    for: ["test", "demo", "bench", "package", "record", "conformance"],
     find: () => haproxyOnPath("3.4") ?? haproxyFrom(["experimental", "forky", "trixie"]),
   },
   LAB_OLDEST_HAPROXY: { for: ["test"], find: () => haproxyOnPath("3.0") ?? haproxyFrom(["trixie"]) },
-  LAB_ETCD: { for: ["test", "demo", "bench", "package", "record"], find: () => kubernetesProgram("etcd") },
+  LAB_ETCD: {
+    for: ["test", "demo", "bench", "package", "record", "conformance"],
+    find: () => kubernetesProgram("etcd"),
+  },
   LAB_APISERVER: {
-    for: ["test", "demo", "bench", "package", "record"],
+    for: ["test", "demo", "bench", "package", "record", "conformance"],
     find: () => kubernetesProgram("kube-apiserver"),
   },
-  LAB_KUBECTL: { for: ["test", "demo", "bench", "package", "record"], find: () => kubernetesProgram("kubectl") },
-  LAB_HELM: { for: ["test", "manifest"], find: () => condaProgram("helm", "helm", ["kubernetes-helm=4"]) },
-  LAB_BWRAP: { for: ["test"], find: () => condaProgram("bwrap", "bubblewrap", ["bubblewrap"]) },
+  LAB_KUBECTL: {
+    for: ["test", "demo", "bench", "package", "record", "conformance"],
+    find: () => kubernetesProgram("kubectl"),
+  },
+  LAB_HELM: {
+    for: ["test", "manifest", "conformance"],
+    find: () => condaProgram("helm", "helm", ["kubernetes-helm=4"]),
+  },
+  LAB_BWRAP: { for: ["test", "conformance"], find: () => condaProgram("bwrap", "bubblewrap", ["bubblewrap"]) },
   LAB_PROMTOOL: {
     for: ["test"],
     find: () => onPath("promtool") ?? debianProgram("promtool", ["promtool"], /^usr\/bin\/promtool$/, "trixie"),
@@ -108,7 +126,7 @@ const PROGRAMS = {
   },
 
   LAB_IP: {
-    for: ["test", "bench", "record"],
+    for: ["test", "bench", "record", "conformance"],
     find: () => onPath("ip") ?? debianProgram("ip", ["iproute2"], /^(usr\/)?bin\/ip$/),
   },
 
@@ -130,7 +148,7 @@ const PROGRAMS = {
   },
 
   LAB_MODSECURITY: {
-    for: ["test", "bench"],
+    for: ["test", "bench", "conformance"],
     find: () => unpackDebian("modsecurity", [modsecurityPackage(), "modsecurity-crs"]),
   },
 
@@ -138,7 +156,18 @@ const PROGRAMS = {
 
   LAB_COLLECTOR: { for: ["test"], find: builtCollector },
 
-  LAB_GO: { for: ["lint", "test"], find: () => withGatewayModules(go()) },
+  LAB_CONTROLLER_MANAGER: { for: ["conformance"], find: () => kubernetesProgram("kube-controller-manager") },
+  LAB_SUITE: { for: ["conformance"], find: () => builtForConformance("suite", ["test", "-c", "-vet=off"]) },
+  // Without cgo it needs no library in its container.
+  LAB_ECHO: {
+    for: ["conformance"],
+    find: () =>
+      builtForConformance("echo-basic", ["build", "sigs.k8s.io/gateway-api/conformance/echo-basic"], {
+        CGO_ENABLED: "0",
+      }),
+  },
+
+  LAB_GO: { for: ["lint", "test", "conformance"], find: () => withGatewayModules(go()) },
   LAB_LUACHECK: { for: ["lint"], find: () => onPath("luacheck") ?? debianLuacheck() },
   LAB_SHELLCHECK: { for: ["lint"], find: () => condaProgram("shellcheck", "shellcheck", ["shellcheck=0.11"]) },
 

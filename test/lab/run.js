@@ -9,6 +9,7 @@ import { haproxyVersion, installPrograms } from "./programs.js";
 const COMMANDS = {
   test: { script: ["node_modules/vitest/vitest.mjs", "run"], isIsolated: true },
   bench: { script: ["test/bench/main.js"], isIsolated: true },
+  conformance: { script: ["test/lab/conformance/main.js"], isIsolated: true },
   record: { script: ["test/fixtures/record.js"], isIsolated: true },
   package: { script: ["--test", "test/package/installed.js"], isIsolated: false },
   manifest: { script: ["scripts/manifest.js"], isIsolated: false },
