@@ -79,6 +79,10 @@ export class Recollection {
     cluster.ingresses.views.subscribe(
       (_, view, previous) => (view?.policy.password ?? previous?.policy.password) && saveSoon(),
     );
+    for (const routes of cluster.gateways.routes)
+      routes.subscribe(
+        (_, view, previous) => (view?.reading.policy.password ?? previous?.reading.policy.password) && saveSoon(),
+      );
   }
 }
 
@@ -86,11 +90,11 @@ function entryOf([key, { data, metadata }]: [string, ConfigMap]): [string, Saved
   return [key, { data, annotations: metadata.annotations }];
 }
 
-function passwordsIn({ ingresses, objects }: Cluster): Saved["passwords"] {
+function passwordsIn(cluster: Cluster): Saved["passwords"] {
   const passwords: Saved["passwords"] = {};
-  for (const { policy } of ingresses.views.untracked.values()) {
+  for (const policy of cluster.askedPolicies()) {
     const check = policy.password;
-    const secret = check && objects.Secret.untracked.get(keyOf(check.secret));
+    const secret = check && cluster.objects.Secret.untracked.get(keyOf(check.secret));
     const parsed = check && usersOf(secret, check);
     if (!check || !secret || !parsed || "fault" in parsed) continue;
     const names = check.layout === "map" ? parsed.users.map(({ name }) => name) : ["auth"];

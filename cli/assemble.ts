@@ -11,6 +11,9 @@ import { configurationFromFile, releaseIn, settingsIn } from "./settings-file.ts
 
 const OFFLINE_CLASSES = { ...DEFAULT_SETTINGS.classes, nginx: "ingress-nginx", contour: "contour" } as const;
 
+/** Without any settings, every Gateway counts as granted, so that its routes are judged. */
+const OFFLINE_GATEWAYS = { ...DEFAULT_SETTINGS.gateways, enabled: true, namespaces: ["*"], joiningNamespaces: ["*"] };
+
 /** The settings that hold where the controller ConfigMap is silent. */
 export function baseSettings({ settings }: JudgingOptions): string {
   return settings === undefined ? JSON.stringify({ classes: OFFLINE_CLASSES }) : settingsIn(settings);
@@ -46,7 +49,7 @@ export function configurationOf(map: ConfigMap | undefined, options: JudgingOpti
   const base = baseSettings(options);
   const fromFile =
     options.settings === undefined
-      ? { settings: { ...DEFAULT_SETTINGS, classes: OFFLINE_CLASSES }, configMap: {} }
+      ? { settings: { ...DEFAULT_SETTINGS, classes: OFFLINE_CLASSES, gateways: OFFLINE_GATEWAYS }, configMap: {} }
       : configurationFromFile(options.settings);
   if (!map) return fromFile;
   const { [SETTINGS_KEY]: _settings, ...configMap } = map.data ?? {};

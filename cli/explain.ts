@@ -18,6 +18,7 @@ export interface ExplainOptions extends JudgingOptions, LiveOptions, ListenOptio
   format: "text" | "json";
   method?: string;
   header?: string[];
+  gateway?: string;
 }
 
 async function load(inputs: string[], options: ExplainOptions): Promise<Sight> {
@@ -55,7 +56,11 @@ export async function explain(url: string, inputs: string[], options: ExplainOpt
   const [sight, runtime] = await Promise.all([load(inputs, options), describeRuntime(options, options.stateDir)]);
   const desired = new Desired(sight.cluster, { ...runtime, version: DYNAMIC_BACKENDS });
   desired.settle();
-  const json = JSON.stringify(reportOn(sight, explainRequest(desired, request), request.host), withoutSecrets, 2);
+  const json = JSON.stringify(
+    reportOn(sight, explainRequest(desired, request, options.gateway), request.host),
+    withoutSecrets,
+    2,
+  );
   console.log(options.format === "json" ? json : explanationText(JSON.parse(json)));
   if (sight.isLive && options.configmap && !sight.cluster.objects.ConfigMap.get(options.configmap))
     process.exitCode = COULD_NOT_RUN;

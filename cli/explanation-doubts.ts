@@ -1,6 +1,7 @@
 // What was not read, and could change one explanation.
 import { classNamedBy } from "../shared/annotations/classes.ts";
 import { parseKey } from "../shared/annotations/custom/scope.ts";
+import { isGatewayKind } from "../shared/api/kinds.ts";
 import type { Explanation } from "../shared/app/explain.ts";
 import { OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import type { FindingCode } from "../shared/base/finding-codes.ts";
@@ -25,6 +26,8 @@ function reports({ findings }: Explanation, codes: readonly FindingCode[]): bool
 function bearingOf({ kind, except }: Unlisted, { cluster }: Sight, explanation: Explanation): string | false {
   const { backend, outcome } = explanation;
   if (kind === "Ingress") return "another namespace may own this host or path";
+  if (isGatewayKind(kind))
+    return cluster.configuration.get().settings.gateways.enabled && "a route may take this request";
   if (kind === "IngressClass")
     return cluster.objects.Ingress.entries().some(([, one]) => !classNamedBy(one)) && "an Ingress names no class";
   const isOfBackend = kind === "Service" || kind === "EndpointSlice";
@@ -42,11 +45,17 @@ function unlistedKinds(sight: Sight, explanation: Explanation): string[] {
   });
 }
 
+function ownerOf(cluster: Sight["cluster"], route: Explanation["route"]): Ingress | undefined {
+  return route && cluster.ingressFor({ kind: route.kind, ...splitKey(route.ingress) });
+}
+
 /** The route's Ingress, and the others that name its host. */
 function claimants({ cluster }: Sight, { route }: Explanation, host: string): Ingress[] {
-  return cluster.objects.Ingress.entries().flatMap(([key, one]) =>
-    key === route?.ingress || one.spec?.rules?.some((rule) => rule.host === host) ? one : [],
-  );
+  const others = cluster.objects.Ingress.entries().map(([, one]) => one);
+  return [
+    ownerOf(cluster, route) ?? [],
+    others.filter(({ spec }) => spec?.rules?.some((rule) => rule.host === host)),
+  ].flat();
 }
 
 /** A custom annotation whose rule is not known may be a guard. */
@@ -66,7 +75,7 @@ function unknownRules(sight: Sight, { backend }: Explanation, ingresses: readonl
 
 /** Such a guard either holds or closes its route, as hawser was started. */
 function hasCustomGuard({ cluster }: Sight, { route }: Explanation): boolean {
-  const { annotations = {} } = cluster.objects.Ingress.get(route?.ingress ?? "")?.metadata ?? {};
+  const { annotations = {} } = ownerOf(cluster, route)?.metadata ?? {};
   return Object.keys(annotations).some((key) => cluster.customRules.get().rules.get(parseKey(key)?.id ?? "")?.isGuard);
 }
 

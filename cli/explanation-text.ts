@@ -34,18 +34,26 @@ function backendText({ service, port, name, readyEndpoints }: BackendSummary): s
 function outcomeLines(outcome: Report["outcome"]): string[] {
   if (outcome.action === "unknown") return entry("Result", "unknown, since what could not be read may change it");
   if (outcome.action === "forward") return entry("Result", `forwarded as ${outcome.uri}`);
-  if (outcome.action === "pass-through") return entry("Result", "TLS is passed through, whatever the path");
+  if (outcome.action === "pass-through") return entry("Result", "the connection is passed through, whatever the path");
+  if (outcome.action === "refuse") return entry("Result", `the connection is closed: ${outcome.reason}`);
   const text = outcome.action === "redirect" ? `to ${outcome.location}` : `from HAProxy: ${outcome.reason}`;
   return entry("Result", `${outcome.status} ${text}`, outcome.sources);
 }
 
 export function explanationText(explanation: Report): string {
   const { url, host, route, guards, rewrites, unevaluated, outcome, backend, alternatives, findings } = explanation;
+  const { gateway } = explanation;
   return [
     ...explanation.unknown.flatMap((reason) => entry("Unknown", reason)),
     ...entry("Request", `${explanation.method} ${url}`),
+    ...(gateway
+      ? entry(
+          "Gateway",
+          `${gateway.name}, port ${gateway.port}${gateway.listener ? `, listener for ${gateway.listener}` : ""}`,
+        )
+      : []),
     ...(host ? entry("Host", hostText(host)) : []),
-    ...(route ? entry("Ingress", route.ingress) : []),
+    ...(route ? entry(route.kind, route.ingress) : []),
     ...(route
       ? entry("Path", route.match === "unmatched" ? "what no path matches" : `${route.path} (${route.match})`)
       : []),

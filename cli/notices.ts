@@ -1,4 +1,5 @@
 import type { Cluster } from "../shared/app/cluster.ts";
+import { ROUTE_KINDS, type Route } from "../shared/base/gateway-objects.ts";
 import { needsLabels } from "../shared/governance/match.ts";
 import type { JudgingOptions } from "./options.ts";
 import { warningsOnFile } from "./settings-file.ts";
@@ -16,10 +17,29 @@ function passedOver(cluster: Cluster): string[] {
   return reasons.flatMap(([count, reason]) => (count > 0 ? `passed over ${counted(count, "Ingress")} ${reason}` : []));
 }
 
-function unknownLabels({ objects, configuration }: Cluster): string[] {
+function routesIn({ objects }: Cluster): [string, Route][] {
+  return ROUTE_KINDS.flatMap((kind): [string, Route][] => objects[kind].entries());
+}
+
+function routeNotices(cluster: Cluster): string[] {
+  const views = routesIn(cluster).map(([, route]) => cluster.gateways.view(route));
+  const others = views.filter((view) => !view).length;
+  const assumed = views.filter((view) => view?.parents.length === 0).length;
+  const { enabled } = cluster.configuration.get().settings.gateways;
+  const reason = enabled ? "without a Gateway of hawser's" : "as the setting `gateways.enabled` is off";
+  return [
+    ...(others > 0 ? [`passed over ${counted(others, "route")} ${reason}.`] : []),
+    ...(assumed > 0
+      ? [`judged ${counted(assumed, "route")} as hawser's, without listeners. Add the Gateways to the inputs.`]
+      : []),
+  ];
+}
+
+function unknownLabels(cluster: Cluster): string[] {
+  const { objects, configuration } = cluster;
   const byLabel = configuration.get().settings.policies.filter((one) => needsLabels(one.namespaceSelector));
   if (byLabel.length === 0) return [];
-  const judged = [...objects.Ingress.entries(), ...objects.Service.entries()];
+  const judged = [...objects.Ingress.entries(), ...objects.Service.entries(), ...routesIn(cluster)];
   const namespaces = new Set(judged.map(([, { metadata }]) => metadata.namespace ?? ""));
   const [first, ...others] = [...namespaces].filter((name) => !objects.Namespace.get(name));
   if (first === undefined) return [];
@@ -37,5 +57,6 @@ export function noticesOn(cluster: Cluster, options: JudgingOptions): string[] {
     ...absentObjects(cluster, options).map(({ message }) => message),
     ...unknownLabels(cluster),
     ...passedOver(cluster),
+    ...routeNotices(cluster),
   ].map((notice) => `hawser: ${visible(notice)}`);
 }

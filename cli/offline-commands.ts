@@ -155,11 +155,12 @@ function addRender(program: HawserCommand): void {
 function addExplain(program: HawserCommand): void {
   const command = withListenerFlags(withJudgingFlags(program.command("explain")));
   withLiveFlags(command, "the namespace to read if you may not list them all")
-    .description("say which Ingress and backend would serve a URL, and what is done to the request")
+    .description("say which Ingress or route, and which backend, would serve a URL, and what is done to the request")
     .argument("<url>", "the request, such as https://shop.example.com/cart")
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
     .addOption(flag("-X, --method <method>", "the request's method (default: GET)"))
     .addOption(list("-H, --header <header>", "a header as curl takes it: 'Name: value', or @file; may repeat"))
+    .addOption(flag("--gateway <namespace/name>", "the Gateway that it is sent to (default: the one with its host)"))
     .addOption(formatFlag("explain", "text", "json"))
     .examples(
       "hawser explain https://shop.example.com/cart",

@@ -17,7 +17,7 @@ function standInHash({ cryptTime }: User, { scheme, realm }: PasswordCheck): str
 
 /** Every Secret keeps only its PEM files, and the names of its users. */
 export function replacePasswords(cluster: Cluster): void {
-  const checks = cluster.ingresses.views.entries().flatMap(([, { policy }]) => policy.password ?? []);
+  const checks = cluster.askedPolicies().flatMap((policy) => policy.password ?? []);
   const standIns = new Map<string, Map<string, Set<string>>>();
   for (const check of checks) {
     const key = keyOf(check.secret);

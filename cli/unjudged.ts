@@ -4,8 +4,9 @@ import { dialectOf } from "../shared/annotations/catalog.ts";
 import { classAnnotationOf, classNamedBy } from "../shared/annotations/classes.ts";
 import { parseKey } from "../shared/annotations/custom/scope.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
-import { type Finding, finding } from "../shared/base/findings.ts";
-import { type AnyObject, keyOf, refOf } from "../shared/base/objects.ts";
+import { describeObject, type Finding, finding } from "../shared/base/findings.ts";
+import { isRoute } from "../shared/base/gateway-objects.ts";
+import { type AnyObject, isIngressOrRoute, keyOf, refOf } from "../shared/base/objects.ts";
 import { policiesChoosing } from "../shared/governance/enforce.ts";
 import { appliesTo, needsLabels } from "../shared/governance/match.ts";
 import { tcpServicesKey } from "../shared/sources/tcp-services/source.ts";
@@ -21,6 +22,9 @@ function isRouting(object: AnyObject): object is Extract<AnyObject, { kind: "Ing
 }
 
 function isServed(cluster: Cluster, object: AnyObject): boolean {
+  if (isRoute(object)) return cluster.gateways.view(object) !== undefined;
+  if (object.kind === "Gateway" || object.kind === "ListenerSet")
+    return cluster.gateways.parent(describeObject(refOf(object))) !== undefined;
   if (isRouting(object)) return cluster.profileOf(object) !== undefined;
   const { className } = cluster.configuration.get().settings.loadBalancers;
   return object.kind === "Service" && object.spec?.loadBalancerClass === className;
@@ -39,12 +43,12 @@ function isRead(cluster: Cluster, object: AnyObject): boolean {
 
 /** Beside an empty input, or Ingresses that were all passed over, hawser's own configuration proves nothing. */
 export function nothingJudged(cluster: Cluster, objects: readonly AnyObject[], hasEmptyInput: boolean): Finding[] {
-  const isOnlyConfiguration = !hasEmptyInput && !objects.some(isRouting);
+  const isOnlyConfiguration = !hasEmptyInput && !objects.some((one) => isRouting(one) || isRoute(one));
   if (objects.some((object) => isServed(cluster, object) || (isOnlyConfiguration && isRead(cluster, object))))
     return [];
   return [
     finding("warning", "NothingJudged", NO_OBJECT, {
-      cause: `nothing was judged: the inputs hold no Ingress that hawser serves (classes: ${classesOf(cluster).join(", ")})`,
+      cause: `nothing was judged: the inputs hold no Ingress or route that hawser serves (classes: ${classesOf(cluster).join(", ")})`,
       remedy: "Check the inputs, the class and --settings.",
     }),
   ];
@@ -78,14 +82,14 @@ export function mistypedClass(cluster: Cluster, object: AnyObject): Finding[] {
 
 export function unevaluatedPolicies(cluster: Cluster, object: AnyObject): Finding[] {
   const { namespace = "" } = object.metadata;
-  if ((object.kind !== "Ingress" && object.kind !== "Service") || cluster.objects.Namespace.get(namespace)) return [];
+  if ((!isIngressOrRoute(object) && object.kind !== "Service") || cluster.objects.Namespace.get(namespace)) return [];
   const about = (selector: string): Finding =>
     finding("warning", "PolicyNotEvaluated", refOf(object), {
       cause: `${selector} selects by label, and the labels of namespace ${namespace} are not known`,
       remedy: "Add the Namespace to the inputs.",
     });
   if (cluster.options.watchNamespaceSelector) return [about("watch.namespaceSelector")];
-  if (object.kind === "Ingress" && !cluster.isOwnClass(object)) return [];
+  if (object.kind !== "Service" && !isServed(cluster, object)) return [];
   const { policies } = cluster.configuration.get().settings;
   return policies
     .filter(({ namespaceSelector, ...rest }) => needsLabels(namespaceSelector) && appliesTo(rest, object, () => ({})))

@@ -3,9 +3,12 @@ import { isGatewayKind } from "../shared/api/kinds.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { judge as judgeIn } from "../shared/app/judge.ts";
 import { among, checkFailure, describeObject, type Finding, finding, isError } from "../shared/base/findings.ts";
+import { isRoute } from "../shared/base/gateway-objects.ts";
 import { type AnyObject, NOT_CREATED_YET } from "../shared/base/objects.ts";
 import { harmDoneBy, hostsTakenBy } from "../shared/sources/ingress/dry-run.ts";
+import { viewOfGuest } from "../shared/sources/ingress/guests.ts";
 import { describeHost } from "../shared/sources/ingress/paths.ts";
+import { nameOf } from "../shared/sources/ingress/view.ts";
 
 type Judge = (object: AnyObject) => Finding[];
 
@@ -46,18 +49,19 @@ function findingsOn(judge: Judge, object: AnyObject, previous: AnyObject | undef
 
 /** Errors for an update that harms other Ingresses. The first on a host decides its certificate and settings. */
 function displacements(cluster: Cluster, object: AnyObject): Finding[] {
-  const view = object.kind === "Ingress" ? cluster.ingresses.view(object) : undefined;
+  const guest = isRoute(object) ? cluster.gateways.guestOf(object) : undefined;
+  const view = object.kind === "Ingress" ? cluster.ingresses.view(object) : guest && viewOfGuest(guest);
   if (!view) return [];
   const displaced = harmDoneBy(cluster.ingresses, view).map(({ code, object: rival, message }) =>
     finding("error", code, view.ref, {
       cause: `this would displace ${describeObject(rival)}, which would be told: ${message}`,
-      remedy: "Change that Ingress first.",
+      remedy: `Change that ${rival.kind} first.`,
     }),
   );
   const taken = hostsTakenBy(cluster.ingresses, view).map(({ name, owners: [holder] }) =>
     finding("error", "HostConflict", view.ref, {
-      cause: `being older than Ingress ${holder?.key}, this would take over the certificate and host-wide settings of ${describeHost(name)}`,
-      remedy: "Put that host into a new Ingress, which can share it.",
+      cause: `being older than ${nameOf(holder)}, this would take over the certificate and host-wide settings of ${describeHost(name)}`,
+      remedy: `Put that host into a new ${object.kind}, which can share it.`,
     }),
   );
   return displaced.length > 0 ? displaced : taken;

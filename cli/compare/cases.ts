@@ -23,6 +23,7 @@ function resultOf({ outcome, backend, alternatives, unevaluated }: Explanation):
   const services = [backend, ...alternatives].map((one) => `Service ${one?.service}`).join(" or ");
   if (outcome.action === "pass-through") return `passes TLS through to ${services}`;
   if (outcome.action === "forward") return `forwards to ${services}${unless}`;
+  if (outcome.action === "refuse") return `closes the connection: ${outcome.reason}`;
   const deed =
     outcome.action === "redirect" ? `redirects with ${outcome.status}` : `answers ${outcome.status}: ${outcome.reason}`;
   return deed + setBy(outcome.sources) + unless;

@@ -1,8 +1,11 @@
 // Mistakes that leave a valid object, though not the one that was meant.
 
+import { z } from "zod";
 import type { FindingCode } from "../base/finding-codes.ts";
 import { nearest } from "../base/nearest.ts";
 import type { Place } from "../base/yaml/documents.ts";
+import { specShapeOf } from "./gateway-shapes.ts";
+import { isGatewayKind } from "./kinds.ts";
 
 export interface Oddity {
   code: FindingCode;
@@ -40,6 +43,12 @@ const FIELDS: Record<string, Fields> = {
   },
 };
 
+function fieldsOf(schema: z.core.$ZodType): Fields | true {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodArray) return fieldsOf(schema.unwrap());
+  if (!(schema instanceof z.ZodObject)) return true;
+  return Object.fromEntries(Object.entries(schema.shape).map(([name, part]) => [name, fieldsOf(part)]));
+}
+
 function remedyFor(key: string, fields: Fields): string {
   if (key === "annotations") return "Move it under metadata.";
   if (key.includes("/")) return "Indent it under metadata.annotations.";
@@ -74,7 +83,7 @@ function annotationOddities({ children = [] }: Place, text: string): Oddity[] {
 }
 
 export function odditiesOf(kind: string, object: Place, annotations: Place, text: string): Oddity[] {
-  const fields = FIELDS[kind];
+  const fields = isGatewayKind(kind) ? { ...OBJECT, spec: fieldsOf(specShapeOf(kind)) } : FIELDS[kind];
   return [
     ...(fields ? unknownFields(object, fields, "") : []),
     ...(annotations.key === "annotations" ? annotationOddities(annotations, text) : []),

@@ -1,11 +1,12 @@
 import { looksSecret } from "../base/confidential.ts";
 import type { FindingCode } from "../base/finding-codes.ts";
+import { GATEWAY_GROUP } from "../base/gateway-objects.ts";
 import { nearest } from "../base/nearest.ts";
 import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
 import { offsetOf, type Path, placeAt, positionsIn, type Position as TextPosition } from "../base/yaml/places.ts";
 import { findSlip, slipIn } from "../base/yaml/slips.ts";
-import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, KINDS, WORKLOAD_RESOURCES } from "./kinds.ts";
+import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, GATEWAY_KINDS, KINDS, WORKLOAD_RESOURCES } from "./kinds.ts";
 import { helmSource, kustomizeSource } from "./manifest-sources.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
@@ -83,6 +84,10 @@ function isWatched({ kind, apiVersion }: Fields): boolean {
 
 /** Passing over what was meant as an Ingress would report it as clean. */
 function kindFault({ kind, apiVersion }: Fields): string | undefined {
+  if (apiGroupOf(String(apiVersion)) === GATEWAY_GROUP) {
+    const meant = GATEWAY_KINDS.find((one) => one.toLowerCase() === String(kind).toLowerCase());
+    return kind === undefined ? "the object has no kind." : meant && `kind: no such kind. Did you mean ${meant}?`;
+  }
   if (apiVersion !== "networking.k8s.io/v1") return undefined;
   if (kind === undefined) return "the object has no kind. Add kind: Ingress.";
   return nearest(String(kind).normalize("NFKC"), ["Ingress"]) && "kind: no such kind. Did you mean Ingress?";

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { DNS_LABEL } from "../base/objects.ts";
+import { specShapeOf } from "./gateway-shapes.ts";
+import { isGatewayKind } from "./kinds.ts";
 
 /** What the API server would have checked, for objects that come from files. Only the fields that hawser reads. */
 const name = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "expected a lower-case DNS name");
@@ -120,7 +122,8 @@ function causeOf(issue: z.core.$ZodIssue): Pick<ShapeFault, "message" | "needsQu
 }
 
 export function shapeFaults(object: Record<string, unknown>): ShapeFault[] {
-  const schemas = [common, SHAPES[String(object.kind)] ?? []].flat();
+  const kind = String(object.kind);
+  const schemas = [common, isGatewayKind(kind) ? z.object({ spec: specShapeOf(kind) }) : (SHAPES[kind] ?? [])].flat();
   return schemas
     .flatMap((schema) => schema.safeParse(object, { reportInput: true }).error?.issues ?? [])
     .map((issue) => {

@@ -31,7 +31,7 @@ import { type Endpoint, endpointsOf, servicePortOf } from "../routing/backends/e
 import { type RefusedEndpoints, refusedEndpointsOf } from "../routing/backends/listed-endpoints.ts";
 import type { ClusterOptions, ObjectTables } from "../routing/cluster-reader.ts";
 import type { ServiceTarget, Source } from "../routing/model.ts";
-import type { GlobalPolicy } from "../routing/policy.ts";
+import type { GlobalPolicy, Policy } from "../routing/policy.ts";
 import { Ports } from "../routing/ports.ts";
 import { inheritKeyPair } from "../routing/secrets/certificates.ts";
 import { impliedClass, type Profile } from "../settings/profiles.ts";
@@ -198,6 +198,12 @@ export class Cluster implements GovernedCluster {
     return owner.kind === "Ingress"
       ? this.objects.Ingress.get(keyOf(owner))
       : this.gateways.routeView(owner)?.reading.ingress;
+  }
+
+  /** What each Ingress and each route asks for. Reading them records nothing. */
+  askedPolicies(): Policy[] {
+    const routes = this.gateways.routes.flatMap((table) => [...table.untracked.values()].map(({ reading }) => reading));
+    return [...this.ingresses.views.untracked.values(), ...routes].map(({ policy }) => policy);
   }
 
   podAddresses(service: string): OwnedAddress[] {

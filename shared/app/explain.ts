@@ -7,6 +7,7 @@ import { type Request, tokensOf } from "../haproxy/explain/request.ts";
 import { type Describe, type Outcome, type Provenance, Trace, type TraceStep } from "../haproxy/explain/trace.ts";
 import { blockedHeader } from "../haproxy/features/blocklists.ts";
 import { CLUSTER_DEFAULT } from "../haproxy/features/default-backend.ts";
+import { streamBackend } from "../haproxy/features/gateways/streams.ts";
 import { refusalOf } from "../haproxy/features/messages/render.ts";
 import { malformation } from "../haproxy/features/parsing.ts";
 import { findHost, findRule } from "../haproxy/features/routing/explain.ts";
@@ -14,12 +15,21 @@ import { explainSourceRanges } from "../haproxy/features/source-ranges.ts";
 import { findItem } from "../haproxy/items.ts";
 import { isClosedBackend } from "../haproxy/render-backend.ts";
 import { buildHost } from "../haproxy/render-host.ts";
-import { ANY_HOST, type Backend, type Rule, type VirtualHost } from "../routing/model.ts";
+import {
+  ANY_HOST,
+  type Backend,
+  type Listener,
+  type Rule,
+  type Stream,
+  USUAL_PORTS,
+  type VirtualHost,
+} from "../routing/model.ts";
 import { PROFILE_NAMES } from "../settings/profiles.ts";
 import type { Host } from "../sources/ingress/hosts.ts";
 import type { Cluster } from "./cluster.ts";
 import { customSteps } from "./custom-annotations/reports.ts";
 import type { Desired } from "./desired.ts";
+import { type Arrival, arrivalsOf, portOf } from "./explain-gateways.ts";
 
 export interface BackendSummary {
   /** HAProxy's name for it, as the access log has it. */
@@ -34,9 +44,12 @@ export interface BackendSummary {
 export interface Explanation extends Pick<Trace, "guards" | "rewrites" | "unevaluated"> {
   method: string;
   url: string;
+  /** For a Gateway with ports of its own. `listener` is that one's host name. */
+  gateway?: { name: string; port: number; listener?: string };
   /** The name that took the request, and the host whose rules serve it. */
   host?: { name: string; role: Host["role"]; ruleHost: string };
-  route?: { ingress: string; path: string; match: Rule["match"] };
+  /** `ingress` is the key of the object of that kind. */
+  route?: { kind: string; ingress: string; path: string; match: Rule["match"] };
   outcome: Outcome;
   backend?: BackendSummary;
   alternatives: (BackendSummary & { when: string; sources: Provenance[] })[];
@@ -85,7 +98,7 @@ function arrival(backend: BackendSummary | undefined, request: Request, uri = re
 function describeIn(cluster: Cluster): Describe {
   const { profiles } = cluster.configuration.get().settings;
   return (owner, setters) => {
-    const ingress = owner.kind === "Ingress" ? cluster.objects.Ingress.get(keyOf(owner)) : undefined;
+    const ingress = cluster.ingressFor(owner);
     const [profile = "standard"] = PROFILE_NAMES.filter(
       (name) => ingress && profiles[name] === cluster.profileOf(ingress),
     );
@@ -103,6 +116,10 @@ function describeIn(cluster: Cluster): Describe {
   };
 }
 
+function routeOf({ owner, path, match }: Rule): Explanation["route"] {
+  return { kind: owner.kind, ingress: keyOf(owner), path, match };
+}
+
 function follow(
   desired: Desired,
   host: VirtualHost,
@@ -111,7 +128,7 @@ function follow(
   isRelayed = false,
 ): Verdict | undefined {
   const trace = new Trace(buildHost(desired, host), rule, request, describeIn(desired.cluster)).build();
-  const route = { ingress: keyOf(rule.owner), path: rule.path, match: rule.match };
+  const route = routeOf(rule);
   if (isRelayed) {
     const relay = trace.fragment.backends.find(({ mode }) => mode === "tcp");
     if (trace.isClosed || !relay) return undefined;
@@ -130,17 +147,58 @@ function follow(
   return { ...common, ...arrival(backend, request, uri), rewrites, alternatives: others };
 }
 
+function unreadable({ cluster }: Desired, request: Request): Verdict | undefined {
+  if (request.path === undefined)
+    return answer(400, "the path climbs above the root, or has a bad escape, %00, ..; or \\..");
+  const fault = malformation(request, cluster.configuration.get().settings);
+  return fault ? answer(400, fault) : undefined;
+}
+
+function refusedConnection(reason: string): Verdict {
+  return { outcome: { action: "refuse", reason } };
+}
+
+/** For a TLSRoute or a TCPRoute. */
+function relayed(desired: Desired, stream: Stream, request: Request): Verdict {
+  const [rule] = stream.rules;
+  if (!rule) return refusedConnection("the route has no rule");
+  const { owner, policy, backends } = rule;
+  const host = { name: stream.name, canonicalName: stream.name, owner, created: "", policy: {}, setBy: [] };
+  const trace = new Trace(buildHost(desired, host), rule, request, describeIn(desired.cluster));
+  explainSourceRanges(trace);
+  const [first, ...others] = backends.map((one) => summaryOf(desired, { ...one, name: streamBackend(stream, one) }));
+  const known = { route: routeOf(rule), guards: trace.guards, backend: first };
+  if (policy.closed || !first || first.isClosed)
+    return { ...known, ...refusedConnection(first ? "the route is closed" : "the route has no usable backend") };
+  const alternatives = others.map((other) => ({ ...other, when: "by weight", sources: [] }));
+  return { ...known, alternatives, outcome: { action: "pass-through" } };
+}
+
+function verdictAt(desired: Desired, { port, listener, hosts, stream }: Arrival, request: Request): Verdict {
+  const [mode, { settings }] = [listener?.mode ?? port.listeners[0]?.mode, desired.cluster.configuration.get()];
+  if (mode !== "tcp" && (mode === "http") !== (request.scheme === "http"))
+    return refusedConnection(`port ${port.port} ${mode === "http" ? "does not speak" : "speaks only"} TLS`);
+  if (listener?.isClosed) return refusedConnection("the listener has no usable certificate");
+  if (stream) return relayed(desired, stream, request);
+  if (mode !== "http" && (mode !== "https" || !listener)) return refusedConnection("no route takes this name");
+  const found = hosts.flatMap((host) => findRule(new Map(), host, request, settings) ?? [])[0];
+  const blocked = blockedHeader(desired.cluster.global, request);
+  return (
+    unreadable(desired, request) ??
+    (found && follow(desired, found.host, found.rule, request)) ??
+    (blocked ? answer(403, blocked) : notFound(request, "no route takes this request"))
+  );
+}
+
 function verdictOn(desired: Desired, hosts: Hosts, host: VirtualHost | undefined, request: Request): Verdict {
   // The TLS of such a host is not opened, so its path plays no part. A wildcard then stands for one label.
   const mayRelay = host && request.scheme === "https" && coversHost(host.name, request.host);
   const relaying = mayRelay && host.rules?.find(({ relaysTls }) => relaysTls);
-  const relayed = relaying && follow(desired, host, relaying, request, true);
-  if (relayed) return relayed;
-  if (request.path === undefined)
-    return answer(400, "the path climbs above the root, or has a bad escape, %00, ..; or \\..");
+  const passed = relaying && follow(desired, host, relaying, request, true);
+  if (passed) return passed;
+  const refusal = unreadable(desired, request);
+  if (refusal) return refusal;
   const { global, configuration } = desired.cluster;
-  const fault = malformation(request, configuration.get().settings);
-  if (fault) return answer(400, fault);
   if (global.answersHealthChecks && request.path === "/healthz" && (host?.name ?? ANY_HOST) === ANY_HOST) {
     return answer(200, "this is ingress-nginx's health check", [
       { type: "setting", from: "settings", key: "classes.nginx" },
@@ -162,7 +220,7 @@ function adminSnippets({ cluster }: Desired): TraceStep[] {
 }
 
 function findingsFor({ items, cluster }: Desired, request: Request, { route, backend }: Verdict): Finding[] {
-  const subjects = [`Ingress ${route?.ingress}`, `Service ${backend?.service}`];
+  const subjects = [`${route?.kind} ${route?.ingress}`, `Service ${backend?.service}`];
   const { owners = [], findings = [] } = cluster.ingresses.hosts.get(request.host) ?? {};
   // A host-wide guard that is broken in one Ingress closes the routes of the others.
   const isInvolved = ({ object, severity }: Finding): boolean =>
@@ -175,39 +233,60 @@ function findingsFor({ items, cluster }: Desired, request: Request, { route, bac
   return [...distinct.values()].filter(({ severity }) => severity !== "info");
 }
 
-const hostTables = new WeakMap<Cluster, Table<VirtualHost[]>>();
+const listenerTables = new WeakMap<Cluster, Table<Listener[]>[]>();
 
-/** The virtual hosts of all sources, which nothing else keeps. */
-function hostsIn(cluster: Cluster): Hosts {
-  const table =
-    hostTables.get(cluster) ??
-    cluster.graph.group(
-      cluster.sources.flatMap((source) => source.compile(({ listeners }) => listeners)),
-      (listeners) =>
-        listeners.flatMap((one) =>
-          one.protocol === "http" ? one.hosts.map((host) => [host.name, host] as const) : [],
-        ),
-    );
-  hostTables.set(cluster, table);
+/** The listeners of all sources, which nothing else keeps. */
+function listenersIn(cluster: Cluster): Listener[] {
+  const tables =
+    listenerTables.get(cluster) ?? cluster.sources.flatMap((source) => source.compile(({ listeners }) => listeners));
+  listenerTables.set(cluster, tables);
   cluster.graph.settle();
-  return new Map(table.entries().flatMap(([name, [host]]) => (host ? [[name, host] as const] : [])));
+  return tables.flatMap((table) => table.entries().flatMap(([, listeners]) => listeners));
 }
 
-/** What HAProxy, given the settled state, would do with a request. */
-export function explain(desired: Desired, request: Request): Explanation {
-  const hosts = hostsIn(desired.cluster);
-  const host = findHost(desired.items, hosts, request.host);
-  const verdict = verdictOn(desired, hosts, host, request);
+/** Without a Gateway's name: the one that has a route for the host, unless the main address has that host. */
+function chosenAmong(
+  arrivals: readonly Arrival[],
+  onMain: VirtualHost | undefined,
+  request: Request,
+  gateway?: string,
+) {
+  if (gateway) return arrivals.find(({ port }) => port.gateway === gateway);
+  const [closest] = arrivals;
+  const name = (closest?.stream ?? closest?.hosts[0])?.name;
+  const isMainPort = portOf(request) === USUAL_PORTS[request.scheme];
+  return !name || (isMainPort && onMain && (onMain.name !== ANY_HOST || name === ANY_HOST)) ? undefined : closest;
+}
+
+/** What HAProxy, given the settled state, would do with a request. `gateway` is the key of the one that it is sent to. */
+export function explain(desired: Desired, request: Request, gateway?: string): Explanation {
+  const { cluster, items } = desired;
+  const listeners = listenersIn(cluster);
+  const onMain = listeners.flatMap((one) => (one.protocol === "http" ? one.hosts.filter(({ scope }) => !scope) : []));
+  const hosts = new Map(onMain.toReversed().map((one) => [one.name, one]));
+  const [usual, arrivals] = [findHost(items, hosts, request.host), arrivalsOf(listeners, request)];
+  const chosen = chosenAmong(arrivals, usual, request, gateway);
+  if (gateway && !chosen && !cluster.gateways.gateways.get(gateway)?.own.joins)
+    throw new Error(`hawser serves no Gateway ${gateway} on port ${portOf(request)}.`);
+  const verdict = chosen ? verdictAt(desired, chosen, request) : verdictOn(desired, hosts, usual, request);
   const { route, guards = [], rewrites = [], unevaluated = [], outcome, backend, alternatives = [] } = verdict;
-  const role = desired.cluster.ingresses.hosts.get(host?.name ?? "")?.role ?? "rule";
+  const host = chosen ? undefined : usual;
+  const role = cluster.ingresses.hosts.get(host?.name ?? "")?.role ?? "rule";
+  const others = gateway ? [] : arrivals.filter((one) => one !== chosen && (one.stream ?? one.hosts[0]));
+  const detail = `${others.map(({ port }) => port.gateway).join(", ")} would take this host too. Choose with --gateway`;
   return {
     method: request.method,
     url: `${request.scheme}://${request.authority}${request.uri}`,
+    gateway: chosen && { name: chosen.port.gateway, port: chosen.port.port, listener: chosen.listener?.hostname },
     host: host && { name: host.name, role, ruleHost: host.canonicalName },
     route,
     guards,
     rewrites,
-    unevaluated: [...adminSnippets(desired), ...unevaluated],
+    unevaluated: [
+      ...adminSnippets(desired),
+      ...unevaluated,
+      ...(others.length > 0 ? [{ name: "other-gateways", detail, sources: [] }] : []),
+    ],
     outcome,
     backend,
     alternatives,

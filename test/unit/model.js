@@ -1,6 +1,7 @@
 // The pure core, wired as the agent wires it.
 
 import { Cluster } from "../../shared/app/cluster.ts";
+import { readConfiguration } from "../../shared/app/controller-map.ts";
 import { Desired } from "../../shared/app/desired.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { keyOf } from "../../shared/base/objects.ts";
@@ -22,6 +23,17 @@ export const RUNTIME = {
 
 export function store(cluster, ...objects) {
   for (const object of objects.flat()) cluster.set(object.kind, keyOf(object.metadata), object);
+}
+
+/** With the settings of a controller ConfigMap, and the options of the agent. */
+export function desiredUnder({ data }, objects, options = {}) {
+  const desired = new Desired(new Cluster({ configMap: "hawser/hawser", ...options }), RUNTIME);
+  const { configuration, findings } = readConfiguration(data, {});
+  if (!configuration) throw new Error(findings[0].message);
+  desired.cluster.configuration.set(configuration);
+  store(desired.cluster, ...objects);
+  desired.settle();
+  return desired;
 }
 
 export function desiredFor(...objects) {

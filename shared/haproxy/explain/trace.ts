@@ -30,6 +30,7 @@ export interface TraceStep {
 export type Outcome =
   | { action: "forward"; uri: string }
   | { action: "pass-through" }
+  | { action: "refuse"; reason: string }
   | { action: "redirect"; status: number; location: string; sources: Provenance[] }
   | { action: "answer"; status: number; reason: string; sources?: Provenance[] };
 

@@ -69,5 +69,6 @@ export function admits(cluster: GovernedCluster, allowed: AllowedNamespaces, own
   if (allowed.from !== "Selector") return allowed.from === "All" || (allowed.from === "Same" && own === namespace);
   if (!allowed.selector) return false;
   const { matchLabels = {}, matchExpressions = [] } = allowed.selector;
-  return selects({ matchLabels, matchExpressions }, labelsOf(cluster, namespace));
+  const requirements = matchExpressions.map((one) => ({ ...one, values: one.values ?? [] }));
+  return selects({ matchLabels, matchExpressions: requirements }, labelsOf(cluster, namespace));
 }

@@ -88,6 +88,7 @@ export class GatewaySource implements Source, Context {
 
   /** A route that is not stored, in place of its stored version. Among files, a parent that is not there may be hawser's. */
   view(route: Route): RouteView | undefined {
+    if (!this.cluster.configuration.get().settings.gateways.enabled) return undefined;
     return viewRoute(this, route, !this.cluster.options.isLive && missingParents(this, route).length > 0);
   }
 

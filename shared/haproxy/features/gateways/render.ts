@@ -37,6 +37,13 @@ export const gateways: TrafficFeature = {
     if (route.policy.fixedStatus) route.backend = statusBackend(route.policy.fixedStatus);
   },
   explain: {
+    routing(trace) {
+      const { chance } = trace.rule.conditions ?? {};
+      const detail =
+        chance &&
+        `this holds for ${chance.weight} in ${chance.total} requests, and the rest go to the rule's other backends`;
+      if (detail) trace.unevaluated.push({ name: "weights", detail, sources: [] });
+    },
     dispatch(trace) {
       const { fixedStatus } = trace.policy;
       if (fixedStatus) trace.answer(fixedStatus, "the rule has no usable backend, or a filter that cannot be applied");

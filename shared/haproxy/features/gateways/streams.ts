@@ -8,11 +8,15 @@ import { addHost } from "./scope.ts";
 /** A host's group to `route|allowlist`. */
 export const STREAM_MAP = "gateway-streams.map";
 
+export function streamBackend({ endsTls }: Pick<Stream, "endsTls">, { name }: Backend): string {
+  return endsTls ? `${name}:opened` : name;
+}
+
 /** Only a connection that was opened here can be encrypted anew. */
 function request(builder: Builder, backend: Backend, endsTls: boolean): string {
   const { balance, viaClusterIp, sendsProxyProtocol, protocol, backendTls } = backend.policy;
   const policy = { balance, viaClusterIp, sendsProxyProtocol, ...(endsTls && { protocol, backendTls }) };
-  const name = backend.name + (endsTls ? ":opened" : "");
+  const name = streamBackend({ endsTls }, backend);
   return builder.requestBackend({ ...backend, name, policy, routeOwner: builder.object, mode: "tcp" });
 }
 

@@ -29,11 +29,12 @@ export function findHost(
 }
 
 /** Headers that are not known count as absent. */
-function meets({ method, headers = [], query = [] }: Conditions, request: Request): boolean {
+function meets({ scheme, method, headers = [], query = [] }: Conditions, request: Request): boolean {
   const holds = (wanted: ValueMatch, value: string | null): boolean =>
     value !== null && ("value" in wanted ? wanted.value === value : matchPcre(wanted.pattern, value) !== undefined);
   const joined = (lines: string[]): string | null => (lines.length > 0 ? lines.join(",") : null);
   return (
+    (scheme ?? request.scheme) === request.scheme &&
     (method ?? request.method) === request.method &&
     headers.every((one) => holds(one, joined(linesOf(request, one.name)))) &&
     query.every((one) => holds(one, new URLSearchParams(request.query).get(one.name)))

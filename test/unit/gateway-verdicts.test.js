@@ -1,0 +1,350 @@
+// What admission says of Gateway API's objects, and what their status then says.
+import { describe, expect, test } from "vitest";
+import { readManifests } from "../../shared/api/manifests.ts";
+import { gatewayServiceName } from "../../shared/routing/publishing.ts";
+import { verdictOn } from "../../webhook/verdict.ts";
+import { ingress, NGINX, service, tlsSecret, validationRules } from "../lab/objects.js";
+import {
+  GATEWAYS,
+  gateway,
+  gatewayObject,
+  listener,
+  referenceGrant,
+  route,
+  rule,
+  to,
+  withGateways,
+} from "../lab/routes.js";
+import { selfSigned } from "../lab/self-signed.js";
+import { desiredUnder } from "./model.js";
+
+const CONTROLLER = "hawser.dev/gateway-controller";
+const gatewayClass = (name, controllerName = CONTROLLER) => ({
+  kind: "GatewayClass",
+  metadata: { name },
+  spec: { controllerName },
+});
+const OLD = { created: "2020-01-01T00:00:00Z" };
+const BASE = [
+  gatewayClass("hawser"),
+  gatewayClass("theirs", "example.com/other"),
+  gateway("edge", [listener("HTTP", 80), listener("TCP", 5432), listener("TLS", 443, { mode: "Passthrough" })]),
+  gateway("main", [listener("HTTP", 80), listener("HTTPS", 443, { secret: "tls" })], { joins: true }),
+  gateway("own", [listener("HTTP", 80, { hostname: "*.own.test", allowedRoutes: {} })], { namespace: "team" }),
+  gateway("foreign", [listener("HTTP", 80)], { className: "theirs" }),
+  tlsSecret("tls", selfSigned("shop.test")),
+  ...service("web"),
+  ...service("web", [], { namespace: "team" }),
+];
+const LIVE = { isLive: true, customValidationRules: "hawser/rules", enableCustomAnnotationsOnIngress: true };
+
+/** The verdict on the object as `severity code`, and its status once it is stored all the same. */
+function outcome(object, { settings, keys, objects = [], previous } = {}) {
+  const clusterWith = (...more) => desiredUnder(withGateways(settings, keys), [...BASE, ...objects, ...more], LIVE);
+  const findings = verdictOn(clusterWith(previous ?? []).cluster, "", object, previous);
+  const { items } = clusterWith(object);
+  const { status } = items.get(`status ${object.kind} ${object.metadata.namespace}/${object.metadata.name}`) ?? {};
+  const conditions = (status?.parents?.[0] ?? status)?.conditions;
+  const isAmiss = ({ type, status }) => (status === "True") === (type === "PartiallyInvalid");
+  return {
+    verdict: findings.filter(({ severity }) => severity !== "info").map(({ severity, code }) => `${severity} ${code}`),
+    amiss: conditions?.filter(isAmiss).map(({ type, reason }) => `${type} ${reason}`),
+    messages: findings.map(({ message }) => message).join("\n"),
+    status,
+    items,
+  };
+}
+
+const leading = (...backends) => route("shop", { rules: [rule("/", backends)] });
+const pattern = (value) => ({ path: { type: "RegularExpression", value } });
+
+describe("what the specification leaves to status is a warning, and never refused", () => {
+  test.each([
+    ["a sound route", route("shop"), [], []],
+    [
+      "a missing listener",
+      route("shop", { parent: { name: "edge", sectionName: "no" } }),
+      ["NotAccepted"],
+      ["Accepted NoMatchingParent"],
+    ],
+    [
+      "a closed namespace",
+      route("shop", { parent: { name: "own", namespace: "team" } }),
+      ["NotAccepted"],
+      ["Accepted NotAllowedByListeners"],
+    ],
+    [
+      "another host name",
+      route("shop", { namespace: "team", parent: { name: "own", namespace: "team" } }),
+      ["NotAccepted"],
+      ["Accepted NoMatchingListenerHostname"],
+    ],
+    ["a missing Service", leading("absent"), ["UnresolvedReference"], ["ResolvedRefs BackendNotFound"]],
+    ["a missing port", leading(to("web", { port: 81 })), ["UnresolvedReference"], ["ResolvedRefs BackendNotFound"]],
+    ["another kind", leading(to("web", { kind: "Bucket" })), ["UnresolvedReference"], ["ResolvedRefs InvalidKind"]],
+    ["no grant", leading(to("web", { namespace: "team" })), ["UnresolvedReference"], ["ResolvedRefs RefNotPermitted"]],
+    [
+      "one bad pattern",
+      route("shop", { rules: [rule(pattern("/(")), rule()] }),
+      ["PartiallyInvalid"],
+      ["PartiallyInvalid UnsupportedValue"],
+    ],
+    [
+      "only a bad pattern",
+      route("shop", { rules: [rule(pattern("/("))] }),
+      ["PartiallyInvalid"],
+      ["Accepted UnsupportedValue"],
+    ],
+    ["a UDPRoute", route("dns", { kind: "UDPRoute" }), ["NotAccepted"], ["Accepted UnsupportedValue"]],
+    ["a missing Gateway", route("shop", { parent: "absent" }), ["NotAccepted"], undefined],
+  ])("%s", (_, object, codes, amiss) => {
+    expect(outcome(object)).toMatchObject({ verdict: codes.map((code) => `warning ${code}`), amiss });
+  });
+
+  test("a UDPRoute is told why", () => {
+    expect(outcome(route("dns", { kind: "UDPRoute" })).status.parents[0].conditions[0].message).toContain(
+      "does not relay UDP",
+    );
+  });
+
+  test("another controller's route is not judged, and gets no entry", () => {
+    const nginx = { "proxy-body-size": "big" };
+    expect(outcome(route("shop", { parent: "foreign", nginx }))).toMatchObject({ verdict: [], status: undefined });
+    const { parents } = outcome(route("shop", { parent: ["foreign", "edge"] })).status;
+    expect(parents.map(({ parentRef, controllerName }) => [parentRef.name, controllerName])).toEqual([
+      ["edge", CONTROLLER],
+    ]);
+  });
+
+  test("each condition names the generation that it is about", () => {
+    const object = route("shop");
+    object.metadata.generation = 7;
+    expect(outcome(object).status.parents[0].conditions.map((one) => one.observedGeneration)).toEqual([7, 7]);
+  });
+
+  test("only accepted routes count as attached", () => {
+    const objects = [route("a"), route("b", { nginx: { "auth-url": "?" } }), route("c", { kind: "GRPCRoute" })];
+    const { listeners } = outcome(BASE[2], { objects }).status;
+    expect(listeners.map(({ attachedRoutes }) => attachedRoutes)).toEqual([2, 0, 0]);
+  });
+});
+
+describe("a Gateway", () => {
+  const http = [listener("HTTP", 80)];
+  const settings = { gateways: { ...GATEWAYS, namespaces: ["paying"], joiningNamespaces: ["trusted"] } };
+  const hasService = ({ items }) =>
+    [...items.values()].some(({ kind, gateway }) => kind === "gatewayService" && gateway.name === "new");
+
+  test.each([
+    ["paying", false, [], true],
+    ["hawser", false, [], true],
+    ["trusted", false, ["warning NotAccepted"], false],
+    ["trusted", true, [], false],
+    ["paying", true, ["warning NotAccepted"], false],
+  ])("in %s that joins (%s) needs the admin's grant", (namespace, joins, verdict, getsService) => {
+    const result = outcome(gateway("new", http, { namespace, joins }), { settings });
+    expect([result.verdict, hasService(result)]).toEqual([verdict, getsService]);
+    expect(result.amiss.includes("Accepted NotAllowed")).toBe(verdict.length > 0);
+  });
+
+  test("is programmed once its Service has a port and an address", () => {
+    const name = gatewayServiceName({ namespace: "default", name: "new" }, CONTROLLER);
+    const spec = { type: "LoadBalancer", ports: [{ port: 80, targetPort: 20_007 }] };
+    const [pending] = service(name, [], { namespace: "hawser", spec });
+    const ready = { ...pending, status: { loadBalancer: { ingress: [{ hostname: "lb.example.com" }] } } };
+    const [before, after] = [pending, ready].map((one) => outcome(gateway("new", http), { objects: [one] }));
+    expect([before.amiss, after.amiss]).toEqual([["Programmed AddressNotAssigned"], []]);
+    expect(after.status.addresses).toEqual([{ type: "Hostname", value: "lb.example.com" }]);
+  });
+
+  test.each([
+    ["a guard", { nginx: { "allowlist-source-range": "10.0.0.0/8" } }, "InvalidAnnotation"],
+    ["a mistyped wish to join", { annotations: { "hawser.dev/join-main-address": "please" } }, "InvalidAnnotation"],
+    [
+      "what a policy denies to Services",
+      { spec: { infrastructure: { annotations: { "dns.example.com/name": "bank" } } } },
+      "PolicyViolation",
+    ],
+  ])("is refused for %s", (_, options, code) => {
+    const policies = [{ name: "no-dns", denyAnnotations: ["dns.example.com/*"] }];
+    const { verdict, amiss } = outcome(gateway("new", http, options), { settings: { policies } });
+    expect([verdict, amiss[0]]).toEqual([[`error ${code}`], `Accepted ${code}`]);
+  });
+
+  test("warns of listeners that conflict, and not of a Secret, which admission does not read", () => {
+    const twins = [listener("HTTP", 80), listener("TCP", 80)];
+    expect(outcome(gateway("new", twins)).verdict).toEqual(["warning NotAccepted", "warning NotAccepted"]);
+    const { verdict, status } = outcome(gateway("new", [listener("HTTPS", 443, { secret: "absent" })]));
+    expect([verdict, status.listeners[0].conditions[1].reason]).toEqual([[], "InvalidCertificateRef"]);
+  });
+
+  test("takes no ListenerSet unless it says so", () => {
+    const set = gatewayObject("ListenerSet", "more", {
+      parentRef: { name: "edge" },
+      listeners: [listener("HTTP", 81)],
+    });
+    expect(outcome(set)).toMatchObject({
+      verdict: ["warning NotAccepted"],
+      amiss: ["Accepted NotAllowed", "Programmed NotAllowed"],
+    });
+  });
+});
+
+describe("a route's annotations", () => {
+  test.each([
+    ["edge", { "proxy-body-size": "big" }, ["error InvalidAnnotation"]],
+    ["edge", { "auth-url": "http://169.254.169.254/" }, ["error ForbiddenTarget"]],
+    ["edge", { canary: "true" }, ["error InvalidAnnotation"]],
+    ["edge", { "server-alias": "other.test" }, ["warning NoEffect"]],
+    ["edge", { "auth-tls-secret": "default/ca" }, ["error InvalidAnnotation"]],
+    ["main", { "auth-tls-secret": "default/ca" }, []],
+  ])("on %s, %j give %j", (parent, nginx, verdict) => {
+    expect(outcome(route("shop", { parent, nginx })).verdict).toEqual(verdict);
+  });
+
+  test("an update is not refused for an old fault", () => {
+    const nginx = { "proxy-body-size": "big" };
+    const updated = route("shop", { nginx, rules: [rule("/new")] });
+    expect(outcome(updated, { previous: route("shop", { nginx }) }).verdict).toEqual(["warning InvalidAnnotation"]);
+  });
+
+  test("a custom one is held to its rule", () => {
+    const objects = [validationRules({ retries: { section: "backend", type: "int", rule: "value < 5" } })];
+    const verdictFor = (value) =>
+      outcome(route("shop", { annotations: { "backend.example.com/retries": value } }), { objects }).verdict;
+    expect([verdictFor("3"), verdictFor("9")]).toEqual([[], ["error InvalidAnnotation"]]);
+  });
+});
+
+describe("the admin's policies", () => {
+  const under = (policy, object, objects) =>
+    outcome(object, { settings: { policies: [{ name: "p", ...policy }] }, objects });
+  const pinned = (name, value) => ({ denyAnnotations: [NGINX + name], defaults: { [NGINX + name]: value } });
+  const REFUSED = ["error PolicyViolation"];
+
+  test.each([
+    [
+      "a denied annotation",
+      { denyAnnotations: [`${NGINX}enable-cors`] },
+      route("shop", { nginx: { "enable-cors": "true" } }),
+    ],
+    [
+      "the same, for the kind Ingress",
+      { kinds: ["Ingress"], denyAnnotations: [`${NGINX}*`] },
+      route("shop", { nginx: { "enable-cors": "true" } }),
+    ],
+    ["a host", { hosts: ["*.team.test"] }, route("shop")],
+    ["every host", { hosts: ["*.team.test"] }, route("shop", { hostnames: [] })],
+    ["a host of a TLSRoute", { hosts: ["*.team.test"] }, route("shop", { kind: "TLSRoute" })],
+    [
+      "a rule for Ingresses",
+      { rules: [{ rule: "object.spec.rules.all(r, r.host.endsWith('.team.test'))" }] },
+      route("shop"),
+    ],
+    [
+      "a rule for the kind",
+      { kinds: ["HTTPRoute"], rules: [{ rule: "size(object.spec.hostnames) > 1" }] },
+      route("shop"),
+    ],
+    [
+      "a way round a pinned guard",
+      pinned("auth-url", "http://web.default.svc/"),
+      route("shop", { nginx: { satisfy: "any" } }),
+    ],
+    [
+      "a filter that does a denied annotation's work",
+      { denyAnnotations: [`${NGINX}custom-headers`] },
+      route("shop", {
+        rules: [
+          rule("/", "web", {
+            filters: [{ type: "ResponseHeaderModifier", responseHeaderModifier: { set: [{ name: "a", value: "b" }] } }],
+          }),
+        ],
+      }),
+    ],
+  ])("refuse %s", (_, policy, object) => {
+    expect(under(policy, object).verdict).toEqual(REFUSED);
+  });
+
+  test("let through what they allow, with the host that a listener gives", () => {
+    const own = route("shop", { namespace: "team", parent: { name: "own", namespace: "team" }, hostnames: [] });
+    expect(under({ hosts: ["*.own.test"] }, own)).toMatchObject({ verdict: [], amiss: [] });
+    expect(under({ kinds: ["GRPCRoute"], hosts: ["*.own.test"] }, route("shop")).verdict).toEqual([]);
+  });
+
+  test.each(["TCPRoute", "TLSRoute"])("close a %s, which would pass a pinned sign-on by", (kind) => {
+    const result = under(pinned("auth-url", "http://web.default.svc/"), route("shop", { kind }));
+    expect(result).toMatchObject({ verdict: ["error GuardBypassed"], amiss: ["Accepted GuardBypassed"] });
+  });
+
+  test("keep a pinned guard before a Service that is granted to another namespace", () => {
+    const policy = { namespaces: ["team"], ...pinned("allowlist-source-range", "10.0.0.0/8") };
+    const grant = [referenceGrant("team", { kind: "HTTPRoute", namespace: "default" }, { kind: "Service" })];
+    const borrowing = (nginx) => route("shop", { nginx, rules: [rule("/", [to("web", { namespace: "team" })])] });
+    expect(under(policy, borrowing(), grant).amiss).toEqual(["ResolvedRefs RefNotPermitted"]);
+    expect(under(policy, borrowing({ "allowlist-source-range": "10.0.0.0/8" }), grant).amiss).toEqual([]);
+  });
+
+  test("spare an ACME solver's route, unless it has a filter", () => {
+    const path = { path: { type: "Exact", value: "/.well-known/acme-challenge/token" } };
+    const solver = (rest) =>
+      route("cm-acme-http-solver-x", { hostnames: ["shop.team.test"], rules: [rule(path, "web", rest)] });
+    const policy = { rules: [{ rule: "'team' in object.metadata.labels" }] };
+    const filters = [{ type: "RequestHeaderModifier", requestHeaderModifier: { remove: ["a"] } }];
+    expect([under(policy, solver()).verdict, under(policy, solver({ filters })).verdict]).toEqual([[], REFUSED]);
+  });
+});
+
+describe("on the main address", () => {
+  const joining = (name, options) => route(name, { parent: "main", hostnames: ["shop.test"], ...options });
+
+  test("a route cannot take an Ingress's host, nor an Ingress a route's", () => {
+    const taken = outcome(joining("thief", { namespace: "team" }), { objects: [ingress("shop", OLD)] });
+    expect(taken).toMatchObject({ verdict: ["error HostConflict"], amiss: ["Accepted HostConflict"] });
+    const back = outcome(ingress("shop", { namespace: "team" }), { objects: [joining("shop", OLD)] });
+    expect([back.verdict, back.messages]).toEqual([
+      ["error HostConflict"],
+      expect.stringContaining("HTTPRoute default/shop"),
+    ]);
+  });
+
+  test("an older route cannot take one by an update", () => {
+    const previous = joining("thief", { namespace: "team", hostnames: ["own.test"], ...OLD });
+    const objects = [ingress("shop", { created: "2021-01-01T00:00:00Z" })];
+    expect(outcome(joining("thief", { namespace: "team", ...OLD }), { previous, objects }).verdict).toEqual([
+      "error HostConflict",
+    ]);
+  });
+
+  test("on a shared host, a header match cannot take a part of another namespace's path", () => {
+    const settings = { security: { sharedHosts: [{ hosts: ["shop.test"] }] } };
+    const asking = (value) =>
+      joining("guest", { namespace: "team", rules: [rule({ path: { value }, headers: [{ name: "a", value: "b" }] })] });
+    const verdicts = ["/", "/own"].map(
+      (path) => outcome(asking(path), { settings, objects: [ingress("shop", OLD)] }).verdict,
+    );
+    expect(verdicts.map((all) => all.filter((one) => one.startsWith("error")))).toEqual([["error RouteConflict"], []]);
+  });
+
+  test("a route may repeat the Ingress that it replaces", () => {
+    expect(outcome(joining("shop"), { objects: [ingress("shop", OLD)] })).toMatchObject({ verdict: [], amiss: [] });
+  });
+});
+
+describe("a file", () => {
+  const read = (spec, kind = "HTTPRoute") => {
+    const { faults, warnings } = readManifests(JSON.stringify(gatewayObject(kind, "shop", spec)));
+    return [...faults, ...warnings].map(({ message }) => message);
+  };
+
+  test.each([
+    [{ rules: [{ filter: [] }] }, "HTTPRoute", "spec.rules.filter: unknown field"],
+    [{ rules: [{ backendRefs: [{ name: "web", port: "80" }] }] }, "HTTPRoute", "must be a number"],
+    [{ rules: [{ matches: [{ path: { type: "Prefix" } }] }] }, "HTTPRoute", "PathPrefix"],
+    [{ hostnames: "shop.test" }, "HTTPRoute", "must be a list"],
+    [{ listeners: [] }, "Gateway", "spec.gatewayClassName: is missing"],
+    [{}, "HttpRoute", "Did you mean HTTPRoute?"],
+  ])("with %j as a %s is told %s", (spec, kind, words) => {
+    expect(read(spec, kind)).toEqual([expect.stringContaining(words)]);
+  });
+});
