@@ -4,7 +4,7 @@ import { Gauge, type Registry } from "prom-client";
 import { GATEWAY_KINDS, KINDS } from "../../shared/api/kinds.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { digest } from "../../shared/base/digest.ts";
-import type { Finding } from "../../shared/base/findings.ts";
+import { describeObject, type Finding } from "../../shared/base/findings.ts";
 import { type AnyObject, type Kind, keyOf } from "../../shared/base/objects.ts";
 import { type Item, idOf } from "../../shared/haproxy/items.ts";
 import { pause } from "../../shared/io/kube/backoff.ts";
@@ -135,6 +135,8 @@ export class ClusterSource implements Source {
     this.#nodes = nodes;
     cluster.ports.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
     this.#gateways.start(sink);
+    // They are known only late in a pass, so what has read them takes another. No Service has this key.
+    this.#status.addresses.subscribe(() => queueMicrotask(() => sink("Service", "", undefined)));
     const predecessors = new Predecessors(cluster);
     const secretSink: ObjectSink = (kind, key, object) => {
       predecessors.forget(key);
@@ -215,6 +217,7 @@ export class ClusterSource implements Source {
     else this.#portFindings.delete(key);
     for (const item of earlier) this.listener(idOf(item), undefined, item);
     for (const item of items) this.listener(idOf(item), item, undefined);
-    for (const { code, message } of findings) this.parts.log.warn({ code, object: `Service ${key}` }, message);
+    for (const { code, object, message } of findings)
+      this.parts.log.warn({ code, object: describeObject(object) }, message);
   }
 }

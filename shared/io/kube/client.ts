@@ -156,7 +156,10 @@ export class KubeClient {
         for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
       });
       request.on("response", resolve).on("error", fail);
-      request.end(body === undefined ? undefined : JSON.stringify(body));
+      const json = body === undefined ? undefined : JSON.stringify(body);
+      // Node gives a DELETE's body no length, and the server would read it as the next request.
+      if (json) request.setHeader("content-length", Buffer.byteLength(json));
+      request.end(json);
     });
   }
 }

@@ -279,7 +279,7 @@ test("routes are admitted while the webhook is down, and such a fault blocks no 
 
 test("explain reads the routes of a running cluster", () => {
   const { stdout } = hawser(["explain", "http://shop.test/", `--kubeconfig=${kubernetes.kubeconfig}`]);
-  expect(stdout).toContain("HTTPRoute default/shop");
+  expect(stdout).toContain("default_shop_httproute_web_80");
 });
 
 test("turning Gateways off gives no address up, and removing their CRD does", async () => {
