@@ -13,7 +13,7 @@ function backendsOf(cluster: Cluster, object: AnyObject): Use[] {
     const claims = tables.flatMap(([, { owner, claims }]) =>
       owner.kind === object.kind && keyOf(owner) === key ? claims : [],
     );
-    return claims.map(({ field, listener }) => ({ field, target: listener?.rule.backends[0]?.target }));
+    return claims.map(({ field, listener }) => ({ field, target: listener?.backend.target }));
   }
   const view = object.kind === "Ingress" ? cluster.ingresses.views.get(key) : undefined;
   if (!view) return [];

@@ -71,11 +71,7 @@ export class Cluster implements GovernedCluster {
   readonly #slices: Table<EndpointSlice[]>;
   readonly #hasRemoteTargets: Table<boolean>;
 
-  /** `moreSources` are for trying out a source before it joins the others. */
-  constructor(
-    readonly options: ClusterOptions = {},
-    moreSources: (cluster: Cluster) => Source[] = () => [],
-  ) {
+  constructor(readonly options: ClusterOptions = {}) {
     const { graph } = this;
     this.enforcedServices = graph.derive(this.#stored.Service, (service) => enforce(this, service));
     this.services = graph.derive(this.enforcedServices, ({ object, isForChallengesOnly }) => {
@@ -119,13 +115,7 @@ export class Cluster implements GovernedCluster {
       sharedHostsOf(this, () => this.ingresses),
     );
     this.ingresses = new IngressSource(this, objects.Ingress, this.gateways.guests);
-    this.sources = [
-      this.ingresses,
-      this.gateways,
-      tcpServiceSource(this),
-      loadBalancerSource(this),
-      ...moreSources(this),
-    ];
+    this.sources = [this.ingresses, this.gateways, tcpServiceSource(this), loadBalancerSource(this)];
     this.ports = new Ports(
       graph,
       this.sources.flatMap(({ portClaims }) => portClaims ?? []),

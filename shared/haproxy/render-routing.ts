@@ -82,10 +82,7 @@ function requestBackends(builder: Builder, backend: Backend): void {
 
 /** False if the port stays closed. */
 function open(builder: Builder, listener: TcpListener): boolean {
-  const { port, tls, allowedSources } = listener;
-  const backends = listener.rule.backends.filter(({ weight }) => weight > 0);
-  const [first] = backends;
-  if (!first) return false;
+  const { port, tls, allowedSources, backend } = listener;
   const name = `tcp-${port}`;
   const addresses = bindAddresses(builder, listener);
   if (addresses.length === 0) {
@@ -99,7 +96,7 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const clientAddress = followsHttpPorts ? builder.cluster.global.clientAddress : undefined;
   const acceptsProxyProtocol = listener.acceptsProxyProtocol ?? clientAddress?.proxyProtocol === true;
   // A server's ALPN is fixed, so clients that agreed on HTTP/2 get a backend that does the same.
-  const hasTwin = backends.every(({ policy }) => policy.protocol === "https") && tls?.alpn.includes("h2") === true;
+  const hasTwin = backend.policy.protocol === "https" && tls?.alpn.includes("h2") === true;
   const frontend = cfg`
     frontend ${name} from hawser
     mode tcp
@@ -110,24 +107,19 @@ function open(builder: Builder, listener: TcpListener): boolean {
     ${publicSessionRules(clientAddress)}
     ${admissionRules(acceptsProxyProtocol)}
     tcp-request content set-var(txn.backend_name) var(sess.listener),field(1,|)
-    ${backends.length > 1 && cfg`tcp-request content lua.choose_for_port`}
     ${hasTwin && cfg`tcp-request content set-var(txn.backend_name) var(txn.backend_name),concat(:h2) if { ssl_fc_alpn -m str h2 }`}
     ${failOpenRules()}
     ${USE_BACKEND}`;
   if (!builder.snippet(`frontends-500-${name}`, frontend)) return false;
 
   // The ranges hang on the value that names the backend, so a port that changes hands never mixes two owners' lists.
-  const failsOpen = backends.every(({ policy }) => policy.healthCheck?.failsOpen);
-  const value = `${first.name}|${allowedSources ? "allowlist" : "open"}|${failsOpen ? "fails-open" : "strict"}`;
+  const failsOpen = backend.policy.healthCheck?.failsOpen;
+  const value = `${backend.name}|${allowedSources ? "allowlist" : "open"}|${failsOpen ? "fails-open" : "strict"}`;
   builder.entry(LISTENER_MAP, name, value);
   for (const key of rangeKeys(value, allowedSources ?? [])) builder.entry(RANGE_MAP, key, 1);
-  const sides = backends.map(({ name, weight }) => ({ backend: name, weight }));
-  if (sides.length > 1) builder.luaValue(`${name}|choice`, sides);
-  for (const backend of backends) {
-    requestBackends(builder, backend);
-    const policy = { ...backend.policy, backendTls: { alpn: "h2" } };
-    if (hasTwin) requestBackends(builder, { ...backend, name: `${backend.name}:h2`, policy });
-  }
+  requestBackends(builder, backend);
+  const policy = { ...backend.policy, backendTls: { alpn: "h2" } };
+  if (hasTwin) requestBackends(builder, { ...backend, name: `${backend.name}:h2`, policy });
   builder.add({ kind: "servicePort", name, port, targetPort: port, protocol: "TCP", owner: builder.object });
   return true;
 }

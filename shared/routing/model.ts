@@ -144,11 +144,11 @@ export interface HttpListener {
   hosts: VirtualHost[];
 }
 
-/** A port of its own, all of whose connections follow one rule. */
+/** A port of its own, all of whose connections go to one backend. */
 export interface TcpListener extends ListenerPolicy {
   protocol: "tcp";
   port: number;
-  rule: Pick<Rule, "backends">;
+  backend: Backend;
   /** Left out, as on the HTTP and HTTPS ports. */
   acceptsProxyProtocol?: boolean;
 }

@@ -31,7 +31,7 @@ export class Ports {
       claims.map(({ port }) => [String(port), { owner, created }]),
     );
     this.nodeUsers = graph.group(tables, ({ claims }) =>
-      claims.some(({ listener }) => listener?.rule.backends.some(({ policy }) => policy.viaNodes)) ? [["", true]] : [],
+      claims.some(({ listener }) => listener?.backend.policy.viaNodes) ? [["", true]] : [],
     );
   }
 

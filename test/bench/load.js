@@ -51,10 +51,16 @@ function processorNanoseconds(worker) {
 }
 
 /** Runs wrk. A request that fails would make the figure a lie, so it ends the benchmark. */
-export async function load(proxy, host, headers, seconds, { variesUrls = false } = {}) {
+export async function load(proxy, host, headers, seconds, { variesUrls = false, path = "/" } = {}) {
   const flags = Object.entries({ ...BROWSER, ...headers, Host: host }).flatMap((pair) => ["-H", pair.join(": ")]);
   if (variesUrls) flags.push("-s", join(ROOT, "test/bench/varied-urls.lua"));
-  const args = ["-t1", `-c${CONNECTIONS}`, `-d${seconds}s`, ...flags, `http://${proxy.address}/`];
+  const args = [
+    "-t1",
+    `-c${CONNECTIONS}`,
+    `-d${seconds}s`,
+    ...flags,
+    `http://${proxy.address}:${proxy.port ?? 80}${path}`,
+  ];
   const worker = await workerOf(proxy);
   const before = processorNanoseconds(worker);
   const { stdout } = await promisify(execFile)(process.env.LAB_WRK, args);

@@ -75,9 +75,8 @@ function listenerOf(cluster: ClusterReader, service: Service, policy: Policy, po
       ...policy.listenerUpstream,
     },
     defaults: cluster.global.ownBackends,
-    weight: 1,
   };
-  return { protocol: "tcp", port, rule: { backends: [backend] }, tls, allowedSources, listensOnIpv6 };
+  return { protocol: "tcp", port, backend, tls, allowedSources, listensOnIpv6 };
 }
 
 /** The ports that a Service of hawser's class asks for and may have. A refused port costs the others nothing. */

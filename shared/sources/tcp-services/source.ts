@@ -31,9 +31,8 @@ function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value
       ...(retries !== undefined && { retries: { count: retries } }),
     },
     defaults: cluster.global.ownBackends,
-    weight: 1,
   };
-  return { protocol: "tcp", port, rule: { backends: [backend] }, acceptsProxyProtocol: !!accepts, listensOnIpv6: true };
+  return { protocol: "tcp", port, backend, acceptsProxyProtocol: !!accepts, listensOnIpv6: true };
 }
 
 /** A bad entry costs only its own port. */

@@ -2,7 +2,7 @@
 import { Agent } from "node:https";
 import { send } from "../../lab/http.js";
 
-const PLURALS = { Ingress: "ingresses", IngressClass: "ingressclasses" };
+const PLURALS = { Ingress: "ingresses", IngressClass: "ingressclasses", GatewayClass: "gatewayclasses" };
 
 function pathOf({ apiVersion, kind, metadata: { namespace, name } }) {
   const group = `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}`;

@@ -18,8 +18,8 @@ export async function hawser(kubernetes) {
 }
 
 /** Its best case: changes are throttled for a millisecond, and without a published address it writes no status. */
-export async function traefik(kubernetes) {
-  const [address, provider] = [await freshAddress(), "providers.kubernetesingressnginx"];
+export async function traefik(kubernetes, source = "kubernetesingressnginx") {
+  const [address, provider] = [await freshAddress(), `providers.${source}`];
   const flags = asFlags({
     "global.checknewversion": false,
     "global.sendanonymoususage": false,

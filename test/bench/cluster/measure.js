@@ -9,7 +9,7 @@ import { FIRST_UNUSED, podAddress, range, site, slice, urlOf } from "./workload.
 
 const PATIENCE_MS = 600_000;
 /** Long enough for a controller to write its files, so that a change meets the work that the last one left. */
-const BETWEEN_CHANGES_MS = 200;
+export const BETWEEN_CHANGES_MS = 200;
 /** After so many reviews, V8 has compiled the webhook's hot code. */
 export const WARM_REVIEWS = 1000;
 
@@ -20,7 +20,9 @@ let unusedNumber = FIRST_UNUSED;
 export async function served(controller, url, isRight = () => true) {
   const began = performance.now();
   for (let asked = 0; performance.now() - began < PATIENCE_MS; asked += 1) {
-    const answer = await send(controller.address, url, { agent, from: CLIENT }).catch(() => undefined);
+    const answer = await send(controller.address, url, { agent, from: CLIENT, port: controller.port }).catch(
+      () => undefined,
+    );
     if (answer?.status === 200 && isRight(answer)) return { wasAtOnce: asked === 0 };
     await sleep((performance.now() - began) / 50);
   }

@@ -203,7 +203,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   test("a ListenerSet adds a port, and a kept connection stays on its Gateway across that reload", async () => {
     const agent = new Agent({ keepAlive: true, maxSockets: 1 });
-    expect(await answerTo(8080, "main.test/", { agent })).toBe("red");
+    const onMain = () => answerTo(80, "main.test/", { agent });
+    expect([await answerTo(8080, "main.test/", { agent }), await onMain()]).toEqual(["red", "web"]);
     const [edge] = OBJECTS.filter(({ metadata }) => metadata.name === "edge");
     await lab.proxy.apply(
       { ...edge, spec: { ...edge.spec, allowedListeners: { namespaces: { from: "Same" } } } },
@@ -215,6 +216,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       "green",
       "web",
     ]);
+    expect(await onMain()).toBe("web");
     agent.destroy();
   });
 });

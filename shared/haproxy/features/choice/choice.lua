@@ -99,8 +99,3 @@ hawser.request_action("choose_backend", function(txn)
     hash(txn, side)
   end
 end)
-
-core.register_action("choose_for_port", { "tcp-req" }, function(txn)
-  local sides = hawser.lookup(txn.sf:fe_name() .. "|choice")
-  if sides then txn:set_var("txn.backend_name", sides[upstream.by_weight(txn, sides)].backend) end
-end)

@@ -24,8 +24,8 @@ const ANSWERS = cfg`
 export const gateways: TrafficFeature = {
   maps: { [GATEWAY_HOST_MAP]: "hosts", [STREAM_MAP]: "routes" },
   snippets: ({ settings: { gateways } }) => ({
-    "http-bind-extra-001-gateways": gateways.enabled && NAME_PORT,
-    "https-bind-extra-001-gateways": gateways.enabled && NAME_PORT,
+    "http-bind-extra-011-gateways": gateways.enabled && NAME_PORT,
+    "https-bind-extra-011-gateways": gateways.enabled && NAME_PORT,
     "backends-950-gateway-answers": gateways.enabled && ANSWERS,
   }),
   global(builder) {

@@ -27,9 +27,12 @@ export function namingPort({ gateways }: Settings, sample = cfg`var(sess.gateway
   return gateways.enabled && cfg`set-proxy-v2-tlv-fmt(${PORT_FIELD}) %[${sample}]`;
 }
 
-/** A client's own PROXY header must not choose the port. Afterwards `dst_port` is the one that the client knows. */
+/**
+ * A client's own PROXY header must not choose the port. Afterwards `dst_port` is the one that the client knows.
+ * `fc_pp_tlv` must not stand in a condition: where that fails, HAProxy 3.0 tests it again for ever.
+ */
 export const NAME_PORT = cfg`
-  tcp-request session set-var(sess.gateway) fc_pp_tlv(${PORT_FIELD}) if !${IS_FROM_NETWORK} { fc_pp_tlv(${PORT_FIELD}) -m beg gateway: }
+  tcp-request session set-var(sess.gateway,ifnotempty) fc_pp_tlv(${PORT_FIELD}) unless ${IS_FROM_NETWORK}
   tcp-request session set-var(sess.gateway) so_name if { so_name -m beg gateway: }
   tcp-request session set-dst-port var(sess.gateway),field(3,:) if ${IS_FOR_GATEWAY}`;
 
