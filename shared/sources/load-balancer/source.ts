@@ -9,7 +9,7 @@ import { WAF_HEALTH_PORT } from "../../base/ports.ts";
 import { enforce } from "../../governance/enforce.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Source, TcpListener, WeightedBackend } from "../../routing/model.ts";
+import type { Source, TcpListener, Backend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";
@@ -65,7 +65,7 @@ function listenerOf(cluster: ClusterReader, service: Service, policy: Policy, po
     listensOnIpv6 = ipFamilies?.includes("IPv6") || undefined,
   } = policy.listeners ?? {};
   const tls = anyTls?.ports.includes(port) ? anyTls : undefined;
-  const backend: WeightedBackend = {
+  const backend: Backend = {
     owner,
     name: `${namespace}_${name}_${port}:balanced`,
     target: { namespace, name, port },

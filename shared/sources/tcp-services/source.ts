@@ -2,7 +2,7 @@ import { finding } from "../../base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
 import { InvalidValue, integer, NO_NOTES } from "../../base/parser.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Source, TcpListener, WeightedBackend } from "../../routing/model.ts";
+import type { Source, TcpListener, Backend } from "../../routing/model.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
 
 const ENTRY = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63}):([a-z0-9-]{1,63})(?::(PROXY)?(?::(PROXY)?)?)?$/i;
@@ -20,7 +20,7 @@ function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value
   if (!namespace || !name || !servicePort) throw new InvalidValue("malformed");
   const number = /^\d+$/.test(servicePort) ? portNumber.parse(servicePort, NO_NOTES) : servicePort;
   const { idleTimeout, retries } = cluster.global.tcpServices ?? {};
-  const backend: WeightedBackend = {
+  const backend: Backend = {
     // By the port alone, so pointing a port at another Service takes no reload.
     name: `tcp-${port}-service`,
     owner,
