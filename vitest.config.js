@@ -4,6 +4,7 @@ import { timeLimit } from "./test/lab/seed.js";
 export default defineConfig({
   test: {
     include: ["test/{unit,e2e}/**/*.test.js"],
+    globalSetup: ["test/lab/global-setup.js"],
     setupFiles: ["test/lab/seed.js"],
     // Most of a traffic test is waiting, so more files run at once than there are cores.
     maxWorkers: 3,

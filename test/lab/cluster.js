@@ -119,8 +119,9 @@ export class Kubernetes {
     return this.kubectl(["apply", "--validate=false", "-f", "-", ...flags], objects);
   }
 
+  /** kubectl's own types give the same patch as the server's schema, which it would parse for each update. */
   apply(...objects) {
-    return this.must(["apply", "--validate=false", "-f", "-"], objects);
+    return this.must(["apply", "--validate=false", "--openapi-patch=false", "-f", "-"], objects);
   }
 
   remove(...objects) {

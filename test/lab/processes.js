@@ -14,6 +14,12 @@ export const IMAGE_VARIABLES = Object.fromEntries(
   ),
 );
 
+/** For a test that gives hawser an environment of its own. See quick-start.cjs. */
+export function quickStart() {
+  const { LAB_NODE_OPTIONS, LAB_QUICK_START } = process.env;
+  return { NODE_OPTIONS: LAB_NODE_OPTIONS, LAB_QUICK_START };
+}
+
 const groups = new Set();
 
 function killGroup(pid) {
@@ -58,7 +64,8 @@ export function start(program, args, { env, lines = [] } = {}) {
 
 /** `build` is the `hawser.js` of another build than this checkout's. */
 export function startHawser(args, { env, lines, build = HAWSER } = {}) {
-  return start(process.execPath, [build, ...args], { env: { ...IMAGE_VARIABLES, ...env }, lines });
+  const NODE_OPTIONS = [IMAGE_VARIABLES.NODE_OPTIONS, process.env.LAB_NODE_OPTIONS].filter(Boolean).join(" ");
+  return start(process.execPath, [build, ...args], { env: { ...IMAGE_VARIABLES, NODE_OPTIONS, ...env }, lines });
 }
 
 /** Runs an offline command to its end. */

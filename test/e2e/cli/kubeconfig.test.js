@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { KubeClient } from "../../../shared/io/kube/client.ts";
 import { freshAddress } from "../../lab/addresses.js";
 import { startFront, startSocksProxy, startWebProxy } from "../../lab/cluster-front.js";
-import { answers, forThisTest, HAWSER, ingress, Kubernetes, LOOPBACK } from "../../lab/cluster-suite.js";
+import { answers, forThisTest, HAWSER, ingress, Kubernetes, LOOPBACK, quickStart } from "../../lab/cluster-suite.js";
 import { Agent } from "../../lab/proxy.js";
 import { useScratch } from "../../lab/scratch.js";
 import { selfSigned } from "../../lab/self-signed.js";
@@ -52,7 +52,10 @@ async function run(command, { env, flags = [], wrap = (words) => words, input = 
   for (const { seen } of [front, proxy ?? front]) seen.length = 0;
   rmSync(CALLS, { force: true });
   const [program, ...args] = wrap([...command, ...flags]);
-  const options = { cwd: folder, env: { PATH: process.env.PATH, HOME: join(folder, "nobody"), ...env } };
+  const options = {
+    cwd: folder,
+    env: { PATH: process.env.PATH, HOME: join(folder, "nobody"), ...quickStart(), ...env },
+  };
   const { ok, text } = await new Promise((resolve) => {
     const child = execFile(program, args, options, (error, out, err) => resolve({ ok: !error, text: err + out }));
     child.stdin.on("error", () => {}).end(input);
