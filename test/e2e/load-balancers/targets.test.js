@@ -135,12 +135,13 @@ describe("targets", () => {
 
   test("health checks follow their thresholds and timeout, also on a named port", async () => {
     const { a, b, c } = lab.pods;
-    const [statuses, before] = [[200, 200, 500, 500, 200, 200], []];
-    const scripted = async (_request, response) => {
-      before.push((await lab.answers(7060)).join());
-      response.writeHead(statuses.shift() ?? 200).end();
-    };
-    await beside(a, 9200, createHttpServer(scripted));
+    const held = [];
+    let isHolding = false;
+    await beside(
+      a,
+      9200,
+      createHttpServer((_request, response) => (isHolding ? held.push(response) : response.end())),
+    );
     await beside(
       b,
       9200,
@@ -166,12 +167,31 @@ describe("targets", () => {
     const twice = { "healthcheck-healthy-threshold": "2", "healthcheck-unhealthy-threshold": "2" };
     await apply(
       loadBalancer("counted", 7060, [a, c], {
-        aws: { ...FAST, ...twice, "healthcheck-protocol": "http", "healthcheck-port": "9200" },
+        aws: {
+          ...FAST,
+          ...twice,
+          "healthcheck-protocol": "http",
+          "healthcheck-port": "9200",
+          "healthcheck-timeout": "60",
+        },
       }),
       checked("hasty", 7061, { "healthcheck-timeout": "1" }),
       checked("patient", 7062),
     );
-    await expect.poll(() => before.slice(2, 7)).toEqual(["a,c", "a,c", "c", "c", "a,c"]);
+    await expect.poll(() => lab.proxy.runtimeApi("show stat")).toMatch(/counted[^,]*,a,.*,UP,.*L7OK/);
+    // While a check is held, HAProxy has counted the one before it, and the pod's state cannot change.
+    isHolding = true;
+    await expect.poll(() => held.length).toBe(1);
+    for (const [status, serving] of [
+      [500, ["a", "c"]],
+      [500, ["c"]],
+      [200, ["c"]],
+      [200, ["a", "c"]],
+    ]) {
+      held.shift().writeHead(status).end();
+      await expect.poll(() => held.length).toBe(1);
+      await expect.poll(() => lab.answers(7060)).toEqual(serving);
+    }
     await expect.poll(async () => [await lab.answers(7061), await lab.answers(7062)]).toEqual([["c"], ["b", "c"]]);
   });
 
