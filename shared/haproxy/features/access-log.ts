@@ -1,14 +1,15 @@
 import { type Code, cfg, directivesOf, verbatim } from "../../base/printer.ts";
 import { DEFAULT_SETTINGS } from "../../settings/schema.ts";
 import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
-import { always, type ProxyRule } from "../proxy-rules.ts";
+import { always, type ProxyRule, type ProxyRules } from "../proxy-rules.ts";
 import { readExpression } from "../samples/expression.ts";
 
 export const SERVICE_MAP = "backend-service.map";
 
+const COUNTED_SIZE = "%(bytes_out:sint)B";
 const CONNECTION_FIELDS =
   "%(time)[accept_date(ms),ms_utime(%Y-%m-%dT%H:%M:%S.%3NZ)] %(client_ip)[src] %(frontend)f %(server)s " +
-  "%(bytes_in:sint)U %(bytes_out:sint)B %(connect_ms:sint)Tc %(retries:sint)[txn.conn_retries] %(termination)ts";
+  `%(bytes_in:sint)U ${COUNTED_SIZE} %(connect_ms:sint)Tc %(retries:sint)[txn.conn_retries] %(termination)ts`;
 
 const DENIED_BY = "%(denied_by)[var(txn.denied_by)]";
 /** No rule runs for what HAProxy cannot read. It counts a glitch for a bad request, and none for a timeout. */
@@ -18,6 +19,27 @@ const UNREAD_CAUSE =
 /** The meter sets it for a request that passes there. */
 export const POD_ADDRESS = "txn.pod_address";
 export const KEEP_POD_ADDRESS = cfg`set-var(${POD_ADDRESS},ifnotset) bc_dst`;
+
+/** From this version on, `bytes_out` counts only what came from a pod, and `res.bytes_out` counts other answers twice. */
+const SKIPS_OWN_ANSWERS = 303;
+const OWN_SIZE = "txn.own_size";
+
+/** The size of any answer: the measured one if there is one, and otherwise HAProxy's count. */
+export const RESPONSE_SIZE = `bytes_out,concat(/,${OWN_SIZE}),word(-1,/)`;
+
+/**
+ * An answer that no pod gave is all there, and for a HEAD it loses its body only after the rules. As with a pod's, the
+ * headers that features add later are left out, since a rule after theirs would keep all requests from leaving early.
+ */
+function measureOwnAnswers({ runtime }: ConfigContext): ProxyRules {
+  const isOwn = always.and`{ server_status 0 }`;
+  return (
+    runtime.version >= SKIPS_OWN_ANSWERS && [
+      isOwn.afterResponse`set-var(${OWN_SIZE}) internal.htx.data`,
+      isOwn.and`{ method HEAD }`.afterResponse`set-var(${OWN_SIZE}) res.body_len,neg,add(${OWN_SIZE})`,
+    ]
+  );
+}
 
 /** Newer fields, with the rule that each needs. One that the admin has given the same name takes its place. */
 const YIELDING_FIELDS = {
@@ -110,14 +132,19 @@ export const accessLog: TrafficFeature = {
   rules: (context) => ({
     logFormat() {
       const format = `%{+json}o ${jsonItems(context)}`;
+      const measures = context.runtime.version >= SKIPS_OWN_ANSWERS;
       return cfg`
-        log-format ${format}
+        log-format ${measures ? format.replace(COUNTED_SIZE, `%(bytes_out:sint)[${RESPONSE_SIZE}]`) : format}
         error-log-format ${format.replace(DENIED_BY, UNREAD_CAUSE)}`;
     },
     loggedClient() {
       const items = context.global.requestLog ? "" : jsonItems(context);
-      return Object.entries(YIELDING_FIELDS).map(([name, rules]) => items.includes(`var(txn.${name})`) && rules);
+      return [
+        Object.entries(YIELDING_FIELDS).map(([name, rules]) => items.includes(`var(txn.${name})`) && rules),
+        (items.includes(COUNTED_SIZE) || context.settings.metrics.ingressNginxNames) && measureOwnAnswers(context),
+      ];
     },
+    loggedProbe: measureOwnAnswers(context),
     logFields: [
       Object.entries(context.settings.accessLog.fields).map((field) => keepField(context, field)),
       context.settings.accessLog.suppress.successful &&

@@ -22,6 +22,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     objects: [
       controllerMap({ ...FAST, accessLog: { fields } }),
       ingress("shop"),
+      ingress("moved", { nginx: { "permanent-redirect": `https://new.test/${"long/".repeat(40)}` } }),
       ingress("closed", { nginx: { "allowlist-source-range": "192.0.2.1" } }),
     ],
   });
@@ -74,6 +75,22 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await lab.proxy.status("unknown.test/metrics")).toBe(404);
     expect(await lab.proxy.status("/healthz", { port: HEALTH_PORT })).toBe(200);
     expect(await lab.proxy.metric('hawser_reloads_total{result="loaded"}')).toBe(1);
+  });
+
+  test.each([
+    { host: "closed.test", status: 403 },
+    { host: "closed.test", status: 403, method: "HEAD" },
+    { host: "unknown.test", status: 404 },
+    { host: "moved.test", status: 301 },
+    { host: "shop.test", status: 200 },
+  ])("an answer's size is logged, whoever gave it: %j", async ({ host, status, method = "GET" }) => {
+    const answer = await lab.proxy.request(`${host}/sized`, { method });
+    const { bytes_out } = await lab.proxy.logged({ host, path: "/sized", method, status });
+    const head = Object.entries(answer.headers).flat().join("").length;
+    // HAProxy counts a head as it stores it: the names, the values and a status line.
+    const statusLine = bytes_out - answer.bytes.length - head;
+    expect(statusLine).toBeGreaterThan(0);
+    expect(statusLine).toBeLessThan(50);
   });
 
   test("routing headers appear only when asked for; metrics can be limited to some networks", async () => {

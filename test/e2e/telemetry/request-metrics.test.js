@@ -303,6 +303,9 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       sumOf(`nginx_ingress_controller_${name}{method="PATCH"}`, text),
     );
     expect(sums).toEqual([bytes_in, bytes_out, 1]);
+    const unrouted = await lab.proxy.logged({ method: "MERGE", status: 404 });
+    expect(unrouted.bytes_out).toBeGreaterThan(0);
+    expect(sumOf('nginx_ingress_controller_response_size_sum{host="_"}', text)).toBe(3 * unrouted.bytes_out);
   });
 
   test("the admin's logging costs no count, and counting changes no log line", async () => {

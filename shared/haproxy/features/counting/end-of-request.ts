@@ -1,5 +1,6 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import type { ConfigContext } from "../../feature.ts";
+import { RESPONSE_SIZE } from "../access-log.ts";
 import { collectorOf } from "../observability/render.ts";
 
 /* Only what a log format calls runs once an answer is complete, and a converter there gets one string. */
@@ -31,7 +32,7 @@ const COUNT_IN_DETAIL = [
   keep("txn.end_queue", "req.timer.queue"),
   keep("txn.end_connect", "bc.timer.connect"),
   keep("txn.end_in", "bytes_in"),
-  keep("txn.end_out", "bytes_out"),
+  keep("txn.end_out", RESPONSE_SIZE),
   `${TIMES},${DETAILS},${ENDING},${append("txn.end_method", "txn.side", "txn.match")},lua.count_in_detail`,
 ];
 
