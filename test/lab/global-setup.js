@@ -46,9 +46,11 @@ async function writeBytecode() {
 export default async function setUp() {
   // The unit tests also run without the lab and its namespaces.
   if (!process.env.LAB_IP) return;
-  // Node would parse the whole bundle at each start, and no test leaves the lab.
-  delete process.env.NODE_EXTRA_CA_CERTS;
   const folder = folderInMemory();
+  // No test leaves the lab, yet Node would parse all public authorities at each start, and HAProxy at each reload.
+  delete process.env.NODE_EXTRA_CA_CERTS;
+  process.env.SSL_CERT_FILE = join(folder, "authority.pem");
+  writeFileSync(process.env.SSL_CERT_FILE, certificate("lab", { isAuthority: true }).cert);
   const preload = `--require ${JSON.stringify(join(ROOT, "test/lab/quick-start.cjs"))}`;
   Object.assign(process.env, {
     TMPDIR: folder,
