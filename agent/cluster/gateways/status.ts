@@ -21,6 +21,8 @@ interface Seen {
   status: string;
   /** Whether it has conditions that name no controller, and that another has written or none. */
   isOthers: boolean;
+  /** A newer version exists, which the watch has yet to bring. A write over this one would only conflict. */
+  isOutdated?: boolean;
 }
 
 function hasAcceptedBy(fieldManager: string, { metadata }: Stored): boolean {
@@ -80,14 +82,15 @@ export class GatewayStatus extends Writer {
       query: { fieldManager: installation.fieldManager },
     };
     const path = `${pathOf(resourceOf(this.kind, seen.apiVersion), placeOf(key))}/status`;
-    // After a conflict the watch brings the newer version, which is then written over.
-    await connection.client.send("PATCH", path, call).catch(except(404, 409));
+    // After a 404 the watch brings a deletion, or the object at the version that is now served.
+    const written = await connection.client.send<KubeObject>("PATCH", path, call).catch(except(404, 409));
+    seen.isOutdated = written?.metadata.resourceVersion !== seen.resourceVersion;
   }
 
   /** The fields that must change, if any. */
   #patchFor(key: string): object | undefined {
     const [seen, wanted] = [this.#seen.get(key), this.#wanted.get(key)];
-    if (!seen || !this.isStatusEnabled) return undefined;
+    if (!seen || seen.isOutdated || !this.isStatusEnabled) return undefined;
     // An item for the present generation is on its way, or else the object that this item is for.
     if (wanted ? (generationOf(wanted) ?? seen.generation) !== seen.generation : !this.#mayClear(key, seen)) {
       return undefined;

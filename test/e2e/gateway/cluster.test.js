@@ -20,7 +20,8 @@ const GROUP = "gateway.networking.k8s.io";
 const OURS = "hawser.dev/gateway-controller";
 const AWS = "service.beta.kubernetes.io/aws-load-balancer-";
 const SERVICES = "/api/v1/namespaces/hawser/services";
-const SETTINGS = { gateways: { enabled: true, namespaces: ["default"], podPorts: "20000-20003" } };
+const WITHOUT = { reload: { minInterval: "100ms" } };
+const SETTINGS = { ...WITHOUT, gateways: { enabled: true, namespaces: ["default"], podPorts: "20000-20003" } };
 const kubernetes = new Kubernetes();
 const auditLog = join(kubernetes.folder, "audit.log");
 let [chart, web, first, second, webhook] = [];
@@ -48,6 +49,8 @@ const condition = ({ conditions }, type) => conditions.find((one) => one.type ==
 const serviceOf = async (name) => (await get(`${SERVICES}?labelSelector=${GROUP}/gateway-name=${name}`)).items.at(0);
 const podPortsOf = async (name) => (await serviceOf(name))?.spec.ports.map(({ targetPort }) => targetPort);
 const eventsOf = async (name) => (await get(`/api/v1/events?fieldSelector=involvedObject.name=${name}`)).items;
+const assign = (name, ip) =>
+  kubernetes.api("PATCH", `${SERVICES}/${name}/status`, { status: { loadBalancer: { ingress: [{ ip }] } } });
 const startAgent = async () => (await clusterAgent(kubernetes, ["--lease-duration=4s"])).start();
 const serves = (agent, url, port) =>
   agent.until(`${url} on port ${port}`, async () => (await agent.status(url, { port })) === 200);
@@ -142,14 +145,23 @@ test("a Gateway's Service takes after the main one, and gives the Gateway its ad
   expect(metadata.annotations).toEqual({ a: "b", [`${AWS}scheme`]: "internal", "hawser.dev/gateway": "default/edge" });
   expect(metadata).toMatchObject({ labels: { team: "a" }, ownerReferences: [{ uid: main.metadata.uid }] });
 
-  const assign = (name, ip) =>
-    kubernetes.api("PATCH", `${SERVICES}/${name}/status`, { status: { loadBalancer: { ingress: [{ ip }] } } });
   await assign(metadata.name, "192.0.2.2");
   await assign("hawser", "192.0.2.1");
   await expect.poll(() => statusOf("gateways", "edge")).toMatchObject({ addresses: [{ value: "192.0.2.2" }] });
   await expect
     .poll(async () => (await get("/apis/networking.k8s.io/v1/namespaces/default/ingresses/plain")).status.loadBalancer)
     .toEqual({ ingress: [{ ip: "192.0.2.1" }] });
+});
+
+test("a Gateway that joins the main address gets no Service, and follows that address", async () => {
+  const metadata = { name: "joined", namespace: "hawser", annotations: { "hawser.dev/join-main-address": "true" } };
+  const path = `/apis/${GROUP}/v1/namespaces/hawser/gateways`;
+  const addresses = async () => (await get(`${path}/joined`)).status.addresses;
+  await kubernetes.api("POST", path, { ...gateway("joined", [listener(80)]), metadata });
+  await expect.poll(addresses).toMatchObject([{ value: "192.0.2.1" }]);
+  await assign("hawser", "192.0.2.3");
+  await expect.poll(addresses).toMatchObject([{ value: "192.0.2.3" }]);
+  expect(await serviceOf("joined")).toBeUndefined();
 });
 
 test("an upgrade of the CRDs is followed, and takes no route away", async () => {
@@ -261,7 +273,7 @@ test("admission refuses a bad annotation, and only warns of what status would re
   expect(lost).toMatchObject({ ok: true, text: expect.stringContaining("default/absent does not exist") });
   expect([others, good]).toMatchObject([{ ok: true }, { ok: true }]);
 
-  const disabling = await kubernetes.submit(controllerMap({}), "--dry-run=server");
+  const disabling = await kubernetes.submit(controllerMap(WITHOUT), "--dry-run=server");
   expect(disabling.text).toContain("would break Gateway default/edge");
 });
 
@@ -283,7 +295,7 @@ test("explain reads the routes of a running cluster", () => {
 });
 
 test("turning Gateways off gives no address up, and removing their CRD does", async () => {
-  await kubernetes.apply(controllerMap({}));
+  await kubernetes.apply(controllerMap(WITHOUT));
   await expect.poll(() => second.metric('hawser_watch_up{kind="Gateway"}')).toBeUndefined();
   await kubernetes.apply(controllerMap(SETTINGS));
   await expect.poll(() => second.metric('hawser_watch_up{kind="Gateway"}')).toBe(1);
