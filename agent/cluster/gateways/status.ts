@@ -101,7 +101,9 @@ export class GatewayStatus extends Writer {
     const changes = Object.entries(merged)
       .map(([field, value]) => [field, JSON.parse(JSON.stringify(value ?? null))])
       .filter(([field, value]) => !isDeepStrictEqual(value, stored[field] ?? null));
-    return changes.length > 0 ? Object.fromEntries(changes) : undefined;
+    // Older CRDs drop this field, and every echo of a write would lead to another.
+    const isNoNews = ([field, value]: unknown[]) => field === "attachedListenerSets" && value === 0 && !stored[field];
+    return changes.every(isNoNews) ? undefined : Object.fromEntries(changes);
   }
 
   /** Another shard may have the same controllerName. */
