@@ -294,7 +294,7 @@ test("explain reads the routes of a running cluster", () => {
   expect(stdout).toContain("default_shop_httproute_web_80");
 });
 
-test("turning Gateways off gives no address up, and removing their CRD does", async () => {
+test("turning Gateways off gives no address up, and deleting their class does", async () => {
   await kubernetes.apply(controllerMap(WITHOUT));
   await expect.poll(() => second.metric('hawser_watch_up{kind="Gateway"}')).toBeUndefined();
   await kubernetes.apply(controllerMap(SETTINGS));
@@ -302,7 +302,13 @@ test("turning Gateways off gives no address up, and removing their CRD does", as
   await serves(second, "shop.test/", 20_000);
   expect(requests(/^delete .*gateway-default-edge/)).toEqual([]);
 
-  await kubernetes.api("DELETE", `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gateways.${GROUP}`);
+  await kubernetes.api("DELETE", `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/listenersets.${GROUP}`);
+  await expect.poll(() => second.metric('hawser_watch_up{kind="ListenerSet"}')).toBeUndefined();
+  await kubernetes.api("DELETE", `/apis/${GROUP}/v1/gatewayclasses/hawser`);
+  const pending = { reason: "Pending" };
+  await expect.poll(() => statusOf("gateways", "edge")).toEqual({
+    conditions: [expect.objectContaining(pending), expect.objectContaining(pending)],
+  });
   await expect.poll(() => serviceOf("edge")).toBeUndefined();
   await expect.poll(() => statusOf("httproutes", "shop")).toEqual({ parents: [foreignEntry] });
 });
