@@ -32,6 +32,8 @@ type OwnSocket =
   | "tls"
   | "relay"
   | "retry"
+  | "pods"
+  | "proof"
   | "meter"
   | "spool"
   | "rewriter"

@@ -32,7 +32,9 @@ export function certificate(
       ],
       rsaBits ? ["-newkey", `rsa:${rsaBits}`] : ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
       ["-addext", `basicConstraints=critical,CA:${isAuthority}`],
-      isAuthority ? [] : ["-addext", `subjectAltName=${names.map((one) => `DNS:${one}`).join()}`],
+      isAuthority
+        ? []
+        : ["-addext", `subjectAltName=${names.map((one) => `${one.includes("://") ? "URI" : "DNS"}:${one}`).join()}`],
       issuer ? ["-CA", "ca.crt", "-CAkey", "ca.key"] : [],
     ];
     output(process.env.LAB_OPENSSL, args.flat(), { cwd: folder });

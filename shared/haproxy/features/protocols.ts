@@ -14,6 +14,14 @@ export function speaksHttp2({ protocol }: Upstream): boolean {
   return protocol === "h2" || protocol === "h2c";
 }
 
+/** A server's words for what comes before the first request. */
+export function handshakeOptions({ protocol, sendsProxyProtocol }: Upstream): string[] {
+  return [
+    ...(protocol === "h2" ? ["alpn", "h2"] : []),
+    ...(sendsProxyProtocol ? [`send-proxy${sendsProxyProtocol === "v1" ? "" : "-v2"}`] : []),
+  ];
+}
+
 export const protocols: TrafficFeature = {
   maps: { [TLS_TWIN_MAP]: "values" },
   rules: () => ({
@@ -29,10 +37,8 @@ export const protocols: TrafficFeature = {
     }
   },
   backend({ policy, serverOptions, shared }) {
-    const { protocol, sendsProxyProtocol, closesConnections } = policy;
-    if (protocol === "h2") serverOptions.push("alpn", "h2");
+    serverOptions.push(...handshakeOptions(policy));
     if (speaksHttp2(policy)) serverOptions.push("proto", "h2");
-    else if (closesConnections) shared.set("keep-alive", cfg`option http-server-close`);
-    if (sendsProxyProtocol) serverOptions.push(`send-proxy${sendsProxyProtocol === "v1" ? "" : "-v2"}`);
+    else if (policy.closesConnections) shared.set("keep-alive", cfg`option http-server-close`);
   },
 };

@@ -1,4 +1,4 @@
-import type { NamespacedName } from "../../base/objects.ts";
+import type { NamespacedName, ObjectRef } from "../../base/objects.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
 import type { Text, TextMap } from "../text.ts";
 
@@ -70,6 +70,12 @@ export interface BackendTls {
   /** Holds the client certificate, the authority, or both. */
   secret?: NamespacedName;
   verifies?: boolean;
+  /** In place of the Secret's authority. */
+  authorities?: "system" | { source: ObjectRef; pem: string };
+  /** The certificate must have one of these among its alternative names. `name` is then only the SNI. */
+  altNames?: { hostnames: string[]; uris: string[] };
+  /** Why TLS cannot be spoken as it was asked for. No connection is made. */
+  obstacle?: string;
   /** What the backend's certificate must be for. Left out, any name passes. */
   name?: Text;
   /** Sends the name as SNI; without a name, the request's Host. */
