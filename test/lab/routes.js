@@ -79,3 +79,11 @@ export function referenceGrant(namespace, from, to) {
     namespace,
   });
 }
+
+/** A BackendTLSPolicy for the Service of its name, which expects `pod.test` under the ConfigMap `ca`, unless told otherwise. */
+export function tlsPolicy(name, validation, { targets = [{ name }], options, ...rest } = {}) {
+  const caCertificateRefs = [{ group: "", kind: "ConfigMap", name: "ca" }];
+  const targetRefs = targets.map((one) => ({ group: "", kind: "Service", ...one }));
+  const spec = { targetRefs, validation: { hostname: "pod.test", caCertificateRefs, ...validation }, options };
+  return gatewayObject("BackendTLSPolicy", name, spec, rest);
+}

@@ -3,8 +3,9 @@ import type { Reference } from "../../base/gateway-objects.ts";
 import { keyOf, type NamespacedName, type ObjectRef } from "../../base/objects.ts";
 import { unmetGuard } from "../../governance/routes.ts";
 import { servicePortOf } from "../../routing/backends/endpoints.ts";
+import { portProtocol } from "../../routing/backends/port-protocol.ts";
 import type { BackendDefaults, ServiceTarget } from "../../routing/model.ts";
-import type { Policy } from "../../routing/policy.ts";
+import type { Policy, Protocol } from "../../routing/policy.ts";
 import type { Context } from "./context.ts";
 import { type Fault, type Field, isFault } from "./faults.ts";
 import type { Reading } from "./reading.ts";
@@ -17,6 +18,8 @@ export interface Compilation {
   defaults: BackendDefaults;
   /** The Gateway's, for pods that ask for one. */
   clientCertificate?: NamespacedName | Fault;
+  /** Collects the keys of its Services that a BackendTLSPolicy names. */
+  securedServices: Set<string>;
 }
 
 /** `own` is what sets the backend apart from the route's others to that port. */
@@ -26,7 +29,12 @@ export function backendName({ kind, namespace, name }: ObjectRef, target: Servic
   return `${namespace}_${name}_${kind.toLowerCase()}_${service}_${target.port ?? 0}${suffix}`;
 }
 
-function targetAt({ context, ref, reading }: Compilation, reference: Reference & { port?: number }, field: Field) {
+function noteUse({ context, securedServices }: Compilation, service: NamespacedName): void {
+  if (context.backendTls.names(service)) securedServices.add(keyOf(service));
+}
+
+function targetAt(compilation: Compilation, reference: Reference & { port?: number }, field: Field) {
+  const { context, ref, reading } = compilation;
   const { cluster, references } = context;
   const found = references.resolve(ref, reference, field, { kinds: ["Service"], wrongKind: "InvalidKind" });
   if (isFault(found)) return found;
@@ -43,8 +51,23 @@ function targetAt({ context, ref, reading }: Compilation, reference: Reference &
   const target = { namespace, name, port: reference.port };
   const stored = cluster.enforcedServices.get(keyOf(target))?.object;
   if (stored && servicePortOf(stored, target.port)) return target;
+  noteUse(compilation, target);
   const cause = `Service ${keyOf(target)} ${stored ? `has no TCP port ${target.port}` : "does not exist"}`;
   return unresolved("BackendNotFound", cause, { reads: stored ? undefined : "Service" });
+}
+
+/** How a BackendTLSPolicy has the route speak to the port. `asked` is the protocol that it would speak without. */
+export function tlsTo(compilation: Compilation, target: ServiceTarget, asked?: Protocol): Policy | undefined {
+  const { context, clientCertificate } = compilation;
+  noteUse(compilation, target);
+  const tls = context.backendTls.policyFor(target);
+  if (!tls) return undefined;
+  const spoken = asked ?? portProtocol(context.cluster, target, true);
+  const identity =
+    clientCertificate && isFault(clientCertificate)
+      ? { obstacle: `the Gateway's client certificate is not usable: ${clientCertificate.cause}` }
+      : clientCertificate && { secret: clientCertificate };
+  return { backendTls: { ...identity, ...tls }, protocol: spoken === "h2" || spoken === "h2c" ? "h2" : "https" };
 }
 
 /** The Service that a reference names, and what Gateway API says of the way there. */
@@ -53,23 +76,12 @@ export function backendAt(
   reference: Reference & { port?: number },
   field: Field,
 ): { target: ServiceTarget; policy: Policy } | Fault {
-  const { context, ref, reading, clientCertificate } = compilation;
   const target = targetAt(compilation, reference, field);
   if (isFault(target)) return target;
-  const identity = clientCertificate && !isFault(clientCertificate) ? clientCertificate : undefined;
-  const tls = context.backendTls.policyFor(context, target, field, identity);
-  if (tls && isFault(tls)) return tls;
-  if (tls && clientCertificate && isFault(clientCertificate))
-    return {
-      ...clientCertificate,
-      field,
-      cause: `the Gateway's client certificate is not usable: ${clientCertificate.cause}`,
-    };
-  const asked = reading.policy.protocol;
-  const isHttp2 = ref.kind === "GRPCRoute" || asked === "h2" || asked === "h2c";
-  if (tls) return { target, policy: { ...tls, protocol: isHttp2 ? "h2" : "https" } };
-  return {
-    target,
-    policy: ref.kind === "GRPCRoute" ? { protocol: asked === "https" || asked === "h2" ? "h2" : "h2c" } : {},
-  };
+  const [{ kind }, asked] = [compilation.ref, compilation.reading.policy.protocol];
+  // What a relayed connection carries is not HAProxy's to speak.
+  if (kind !== "GRPCRoute")
+    return { target, policy: tlsTo(compilation, target, kind === "HTTPRoute" ? asked : "https") ?? {} };
+  const protocol = asked === "https" || asked === "h2" ? "h2" : "h2c";
+  return { target, policy: tlsTo(compilation, target, protocol) ?? { protocol } };
 }

@@ -32,6 +32,8 @@ export interface RouteView extends Omit<Compiled, "paths"> {
   parents: (Pick<Attachment, "parentRef" | "fault"> & Pick<Parent, "gateway" | "joins"> & { listeners: string[] })[];
   reading: Reading;
   placements: Placement[];
+  /** The keys of its Services that a BackendTLSPolicy names. */
+  securedServices: string[];
   /** None of its rules can take a request. */
   isVoid: boolean;
 }
@@ -63,10 +65,11 @@ function view(context: Context, route: Route, attachments: Attachment[]): RouteV
   const joins = accepted.every(({ parent }) => parent.joins);
   const reading = readRoute(context, route, ingress, profile, joins);
   const defaults = { ...backendDefaultsOf(profile), readsAppProtocol: true };
+  const securedServices = new Set<string>();
 
   const compile = ({ gateway, clientCertificateRef: reference }: Partial<Parent>): Compiled => {
     const clientCertificate = reference && clientCertificateOf(context, splitKey(gateway ?? ""), reference);
-    return compileRules({ context, ref, reading, defaults, clientCertificate }, route);
+    return compileRules({ context, ref, reading, defaults, clientCertificate, securedServices }, route);
   };
   const usual = compile({});
   const faults = [...hostnameFaults(route), ...usual.faults];
@@ -89,6 +92,7 @@ function view(context: Context, route: Route, attachments: Attachment[]): RouteV
     }),
     reading,
     placements,
+    securedServices: [...securedServices],
     isVoid: usual.paths.length === 0 && faults.length > 0,
     faults,
     findings: [...reading.findings, ...usual.findings],

@@ -7,7 +7,7 @@ import type { GuestPath } from "../../routing/guests.ts";
 import type { Backend, Rule, ServiceTarget, WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { alternatesIn } from "../../routing/program.ts";
-import { backendAt, backendName, type Compilation } from "./backends.ts";
+import { backendAt, backendName, type Compilation, tlsTo } from "./backends.ts";
 import { type Fault, type Field, isFault } from "./faults.ts";
 import { type Filtered, filtersOf, timingOf } from "./filters.ts";
 import { type Match, matchOf } from "./matches.ts";
@@ -91,9 +91,17 @@ class RuleCompiler {
       policy,
       setBy: reading.setBy,
       backends: policy.fixedStatus ? [] : backends,
-      fallback: fallbackService && this.#backend(fallbackService, { protocol: "http" }, { timeouts }),
-      alternates: alternatesIn([host?.program, program], owner.namespace, (target, protocol = usual) =>
-        this.#backend(target, protocol === usual ? {} : { protocol }),
+      fallback:
+        fallbackService &&
+        this.#backend(fallbackService, tlsTo(this.compilation, fallbackService, "http") ?? { protocol: "http" }, {
+          timeouts,
+        }),
+      alternates: alternatesIn([host?.program, program], owner.namespace, (target, protocol) =>
+        this.#backend(
+          target,
+          tlsTo(this.compilation, target, protocol ?? policy.protocol) ??
+            (protocol && protocol !== usual ? { protocol } : {}),
+        ),
       ),
     };
   }

@@ -16,6 +16,7 @@ import type { PortClaims } from "../../routing/ports.ts";
 import { type Front, frontsOf, portClaimsOf } from "./addresses.ts";
 import { missingParents } from "./attachments.ts";
 import { BackendTlsPolicies } from "./backend-tls.ts";
+import { compileTlsPolicies } from "./backend-tls-status.ts";
 import { compileClass } from "./classes.ts";
 import { compileGateway, faultsOf as faultsOfParent, resolveGateway } from "./compile-gateway.ts";
 import type { Context } from "./context.ts";
@@ -55,7 +56,7 @@ export class GatewaySource implements Source, Context {
   ) {
     const { graph, objects } = cluster;
     this.references = new References(cluster);
-    this.backendTls = new BackendTlsPolicies(cluster);
+    this.backendTls = new BackendTlsPolicies(this);
     this.#sets = graph.group([objects.ListenerSet], (set) => [[gatewayKeyOf(set) ?? "", set]]);
     this.gateways = graph.derive(objects.Gateway, (one, key) => viewGateway(cluster, one, this.#sets.get(key) ?? []));
     this.#parents = graph.group([this.gateways], ({ own, sets }) =>
@@ -118,6 +119,7 @@ export class GatewaySource implements Source, Context {
           return use({ owner: object, listeners: [], findings, status: { object, status } });
         }),
       ),
+      compileTlsPolicies(this, this.routes, use),
       graph.derive(graph.group(this.routes, claimsOf), (claims) =>
         useAny(compileHost(this, claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
       ),
@@ -126,6 +128,8 @@ export class GatewaySource implements Source, Context {
 
   judge(object: AnyObject): Finding[] {
     if (isRoute(object)) return this.#judgeRoute(object);
+    if (object.kind === "BackendTLSPolicy")
+      return this.backendTls.judge(object, (faults) => this.#warnings(object, faults));
     if (object.kind === "GatewayClass") return compileClass(this.cluster, object)?.findings ?? [];
     return object.kind === "Gateway" || object.kind === "ListenerSet" ? this.#judgeParent(object) : [];
   }
