@@ -26,7 +26,7 @@ function resolveConflict({ earlier, later }: Conflict, { object, settings }: Rea
   const yielding = [later, earlier].find((side) => side.every(isDefault));
   if (yielding) return { skipped: keysOf(yielding), findings: [], isGuard: false };
   const [first, ...others] = later;
-  const list = (all: Setter[]): string => all.map(({ key, value }) => `${key} = ${quote(value)}`).join(" and ");
+  const list = (all: Setter[]): string => all.map(({ key, value = "" }) => `${key} = ${quote(value)}`).join(" and ");
   const company = others.length > 0 ? `together with ${list(others)}, ` : "";
   const cause = `${company}contradicts ${list(earlier)}, which sets the same behaviour`;
   const remedy = "Keep one dialect's, or make them agree.";

@@ -123,7 +123,13 @@ export interface RouteRule {
   timeouts?: { request?: string; backendRequest?: string };
   /** These two are in the experimental channel. */
   retry?: { codes?: number[]; attempts?: number; backoff?: string };
-  sessionPersistence?: object;
+  sessionPersistence?: {
+    type?: string;
+    sessionName?: string;
+    absoluteTimeout?: string;
+    idleTimeout?: string;
+    cookieConfig?: { lifetimeType?: string };
+  };
 }
 
 export const ROUTE_KINDS = ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"] as const;

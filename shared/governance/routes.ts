@@ -18,6 +18,7 @@ export function deniedWork(cluster: GovernedCluster, route: Ingress, work: Polic
   const { requestHeaders = [], responseHeaders = [] } = work;
   const fields = [
     ...pathsIn(work),
+    ...(work.serviceMirrors ? ["mirror"] : []),
     ...headerFields(requestHeaders, "request"),
     ...headerFields(responseHeaders, "response"),
     ...(responseHeaders.some(({ value }) => value) ? ["headerSources"] : []),

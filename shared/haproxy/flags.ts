@@ -71,6 +71,9 @@ const FLAGS = {
   route_program_pages: "mapped",
   route_program_detour: "mapped",
   route_substitutes: "mapped",
+  route_replaces_path: "backend-bit",
+  route_standard_cors: "bit",
+  route_service_mirrors: "mapped",
 } as const satisfies Record<`route_${string}`, "bit" | "backend-bit" | "mapped">;
 
 export type Flag = keyof typeof FLAGS;

@@ -79,6 +79,8 @@ export const STAGES = {
   mirror: "frontend-filters-360-mirror",
   rewrite: "frontend-filters-400-path-rewrite",
   requestHeaders: "frontend-filters-500-request-headers",
+  // The copy is of the request as the pod gets it.
+  serviceMirrors: "frontend-filters-600-service-mirrors",
   // The backend changes only now, so the guards and all that is looked up by the first backend's name have applied.
   choice: "frontend-filters-700-canary-and-affinity",
   programBackend: "frontend-filters-702-snippet-backend",

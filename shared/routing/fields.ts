@@ -44,8 +44,12 @@ export function overlaps(a: string, b: string): boolean {
   return first.startsWith(second) || second.startsWith(first);
 }
 
+export function addsUp(field: string, value: unknown): value is unknown[] {
+  return Array.isArray(value) && !FIELDS[field as FieldName]?.isText;
+}
+
 function mergeField(field: string, earlier: unknown, value: object): unknown {
-  if (Array.isArray(earlier)) return earlier.concat(value);
+  if (addsUp(field, earlier)) return earlier.concat(value);
   if (field === "host") return mergePolicies([earlier ?? {}, value]);
   return earlier && FIELDS[field as FieldName]?.mergesByParts ? { ...earlier, ...value } : value;
 }

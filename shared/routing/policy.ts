@@ -18,9 +18,9 @@ import type {
 import type { Tracing } from "./policy/global.ts";
 import type { ClientCertificateCheck, ClientLimits, ForwardedAddress, PasswordCheck } from "./policy/guards.ts";
 import { ACCESS_CHECKS, type Field, guard, lift, plain } from "./policy/roles.ts";
-import type { Cors, HeaderSource, HttpsRedirect, Redirect } from "./policy/routing.ts";
+import type { Cors, HeaderSource, HttpsRedirect, PathPart, Redirect } from "./policy/routing.ts";
 import type { ListenerPolicy, ServiceLimits } from "./policy/services.ts";
-import type { ErrorPages, ExternalAuth, Mirror, Waf } from "./policy/subrequests.ts";
+import type { ErrorPages, ExternalAuth, Mirror, ServiceMirror, Waf } from "./policy/subrequests.ts";
 import { type Block, canRefuse, type HeaderChange, type Rewrite } from "./program.ts";
 import type { Text } from "./text.ts";
 
@@ -109,6 +109,7 @@ export const RULE_FIELDS = {
   /** Local variables that are set once the service has answered. They read its answer. */
   authVariables: plain<{ name: string; value: Text }[]>(),
   mirror: plain<Mirror>(),
+  serviceMirrors: plain<ServiceMirror[]>(),
   /** With a default backend, the tenant's own Service would answer the requests that were refused. */
   errorPages: lift<ErrorPages>(
     ACCESS_CHECKS,
@@ -143,8 +144,8 @@ export const RULE_FIELDS = {
 
   /** The paths are regular expressions. */
   regexPaths: plain<boolean>(),
-  /** What the backend receives; the captures come from the route's path. */
-  rewrite: plain<Omit<Rewrite, "pattern">>(),
+  /** What the backend receives; the captures come from the route's path. With `replaces`, the target is fixed text. */
+  rewrite: plain<Omit<Rewrite, "pattern"> & { replaces?: PathPart }>(),
   httpsRedirect: plain<HttpsRedirect>(BY_PARTS),
   /** Plain HTTP that is not redirected gets 404. */
   refusesPlainHttp: plain<boolean>(),
@@ -161,8 +162,8 @@ export const RULE_FIELDS = {
   /** Further names for the first rule's host: plain, wildcard, or `~` and a regular expression. */
   aliases: plain<string[]>(),
 
-  upstreamHost: plain<Text>({ header: { in: "request", name: "Host" } }),
-  forwardedPrefix: plain<Text>({ header: { in: "request", name: "X-Forwarded-Prefix" } }),
+  upstreamHost: plain<Text>({ isText: true, header: { in: "request", name: "Host" } }),
+  forwardedPrefix: plain<Text>({ isText: true, header: { in: "request", name: "X-Forwarded-Prefix" } }),
   connectionHeader: plain<string>(),
   requestHeaders: plain<HeaderChange[]>(),
   responseHeaders: plain<HeaderChange[]>(),

@@ -20,6 +20,8 @@ export interface HeaderChange {
   contentTypes?: readonly string[];
   /** Only where the header is already there. */
   replacesOnly?: boolean;
+  /** An empty value is sent, and `*` is a character like any other. */
+  isLiteral?: true;
 }
 
 export interface Rewrite {

@@ -1,13 +1,13 @@
-import { type FieldPath, fieldOf, mergePolicies, overlaps, valueAt } from "./fields.ts";
+import { addsUp, type FieldPath, fieldOf, mergePolicies, overlaps, valueAt } from "./fields.ts";
 import type { Policy } from "./policy.ts";
 
 /** The key that gave a field its value. A field without one has the profile's default. */
 export interface Setter {
   field: FieldPath;
-  from: "annotation" | "config-map";
+  from: "annotation" | "config-map" | "spec";
   key: string;
   /** As written. */
-  value: string;
+  value?: string;
 }
 
 export interface TracedPolicy {
@@ -27,7 +27,7 @@ export function annotationFor({ setBy }: Pick<TracedPolicy, "setBy">, field: str
 /** A value that a later policy replaces takes its setter along. Lists add up, so theirs all stay. */
 export function mergeTraced(parts: readonly TracedPolicy[]): TracedPolicy {
   const replaces = (policy: Policy, field: FieldPath): boolean =>
-    valueAt(policy, field) !== undefined && !Array.isArray(valueAt(policy, fieldOf(field)));
+    valueAt(policy, field) !== undefined && !addsUp(fieldOf(field), valueAt(policy, fieldOf(field)));
   let setBy: Setter[] = [];
   for (const { policy, setBy: own } of parts) setBy = setBy.filter(({ field }) => !replaces(policy, field)).concat(own);
   return { policy: mergePolicies(parts.map(({ policy }) => policy)), setBy };

@@ -12,7 +12,7 @@ import { type Captures, escapeBytes, expand, type Request, unescapeBytes } from 
 
 /** Where a value came from. */
 export interface Provenance {
-  type: "annotation" | "policy-default" | "config-map" | "profile" | "setting";
+  type: "annotation" | "policy-default" | "config-map" | "spec" | "profile" | "setting";
   /** The object, policy or profile, in words. */
   from: string;
   key?: string;

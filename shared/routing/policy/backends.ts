@@ -10,6 +10,8 @@ export interface Timeouts {
   tunnel?: Milliseconds;
   /** The longest silence from a client whose request has not ended, where that is more than the setting allows. */
   client?: Milliseconds;
+  /** `server` overrides what `Retries` says of time, and only a `schedule` repeats an attempt that has reached it. */
+  isDeadline?: true;
 }
 
 /** A fault, or a status of the backend's answer. */
@@ -27,6 +29,12 @@ export interface Retries {
   window?: Milliseconds;
   /** Takes the place of the server timeout. */
   attemptTimeout?: Milliseconds;
+  /** A script judges each attempt, so any status can be retried. It overrides `window`. */
+  schedule?: {
+    backoff: Milliseconds;
+    /** The response must begin within this time from the first attempt. */
+    deadline?: Milliseconds;
+  };
 }
 
 export type Balance = "round-robin" | "least-connections" | "random" | "client-address";

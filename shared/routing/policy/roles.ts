@@ -10,6 +10,8 @@ interface Traits<V> {
   isForBackend?: true;
   /** A later policy replaces only the parts that it names. Otherwise lists add up, and the last value wins. */
   mergesByParts?: true;
+  /** It is an array that holds one text, and no list that adds up. */
+  isText?: true;
   /** Its parts are fields of the policy again, for another place. */
   holdsFields?: true;
   /** The header that it sets, or that each of its parts does. */

@@ -15,9 +15,14 @@ export interface HttpsRedirect {
   exemptPaths?: string[];
 }
 
+/** What a fixed text takes the place of: the whole path, or the prefix that the rule has matched. */
+export type PathPart = "path" | "prefix";
+
 export interface Redirect {
   status: number;
   location: Text;
+  /** The client is sent to its own URL with these changes, and `location` is only the text for `replaces`. */
+  changes?: { scheme?: "http" | "https"; host?: string; port?: number; replaces?: PathPart };
 }
 
 export interface Cors {
@@ -28,6 +33,11 @@ export interface Cors {
   exposedHeaders?: string;
   maxAge: number;
   credentials: boolean;
+  /**
+   * As the Fetch standard has it: only a true preflight is answered, a `*` in a host stands for any number of labels,
+   * `*` is spelt out where credentials are allowed, and the pod's own CORS headers are dropped.
+   */
+  isStandard?: true;
 }
 
 /** A ConfigMap whose entries are headers. */

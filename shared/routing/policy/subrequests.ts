@@ -1,5 +1,6 @@
 import type { Milliseconds } from "../../base/quantities.ts";
 import type { Text, TextMap } from "../text.ts";
+import type { BackendTls, Protocol } from "./backends.ts";
 
 /** Where the proxy sends a request of its own. */
 export interface TargetUrl {
@@ -56,6 +57,14 @@ export interface Mirror {
   /** Without `hostHeader`, the Host names the URL's port too. */
   namesPort: boolean;
   withBody: boolean;
+}
+
+/** A Service that gets a copy of the request, as the route's own pod would get it. */
+export interface ServiceMirror {
+  target: { namespace: string; name: string; port?: number | string };
+  upstream: { protocol?: Protocol; backendTls?: BackendTls };
+  /** Left out, every request is copied. */
+  chance?: { weight: number; total: number };
 }
 
 export interface ErrorPages {
