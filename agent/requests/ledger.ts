@@ -8,7 +8,7 @@ import { type Counts, Tally } from "./tally.ts";
 const LATE_ANSWERS_MS = 15 * 60_000;
 
 /** A line of counting.lua: amounts by their places, then the ending, the method, the side and the route's record. */
-const LINE = /^([\d ]+) \t(\S*) (\S*) (\S*) (?:BACKEND:([^|]+)\|\d+\|(.+_[0-9a-f]{16})$)?/;
+const LINE = /^([\d ]+) \t(\S*) (\S*) (\S*) (?:BACKEND:([^|]+)\|\d+\|([^|]+_[0-9a-f]{16})(?:\||$))?/;
 
 function readCounts(text: string): Counts {
   const [numbers, counts]: [string[], Counts] = [text.split(" "), []];

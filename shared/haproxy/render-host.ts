@@ -18,7 +18,7 @@ import { catchAllKey, ROUTING_MAPS, storeCandidates } from "./features/routing/r
 import { type Flag, maskOf } from "./flags.ts";
 import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 
-/** The route's entry in the path maps: the documented `BACKEND:name`, then its flags and its key. */
+/** The route's entry in the path maps: the documented `BACKEND:name`, then its flags, its key and what it carries. */
 function renderRoute(host: HostBuilder, rule: Rule): string {
   const route = new RouteBuilder(host, rule).build();
   for (const feature of host.inputs.features) feature.anyRoute?.(route);
@@ -31,7 +31,8 @@ function renderRoute(host: HostBuilder, rule: Rule): string {
   for (const [backend, flags] of mayBeRedirectedTo(host) ? guardsForRedirectedBackends(route) : []) {
     host.entry(BACKEND_ROUTES_MAP, backend, record(backend, flags));
   }
-  return record(route.backend, route.isClosed ? ["route_closed"] : route.flags);
+  if (route.isClosed) return record(route.backend, ["route_closed"]);
+  return [record(route.backend, route.flags), ...route.carried].join("|");
 }
 
 function renderPaths(builder: HostBuilder, group: string): void {

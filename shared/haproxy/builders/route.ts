@@ -33,6 +33,8 @@ export class RouteBuilder extends Builder {
   readonly flags = new Set<Flag>();
   /** The value of `txn.backend_name`. */
   backend = NOT_FOUND_BACKEND;
+  /** Further fields of its record, which change in one step with its backend and flags. None may hold `|` or a space. */
+  carried: (string | number)[] = [];
   isClosed: boolean;
 
   constructor(

@@ -68,6 +68,8 @@ local function set_part(txn, part, value)
   hawser.send_page(txn, 414)
 end
 
+function urls.set_path(txn, path) set_part(txn, "path", path) end
+
 -- Carries out a `Rewrite` of shared/routing/program.ts. Returns whether it matched, and the location if it redirects.
 function urls.rewrite(txn, rewrite)
   local state = hawser.state(txn)

@@ -5,6 +5,7 @@ import type { Provenance, Trace } from "../../explain/trace.ts";
 import { script, type TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
+import { carriedFor, explainChangedUrl } from "./changed-url.ts";
 
 /** The single paths that redirect, so that no other request of their routes runs a script. */
 const PATH_MAP = "redirected-paths.map";
@@ -52,6 +53,7 @@ export const redirects: TrafficFeature = {
 
     const redirect = route.policy.redirect ?? (host.name === ANY_HOST || isForAcme ? undefined : host.policy.redirect);
     if (otherName) route.data("redirect", { ...host.policy.wwwRedirect, otherName });
+    else if (redirect?.changes) route.carried = carriedFor(route, redirect);
     else if (redirect)
       route.data("redirect", { status: redirect.status, location: route.bind(redirect.location), style });
     if (otherName || redirect) route.flag("route_redirect");
@@ -65,7 +67,7 @@ export const redirects: TrafficFeature = {
     },
     redirects(trace) {
       const redirect = trace.scripted.get("redirect") as Redirect | WwwRedirect | undefined;
-      if (!redirect) return;
+      if (!redirect) return trace.policy.redirect?.changes && explainChangedUrl(trace, trace.policy.redirect);
       if ("location" in redirect)
         return explainRedirect(trace, redirect, trace.sources(trace.policy.redirect ? "redirect" : "host.redirect"));
       const [{ scheme }, { authority, uri }] = [trace, trace.request];

@@ -6,11 +6,9 @@ import { backendValue, script, type TrafficFeature } from "../../feature.ts";
 import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { programsOf } from "../programs/blocks.ts";
 import { patternOf } from "../routing/path-patterns.ts";
+import { NEVER_RAW, replacedPath, replacementOf } from "./path-replacement.ts";
 
 const REWRITE_MAP = "path-rewrite.map";
-
-/** The printable characters that nginx never leaves in a rewritten path. */
-const NEVER_RAW = '"#<>\\^`{|}';
 
 /** After a rewrite nginx sends no question mark without a query. */
 function dropQuestionMark(condition: Condition): ProxyRule[] {
@@ -18,6 +16,25 @@ function dropQuestionMark(condition: Condition): ProxyRule[] {
 }
 
 const isEmptied = cfg`{ var(txn.query_is_emptied) -m bool }`;
+
+const replaces = when("route_replaces_path");
+const IS_REPLACED = cfg`{ var(req.cut) -m found }`;
+
+/** For a path that the client has sent in its normal form. */
+function replacePath(isDue: Condition): ProxyRule[] {
+  return [
+    ...isDue.and`{ path,strcmp(txn.path) eq 0 }`.request`set-var(req.cut) var(txn.match),field(4,|)`,
+    ...replaces.and`${IS_REPLACED}`.request`set-path %[var(txn.match),field(5,|)]%[path,bytes(req.cut)]`,
+  ];
+}
+
+function explainReplacement(trace: Trace): void {
+  const { request, rule } = trace;
+  const { replaces: part, target = [] } = trace.policy.rewrite ?? {};
+  if (!part) return;
+  trace.uri = replacedPath(request, replacementOf(rule, part, target)) + request.uri.slice(request.sentPath.length);
+  trace.note(trace.rewrites, "path", `${request.uri} becomes ${trace.uri}`, "rewrite");
+}
 
 /** As `rewrite` in features/lib/urls.lua. */
 function explainRewrite(trace: Trace): void {
@@ -43,11 +60,18 @@ function explainRewrite(trace: Trace): void {
 }
 
 export const rewrite: TrafficFeature = {
+  shortcut: {
+    flag: "route_replaces_path",
+    rules: (_, isFirst) => replacePath(replaces.and`${isFirst}`),
+    isSettled: IS_REPLACED,
+  },
   maps: { [REWRITE_MAP]: "values" },
   rules: () => ({
     // A snippet's rewrite may have led to a route without flags.
     emptiedQuery: dropQuestionMark(always.and`${isEmptied}`),
     rewrite: [
+      replacePath(replaces),
+      script("replace_path", replaces.and`!${IS_REPLACED}`),
       when("route_fixed_path").request`set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]`,
       dropQuestionMark(when("route_fixed_path")),
       script("rewrite_path", when("route_rewrite")),
@@ -61,6 +85,13 @@ export const rewrite: TrafficFeature = {
     if (pattern && path.includes("(")) route.luaValue(`${route.key}|pattern`, pattern);
     const wanted = route.policy.rewrite;
     if (!wanted) return;
+    if (wanted.replaces) {
+      // A redirect answers first, and carries a path of its own.
+      if (route.carried.length > 0) return;
+      route.flag("route_replaces_path");
+      route.carried = replacementOf(route.rule, wanted.replaces, wanted.target);
+      return;
+    }
     const literal = wanted.query || wanted.dropsQuery ? undefined : literalOf(wanted.target);
     if (literal === path) return;
     // A snippet may rewrite first, or call the rewrite off.
@@ -78,5 +109,7 @@ export const rewrite: TrafficFeature = {
       query: wanted.query && route.bind(wanted.query),
     });
   },
-  explain: { rewrite: explainRewrite },
+  explain: {
+    rewrite: (trace) => (trace.flags.has("route_replaces_path") ? explainReplacement : explainRewrite)(trace),
+  },
 };

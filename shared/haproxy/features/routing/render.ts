@@ -75,11 +75,17 @@ function hostCascade(context: ConfigContext): Code {
     ${steps.map(otherwise)}`;
 }
 
+/** For candidates that `match_by_headers` in routing.lua can choose among. */
+const BY_HEADERS = "CANDIDATES:headers:";
+
 /** The record for a path whose rules have conditions. It is closed, and stays so unless routing.lua finds better. */
-export function storeCandidates(host: HostBuilder, candidates: readonly unknown[]): string {
+export function storeCandidates(host: HostBuilder, candidates: readonly object[]): string {
   const id = digest(candidates);
   host.luaValue(`candidates|${id}`, candidates);
-  return `CANDIDATES:${id}|${maskOf(["route_closed"])}|${id}`;
+  const isSimple = candidates.every((one) =>
+    Object.entries(one).every(([name, value]) => value === undefined || ["scheme", "headers", "record"].includes(name)),
+  );
+  return `${isSimple ? BY_HEADERS : "CANDIDATES:"}${id}|${maskOf(["route_closed"])}|${id}`;
 }
 
 function pathCascade(context: ConfigContext): Code {
@@ -103,6 +109,7 @@ function pathCascade(context: ConfigContext): Code {
     set-var(txn.match) var(txn.host),concat(,txn.path),map(${maps.challenges}) if { path_beg ${`${ACME_CHALLENGES}/`} } ${hasGateways && cfg`!${IS_FOR_GATEWAY}`}
     ${context.settings.routing.regexMatchOrder === "first" ? [...regex, ...prefix] : [...prefix, ...regex]}
     ${lookUp(cfg`var(txn.host_match),map(${maps.unmatched})`)}
+    ${hasGateways && cfg`set-var(txn.match) req.hdrs,concat(,txn.scheme),concat(|,txn.match),lua.match_by_headers if { var(txn.match) -m beg ${BY_HEADERS} }`}
     ${hasGateways && cfg`lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }`}
     ${hasGateways && cfg`lua.match_wider_hosts if ${unmatched} ${IS_FOR_GATEWAY}`}
     ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}

@@ -26,5 +26,27 @@ core.register_action("match_patterns", { "http-req" }, function(txn)
 end)
 
 core.register_action("match_candidates", { "http-req" }, function(txn)
-  set_match(txn, routes.match_candidates(txn, txn:get_var("txn.match"), txn:get_var("txn.path")))
+  local record, host = txn:get_var("txn.match"), txn:get_var("txn.host_match")
+  set_match(txn, routes.match_candidates(txn, record, host, txn:get_var("txn.path")))
+end)
+
+-- From `scheme|record`.
+local candidates_for = hawser.cached(4096, function(ending)
+  local scheme, id = ending:match("^(%a+)|[^|]*|%d+|(%w+)$")
+  local all, list = id and routes.candidates(id), {}
+  for _, route in ipairs(all or {}) do
+    if not route.scheme or route.scheme == scheme then list[#list + 1] = route end
+  end
+  return all and list
+end)
+
+-- A converter costs a fraction of an action, and sees only its input: the headers, the scheme and the record.
+-- Where it returns no value, as when the headers leave no room for the rest, the record stays for that action.
+core.register_converters("match_by_headers", function(subject)
+  local _, last = subject:find("\r\n\r\n", 1, true)
+  local list = last and candidates_for(subject:sub(last + 1))
+  for position = 1, list and #list or 0 do
+    local route = list[position]
+    if not route.headers or routes.has_headers(subject, route.headers) then return route.record end
+  end
 end)

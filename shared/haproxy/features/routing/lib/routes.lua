@@ -3,6 +3,9 @@ local hawser = require("hawser")
 
 local routes = {}
 
+local MOST_LOOKUPS = 3
+local LINE_FEED = 10
+
 local exact = Map.new("maps/path-exact.map", Map._str)
 local prefix_exact = Map.new("maps/path-prefix-exact.map", Map._str)
 local prefix = Map.new("maps/path-prefix.map", Map._beg)
@@ -56,9 +59,27 @@ local function holds(wanted, value)
   return value ~= nil and (wanted.value == value or (wanted.pattern and hawser.test(wanted.pattern, value)))
 end
 
-local function header_of(txn, name)
-  local lines = txn.http:req_get_headers()[name:lower()]
-  return lines and table.concat(lines, ",", 0, #lines)
+-- From the text of `req.hdrs`. A search costs far less than a table of all headers.
+local function header_in(lines, name)
+  local label, joined = name .. ": ", nil
+  local first, before = lines:find(label, 1, true)
+  while first do
+    local ending = lines:find("\r", before, true)
+    if first == 1 or lines:byte(first - 1) == LINE_FEED then
+      local value = lines:sub(before + 1, ending - 1)
+      joined = joined and joined .. "," .. value or value
+    end
+    first, before = lines:find(label, ending, true)
+  end
+  return joined
+end
+
+function routes.has_headers(lines, headers)
+  for position = 1, #headers do
+    local wanted = headers[position]
+    if not holds(wanted, header_in(lines, wanted.name)) then return false end
+  end
+  return true
 end
 
 local function argument_of(txn, wanted)
@@ -75,9 +96,7 @@ end
 local function meets_conditions(txn, route)
   if route.scheme and route.scheme ~= txn:get_var("txn.scheme") then return false end
   if route.method and route.method ~= txn.sf:method() then return false end
-  for _, wanted in ipairs(route.headers or {}) do
-    if not holds(wanted, header_of(txn, wanted.name)) then return false end
-  end
+  if route.headers and not routes.has_headers(assert(txn.f:req_hdrs()), route.headers) then return false end
   for _, wanted in ipairs(route.query or {}) do
     if not holds(wanted, argument_of(txn, wanted.name)) then return false end
   end
@@ -97,31 +116,55 @@ function routes.match_patterns(txn, host, path)
   return first_match(txn, hawser.lookup(host .. "|patterns") or {}, path)
 end
 
--- For the record of a path whose rules have conditions, that of the first one that matches. Any other stays.
-function routes.match_candidates(txn, record, path)
-  local id = record and record:match("^CANDIDATES:(%w+)")
-  if not id then return record end
-  return first_match(txn, assert(hawser.lookup("candidates|" .. id), "the candidates are gone"), path)
-end
+-- An id names its content, so a cached list is never stale.
+routes.candidates = hawser.cached(4096, function(id)
+  local is_whole, list = pcall(hawser.lookup, "candidates|" .. id)
+  return is_whole and list or nil
+end)
 
--- The record of the host's route for a path, as frontend-routing-logic finds it.
-function routes.find(txn, host, path)
+local function look_up(txn, host, path)
   local is_regex_first = hawser.lookup("regex-first")
   local key = host .. path
-  local record = exact:lookup(key)
+  return exact:lookup(key)
     or (is_regex_first and routes.match_patterns(txn, host, path))
     or prefix_exact:lookup(key)
     or prefix:lookup(key)
     or routes.match_patterns(txn, host, path)
     or unmatched:lookup(host)
-  return routes.match_candidates(txn, record, path)
+end
+
+-- For the record of a path whose rules have conditions, that of the first one that matches. Any other stays.
+function routes.match_candidates(txn, record, host, path)
+  for _ = 1, MOST_LOOKUPS do
+    local id = record and record:match("^CANDIDATES:[^|]*|%d+|(%w+)")
+    if not id then return record end
+    local list = routes.candidates(id)
+    if list then return first_match(txn, list, path) end
+    -- The path's rules were replaced just after it was looked up.
+    record = look_up(txn, host, path)
+  end
+  error("the candidates are gone")
+end
+
+-- The record of the host's route for a path, as frontend-routing-logic finds it.
+function routes.find(txn, host, path)
+  return routes.match_candidates(txn, look_up(txn, host, path), host, path)
+end
+
+-- The fields of `RouteBuilder.carried`.
+function routes.carried(txn)
+  local fields = {}
+  for field in (txn:get_var("txn.match") .. "|"):gmatch("([^|]*)|") do fields[#fields + 1] = field end
+  return table.unpack(fields, 4)
 end
 
 -- Moves the request to the route of its host that serves another path.
 function routes.reroute(txn, path)
   local record = routes.find(txn, txn:get_var("txn.host_match"), path)
-  local backend, flags, route = (record or ""):match("^BACKEND:([^|]+)|(%d+)|(.+)$")
+  local backend, flags, route, carried = (record or ""):match("^BACKEND:([^|]+)|(%d+)|([^|]+)(.*)$")
   if not route then return false end
+  -- The request still counts for the route that it came to.
+  txn:set_var("txn.match", txn:get_var("txn.match"):match("^[^|]*|?[^|]*|?[^|]*") .. carried)
   txn:set_var("txn.path", path)
   txn:set_var("txn.path_match", "BACKEND:" .. backend)
   txn:set_var("txn.backend_name", backend)
