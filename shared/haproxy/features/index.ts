@@ -16,7 +16,7 @@ import { clientCertificates } from "./client-certificates/render.ts";
 import { clientLimits } from "./client-limits.ts";
 import { compression } from "./compression.ts";
 import { connections } from "./connections/render.ts";
-import { cors } from "./cors.ts";
+import { cors } from "./cors/render.ts";
 import { requestCounting } from "./counting/render.ts";
 import { defaultBackend } from "./default-backend.ts";
 import { errorPages } from "./error-pages/render.ts";

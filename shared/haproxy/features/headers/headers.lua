@@ -60,7 +60,9 @@ local function change_headers(txn, message, changes, status)
   end
   for _, one in ipairs(due) do
     local action, name = one.change.action, one.change.name
-    if one.value ~= "" then
+    if one.change.isLiteral and action == "remove" then
+      message.remove(name)
+    elseif one.value ~= "" or one.change.isLiteral then
       message[action](name, one.value)
       if message.lacks and message.lacks(name) then error("no room for the header " .. name) end
     elseif action ~= "add" then

@@ -33,12 +33,21 @@ const HIDING_MAP = "hiding-routes.map";
 const changesResponses = when("route_response_headers");
 
 function setFromMap({ name, map, flag }: UpstreamHeader, test?: Code): ProxyRule[] {
-  return when(flag).and`${test}`.request`set-header ${name} %[${backendValue(map)},url_dec(1)]`;
+  // A request that has waited may find the value gone, along with the old version of its route.
+  const isDue = when(flag).and`${test}`.and`{ ${backendValue(map)} -m found }`;
+  return isDue.request`set-header ${name} %[${backendValue(map)},url_dec(1)]`;
 }
 
 function explainHeader(trace: Trace, { name }: UpstreamHeader, field: "upstreamHost" | "forwardedPrefix"): void {
   const text = trace.policy[field];
   trace.note(trace.rewrites, "header", text && `${name}: ${escapeBytes(trace.expand(text))}`, field);
+}
+
+function explainFilters(trace: Trace, field: "requestHeaders" | "responseHeaders", label: string): void {
+  for (const { action, name, value = [], isLiteral } of trace.policy[field] ?? []) {
+    const detail = action === "remove" ? `remove ${name}` : `${action} ${name}: ${literalOf(value) ?? ""}`;
+    trace.note(trace.rewrites, label, isLiteral && detail, field);
+  }
 }
 
 /** Stores a value that is the same for the whole backend; any other is returned for the script. */
@@ -145,5 +154,7 @@ export const headers: TrafficFeature = {
   explain: {
     setHost: (trace) => explainHeader(trace, UPSTREAM_HEADERS.host, "upstreamHost"),
     setPrefix: (trace) => explainHeader(trace, UPSTREAM_HEADERS.prefix, "forwardedPrefix"),
+    requestHeaders: (trace) => explainFilters(trace, "requestHeaders", "request-header"),
+    responseHeaders: (trace) => explainFilters(trace, "responseHeaders", "response-header"),
   },
 };

@@ -4,6 +4,7 @@ import { when } from "../../proxy-rules.ts";
 import { awaitLargeBody, declaresTooMuch } from "../large-bodies/render.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { IS_STREAM } from "../request-body.ts";
+import { explainServiceMirrors, MIRROR_TO_SERVICES, storeServiceMirrors } from "./services.ts";
 
 export const mirror: TrafficFeature = {
   rules: (context) => ({
@@ -13,12 +14,13 @@ export const mirror: TrafficFeature = {
       awaitLargeBody(context, [when("route_mirror_body").and`!${IS_STREAM} !${declaresTooMuch(context)}`], {
         queues: false,
       }),
-      when("route_mirror").request`
-        set-var(txn.has_whole_body) internal.htx.has_eom,iif(yes,no)
-        lua.mirror`,
+      when("route_mirror").request`lua.mirror`,
     ],
+    serviceMirrors: MIRROR_TO_SERVICES,
   }),
+  explain: { serviceMirrors: explainServiceMirrors },
   route(route) {
+    storeServiceMirrors(route);
     const { mirror: wanted, externalAuth, requestBuffering } = route.policy;
     if (!wanted) return;
     const { url, withBody } = wanted;

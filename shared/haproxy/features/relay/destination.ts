@@ -1,11 +1,13 @@
 import { isHostname } from "../../../base/addresses.ts";
+import { digest } from "../../../base/digest.ts";
 import type { FindingDetails } from "../../../base/findings.ts";
 import { keyOf } from "../../../base/objects.ts";
 import type { Milliseconds } from "../../../base/quantities.ts";
 import { servicePortOf } from "../../../routing/backends/endpoints.ts";
+import { portProtocol } from "../../../routing/backends/port-protocol.ts";
 import { follow, followExternalName, isOutside, type Target, type Use } from "../../../routing/backends/targets.ts";
 import type { ServiceTarget } from "../../../routing/model.ts";
-import type { TargetUrl } from "../../../routing/policy.ts";
+import type { TargetUrl, Upstream } from "../../../routing/policy.ts";
 import { followsRequestHost, hostOn, isOwnHost } from "../../../routing/target-url.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { ownSocket } from "../../runtime.ts";
@@ -92,6 +94,24 @@ export function serviceDestination(route: RouteBuilder, service: ServiceTarget, 
   const server = { scheme: "http", port } as const;
   const way = alias ? wayTo(route, alias, server) : serviceWay(route, service, server);
   return destination(route, timeout, () => way);
+}
+
+/** For a Service whose pods may speak TLS or HTTP/2. The backend is the route's owner's, as that policy is. */
+export function upstreamDestination(
+  route: RouteBuilder,
+  target: ServiceTarget,
+  asked: Upstream,
+  timeout: Milliseconds,
+) {
+  const { cluster, object: owner } = route;
+  const upstream = { ...asked, protocol: asked.protocol ?? portProtocol(cluster, target, true) };
+  const backend = route.requestBackend({
+    name: `hawser-own_${target.namespace}_${target.name}_${target.port}:${digest([owner, upstream]).slice(0, 12)}`,
+    ...{ target, owner, defaults: cluster.global.ownBackends },
+    policy: { ...upstream, subrequestScheme: "http" },
+  });
+  const mayLoop = cluster.objects.Service.get(keyOf(target))?.spec?.type === "ExternalName";
+  return destination(route, timeout, () => ({ backend, mayLoop }));
 }
 
 /** Where a URL leads from this route, or why it may not be used. */

@@ -1,10 +1,11 @@
-import { type Code, cfg } from "../../base/printer.ts";
-import { CORS_HEADERS } from "../../routing/policy.ts";
-import { linesOf } from "../explain/request.ts";
-import type { Trace } from "../explain/trace.ts";
-import type { TrafficFeature } from "../feature.ts";
-import { when } from "../proxy-rules.ts";
-import { mapFile } from "../runtime.ts";
+import { type Code, cfg } from "../../../base/printer.ts";
+import { CORS_HEADERS } from "../../../routing/policy.ts";
+import { linesOf } from "../../explain/request.ts";
+import type { Trace } from "../../explain/trace.ts";
+import type { TrafficFeature } from "../../feature.ts";
+import { when } from "../../proxy-rules.ts";
+import { mapFile } from "../../runtime.ts";
+import { allowsStandardOrigin, isPreflight, STANDARD_RULES, storeStandard } from "./standard.ts";
 
 /** Keyed by route, then by an allowed origin or by a part of the policy. */
 const CORS_MAP = "cors.map";
@@ -20,6 +21,7 @@ const acceptListed = hasCors.and`{ ${stored(cfg`origin=,req.origin`)} -m found }
 
 function allowsOrigin({ policy, request }: Trace): boolean {
   const origin = linesOf(request, "origin").at(-1)?.toLowerCase();
+  if (policy.cors?.isStandard) return origin !== undefined && allowsStandardOrigin(policy.cors, origin);
   const spellings = ["*", origin, origin?.replace(/:\/\/[a-z0-9-]+\./, "://*.")];
   return policy.cors?.origins.some((one) => spellings.includes(one)) ?? false;
 }
@@ -34,8 +36,9 @@ export const cors: TrafficFeature = {
       acceptListed,
       hasCors.request`set-var(req.origin) 'var(req.origin),regsub("://[a-z0-9-]+[.]","://*.")'`,
       acceptListed,
+      STANDARD_RULES.origin,
     ],
-    corsPreflight: isAllowed.and`METH_OPTIONS`.request`return status 204`,
+    corsPreflight: [isAllowed.and`METH_OPTIONS`.request`return status 204`, STANDARD_RULES.preflight],
     corsHeaders: [
       isAllowed.afterResponse`set-header Access-Control-Allow-Origin %[var(txn.cors_origin)]`,
       hasCors.and`!{ var(txn.cors_origin) -m str * } !{ res.hdr(vary) -i -m str origin }`
@@ -44,11 +47,13 @@ export const cors: TrafficFeature = {
         const value = stored(cfg`${part}`);
         return isAllowed.and`{ ${value} -m found }`.afterResponse`set-header ${name} %[${value}]`;
       }),
+      STANDARD_RULES.headers,
     ],
   }),
   route(route) {
     const { cors: wanted } = route.policy;
     if (!wanted) return;
+    if (wanted.isStandard) return storeStandard(route, wanted);
     route.flag("route_cors");
     for (const part of Object.keys(CORS_HEADERS) as (keyof typeof CORS_HEADERS)[]) {
       if (wanted[part] || wanted[part] === 0) route.entry(CORS_MAP, `${route.key}|${part}`, String(wanted[part]));
@@ -66,7 +71,8 @@ export const cors: TrafficFeature = {
       trace.guard("cors", detail, "cors");
     },
     corsPreflight(trace) {
-      if (trace.request.method === "OPTIONS" && allowsOrigin(trace)) trace.answer(204, "a CORS preflight", "cors");
+      const isDue = trace.policy.cors?.isStandard ? isPreflight(trace.request) : allowsOrigin(trace);
+      if (trace.request.method === "OPTIONS" && isDue) trace.answer(204, "a CORS preflight", "cors");
     },
   },
 };
