@@ -1,11 +1,13 @@
 import { type Code, cfg, words } from "../../base/printer.ts";
-import type { RetryCondition } from "../../routing/policy.ts";
+import type { Retries, RetryCondition } from "../../routing/policy.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
 import type { BackendRequest } from "../builders/builder.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { stopResending } from "./connections/dropped-requests.ts";
 import { DEFAULT_RETRIES } from "./connections/render.ts";
+import { preloadedSchedules, scheduleRetries } from "./scheduled-retries/render.ts";
+import { attemptTimeoutOf } from "./timeouts.ts";
 import { isTunedByAdmin } from "./tuned-attempts.ts";
 
 const RETRIES_ON_429 = 301;
@@ -20,8 +22,8 @@ function supported(backend: BackendBuilder, conditions: RetryCondition[]): strin
 
 /** How many retries can start within the window if every attempt before them timed out. */
 function retriesAfterTimeouts({ policy, request, settings }: BackendBuilder): number {
-  const asked = policy.retries?.attemptTimeout ?? policy.timeouts?.server;
-  const timeout = asked ?? request.defaults.serverTimeout ?? settings.timeouts.server;
+  if (policy.timeouts?.isDeadline) return 0;
+  const timeout = attemptTimeoutOf(policy) ?? request.defaults.serverTimeout ?? settings.timeouts.server;
   return Math.ceil((policy.retries?.window ?? Number.POSITIVE_INFINITY) / timeout) - 1;
 }
 
@@ -47,19 +49,24 @@ function retryOn(conditions: Iterable<string>): Code {
   return cfg`retry-on ${sorted.length > 0 ? words(...sorted) : "none"}`;
 }
 
+/** For a route whose timeout is for the whole request. */
+function notAfterTimeouts(settings: Settings): Record<string, Code> {
+  return { "retry-on": retryOn(settings.retryOn.split(" ").filter((condition) => condition !== "response-timeout")) };
+}
+
 export const retries: TrafficFeature = {
-  // For a route whose timeout is for the whole request.
-  preloaded: ({ settings }) => [
-    { "retry-on": retryOn(settings.retryOn.split(" ").filter((condition) => condition !== "response-timeout")) },
-  ],
+  preloaded: ({ settings }) => [notAfterTimeouts(settings)],
+  preloadedWith: ({ settings }) =>
+    settings.gateways.enabled ? [notAfterTimeouts(settings), ...preloadedSchedules()] : [],
   route(route) {
     const backends = route.servingBackends;
     if (backends.some(({ policy }) => policy.retries?.anyMethod)) route.flag("route_retries_any_method");
     if (backends.some((backend) => !resendsDropped(backend, route.settings))) route.flag("route_never_resends");
   },
   backend(backend) {
-    const { retries: wanted } = backend.policy;
+    const wanted: Retries | undefined = backend.policy.retries ?? (backend.policy.timeouts?.isDeadline && {});
     if (!wanted) return;
+    if (wanted.schedule) return scheduleRetries(backend, wanted);
     const usualCount = backend.request.defaults.retries ?? DEFAULT_RETRIES;
     const usualConditions = new Set(backend.settings.retryOn.split(" "));
     const conditions = new Set(wanted.on ? supported(backend, wanted.on) : usualConditions);
@@ -79,6 +86,7 @@ export const lastRetry: TrafficFeature = {
   backend(backend) {
     const { policy, shared, request, runtime } = backend;
     if (runtime.version >= ANSWERS_LAST_RETRY || request.mode === "tcp" || policy.subrequestScheme) return;
+    if (policy.retries?.schedule) return;
     const count = retryCount(backend);
     if (count > 0 && !isTunedByAdmin(backend)) shared.set("last-attempt", stopResending(count));
   },

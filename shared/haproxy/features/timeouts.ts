@@ -1,4 +1,5 @@
 import { type Code, cfg } from "../../base/printer.ts";
+import type { Milliseconds } from "../../base/quantities.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { routeNumber, type TrafficFeature } from "../feature.ts";
 import { type ProxyRule, when } from "../proxy-rules.ts";
@@ -16,6 +17,11 @@ function settable({ version }: Runtime) {
 function clientTimeoutOf(policy: Policy): number {
   const { client = 0, server = 0 } = policy.timeouts ?? {};
   return Math.max(client, speaksHttp2(policy) ? server : 0);
+}
+
+/** What the policy gives each attempt. */
+export function attemptTimeoutOf({ timeouts, retries }: Policy): Milliseconds | undefined {
+  return timeouts?.isDeadline ? timeouts.server : (retries?.attemptTimeout ?? timeouts?.server);
 }
 
 function setTimeoutTo(name: string, value: Code): ProxyRule[] {
@@ -37,12 +43,12 @@ export const timeouts: TrafficFeature = {
     if (longest > route.settings.timeouts.client) route.value(CLIENT_TIMEOUT_MAP, longest);
   },
   backend(backend) {
-    const { timeouts: asked, retries } = backend.policy;
+    const { timeouts: asked } = backend.policy;
     if (backend.request.mode === "tcp" && asked?.tunnel) {
       backend.shared.set("timeout tunnel", cfg`timeout tunnel ${asked.tunnel}`);
       return;
     }
-    const wanted = { ...asked, server: retries?.attemptTimeout ?? asked?.server };
+    const wanted = { ...asked, server: attemptTimeoutOf(backend.policy) };
     for (const name of settable(backend.runtime)) {
       if (wanted[name]) backend.entry(TIMEOUT_MAP, `${backend.request.name}|${name}`, wanted[name]);
     }
