@@ -1,15 +1,19 @@
 import { digest } from "../../base/digest.ts";
 import type { Finding } from "../../base/findings.ts";
-import type { BackendRef, Route, RouteRule } from "../../base/gateway-objects.ts";
+import type { Route, RouteRule } from "../../base/gateway-objects.ts";
 import { deniedWork } from "../../governance/routes.ts";
 import { mergePolicies } from "../../routing/fields.ts";
 import type { GuestPath } from "../../routing/guests.ts";
 import type { Backend, Rule, ServiceTarget, WeightedBackend } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { alternatesIn } from "../../routing/program.ts";
+import { mergeTraced } from "../../routing/setters.ts";
 import { backendAt, backendName, type Compilation, tlsTo } from "./backends.ts";
 import { type Fault, type Field, isFault } from "./faults.ts";
-import { type Filtered, filtersOf, timingOf } from "./filters.ts";
+import { backendPartOf, traced } from "./filters/fields.ts";
+import type { Filtered } from "./filters/filtered.ts";
+import { filtersOf } from "./filters/filters.ts";
+import { timingOf } from "./filters/timing.ts";
 import { type Match, matchOf } from "./matches.ts";
 
 /** What a route's rules come to, in the order in which they are written. */
@@ -51,10 +55,15 @@ class RuleCompiler {
     return denials.some(({ severity }) => severity === "error") ? { closed: true } : policy;
   }
 
-  #filtered({ filters = [] }: RouteRule | BackendRef, field: Field, match: Match): Policy {
+  #filtered(
+    { filters = [], backendRefs = [] }: Pick<RouteRule, "filters" | "backendRefs">,
+    field: Field,
+    match: Match,
+  ): Policy {
     if (filters.length === 0) return {};
     const place = [...field, "filters"];
-    const context = { match, backendAt: backendAt.bind(undefined, this.compilation) };
+    const [{ kind }, hasBackends] = [this.compilation.ref, backendRefs.length > 0];
+    const context = { kind, match, hasBackends, backendAt: backendAt.bind(undefined, this.compilation) };
     return this.#take(filtersOf(filters, place, context), place);
   }
 
@@ -69,8 +78,9 @@ class RuleCompiler {
       const [place, { weight = 1 }] = [[...field, "backendRefs", position], reference];
       const own = this.#filtered(reference, place, match);
       const found = backendAt(this.compilation, reference, place);
+      const asked = backendPartOf(mergePolicies([common, own]));
       if (!isFault(found))
-        return { weight, own, backend: this.#backend(found.target, mergePolicies([common, own, found.policy])) };
+        return { weight, own, backend: this.#backend(found.target, mergePolicies([asked, found.policy])) };
       this.compiled.faults.push(found);
       return { weight, own };
     });
@@ -82,14 +92,14 @@ class RuleCompiler {
     // A gRPC client takes 503 for UNAVAILABLE.
     const failure: Policy = { fixedStatus: owner.kind === "GRPCRoute" ? 503 : 500 };
     const extra = backends.length > 0 ? own : { ...own, ...failure };
-    const policy = Object.keys(extra).length > 0 ? mergePolicies([reading.policy, extra]) : reading.policy;
+    const { policy, setBy } = Object.keys(extra).length > 0 ? mergeTraced([reading, traced(extra)]) : reading;
     const { fallbackService, timeouts, program, host, protocol: usual = "http" } = policy;
     return {
       ...match,
       owner,
       id: [owner.kind, match.match, match.conditions ? digest(match.conditions) : "", share].join(" "),
       policy,
-      setBy: reading.setBy,
+      setBy,
       backends: policy.fixedStatus ? [] : backends,
       fallback:
         fallbackService &&
