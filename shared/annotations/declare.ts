@@ -190,7 +190,7 @@ type Effective<K> = {
 /** The fields for each key, or one for them all. An annotation that takes effect cannot be left out. */
 type Sets<K> = [Effective<K>] extends [never]
   ? { sets?: FieldPath }
-  : { sets: Paths | (Record<Effective<K>, Paths> & Partial<Record<keyof K, Paths>>) };
+  : { sets: Paths | (Record<Effective<K>, Paths> & Partial<Record<Exclude<keyof K, Effective<K>>, Paths>>) };
 
 /** A feature as its file declares it. The catalogue adds the dialect. */
 export type FeatureDefinition<K extends Keys = Keys, On extends Kind = Kind> = Omit<Feature<K, On>, "dialect">;
