@@ -1,4 +1,5 @@
-// Gateway API's own suite, as it is. Flags give it every option.
+//go:build suite
+
 package conformance
 
 import (
