@@ -45,7 +45,8 @@ function belowSuite(pattern) {
 }
 
 export function optionsFrom(args) {
-  const own = { channel: "standard", replicas: "1", run: undefined };
+  // HTTPRouteRetry is claimed, and only the experimental channel has its field.
+  const own = { channel: "experimental", replicas: "1", run: undefined };
   const passed = [];
   for (const rest = [...args]; rest.length > 0; ) {
     const word = rest.shift();

@@ -4,7 +4,7 @@ import { join } from "node:path";
 
 const MARK = "\x16";
 const SWITCH = /^=== (?:RUN|CONT|NAME) +(?:TestConformance\/([^/]+))?/;
-const RESULT = /^--- (PASS|FAIL|SKIP): TestConformance\/([^/ ]+) \((.*)\)/;
+const RESULT = /^--- (PASS|FAIL|SKIP): TestConformance\/([^/ ]+) /;
 
 /** Takes the place of the suite's `lines`. It writes suite.log, and each failed test's part of that into failed/. */
 export class Results {
@@ -30,9 +30,9 @@ export class Results {
     if (result) this.#note(...result.slice(1));
   }
 
-  #note(outcome, name, duration) {
+  #note(outcome, name) {
     this.outcomes[outcome].push(name);
-    if (outcome !== "SKIP") console.log(`${outcome} ${name} (${duration})`);
+    if (outcome !== "SKIP") console.log(`${outcome} ${name}`);
     if (outcome === "FAIL") writeFileSync(join(this.folder, "failed", `${name}.log`), this.#lines.get(name).join("\n"));
     this.#lines.delete(name);
   }
