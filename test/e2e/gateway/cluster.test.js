@@ -306,9 +306,11 @@ test("turning Gateways off gives no address up, and deleting their class does", 
   await expect.poll(() => second.metric('hawser_watch_up{kind="ListenerSet"}')).toBeUndefined();
   await kubernetes.api("DELETE", `/apis/${GROUP}/v1/gatewayclasses/hawser`);
   const pending = { reason: "Pending" };
-  await expect.poll(() => statusOf("gateways", "edge")).toEqual({
-    conditions: [expect.objectContaining(pending), expect.objectContaining(pending)],
-  });
+  await expect
+    .poll(() => statusOf("gateways", "edge"))
+    .toEqual({
+      conditions: [expect.objectContaining(pending), expect.objectContaining(pending)],
+    });
   await expect.poll(() => serviceOf("edge")).toBeUndefined();
   await expect.poll(() => statusOf("httproutes", "shop")).toEqual({ parents: [foreignEntry] });
 });
