@@ -157,10 +157,7 @@ const PROGRAMS = {
   LAB_COLLECTOR: { for: ["test"], find: builtCollector },
 
   LAB_CONTROLLER_MANAGER: { for: ["conformance"], find: () => kubernetesProgram("kube-controller-manager") },
-  LAB_SUITE: {
-    for: ["conformance"],
-    find: () => builtForConformance("suite", ["test", "-c", "-vet=off", "-tags=suite"]),
-  },
+  LAB_SUITE: { for: ["conformance"], find: () => builtForConformance("suite", ["test", "-c", "-vet=off"]) },
   // Without cgo it needs no library in its container.
   LAB_ECHO: {
     for: ["conformance"],

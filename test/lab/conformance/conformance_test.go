@@ -1,5 +1,4 @@
-//go:build suite
-
+// Gateway API's own suite, as it is. Flags give it every option.
 package conformance
 
 import (
