@@ -12,12 +12,7 @@ const ports = [
 ];
 const edge = (name) => gateway(name, [listener("HTTP", 8080), listener("TCP", 9000)]);
 const [web, slice] = service("web", { name: "pod", address: "10.0.0.1" }, { spec: { ports } });
-const WORLD = [
-  configMap("ca", { "ca.crt": selfSigned("authority").cert }),
-  web,
-  { ...slice, ports },
-  edge("edge"),
-];
+const WORLD = [configMap("ca", { "ca.crt": selfSigned("authority").cert }), web, { ...slice, ports }, edge("edge")];
 const desiredWith = (...objects) => desiredUnder(withGateways(), [...WORLD, ...objects]);
 const refs = (...list) => ({ caCertificateRefs: list.map(([kind, name]) => ({ group: "", kind, name })) });
 const forWeb = (name, sectionName, created) =>

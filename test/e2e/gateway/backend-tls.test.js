@@ -31,6 +31,7 @@ const edge = certificate("edge.test");
 const uri = { subjectAltNames: [{ type: "URI", uri: ID }] };
 const hostnames = (...names) => ({ subjectAltNames: names.map((hostname) => ({ type: "Hostname", hostname })) });
 const trusting = (name) => ({ caCertificateRefs: [{ group: "", kind: "ConfigMap", name }] });
+const mirror = (name) => ({ type: "RequestMirror", requestMirror: { backendRef: to(name) } });
 const SYSTEM = { caCertificateRefs: undefined, wellKnownCACertificates: "System" };
 
 /** A Service's name, its pod, its policy, and whether requests get there. */
@@ -150,6 +151,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       secured("alias", [], uri, { service: alias }),
       secured("announced", pods.announced, uri, { nginx: { "use-proxy-protocol": "true" } }),
       service("empty"),
+      route("paged", {
+        rules: [rule("/", "empty")],
+        nginx: { "default-backend": "plain", "custom-http-errors": "403", "denylist-source-range": "0.0.0.0/0" },
+      }),
+      route("mirrored", {
+        rules: [rule("/", "system", { filters: ["no-authority", "uri-longer", "uri-alone", "plain"].map(mirror) })],
+      }),
       route("snippet", {
         rules: [rule("/", "empty"), rule("/other", "uri-alone")],
         nginx: { "configuration-snippet": "proxy_pass http://uri-alone.default.svc;" },
@@ -219,6 +227,16 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   test.each(["fallback", "snippet", "alias", "announced"])("the policy holds on the route %s", async (name) => {
     expect(await seen(`${name}.test`)).toMatchObject({ sni: "pod.test" });
+  });
+
+  test("the policy holds for mirrors", async () => {
+    await seen("mirrored.test/copy");
+    await until("the copies", () => podsWith("/copy").length >= 3);
+    expect(podsWith("/copy")).toEqual(["named", "spiffe", "impostor"]);
+  });
+
+  test("the policy holds for error pages", async () => {
+    expect((await proxy.request("paged.test", { port: 8080 })).text).toContain('"sni":"pod.test"');
   });
 
   test("no annotation turns the check off", async () => {

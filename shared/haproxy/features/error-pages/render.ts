@@ -10,7 +10,7 @@ import { COUNTERS } from "../../stick-counters.ts";
 import { hasLargeBuffers } from "../large-bodies/render.ts";
 import { meterIf } from "../meter/render.ts";
 import { pagedStatuses } from "../programs/render.ts";
-import { serviceDestination } from "../relay/destination.ts";
+import { serviceDestination, upstreamDestination } from "../relay/destination.ts";
 
 /** Has `status|route` for each response of a backend that is replaced, and `any|route`. */
 const INTERCEPT_MAP = "intercepted-errors.map";
@@ -27,6 +27,15 @@ const IS_NO_UPGRADE = cfg`!{ req.hdr(upgrade) -m found }`;
 function pageServiceOf({ policy, settings }: RouteBuilder): NamespacedName | undefined {
   const key = settings.nginx.defaultBackendService;
   return policy.fallbackService ?? (key ? splitKey(key) : undefined);
+}
+
+/** The request for a page carries the client's headers, so it takes the TLS that the fallback has. */
+function pageDestination(route: RouteBuilder, service: NamespacedName) {
+  const [{ fallback }, { timeout }] = [route.rule, route.settings.customErrorPages];
+  const { protocol, backendTls } = fallback?.policy ?? {};
+  return fallback && backendTls
+    ? upstreamDestination(route, fallback.target, { protocol, backendTls }, timeout)
+    : serviceDestination(route, service, timeout);
 }
 
 /** What a client gets where no page can be had. */
@@ -78,7 +87,7 @@ export const errorPages: TrafficFeature = {
     const { errorPages: pages } = route.policy;
     if (!pages) return;
     const service = pageServiceOf(route);
-    const destination = service && serviceDestination(route, service, route.settings.customErrorPages.timeout);
+    const destination = service && pageDestination(route, service);
     if (!destination) {
       const fault = service ? `Service ${keyOf(service)} does not exist or has no port` : "there is no default backend";
       route.report("warning", "CustomHTTPErrorsNoDefaultBackend", {
