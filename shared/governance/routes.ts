@@ -1,12 +1,13 @@
 import { DECLARATIONS } from "../annotations/catalog.ts";
 import type { Finding } from "../base/findings.ts";
-import type { Gateway } from "../base/gateway-objects.ts";
+import type { Gateway, ListenerSet } from "../base/gateway-objects.ts";
 import { type Ingress, refOf } from "../base/objects.ts";
 import { pathsIn } from "../routing/fields.ts";
 import type { Policy } from "../routing/policy.ts";
 import { deniedBy, forbids, missingDefaults, setsAny } from "./annotations.ts";
 import { policiesChoosing, policiesFor, violation } from "./enforce.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
+import { hostViolations } from "./hosts.ts";
 import { headerFields } from "./program-fields.ts";
 
 /* What Gateway API can say without an annotation, and so could say past the admin's policies. */
@@ -60,4 +61,11 @@ export function infrastructureViolations(cluster: GovernedCluster, gateway: Gate
         }),
       ),
   );
+}
+
+/** A ListenerSet's listener takes its name from the broader ones of a Gateway that others share, with or without routes. */
+export function listenerViolations(cluster: GovernedCluster, set: ListenerSet): Finding[] {
+  const names = [...new Set(set.spec?.listeners?.flatMap(({ hostname }) => hostname ?? []))];
+  const policies = policiesChoosing(cluster, { kind: "HTTPRoute", metadata: set.metadata });
+  return policies.flatMap((policy) => hostViolations(policy, refOf(set), names));
 }

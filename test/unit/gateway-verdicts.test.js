@@ -266,6 +266,16 @@ describe("the admin's policies", () => {
     expect(under(policy, object).verdict).toEqual(REFUSED);
   });
 
+  test("refuse a ListenerSet that would take a host from a shared Gateway", () => {
+    const shared = gateway("shared", [listener("HTTP", 80)], {
+      spec: { allowedListeners: { namespaces: { from: "All" } } },
+    });
+    const listeners = [listener("HTTP", 80, { hostname: "bank.test" })];
+    const set = gatewayObject("ListenerSet", "more", { parentRef: { name: "shared" }, listeners });
+    const { verdict, amiss } = under({ hosts: ["*.team.test"] }, set, [shared]);
+    expect([verdict, amiss[0]]).toEqual([REFUSED, "Accepted PolicyViolation"]);
+  });
+
   test("let through what they allow, with the host that a listener gives", () => {
     const own = route("shop", { namespace: "team", parent: { name: "own", namespace: "team" }, hostnames: [] });
     expect(under({ hosts: ["*.own.test"] }, own)).toMatchObject({ verdict: [], amiss: [] });

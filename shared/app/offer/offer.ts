@@ -6,7 +6,7 @@ import { isOpenTo, resourcesIn } from "../../annotations/custom/scope.ts";
 import { byText } from "../../base/digest.ts";
 import { shortList } from "../../base/findings.ts";
 import { allowedAnnotations } from "../../governance/allowances.ts";
-import { coversKind, shapesKind } from "../../governance/match.ts";
+import { shapesKind } from "../../governance/match.ts";
 import type { Cluster } from "../cluster.ts";
 import { policiesReaching, type Reach, ruleText } from "./reach.ts";
 import type { Offer, Terms } from "./schema.ts";
@@ -24,14 +24,17 @@ function scopeLimits({ scope }: Rule, namespace: string): string[] {
 }
 
 function summaryOf({ policy, only }: Reach): Offer["policies"][number] {
-  const kinds = KINDS.filter((kind) => coversKind(policy, kind));
-  const shaped = KINDS.filter((kind) => shapesKind(policy, kind)).join(" or ");
+  const kinds: string[] = policy.kinds ?? KINDS;
+  const shaped = kinds.filter((kind) => shapesKind(policy, kind)).join(" or ");
   return {
     name: policy.name,
     action: policy.action,
-    only: [kinds.length < KINDS.length && `for the kind ${kinds.join()}`, only].filter(Boolean).join(", ") || undefined,
+    only:
+      [!KINDS.every((kind) => kinds.includes(kind)) && `for the kind ${kinds.join()}`, only]
+        .filter(Boolean)
+        .join(", ") || undefined,
     annotations: allowedAnnotations(policy),
-    hosts: kinds.includes("Ingress") ? policy.hosts : undefined,
+    hosts: kinds.some((kind) => kind !== "Service") ? policy.hosts : undefined,
     rules: policy.rules.map((rule) => `${shaped}: ${ruleText(rule)}`),
   };
 }

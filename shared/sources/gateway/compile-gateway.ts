@@ -74,7 +74,9 @@ function portsOf({ own, sets, front }: ResolvedGateway): GatewayPort[] {
 
 export function compileGateway({ cluster }: Context, gateway: ResolvedGateway): Routing {
   const { view, own, sets } = gateway;
-  const warnings = [own, ...sets].flatMap((parent) => faultsOf(parent).map((fault) => warningOf(parent.ref, fault)));
-  const findings = [...view.findings, ...warnings];
+  const findings = [own, ...sets].flatMap((parent) => [
+    ...parent.findings,
+    ...faultsOf(parent).map((fault) => warningOf(parent.ref, fault)),
+  ]);
   return { owner: own.ref, listeners: portsOf(gateway), findings, service: serviceOf(cluster, view) };
 }

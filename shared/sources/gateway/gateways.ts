@@ -7,7 +7,7 @@ import { type KubeObject, keyOf, NOT_CREATED_YET, type ObjectRef, refOf } from "
 import { boolean, tryParse } from "../../base/parser.ts";
 import { isReadByHawser } from "../../governance/annotations.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
-import { infrastructureViolations } from "../../governance/routes.ts";
+import { infrastructureViolations, listenerViolations } from "../../governance/routes.ts";
 import { classFault, isOwnGatewayClass } from "./classes.ts";
 import type { Fault } from "./faults.ts";
 import { type Listener, listenerOf, markConflicts } from "./listeners.ts";
@@ -27,6 +27,7 @@ export interface Parent {
   clientCertificateRef?: Reference;
   /** Why none of its listeners is served. */
   refusal?: Fault;
+  findings: Finding[];
   listeners: Listener[];
 }
 
@@ -37,7 +38,6 @@ export interface GatewayView {
   sets: Parent[];
   /** The admin lets it have a Service. */
   hasService: boolean;
-  findings: Finding[];
 }
 
 export function byAge({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
@@ -86,7 +86,7 @@ function specFault({ spec }: Gateway, joins: boolean): Fault | undefined {
 }
 
 /** A guard on a Gateway would look as if it held for the routes. */
-export function annotationFindings(object: Gateway | ListenerSet): Finding[] {
+function annotationFindings(object: Gateway | ListenerSet): Finding[] {
   return Object.entries(object.metadata.annotations ?? {}).flatMap(([annotation, value]) => {
     if (isReadByHawser(annotation)) {
       const details = { annotation, value, cause: `is not read on a ${object.kind}`, remedy: "Put it on the routes." };
@@ -108,11 +108,13 @@ function setOf(cluster: GovernedCluster, gateway: Gateway, own: Parent, set: Lis
   const fault = !admits(cluster, allowed, own.ref.namespace, ref.namespace)
     ? refusal("NotAllowed", "spec.parentRef", `${name} takes no ListenerSet from ${ref.namespace}`)
     : own.refusal && refusal("ParentNotAccepted", "spec.parentRef", `${name} is not accepted`);
+  const findings = [...annotationFindings(set), ...listenerViolations(cluster, set)];
   return {
     ...own,
+    findings,
     ref,
     generation: set.metadata.generation,
-    refusal: fault ?? errorAsFault(annotationFindings(set)),
+    refusal: fault ?? errorAsFault(findings),
     listeners: (set.spec?.listeners ?? []).map((spec, position) => listenerOf(ref, spec, position, own.joins)),
   };
 }
@@ -141,6 +143,7 @@ export function viewGateway(
       classFault(cluster.objects.GatewayClass.get(className)) ??
       specFault(object, joins) ??
       errorAsFault(findings),
+    findings,
     listeners: (object.spec?.listeners ?? []).map((spec, position) => listenerOf(ref, spec, position, joins)),
   };
   const sets = listenerSets
@@ -148,7 +151,7 @@ export function viewGateway(
     .sort(byAge)
     .map((set) => setOf(cluster, object, own, set));
   markConflicts([own, ...sets.filter((set) => !set.refusal)].map(({ listeners }) => listeners));
-  return { object, own, sets, hasService: !joins && !ungranted, findings };
+  return { object, own, sets, hasService: !joins && !ungranted };
 }
 
 /** The listeners of the Gateway and of the ListenerSets that it has taken in. */

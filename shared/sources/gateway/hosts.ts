@@ -2,7 +2,6 @@ import { byText } from "../../base/digest.ts";
 import { finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
 import { byConditions, type Guest, type GuestPath } from "../../routing/guests.ts";
-import { namesOver } from "../../routing/listener-names.ts";
 import { type Routing, type Rule, USUAL_PORTS, type VirtualHost } from "../../routing/model.ts";
 import type { Front } from "./addresses.ts";
 import { certificatesOf } from "./certificates.ts";
@@ -41,12 +40,18 @@ function withHostPolicy(rule: Rule): Rule {
   return { ...rule, policy: { ...policy, ...own, externalAuth: policy.externalAuth ?? externalAuth } };
 }
 
-function virtualHostOf(context: Context, [oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
+function virtualHostOf([oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
   const { name, gateway, listener, route } = oldest;
   const paths = [oldest, ...others].flatMap((claim) => claim.paths).sort((a, b) => byPath(a, b) || byConditions(a, b));
   const rules = paths.flatMap((path) => path.rules).map(withHostPolicy);
   const rootRedirect = rules.find(({ policy }) => policy.host?.rootRedirect)?.policy.host?.rootRedirect;
-  const hasTls = namesOver(name).some((hostname) => context.hasListener(gateway, USUAL_PORTS.https, hostname));
+  // A redirect to HTTPS must lead somewhere.
+  const isSecure = (one: Placement): boolean =>
+    one.gateway === gateway &&
+    one.name === name &&
+    one.listener.mode === "https" &&
+    one.listener.port === USUAL_PORTS.https;
+  const hasTls = [oldest, ...others].some((claim) => claim.route.placements.some(isSecure));
   return {
     name,
     canonicalName: name,
@@ -61,13 +66,13 @@ function virtualHostOf(context: Context, [oldest, ...others]: [Claim, ...Claim[]
 }
 
 /** The routes of one name on a Gateway's own port. Connections can follow only one, which is the oldest. */
-export function compileHost(context: Context, claims: readonly Claim[], front?: Front): Routing | undefined {
+export function compileHost(claims: readonly Claim[], front?: Front): Routing | undefined {
   const [oldest, ...others] = claims.toSorted(byAge);
   const podPort = oldest && front?.podPorts[oldest.listener.port];
   if (!podPort) return undefined;
   const { gateway, listener, name, route, paths } = oldest;
   const scope = { gateway, port: listener.port, podPort, listener: listener.hostname };
-  const host = { ...virtualHostOf(context, [oldest, ...others]), scope };
+  const host = { ...virtualHostOf([oldest, ...others]), scope };
   if (listener.mode === "http" || listener.mode === "https")
     return { listeners: [{ protocol: "http", hosts: [host] }], findings: [] };
   const cause = `gets no connections on listener ${listener.name}, as the older ${route.ref.kind} ${keyOf(route.ref)} does`;

@@ -22,14 +22,7 @@ import { compileGateway, faultsOf as faultsOfParent, resolveGateway } from "./co
 import type { Context } from "./context.ts";
 import { type Fault, warningOf } from "./faults.ts";
 import { statusesOf } from "./gateway-status.ts";
-import {
-  annotationFindings,
-  type GatewayView,
-  gatewayKeyOf,
-  listenersOf,
-  type Parent,
-  viewGateway,
-} from "./gateways.ts";
+import { type GatewayView, gatewayKeyOf, listenersOf, type Parent, viewGateway } from "./gateways.ts";
 import { claimsOf, compileHost, guestOf } from "./hosts.ts";
 import { isAccepted } from "./listeners.ts";
 import { References } from "./references.ts";
@@ -121,7 +114,7 @@ export class GatewaySource implements Source, Context {
       ),
       compileTlsPolicies(this, this.routes, use),
       graph.derive(graph.group(this.routes, claimsOf), (claims) =>
-        useAny(compileHost(this, claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
+        useAny(compileHost(claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
       ),
     ];
   }
@@ -163,7 +156,6 @@ export class GatewaySource implements Source, Context {
     if (!view) return [];
     const resolved = resolveGateway(this, view, this.#frontOf(key));
     const parent = isGateway ? resolved.own : resolved.sets.find(({ ref }) => keyOf(ref) === own);
-    const errors = isGateway ? view.findings : annotationFindings(object);
-    return [...errors, ...this.#warnings(object, parent ? faultsOfParent(parent) : [])];
+    return parent ? [...parent.findings, ...this.#warnings(object, faultsOfParent(parent))] : [];
   }
 }

@@ -1,34 +1,15 @@
 import { parseKey } from "../../annotations/custom/scope.ts";
 import { checkFailure, type Finding } from "../../base/findings.ts";
-import { fromAll, isExclusion, matchesAny, matchesGlob } from "../../base/globs.ts";
 import type { Ingress } from "../../base/objects.ts";
-import { allowedHosts } from "../../governance/allowances.ts";
-import { brokenRules, enforce, policiesChoosing, violation } from "../../governance/enforce.ts";
+import { brokenRules, enforce, policiesChoosing } from "../../governance/enforce.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
+import { allowsHost, hostViolations } from "../../governance/hosts.ts";
 import { isAddedChallenge, isSolver } from "../../governance/solvers.ts";
-import { ANY_HOST } from "../../routing/model.ts";
 import type { AdminPolicy } from "../../settings/policies.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Configuration } from "../../settings/schema.ts";
 import { namesOf, wwwCounterpart } from "./claims.ts";
 import { type IngressView, viewIngress } from "./view.ts";
-
-/** A pattern could match any host, whatever its text ends in, and a wildcard would serve an excluded name below it. */
-function allowsHost(policy: AdminPolicy, name: string): boolean {
-  const [hosts, reach] = [fromAll(policy.hosts), name.startsWith("~") ? ANY_HOST : name];
-  return matchesAny(hosts, reach) && !hosts.some((glob) => isExclusion(glob) && matchesGlob(reach, glob.slice(1)));
-}
-
-function hostViolations(policy: AdminPolicy, view: IngressView): Finding[] {
-  const names = namesOf(view).filter((name) => !allowsHost(policy, name));
-  const allowed = allowedHosts(policy);
-  return names.map((name) =>
-    violation(policy, view.ref, {
-      cause: `policy ${policy.name} does not allow ${name === ANY_HOST ? "serving every host" : `the host ${name}`}`,
-      remedy: allowed ? `Use a host that matches ${allowed}.` : "It allows no host, so ask the cluster's admin.",
-    }),
-  );
-}
 
 function keepHosts(view: IngressView, isAllowed: (name: string) => boolean): IngressView {
   const hosts = view.hosts.filter(isAllowed);
@@ -101,7 +82,7 @@ export function viewWithinPolicies(cluster: GovernedCluster, ingress: Ingress, p
   const whole = viewOrClose(object, profile, cluster.configuration.get());
   const view = isClosed ? whole : withChallenges(whole, ingress, policies);
   const limits = policies.filter(({ hosts }) => hosts);
-  const violations = limits.flatMap((policy) => hostViolations(policy, view));
+  const violations = limits.flatMap((policy) => hostViolations(policy, view.ref, namesOf(view)));
   view.findings.unshift(...findings, ...violations);
   const customGuards = customGuardsOf(cluster, view);
   if (customGuards) view.policy = { ...view.policy, customGuards };

@@ -9,7 +9,7 @@ import { WAF_HEALTH_PORT } from "../../base/ports.ts";
 import { enforce } from "../../governance/enforce.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Source, TcpListener, Backend } from "../../routing/model.ts";
+import type { Backend, Source, TcpListener } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
 import { isOwnLoadBalancer } from "../../settings/load-balancers.ts";

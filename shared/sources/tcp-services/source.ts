@@ -2,7 +2,7 @@ import { finding } from "../../base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
 import { InvalidValue, integer, NO_NOTES } from "../../base/parser.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Source, TcpListener, Backend } from "../../routing/model.ts";
+import type { Backend, Source, TcpListener } from "../../routing/model.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
 
 const ENTRY = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63}):([a-z0-9-]{1,63})(?::(PROXY)?(?::(PROXY)?)?)?$/i;
