@@ -12,6 +12,7 @@ const PAGES = { "default-backend": "web" };
  * `nginx` holds annotations, `ingress` further options for the lab's `ingress()`, and `headers` those of each request.
  * `changes` are options that only the measured side gets. With `settings`, that side has a proxy of its own.
  * `target` is the least share of the plain route's requests per second. `soak` adds the memory run.
+ * With `rule`, it is an HTTPRoute whose rule has these fields, and `mostTime` limits the ratio of processor time.
  */
 export const SCENARIOS = [
   { name: "auth-cached", ...CACHED, soak: true },
@@ -35,4 +36,16 @@ export const SCENARIOS = [
     name: "admin-rule",
     settings: { templateSnippets: { "frontend-filters-900-mark": { template: "http-request set-header X-Mark 1" } } },
   },
+  {
+    name: "route-header-and-rewrite",
+    rule: {
+      matches: [{ path: { value: "/api" }, headers: [{ name: "x-version", value: "2" }] }],
+      filters: [
+        { type: "URLRewrite", urlRewrite: { path: { type: "ReplacePrefixMatch", replacePrefixMatch: "/v2" } } },
+      ],
+    },
+    headers: { "x-version": "2" },
+    mostTime: 1.4,
+  },
+  { name: "route-retry", rule: { retry: { codes: [503] } } },
 ];
