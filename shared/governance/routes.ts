@@ -20,6 +20,8 @@ export function deniedWork(cluster: GovernedCluster, route: Ingress, work: Polic
   const fields = [
     ...pathsIn(work),
     ...(work.serviceMirrors ? ["mirror"] : []),
+    ...(work.timeouts?.isDeadline ? ["retries.attemptTimeout"] : []),
+    ...(work.retries?.schedule ? ["retries.window"] : []),
     ...headerFields(requestHeaders, "request"),
     ...headerFields(responseHeaders, "response"),
     ...(responseHeaders.some(({ value }) => value) ? ["headerSources"] : []),

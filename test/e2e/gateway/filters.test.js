@@ -1,14 +1,26 @@
 // What a route's filters, timeouts and retries do to real requests.
 import { connect, createServer as createH2c } from "node:http2";
+import { createServer as createTls } from "node:https";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { readConfiguration } from "../../../shared/app/controller-map.ts";
 import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
-import { gateway, listener, route, rule, to, withGateways } from "../../lab/routes.js";
-import { expectNoReload, HAPROXIES, secret, service, startApp, until, useProxy } from "../../lab/suite.js";
+import { gateway, listener, route, rule, tlsPolicy, to, withGateways } from "../../lab/routes.js";
+import {
+  certificate,
+  configMap,
+  echo,
+  expectNoReload,
+  HAPROXIES,
+  secret,
+  service,
+  startApp,
+  startDns,
+  until,
+  useProxy,
+} from "../../lab/suite.js";
 import { underTraffic } from "../../lab/traffic.js";
-import { desiredFor } from "../../unit/model.js";
+import { desiredUnder } from "../../unit/model.js";
 
 const prefix = (text) => ({ type: "ReplacePrefixMatch", replacePrefixMatch: text });
 const full = (text) => ({ type: "ReplaceFullPath", replaceFullPath: text });
@@ -41,8 +53,11 @@ const REDIRECTS = [
   redirecting("/usual", { port: 80, path: full("/all"), statusCode: 307 }),
   redirecting("/strip", { path: prefix("/"), statusCode: 308 }),
 ];
-const MAP = withGateways();
+const authority = certificate("authority", { isAuthority: true });
+const podCertificate = certificate("pod.test", { issuer: authority });
 const OBJECTS = [
+  configMap("ca", { "ca.crt": authority.cert }),
+  tlsPolicy("tls"),
   gateway("edge", [listener("HTTP", 80)], { joins: true }),
   gateway("own", [listener("HTTP", 8080)]),
   secret("users", { auth: "ann:{PLAIN}secret" }),
@@ -66,6 +81,14 @@ const OBJECTS = [
       filtered("/", rewrite(prefix("/root"))),
     ],
   }),
+  route("moved", {
+    nginx: { "configuration-snippet": "rewrite ^/old(.*) /new$1 last; rewrite ^/gone(.*) /away$1 last;" },
+    rules: [
+      filtered("/", rewrite(prefix("/v1"))),
+      filtered("/new", rewrite(prefix("/v2"))),
+      redirecting("/away", { path: prefix("/v3") }),
+    ],
+  }),
   route("conditions", {
     rules: [
       filtered(withHeader("/", { name: "X-V", value: "a,b" }), rewrite(prefix("/both"))),
@@ -87,7 +110,15 @@ const OBJECTS = [
   }),
   route("mirror", {
     rules: [
-      filtered("/", setting({ "X-Set": "1" }), rewrite(prefix("/v2")), mirror("copy"), mirror("h2c"), mirror("absent")),
+      filtered(
+        "/",
+        setting({ "X-Set": "1" }),
+        rewrite(prefix("/v2")),
+        mirror("copy"),
+        mirror("h2c"),
+        mirror("tls"),
+        mirror("absent"),
+      ),
       filtered("/half", mirror("copy", { fraction: { numerator: 1, denominator: 2 } }), mirror("h2c")),
     ],
   }),
@@ -131,26 +162,27 @@ function h2cPod(requests) {
   });
 }
 
+const desired = desiredUnder(withGateways(), [...service("web"), ...service("copy"), ...OBJECTS]);
+
 function explained(url, headers = {}, method = "GET") {
-  explained.desired ??= desiredFor(service("web"), service("copy"), OBJECTS);
-  const { desired } = explained;
-  desired.cluster.configuration.set(readConfiguration(MAP.data, {}).configuration);
-  desired.settle();
   return explain(desired, parseRequest(url, { method, headers: Object.entries(headers) }));
 }
 
 describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
-  const lab = useProxy({ haproxy, objects: [MAP] });
-  const [apps, attempts, h2cRequests] = [{}, new Map(), []];
+  const lab = useProxy({ haproxy });
+  const [apps, attempts, h2cRequests, tlsRequests] = [{}, new Map(), [], []];
   beforeAll(async () => {
     for (const name of ["copy", "red"]) apps[name] = await startApp(name);
     apps.flaky = await startApp("flaky", { handler: flakyPod(attempts) });
+    apps.tls = await startApp("tls", { server: createTls(podCertificate, echo("tls", tlsRequests)) });
     apps.h2c = await startApp("h2c", { server: h2cPod(h2cRequests) });
     const ports = [{ name: "http", port: 80, appProtocol: "kubernetes.io/h2c" }];
     const services = Object.values(apps).map((app) =>
       service(app.name, app, app === apps.h2c ? { spec: { ports } } : {}),
     );
-    await lab.proxy.apply(...services, service("pair", [lab.web, apps.red]), OBJECTS);
+    apps.dns = await startDns({ "copy.example.test": apps.copy.address });
+    const map = withGateways({ dns: { nameservers: [apps.dns.address] } });
+    await lab.proxy.apply(map, ...services, service("pair", [lab.web, apps.red]), OBJECTS);
   });
   afterAll(() => Object.values(apps).map((app) => app.stop()));
   const request = (...asked) => lab.proxy.request(...asked);
@@ -274,7 +306,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   test("each mirror gets what the pod gets, and one that is missing stops nothing", async () => {
     expect((await request("mirror.test/a?q", { body: ["in ", "chunks"] })).echo.body).toBe("in chunks");
-    for (const requests of [apps.copy.requests, h2cRequests]) {
+    for (const requests of [apps.copy.requests, h2cRequests, tlsRequests]) {
       const { headers, body } = await arrival(requests, "/v2/a?q");
       expect([headers.host ?? headers[":authority"], headers["x-set"], body]).toEqual([
         "mirror.test",
@@ -375,6 +407,22 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       });
       expect(answers.filter(({ echo }) => !echo.url.startsWith(`/${echo.app}`))).toEqual([]);
     });
+  });
+
+  test.runIf(haproxy === HAPROXIES[0].haproxy)("a new mirror to an ExternalName takes no reload", async () => {
+    const ports = [{ port: 80, targetPort: apps.copy.port }];
+    const outside = service("outside", [], {
+      spec: { type: "ExternalName", externalName: "copy.example.test", ports },
+    });
+    const mirrored = route("outside", { rules: [filtered("/", mirror("outside"))] });
+    await expectNoReload(lab.proxy, () => lab.proxy.apply(outside, mirrored));
+    await request("outside.test/outside");
+    expect((await arrival(apps.copy.requests, "/outside")).headers.host).toBe("outside.test");
+  });
+
+  test("a snippet's rewrite meets the filters of the rule that it leads to", async () => {
+    expect((await request("moved.test/old/x")).echo.url).toBe("/v2/x");
+    expect((await request("moved.test/gone/x")).headers.location).toBe("http://moved.test/v3/x");
   });
 
   test("no script has failed", () => {

@@ -3,6 +3,8 @@ import type { TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { awaitLargeBody, declaresTooMuch } from "../large-bodies/render.ts";
 import { urlDestination } from "../relay/destination.ts";
+import { subrequestLines } from "../relay/render.ts";
+import { resolution } from "../remote/external-name.ts";
 import { IS_STREAM } from "../request-body.ts";
 import { explainServiceMirrors, MIRROR_TO_SERVICES, storeServiceMirrors } from "./services.ts";
 
@@ -18,6 +20,8 @@ export const mirror: TrafficFeature = {
     ],
     serviceMirrors: MIRROR_TO_SERVICES,
   }),
+  // For a mirror that is an ExternalName.
+  preloaded: ({ settings }) => (settings.gateways.enabled ? [{ ...resolution(), ...subrequestLines(settings) }] : []),
   explain: { serviceMirrors: explainServiceMirrors },
   route(route) {
     storeServiceMirrors(route);

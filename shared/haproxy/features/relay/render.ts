@@ -37,7 +37,7 @@ const SNI = ["sni", "var(txn.relay_name)"];
 const TLS = ["ssl", "verify", "none", ...SNI];
 
 /** A request that the server may have begun on is not sent again, unless a kept connection turned out closed. */
-function subrequestLines({ externalAuth, mirror, customErrorPages }: Settings): Record<string, Code> {
+export function subrequestLines({ externalAuth, mirror, customErrorPages }: Settings): Record<string, Code> {
   return {
     "timeout connect": cfg`timeout connect 5s`,
     "timeout server": cfg`timeout server ${Math.max(externalAuth.timeout, mirror.timeout, customErrorPages.timeout)}`,

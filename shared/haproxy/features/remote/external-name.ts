@@ -9,7 +9,7 @@ import { ownAddresses, ownPorts, remoteOf, remoteWithFallback } from "./reach.ts
 import { secondTryServer } from "./second-try.ts";
 
 /** The slot comes after `balance`, so this algorithm wins. second-try.ts says why it must. */
-function resolution(mode = "http"): Record<string, Code> {
+export function resolution(mode = "http"): Record<string, Code> {
   const forHttp = cfg`
     balance first
     http-request lua.find_address
