@@ -110,12 +110,18 @@ function conflictOf(own: Listener, rival: Listener): Fault | undefined {
 /** Marks the listeners that conflict. `owners` are in order: the earlier keeps its own, and within one none does. */
 export function markConflicts(owners: readonly (readonly Listener[])[]): void {
   const held = new Map<number, Listener[]>();
+  const mark = (asking: readonly Listener[], rivalsOn: (port: number) => readonly Listener[]): Listener[] => {
+    for (const own of asking)
+      own.faults.push(
+        ...rivalsOn(own.port)
+          .flatMap((rival) => conflictOf(own, rival) ?? [])
+          .slice(0, 1),
+      );
+    return asking.filter(isAccepted);
+  };
   for (const listeners of owners) {
-    const asking = listeners.filter(isAccepted);
-    for (const own of asking) {
-      const rivals = [...(held.get(own.port) ?? []), ...asking.filter(({ port }) => port === own.port)];
-      own.faults.push(...rivals.flatMap((rival) => conflictOf(own, rival) ?? []).slice(0, 1));
-    }
-    for (const listener of asking.filter(isAccepted)) append(held, listener.port, listener);
+    // One that has lost to an earlier owner's is no rival for its own neighbours.
+    const left = mark(listeners.filter(isAccepted), (port) => held.get(port) ?? []);
+    for (const one of mark(left, (port) => left.filter((other) => other.port === port))) append(held, one.port, one);
   }
 }
