@@ -28,7 +28,7 @@ function allowsOrigin({ policy, request }: Trace): boolean {
 
 export const cors: TrafficFeature = {
   maps: { [CORS_MAP]: "values" },
-  rules: () => ({
+  rules: ({ settings: { gateways } }) => ({
     corsOrigin: [
       hasCors.request`
         set-var(txn.cors_origin) ${stored(cfg`any`)}
@@ -36,9 +36,12 @@ export const cors: TrafficFeature = {
       acceptListed,
       hasCors.request`set-var(req.origin) 'var(req.origin),regsub("://[a-z0-9-]+[.]","://*.")'`,
       acceptListed,
-      STANDARD_RULES.origin,
+      gateways.enabled && STANDARD_RULES.origin,
     ],
-    corsPreflight: [isAllowed.and`METH_OPTIONS`.request`return status 204`, STANDARD_RULES.preflight],
+    corsPreflight: [
+      isAllowed.and`METH_OPTIONS`.request`return status 204`,
+      gateways.enabled && STANDARD_RULES.preflight,
+    ],
     corsHeaders: [
       isAllowed.afterResponse`set-header Access-Control-Allow-Origin %[var(txn.cors_origin)]`,
       hasCors.and`!{ var(txn.cors_origin) -m str * } !{ res.hdr(vary) -i -m str origin }`
@@ -47,7 +50,7 @@ export const cors: TrafficFeature = {
         const value = stored(cfg`${part}`);
         return isAllowed.and`{ ${value} -m found }`.afterResponse`set-header ${name} %[${value}]`;
       }),
-      STANDARD_RULES.headers,
+      gateways.enabled && STANDARD_RULES.headers,
     ],
   }),
   route(route) {

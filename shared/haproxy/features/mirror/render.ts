@@ -18,7 +18,7 @@ export const mirror: TrafficFeature = {
       }),
       when("route_mirror").request`lua.mirror`,
     ],
-    serviceMirrors: MIRROR_TO_SERVICES,
+    serviceMirrors: context.settings.gateways.enabled && MIRROR_TO_SERVICES,
   }),
   // For a mirror that is an ExternalName.
   preloaded: ({ settings }) => (settings.gateways.enabled ? [{ ...resolution(), ...subrequestLines(settings) }] : []),

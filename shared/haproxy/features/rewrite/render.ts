@@ -66,12 +66,11 @@ export const rewrite: TrafficFeature = {
     isSettled: IS_REPLACED,
   },
   maps: { [REWRITE_MAP]: "values" },
-  rules: () => ({
+  rules: ({ settings: { gateways } }) => ({
     // A snippet's rewrite may have led to a route without flags.
     emptiedQuery: dropQuestionMark(always.and`${isEmptied}`),
     rewrite: [
-      replacePath(replaces),
-      script("replace_path", replaces.and`!${IS_REPLACED}`),
+      gateways.enabled && [replacePath(replaces), script("replace_path", replaces.and`!${IS_REPLACED}`)],
       when("route_fixed_path").request`set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]`,
       dropQuestionMark(when("route_fixed_path")),
       script("rewrite_path", when("route_rewrite")),
