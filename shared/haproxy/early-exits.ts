@@ -39,8 +39,9 @@ function clearMootFlags({ features }: ConfigContext): ProxyRule[] {
   return features.flatMap(({ moot }) => (moot ? clear(moot.flag, moot.when) : []));
 }
 
-function shortcuts(context: ConfigContext, rest: readonly ProxyRule[]): ProxyRule[] {
+function shortcuts(context: ConfigContext, rest: readonly ProxyRule[], isAfterBody: boolean): ProxyRule[] {
   return context.features.flatMap(({ shortcut }) => {
+    if (!isAfterBody && !shortcut?.isTriedFirst) return [];
     const before = rest.slice(
       0,
       Math.max(
@@ -51,7 +52,8 @@ function shortcuts(context: ConfigContext, rest: readonly ProxyRule[]): ProxyRul
     // Nothing may overtake a rule of the admin's.
     if (!shortcut || before.length < RULES_BETWEEN_EXITS || before.some(({ gate }) => !gate)) return [];
     const { flag, rules, isSettled } = shortcut;
-    return flatRules([rules(context, cfg`!${hasAny(flagsOf(before))}`), clear(flag, isSettled)]);
+    const isFirst = words(cfg`!${hasAny(flagsOf(before))}`, !isAfterBody && cfg`!has_body`);
+    return flatRules([rules(context, isFirst), clear(flag, isSettled)]);
   });
 }
 
@@ -70,7 +72,7 @@ function exitsIn(ruleSet: RuleSet, all: readonly ProxyRule[], context: ConfigCon
         ? []
         : [
             ...(position === first ? clearMootFlags(context) : []),
-            ...(position === afterBody ? shortcuts(context, rest) : []),
+            ...(position === first || position === afterBody ? shortcuts(context, rest, position === afterBody) : []),
           ];
     const isDue = position - lastExit >= RULES_BETWEEN_EXITS * (1 + repeated) && rule.gate !== tail[position - 1]?.gate;
     if (!rule.gate || (steps.length === 0 && !(isDue && rest.length - repeated > 2))) return [];

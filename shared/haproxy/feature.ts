@@ -40,7 +40,13 @@ export interface TrafficFeature {
    * The flag's first request rules, to be run early where `isFirst` holds: no rule before them applies. If `isSettled` then
    * holds, the flag is cleared and its other rules are skipped. Those in the usual place must not act again.
    */
-  shortcut?: { flag: Flag; rules(context: ConfigContext, isFirst: Code): ProxyRules; isSettled: Code };
+  shortcut?: {
+    flag: Flag;
+    rules(context: ConfigContext, isFirst: Code): ProxyRules;
+    isSettled: Code;
+    /** It is also tried ahead of the rules for bodies, for a request that has none. */
+    isTriedFirst?: true;
+  };
   /** For a flag that most routes have: the requests that its rules would leave alone, which then exit early. */
   moot?: { flag: Flag; when: Code };
   maps?: Readonly<Record<string, MapRole>>;

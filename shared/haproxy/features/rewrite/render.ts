@@ -64,6 +64,7 @@ export const rewrite: TrafficFeature = {
     flag: "route_replaces_path",
     rules: (_, isFirst) => replacePath(replaces.and`${isFirst}`),
     isSettled: IS_REPLACED,
+    isTriedFirst: true,
   },
   maps: { [REWRITE_MAP]: "values" },
   rules: ({ settings: { gateways } }) => ({
