@@ -31,6 +31,7 @@ const pod = await startApp("pod", {
     if (request.url === "/early") return request.socket.destroy();
     await once(request.resume(), "end");
     if (request.url === "/close") request.socket.end();
+    else if (request.url === "/junk") request.socket.end("junk\r\n\r\n");
     else if (request.url === "/reset") request.socket.resetAndDestroy();
     else if (request.url !== "/hang") response.end();
   },
@@ -67,6 +68,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       nginxIngress("any", { service: "pod", nginx: { "proxy-next-upstream": "error non_idempotent" } }),
       ingress("grpc", { service: "h2", nginx: { "backend-protocol": "GRPC" } }),
     ],
+  });
+
+  test("a POST whose answer is no HTTP gets 502", async () => {
+    expect(await lab.proxy.status("brief.test/junk", { body: "x" })).toBe(502);
   });
 
   /** A POST reuses only a connection of the same second, so this tries until it has met one. */

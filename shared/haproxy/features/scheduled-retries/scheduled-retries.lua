@@ -3,7 +3,7 @@ local attempts = require("attempts")
 local hawser = require("hawser")
 
 local RETRIED, NOT_RETRIED = 425, 400
-local LONGEST_MS, GRACE_MS = 24 * 24 * 3600 * 1000, 50
+local LONGEST_MS = 24 * 24 * 3600 * 1000
 local NO_RETRIES = { count = 0, statuses = {}, backoff = 0 }
 
 -- Until `restore_status`, which an answer reaches only if HAProxy does not retry it.
@@ -17,14 +17,6 @@ local function pause(txn, backoff)
   if backoff > 0 and txn.res:may_recv() and not txn.res:is_full() then core.msleep(backoff) end
 end
 
--- HAProxy 3.0 tells a script nothing of an answer that is no HTTP, and stops its own timer.
--- While a body still flows, the attempt has no fixed end.
-local function end_of_attempt(txn, deadline)
-  local is_whole = txn:get_var("txn.is_sent_whole")
-  if is_whole ~= nil and not hawser.holds(is_whole) then return deadline end
-  return math.min(deadline, txn.f:date(0, "ms") + txn.f:cur_server_timeout() + GRACE_MS)
-end
-
 core.register_action("judge_attempt", { "tcp-res" }, function(txn)
   local retries = hawser.lookup(txn:get_var("txn.backend_name") .. "|retries") or NO_RETRIES
   local state = hawser.state(txn)
@@ -32,7 +24,7 @@ core.register_action("judge_attempt", { "tcp-res" }, function(txn)
   -- The variable is set for the requests that HAProxy does not send again.
   local has_retries = txn.f:txn_conn_retries() < retries.count and txn:get_var("txn.is_sent_whole") == nil
   txn:unset_var("txn.true_status")
-  local failure = attempts.failure_of(txn, end_of_attempt(txn, state.deadline))
+  local failure = attempts.failure_of(txn, state.deadline)
   local status = not failure and txn.f:status()
   local has_failed = not status or hawser.contains(retries.statuses, status)
 

@@ -4,7 +4,7 @@ local hawser = require("hawser")
 local attempts = {}
 
 -- This script and HAProxy's timer do not start at quite the same moment.
-local SLACK_MS = 2
+local SLACK_MS, GRACE_MS = 2, 50
 
 function attempts.has_ended(channel) return not channel:may_recv() and not channel:is_full() end
 
@@ -25,10 +25,18 @@ local function gets_response(txn, until_ms)
   return true
 end
 
--- The status for a request that gets no response, or nil once it has one. It waits no later than `until_ms`.
-function attempts.failure_of(txn, until_ms)
+-- HAProxy 3.0 tells a script nothing of an answer that is no HTTP, and stops its own timer.
+-- While a body still flows, the attempt has no fixed end.
+local function end_of_attempt(txn, sent_at, deadline)
+  local is_whole = txn:get_var("txn.is_sent_whole")
+  if is_whole ~= nil and not hawser.holds(is_whole) then return deadline end
+  return math.min(deadline or math.huge, sent_at + txn.f:cur_server_timeout() + GRACE_MS)
+end
+
+-- The status for a request that gets no response, or nil once it has one. It waits no later than `deadline`.
+function attempts.failure_of(txn, deadline)
   local sent_at = txn.f:date(0, "ms")
-  if gets_response(txn, until_ms) then return nil end
+  if gets_response(txn, end_of_attempt(txn, sent_at, deadline)) then return nil end
   -- Nothing but the clock tells a timeout from a closed connection.
   return txn.f:date(0, "ms") - sent_at + SLACK_MS >= txn.f:cur_server_timeout() and 504 or 502
 end
