@@ -385,40 +385,43 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect((await request("session.test/", { headers: { cookie } })).echo.app).toBe(first.echo.app);
   });
 
-  test.runIf(haproxy === HAPROXIES[0].haproxy)("a route changes with no reload and no failed request", async () => {
-    const match = (name) => withHeader("/", { name, value: "1" });
-    const [retry, timeouts] = [{ codes: [500, 507], attempts: 7, backoff: "1ms" }, { request: "7s" }];
-    const versions = [
-      rule(match("a"), "web", { filters: [rewrite(prefix("/web"))] }),
-      rule(match("a"), "red", { filters: [rewrite(prefix("/red"), "red.test")], timeouts }),
-      rule(match("b"), "web", {
-        filters: [rewrite(full("/web")), mirror("red", { percent: 0 }), mirror("h2c")],
-        retry,
-      }),
-      rule("/", "red", { filters: [rewrite(prefix("/red")), cors({})], timeouts, sessionPersistence: {} }),
-      rule({ method: "GET" }, "web", { filters: [rewrite(full("/web")), setting({ c: "1" })], retry, timeouts }),
-      rule(match("a"), "red", { filters: [rewrite(full("/red"))], retry: {}, sessionPersistence: {} }),
-    ].map((one) => route("moving", { rules: [one] }));
-    await expectNoReload(lab.proxy, async () => {
-      await lab.proxy.apply(versions.at(-1));
-      const clients = Array(6).fill(["moving.test/", { headers: { a: "1", b: "1" } }]);
-      const answers = await underTraffic(lab.proxy, clients, async () => {
-        for (const version of versions) await lab.proxy.apply(version);
+  // Before HAProxy 3.4, a new backend takes a reload.
+  if (haproxy === HAPROXIES[0].haproxy) {
+    test("a route changes with no reload and no failed request", async () => {
+      const match = (name) => withHeader("/", { name, value: "1" });
+      const [retry, timeouts] = [{ codes: [500, 507], attempts: 7, backoff: "1ms" }, { request: "7s" }];
+      const versions = [
+        rule(match("a"), "web", { filters: [rewrite(prefix("/web"))] }),
+        rule(match("a"), "red", { filters: [rewrite(prefix("/red"), "red.test")], timeouts }),
+        rule(match("b"), "web", {
+          filters: [rewrite(full("/web")), mirror("red", { percent: 0 }), mirror("h2c")],
+          retry,
+        }),
+        rule("/", "red", { filters: [rewrite(prefix("/red")), cors({})], timeouts, sessionPersistence: {} }),
+        rule({ method: "GET" }, "web", { filters: [rewrite(full("/web")), setting({ c: "1" })], retry, timeouts }),
+        rule(match("a"), "red", { filters: [rewrite(full("/red"))], retry: {}, sessionPersistence: {} }),
+      ].map((one) => route("moving", { rules: [one] }));
+      await expectNoReload(lab.proxy, async () => {
+        await lab.proxy.apply(versions.at(-1));
+        const clients = Array(6).fill(["moving.test/", { headers: { a: "1", b: "1" } }]);
+        const answers = await underTraffic(lab.proxy, clients, async () => {
+          for (const version of versions) await lab.proxy.apply(version);
+        });
+        expect(answers.filter(({ echo }) => !echo.url.startsWith(`/${echo.app}`))).toEqual([]);
       });
-      expect(answers.filter(({ echo }) => !echo.url.startsWith(`/${echo.app}`))).toEqual([]);
     });
-  });
 
-  test.runIf(haproxy === HAPROXIES[0].haproxy)("a new mirror to an ExternalName takes no reload", async () => {
-    const ports = [{ port: 80, targetPort: apps.copy.port }];
-    const outside = service("outside", [], {
-      spec: { type: "ExternalName", externalName: "copy.example.test", ports },
+    test("a new mirror to an ExternalName takes no reload", async () => {
+      const ports = [{ port: 80, targetPort: apps.copy.port }];
+      const outside = service("outside", [], {
+        spec: { type: "ExternalName", externalName: "copy.example.test", ports },
+      });
+      const mirrored = route("outside", { rules: [filtered("/", mirror("outside"))] });
+      await expectNoReload(lab.proxy, () => lab.proxy.apply(outside, mirrored));
+      await request("outside.test/outside");
+      expect((await arrival(apps.copy.requests, "/outside")).headers.host).toBe("outside.test");
     });
-    const mirrored = route("outside", { rules: [filtered("/", mirror("outside"))] });
-    await expectNoReload(lab.proxy, () => lab.proxy.apply(outside, mirrored));
-    await request("outside.test/outside");
-    expect((await arrival(apps.copy.requests, "/outside")).headers.host).toBe("outside.test");
-  });
+  }
 
   test("a snippet's rewrite meets the filters of the rule that it leads to", async () => {
     expect((await request("moved.test/old/x")).echo.url).toBe("/v2/x");
