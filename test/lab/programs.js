@@ -112,7 +112,7 @@ const PROGRAMS = {
     find: () => kubernetesProgram("kubectl"),
   },
   LAB_HELM: {
-    for: ["test", "manifest", "conformance"],
+    for: ["test", "manifest", "bench", "conformance"],
     find: () => condaProgram("helm", "helm", ["kubernetes-helm=4"]),
   },
   LAB_BWRAP: { for: ["test", "conformance"], find: () => condaProgram("bwrap", "bubblewrap", ["bubblewrap"]) },
@@ -167,7 +167,7 @@ const PROGRAMS = {
       }),
   },
 
-  LAB_GO: { for: ["lint", "test", "conformance"], find: () => withGatewayModules(go()) },
+  LAB_GO: { for: ["lint", "test", "bench", "conformance"], find: () => withGatewayModules(go()) },
   LAB_LUACHECK: { for: ["lint"], find: () => onPath("luacheck") ?? debianLuacheck() },
   LAB_SHELLCHECK: { for: ["lint"], find: () => condaProgram("shellcheck", "shellcheck", ["shellcheck=0.11"]) },
 
