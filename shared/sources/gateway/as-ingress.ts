@@ -14,8 +14,8 @@ function backendOf({ metadata }: Route, reference: BackendRef): IngressBackend {
 
 function pathsOf(route: Route, { matches, backendRefs = [] }: RouteRule) {
   const backends = backendRefs.length > 0 ? backendRefs.map((one) => backendOf(route, one)) : [{}];
-  return (matches?.length ? matches : [{}]).map(pathOf).flatMap(({ path, match }) => {
-    const pathType = PATH_TYPES[match] ?? "ImplementationSpecific";
+  return (matches?.length ? matches : [{}]).map(pathOf).flatMap(({ path, match, reading }) => {
+    const pathType = (!reading && PATH_TYPES[match]) || "ImplementationSpecific";
     return backends.map((backend) => ({ path, pathType, backend }));
   });
 }

@@ -4,6 +4,7 @@ import { escapeRegex } from "../../base/paths.ts";
 import { checkPcre } from "../../base/pcre.ts";
 import type { Conditions, PathMatch, ValueMatch } from "../../routing/model.ts";
 import type { Fault, Field } from "./faults.ts";
+import { ingressPathIn } from "./ingress-paths.ts";
 
 export type Match = PathMatch & { conditions?: Conditions };
 
@@ -24,7 +25,7 @@ function methodPath({ type, service, method }: Exclude<RouteMatch["method"], str
 
 export function pathOf({ path: { type = "PathPrefix", value = "/" } = {}, method }: RouteMatch): PathMatch {
   if (typeof method === "object") return methodPath(method);
-  if (type === "RegularExpression") return pattern(value);
+  if (type === "RegularExpression") return ingressPathIn(value) ?? pattern(value);
   // A prefix's final slash means nothing.
   return type === "Exact"
     ? { path: value, match: "exact" }

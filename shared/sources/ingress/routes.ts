@@ -26,12 +26,17 @@ export interface Route extends PathMatch, Pick<Rule, "within" | "except">, Pick<
   canary?: { ingress: IngressView; target: ServiceTarget; guards?: Guard[] };
 }
 
+/** A route that has taken over an Ingress's regex paths leaves its neighbours' paths as they were. */
+function usesRegexPaths({ policy, paths }: IngressView): boolean {
+  return policy.regexPaths === true || paths.some(({ guest }) => guest?.match === "regex" && !guest.reading);
+}
+
 function matchOf(entry: IngressPath, ingress: IngressView, sharers: IngressView[], profile: Profile) {
   const { path, type, reading, guest } = entry;
   if (guest) return guest.match;
   if (reading === "whole-regex") return "regex";
   if (profile.regexScope === "ingress") return ingress.policy.regexPaths && hasRegexSyntax(path) ? "regex" : type;
-  const isOn = sharers.some((other) => other.policy.regexPaths && other.ref.namespace === ingress.ref.namespace);
+  const isOn = sharers.some((other) => other.ref.namespace === ingress.ref.namespace);
   return isOn && tryParse(pcre, path) !== undefined ? "regex" : type;
 }
 
@@ -81,7 +86,7 @@ export function resolveRoutes(
   const hasGuests = isShared(owners);
   const byTurn = hasGuests ? turnOrder(host, seniority, onHost) : () => 0;
   const places = new Places();
-  const regexUsers = owners.filter(({ policy }) => policy.regexPaths);
+  const regexUsers = owners.filter(usesRegexPaths);
   const idleness = ({ policy }: IngressView): number => (policy.isIdleCanary ? 1 : 0);
 
   // Rollout tools create a main and its idle canary within the same second.
