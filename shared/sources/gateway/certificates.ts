@@ -74,8 +74,8 @@ function clientCertificatesOf(context: Context, view: GatewayView, port: number)
 
 /** The listener's usable certificates. */
 export function certificatesOf(context: Context, listener: Listener): Omit<ListenerTls, "clientCertificates"> {
-  const { owner, mode, certificateRefs } = listener;
-  if (mode !== "https" && mode !== "terminate") return { certificates: [], faults: [] };
+  const { owner, mode, certificateRefs, certificateOption } = listener;
+  if (certificateOption || (mode !== "https" && mode !== "terminate")) return { certificates: [], faults: [] };
   const [field, reason] = [[...listener.field, "tls", "certificateRefs"], "InvalidCertificateRef"];
   if (certificateRefs.length === 0)
     return { certificates: [], faults: [{ type: "ResolvedRefs", reason, field, cause: "names no certificate" }] };

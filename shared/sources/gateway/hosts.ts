@@ -102,10 +102,11 @@ export function guestOf(context: Context, { ref, created, reading, placements }:
       joined.find((one) => one.name === name && one.listener.mode === mode),
     );
     const paths = (secure ?? plain)?.paths ?? [];
+    const hasTls = secure && secure.listener.certificateOption !== "none";
     return {
       name,
       paths: plain && secure ? paths : paths.map((path) => onlyOver(secure ? "https" : "http", path)),
-      certificates: secure && certificatesOf(context, secure.listener).certificates,
+      certificates: hasTls ? certificatesOf(context, secure.listener).certificates : undefined,
     };
   });
   return { ref, created, reading, profile: reading.profile, hosts };

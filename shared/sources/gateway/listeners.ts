@@ -24,8 +24,18 @@ export interface Listener {
   kinds: RouteKind[];
   namespaces: AllowedNamespaces;
   certificateRefs: Reference[];
+  /** What it says in place of naming a certificate. */
+  certificateOption?: CertificateOption;
   faults: Fault[];
 }
+
+/**
+ * The main address answers HTTPS for every name, so a listener there needs no certificate of its own. With `default`
+ * its hosts count as having TLS, as under an Ingress's `tls` entry without a Secret. With `none` they do not.
+ */
+export const CERTIFICATE_OPTION = "hawser.dev/certificate";
+const CERTIFICATE_OPTIONS = ["default", "none"] as const;
+export type CertificateOption = (typeof CERTIFICATE_OPTIONS)[number];
 
 const MODES: Record<ListenerMode, { kinds: RouteKind[]; beginsWith: "http" | "tls" | "tcp" }> = {
   http: { kinds: ["HTTPRoute", "GRPCRoute"], beginsWith: "http" },
@@ -49,6 +59,11 @@ function modeOf({ protocol, tls }: ListenerSpec): ListenerMode | undefined {
   return (["http", "https", "tcp"] as const).find((mode) => mode.toUpperCase() === protocol);
 }
 
+function certificateOptionOf({ tls }: ListenerSpec, joins: boolean): CertificateOption | undefined {
+  if (!joins || tls?.certificateRefs?.length) return undefined;
+  return CERTIFICATE_OPTIONS.find((one) => one === tls?.options?.[CERTIFICATE_OPTION]);
+}
+
 function refusalOf(spec: ListenerSpec, field: Field, joins: boolean): Fault | undefined {
   const { protocol, port, hostname, tls } = spec;
   const mode = modeOf(spec);
@@ -63,8 +78,10 @@ function refusalOf(spec: ListenerSpec, field: Field, joins: boolean): Fault | un
   if (mode === "https" && tls?.mode === "Passthrough")
     return refuse("UnsupportedValue", "tls", "HTTPS cannot be passed through", "Use the protocol TLS.");
   // One of them may be meant to keep clients out.
-  if (Object.keys(tls?.options ?? {}).length > 0)
-    return refuse("UnsupportedValue", "tls", "has options, and hawser knows none", "Remove them.");
+  if (Object.keys(tls?.options ?? {}).length > (certificateOptionOf(spec, joins) ? 1 : 0)) {
+    const remedy = `Remove it. On the main address, ${CERTIFICATE_OPTION} may be default or none, in place of certificateRefs.`;
+    return refuse("UnsupportedValue", "tls", "has an option that hawser cannot follow", remedy);
+  }
   if (!joins || ((mode === "http" || mode === "https") && USUAL_PORTS[mode] === port)) return undefined;
   const cause = "the main address has only HTTP on port 80 and HTTPS on port 443";
   return refuse("PortUnavailable", "port", cause, "Put this listener into a Gateway with an address of its own.");
@@ -91,6 +108,7 @@ export function listenerOf(owner: ObjectRef, spec: ListenerSpec, position: numbe
     kinds: named.length > 0 ? possible.filter((kind) => named.includes(kind)) : possible,
     namespaces: { from: "Same", ...spec.allowedRoutes?.namespaces },
     certificateRefs: spec.tls?.certificateRefs ?? [],
+    certificateOption: certificateOptionOf(spec, joins),
     faults,
   };
 }
