@@ -82,6 +82,18 @@ function addMigrate(program: HawserCommand): void {
     .addOption(toggle("--load-balancers", "move the Services of a cloud's load balancer controller too"))
     .addOption(toggle("--print-settings", "print hawser's ConfigMap for ingress-nginx's, in place of the report"))
     .addOption(toggle("--print-values", "print the same as values for the Helm chart").conflicts("printSettings"))
+    .addOption(
+      flag("--to <api>", "print Gateways and HTTPRoutes for the Ingresses, in place of the report")
+        .choices(["gateway"])
+        .conflicts(["printSettings", "printValues", "loadBalancers"]),
+    )
+    .addOption(
+      objectFlag("gateway", "with --to: attach the routes to this Gateway, and write none").env(
+        "HAWSER_MIGRATE_GATEWAY",
+      ),
+    )
+    .addOption(toggle("--exact", "with --to: keep each annotation whose filter would answer otherwise"))
+    .addOption(toggle("--fail-on-difference", "with --to: exit with 1 if a route answers otherwise than its Ingress"))
     .examples(
       "hawser migrate --context production --format html > migration.html",
       "hawser migrate -n shop",
@@ -89,12 +101,20 @@ function addMigrate(program: HawserCommand): void {
       "hawser migrate --class nginx=standard manifests/",
       "hawser migrate --exclude alb,traefik",
       "hawser migrate --print-values --nginx-configmap edge/public-controller > values.yaml",
+      "hawser migrate --to gateway -n shop > routes.yaml",
     )
     .addHelpText(
       "after",
       "\nExit status: 0 nothing blocks the move, 1 something does or an Ingress was skipped, 2 could not run.",
     )
-    .action(async (inputs, options) => (await import("./migrate/migrate.ts")).migrate(inputs, options));
+    .action(async (inputs, options, command) => {
+      if (options.to) return (await import("./migrate/gateway/command.ts")).migrateToGateways(inputs, options);
+      const stray = ["gateway", "exact", "failOnDifference"].some(
+        (name) => command.getOptionValueSource(name) === "cli",
+      );
+      if (stray) throw new Error("--gateway, --exact and --fail-on-difference need --to gateway.");
+      return (await import("./migrate/migrate.ts")).migrate(inputs, options);
+    });
 }
 
 function addCompare(program: HawserCommand): void {

@@ -1,6 +1,6 @@
 import { WORKLOAD_RESOURCES } from "../../shared/api/kinds.ts";
 import { describeObject } from "../../shared/base/findings.ts";
-import { type AnyObject, type ConfigMap, keyOf, refOf } from "../../shared/base/objects.ts";
+import { type AnyObject, type ConfigMap, type Kind, keyOf, refOf } from "../../shared/base/objects.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { controllerMapAmong } from "../assemble.ts";
 import { type LocatedFinding, readInputs } from "../inputs.ts";
@@ -73,10 +73,10 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
   };
 }
 
-async function fromCluster(options: MoveOptions): Promise<Source> {
+async function fromCluster(options: MoveOptions, moreKinds: readonly Kind[]): Promise<Source> {
   const { ownObjects, readLive, USUAL_KINDS } = await import("../live.ts");
   const workloadKinds = Object.keys(WORKLOAD_RESOURCES) as (keyof typeof WORKLOAD_RESOURCES)[];
-  const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...workloadKinds]);
+  const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...workloadKinds, ...moreKinds]);
   const objects = all.filter(({ kind }) => !Object.hasOwn(WORKLOAD_RESOURCES, kind));
   const workloads = all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind));
   const maps = objects.filter((object) => object.kind === "ConfigMap");
@@ -104,8 +104,8 @@ async function fromCluster(options: MoveOptions): Promise<Source> {
 }
 
 /** Without inputs it reads the cluster. The chart's values in `--settings` count as a release that is installed. */
-export async function readSource(inputs: string[], options: MoveOptions): Promise<Source> {
-  const source = await (inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options));
+export async function readSource(inputs: string[], options: MoveOptions, moreKinds: Kind[] = []): Promise<Source> {
+  const source = await (inputs.length > 0 ? fromFiles(inputs, options) : fromCluster(options, moreKinds));
   const ofValues = controllerMapAmong([], options);
   if (ofValues) return { ...source, ownMaps: [ofValues], optionsFor: () => options };
   // The agent's copy of the last good settings is no release of its own.
