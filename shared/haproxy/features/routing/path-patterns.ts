@@ -10,7 +10,7 @@ function withBytes(pattern: string): string {
 export function patternOf({ path, match, reading }: PathMatch): string {
   if (match === "regex") return reading === "whole-regex" ? `(?:${withBytes(path)})\\z` : `(?i:${path})`;
   const literal = withBytes(escapeRegex(normalisePath(path)));
-  return reading === "string-prefix" && !path.endsWith("/") ? literal : `${literal.replace(/\/$/, "")}(/|$)`;
+  return reading === "string-prefix" && !path.endsWith("/") ? literal : `${literal.replace(/\/$/, "")}(/|\\z)`;
 }
 
 function anchored(match: PathMatch, within?: readonly string[]): string {
