@@ -1,6 +1,7 @@
 // Where routes answer otherwise than their Ingress, whichever filters they have.
 import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "../../../shared/base/objects.ts";
+import { servicePortOf } from "../../../shared/routing/backends/endpoints.ts";
 import { portProtocol } from "../../../shared/routing/backends/port-protocol.ts";
 import { ANY_HOST } from "../../../shared/routing/model.ts";
 import { describeHost } from "../../../shared/sources/ingress/paths.ts";
@@ -20,14 +21,15 @@ const OF_NAMES: Test<[Served, mayRedirect: boolean]>[] = [
     role === "rule" &&
     differs("DeepWildcard", `${name} also takes names with more labels`, "List the names if that is too wide."),
 
-  (_, { host, redirectsTo }, mayRedirect) => {
+  ({ view }, { host, redirectsTo }, mayRedirect) => {
     if (!redirectsTo) return undefined;
     const subject = `the redirect from ${host.name}`;
     if (!mayRedirect) return blocking("WwwRedirect", `${subject} needs a filter`, "Ask the admin to allow redirects.");
-    const slash = host.policy.wwwRedirect?.keepTrailingSlash ? "" : ", and keeps a final slash";
+    const slash = host.policy.wwwRedirect?.keepTrailingSlash ? "" : ", keeps a final slash";
+    const whose = othersOn(host, view).length > 0 ? ", has this Ingress's annotations on every path" : "";
     return differs(
       "WwwRedirect",
-      `${subject} names no port${slash}`,
+      `${subject} is a filter: it names no port${slash}${whose}`,
       "If clients use another port, add it to the filter.",
     );
   },
@@ -37,6 +39,14 @@ const OF_NAMES: Test<[Served, mayRedirect: boolean]>[] = [
     const cause = `the paths of ${describeHost(host.name)} that no rule matches get the annotations of ${nameOf(heir)}, once that is the older`;
     const isLent = routes.some((route) => !needsRule(host, route));
     return heir && isLent && differs("UnmatchedPaths", cause, "Give the host a rule for /.");
+  },
+
+  (_, { host, routes, redirectsTo }) => {
+    const isKept =
+      host.profile.unmatchedPaths === "oldest-ingress" || Object.keys(host.policy).join() !== "wwwRedirect";
+    const cause = `the paths of ${host.name} that no rule matches are no longer under its annotations`;
+    const isLent = !redirectsTo && routes.some((route) => !needsRule(host, route));
+    return isLent && !isKept && differs("UnmatchedPaths", cause, "Give the host a rule for /.");
   },
 
   ({ view }, { host }) => {
@@ -62,7 +72,11 @@ const OF_PATHS: Test<[Route, Served, mayRedirect: boolean]>[] = [
     const subject = `the redirect from ${route.path.slice(0, -1)} to ${route.path}`;
     if (!redirectsBarePath(host, route)) return undefined;
     return mayRedirect
-      ? differs("SlashRedirect", `${subject} names no port`, "If clients use another port, add it to the filter.")
+      ? differs(
+          "SlashRedirect",
+          `${subject} names no port, and follows the body limit, CORS and snippets`,
+          "If clients use another port, add it to the filter.",
+        )
       : differs("SlashRedirect", `${subject} is left out, as a policy refuses the filter`, "Let the pod redirect.");
   },
 
@@ -87,6 +101,19 @@ const OF_PATHS: Test<[Route, Served, mayRedirect: boolean]>[] = [
       `Service ${keyOf(target)} gets the unmatched paths with the annotations of the other backends`,
       "If it does not speak as they do, give it a route of its own.",
     ),
+
+  ({ view }, { canary }, { host }) => {
+    const sharer = host.routes.find((one) => canary && one.canary?.ingress === canary.ingress && one.ingress !== view);
+    const cause = `it shares its canary with ${nameOf(sharer?.ingress)}, which may lose that when this Ingress goes`;
+    return sharer && differs("SharedCanary", cause, "Apply the routes of both, and delete both at once.");
+  },
+
+  ({ cluster, isLive }, { target }) => {
+    const service = target && cluster.objects.Service.get(keyOf(target));
+    if (!target || (service ? servicePortOf(service, target.port) : !isLive)) return undefined;
+    const cause = `Service ${keyOf(target)} has no port ${target.port}, for which a route answers 500 and not 503`;
+    return differs("ServiceNotFound", cause, "Create it, or remove the path.");
+  },
 
   (subject, { target }) =>
     target &&

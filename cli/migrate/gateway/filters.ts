@@ -7,7 +7,7 @@ import { literalOf, type Text } from "../../../shared/routing/text.ts";
 import type { Host } from "../../../shared/sources/ingress/hosts.ts";
 import { literalPrefixesOf } from "../../../shared/sources/ingress/regex-precedence.ts";
 import type { Route } from "../../../shared/sources/ingress/routes.ts";
-import { patternsComeLast, plainMatch } from "./matches.ts";
+import { patternsComeLast, plainMatch, readsPath } from "./matches.ts";
 import { differs, othersOn, type Remark, type Subject, takesAllPaths } from "./subject.ts";
 
 /** `close` also takes the filters that answer a few requests otherwise. `none` is for a policy that refuses them. */
@@ -62,8 +62,9 @@ function prefixRewrite(subject: Subject, [start, rest, ...more]: Text): Partial<
   const { rewrite: _rewrite, ...others } = subject.view.policy;
   const group = typeof rest === "object" && "name" in rest && rest.value === "capture" ? rest.name : "";
   if (typeof start !== "string" || !start.endsWith("/") || !PLAIN_PATH.test(start) || more.length > 0) return undefined;
+  if (readsGroups(others) || readsPath(others)) return undefined;
   // A request in other letters would go round the guard.
-  if (readsGroups(others) || guardsBeyond(others, {}).length > 0) return undefined;
+  if (guardsBeyond(others, {}).length > 0) return undefined;
   const fits = ([host, route]: [Host, Route]): boolean =>
     route.match === "unmatched"
       ? !route.target

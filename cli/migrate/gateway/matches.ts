@@ -2,7 +2,7 @@
 import type { RouteMatch } from "../../../shared/base/gateway-objects.ts";
 import { normalisePath } from "../../../shared/base/paths.ts";
 import type { Policy } from "../../../shared/routing/policy.ts";
-import type { RouteValue } from "../../../shared/routing/text.ts";
+import { literalOf, type RouteValue } from "../../../shared/routing/text.ts";
 import { asWholePattern } from "../../../shared/sources/gateway/ingress-paths.ts";
 import type { Host } from "../../../shared/sources/ingress/hosts.ts";
 import type { Route } from "../../../shared/sources/ingress/routes.ts";
@@ -35,14 +35,24 @@ export function redirectsBarePath(host: Host, route: Route): boolean {
   return host.profile.slashRedirect && isFolder(host, route) && !hasBareTwin(host, route);
 }
 
-/** A PathPrefix loses its final slash, by which it differs from a twin, and which a cookie's path has. */
-function folderMatches(host: Host, route: Route): RouteMatch[] {
-  const { policy } = route.ingress;
-  const isTwin = hasBareTwin(host, route);
-  if (!isTwin && !policy.affinity && !readsValue(policy, "routePath")) return [plainMatch("PathPrefix", route.path)];
-  const takesBarePath = !isTwin && !host.profile.slashRedirect;
-  const below = patternMatch({ ...route, reading: "string-prefix" });
-  return takesBarePath ? [below, plainMatch("Exact", route.path.slice(0, -1))] : [below];
+/** Whether the text of the path counts, beyond the requests that it matches. */
+export function readsPath(policy: Policy): boolean {
+  return policy.affinity !== undefined || readsValue(policy, "routePath");
+}
+
+function needsFinalSlash({ path, ingress: { policy } }: Route): boolean {
+  const exempt = [...(policy.httpsRedirect?.exemptPaths ?? []), ...(policy.pathsWithoutAuthentication ?? [])];
+  return (
+    readsPath(policy) ||
+    exempt.includes(path) ||
+    [path, path.slice(0, -1)].includes(literalOf(policy.rewrite?.target ?? []) ?? "")
+  );
+}
+
+/** A PathPrefix loses its final slash, by which alone it differs from a twin. */
+function folderMatch(host: Host, route: Route): RouteMatch {
+  const isPlain = !hasBareTwin(host, route) && !needsFinalSlash(route);
+  return isPlain ? plainMatch("PathPrefix", route.path) : patternMatch({ ...route, reading: undefined });
 }
 
 export function patternsComeLast({ cluster }: Subject, { profile, routes }: Host): boolean {
@@ -50,14 +60,14 @@ export function patternsComeLast({ cluster }: Subject, { profile, routes }: Host
   return isLast && profile.regexScope !== "namespace" && routes.some(({ match }) => match === "regex");
 }
 
-export function matchesOf(subject: Subject, host: Host, route: Route): RouteMatch[] {
+export function matchOf(subject: Subject, host: Host, route: Route): RouteMatch {
   const { match, path, reading } = route;
-  if (match === "exact") return [plainMatch("Exact", path)];
+  if (match === "exact") return plainMatch("Exact", path);
   if (match === "unmatched")
-    return [patternsComeLast(subject, host) ? patternMatch({ path, match: "regex" }) : plainMatch("PathPrefix", path)];
+    return patternsComeLast(subject, host) ? patternMatch({ path, match: "regex" }) : plainMatch("PathPrefix", path);
   // As a pattern, it keeps the paths of its neighbours patterns too.
-  const isRelied = subject.view.policy.regexPaths && othersOn(host, subject.view).length > 0;
-  if (path === "/" && !isRelied) return [plainMatch("PathPrefix", path)];
-  if (isFolder(host, route)) return folderMatches(host, route);
-  return [match === "regex" || reading ? patternMatch(route) : plainMatch("PathPrefix", path)];
+  const isRelied = match === "regex" && subject.view.policy.regexPaths && othersOn(host, subject.view).length > 0;
+  if (path === "/" && !isRelied) return plainMatch("PathPrefix", path);
+  if (isFolder(host, route)) return folderMatch(host, route);
+  return match === "regex" || reading ? patternMatch(route) : plainMatch("PathPrefix", path);
 }

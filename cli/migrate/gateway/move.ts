@@ -26,6 +26,7 @@ export interface Outcome {
 export interface Wishes {
   gateway?: NamespacedName;
   exact?: boolean;
+  isLive: boolean;
   /** Whether an object has the name, or another Ingress has the first right to it. */
   isTaken(kind: Manifest["kind"], key: string, ingress: string): boolean;
 }
@@ -129,7 +130,7 @@ export function* moveAll(cluster: Cluster, ingresses: readonly Ingress[], wishes
   const served = servedByIngress(cluster);
   const subjects = ingresses.flatMap((ingress): Subject | [] => {
     const view = cluster.ingresses.views.get(keyOf(ingress.metadata));
-    return view ? { cluster, ingress, view, served: served.get(view.key) ?? [] } : [];
+    return view ? { cluster, ingress, view, served: served.get(view.key) ?? [], isLive: wishes.isLive } : [];
   });
   const mains: [Subject, Outcome][] = [];
   for (const subject of subjects.filter(({ view }) => !view.policy.canary)) {

@@ -10,7 +10,7 @@ import type { Route } from "../../../shared/sources/ingress/routes.ts";
 import { onlyRedirects, sparedOnUnmatched } from "../../../shared/sources/ingress/unmatched.ts";
 import { withCanary } from "./canaries.ts";
 import type { Filters, Redirecting } from "./filters.ts";
-import { matchesOf, plainMatch, redirectsBarePath } from "./matches.ts";
+import { matchOf, plainMatch, redirectsBarePath } from "./matches.ts";
 import type { Served, Subject } from "./subject.ts";
 
 /** The rules of one path, whose order counts. */
@@ -38,9 +38,10 @@ function redirecting(matches: RouteRule["matches"], requestRedirect: Redirecting
 
 function rulesOfPath(subject: Subject, host: Host, route: Route, filters: Filters): PathRules {
   const spared = Object.keys(route.match === "unmatched" ? sparedOnUnmatched(host, route) : {}) as FieldName[];
+  if (spared.includes("redirect")) spared.push("host.redirect");
   const left = spared.filter((field) => !filters.fields.includes(field));
   const { path, match } = (!spared.includes("rewrite") && filters.rewriteOf?.(route)) || {};
-  const matches = match ? [match] : matchesOf(subject, host, route);
+  const matches = [match ?? matchOf(subject, host, route)];
   if (filters.redirect && !spared.includes("redirect"))
     return { rules: [redirecting(matches, filters.redirect)], spared: left };
   const { hostname } = filters;

@@ -23,6 +23,8 @@ export interface Subject {
   ingress: Ingress;
   view: IngressView;
   served: Served[];
+  /** An object that is not there does not exist. */
+  isLive: boolean;
 }
 
 /** `blocking` keeps the Ingress from being written, `differs` changes some answers, and a `note` changes none. */

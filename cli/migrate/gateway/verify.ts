@@ -9,11 +9,12 @@ import type { Policy } from "../../../shared/routing/policy.ts";
 import { annotationFor } from "../../../shared/routing/setters.ts";
 import type { Placement, RouteView } from "../../../shared/sources/gateway/route.ts";
 import { describeHost } from "../../../shared/sources/ingress/paths.ts";
+import { nameOf } from "../../../shared/sources/ingress/view.ts";
 import { tlsOn } from "./listeners.ts";
 import type { HttpRoute, Manifests } from "./manifests.ts";
 import { IN_THE_SPEC } from "./metadata.ts";
 import type { Part } from "./parts.ts";
-import { blocking, differs, type Remark, type Subject } from "./subject.ts";
+import { blocking, differs, othersOn, type Remark, type Subject } from "./subject.ts";
 
 const LONGEST = { path: 1024, header: 4096 };
 
@@ -36,6 +37,14 @@ function lostGuards({ view, served }: Subject, { hosts }: Part, { reading, paren
   const remedy =
     "Put it on the Ingress itself, or ask the admin for policies that treat the route as they do the Ingress.";
   return lost.length > 0 ? [blocking("GuardLost", `the route would lack ${describeGuards(lost)}`, remedy)] : [];
+}
+
+/** Once the Ingress is gone, the main address no longer has what it set for its whole host. */
+function guardsLeftBehind({ view, served }: Subject): Remark[] {
+  const guards = guardsBeyond({ host: view.policy.host }, {});
+  const [neighbour] = served.flatMap(({ host }) => othersOn(host, view));
+  const cause = `${nameOf(neighbour)} would stay on the main address without ${describeGuards(guards)}`;
+  return neighbour && guards.length > 0 ? [blocking("GuardLost", cause, "Use a Gateway that joins that address.")] : [];
 }
 
 function changedFields({ view }: Subject, { reading }: RouteView, replaced: readonly FieldName[]): Remark[] {
@@ -74,13 +83,13 @@ function routeRemarks(subject: Subject, { route, part }: Manifests["routes"][num
     return [
       blocking("OtherProfile", "the Gateway's class has another profile", "Use a Gateway of the Ingress's class."),
     ];
-  const moves = "its clients must move to the Gateway's own address";
+  const moves = differs("OwnAddress", "its clients must move to the Gateway's own address", "Change DNS first.");
   return [
     ...beyondTheCrd(route),
     ...lostGuards(subject, part, view),
     ...changedFields(subject, view, [...replaced, ...part.spared]),
     ...part.hosts.flatMap((name) => listenerRemarks(subject, name, view.placements)),
-    ...(view.parents.every(({ joins }) => joins) ? [] : [differs("OwnAddress", moves, "Change DNS, then delete it.")]),
+    ...(view.parents.every(({ joins }) => joins) ? [] : [moves, ...guardsLeftBehind(subject)]),
   ];
 }
 
