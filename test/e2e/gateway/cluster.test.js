@@ -15,6 +15,7 @@ import {
 } from "../../lab/cluster-suite.js";
 import { gatewayCrds, OLDEST_GATEWAY_API } from "../../lab/gateway-crds.js";
 import { hawser } from "../../lab/processes.js";
+import { toGateway } from "../../lab/to-gateway.js";
 
 const GROUP = "gateway.networking.k8s.io";
 const OURS = "hawser.dev/gateway-controller";
@@ -292,6 +293,41 @@ test("routes are admitted while the webhook is down, and such a fault blocks no 
 test("explain reads the routes of a running cluster", () => {
   const { stdout } = hawser(["explain", "http://shop.test/", `--kubeconfig=${kubernetes.kubeconfig}`]);
   expect(stdout).toContain("default_shop_httproute_web_80");
+});
+
+test("the current CRDs take what migrate writes, also at their limits, and the routes are served", async () => {
+  const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
+  const rulesOf = (...options) => options.flatMap((one) => ingress("any", one).spec.rules);
+  const canary = { canary: "true", "canary-weight": "1", "canary-by-header": "X_New", "canary-by-cookie": "new" };
+  const stripped = { path: "/a(/|$)(.*)", type: "ImplementationSpecific" };
+  const files = toGateway([
+    service("web"),
+    ingress("hosts", { spec: { rules: rulesOf(...many(70, (n) => ({ host: `*.h${n}.test` }))) } }),
+    ingress("matches", { paths: many(200, (n) => `/${n}`), tls: true }),
+    ingress("rules", { paths: many(20, (n) => ({ path: `/${n}`, service: `web-${n}` })), tls: "tls" }),
+    ingress("n".repeat(253), {
+      spec: { rules: rulesOf({ host: "" }, { host: "odd.test", paths: ["/a b/é|[c]//d/"] }) },
+    }),
+    ingress("api", { paths: [stripped], nginx: { "rewrite-target": "/$2", "from-to-www-redirect": "true" } }),
+    ingress("api-new", { host: "api.test", paths: [stripped], service: "new", nginx: canary }),
+    ingress("gone", { nginx: { "permanent-redirect": "https://new.test/a" } }),
+  ]);
+  await Promise.all([
+    install(["gateways"], ["httproutes"], ["referencegrants"]),
+    kubernetes.apply(ingress("leaving", { tls: "tls", port: "http" })),
+  ]);
+  const live = toGateway(undefined, `--kubeconfig=${kubernetes.kubeconfig}`, "--exclude=default/plain");
+  expect([files, live]).toMatchObject([{ status: 0 }, { status: 0 }]);
+  expect(live.manifests.map(({ kind }) => kind)).toEqual(["ReferenceGrant", "Gateway", "HTTPRoute"]);
+  expect(live.stdout).not.toMatch(/uid|resourceVersion|generation|creationTimestamp|last-applied|status/);
+
+  const apply = (objects, ...flags) => kubernetes.must(["apply", "--server-side", "--filename=-", ...flags], objects);
+  await Promise.all([apply(files.manifests, "--dry-run=server"), apply(live.manifests)]);
+  await kubernetes.api("DELETE", "/apis/networking.k8s.io/v1/namespaces/default/ingresses/leaving");
+  await second.until("the route to serve", async () => {
+    await second.request("https://leaving.test/");
+    return second.accessLog().some(({ backend }) => backend === "default_leaving_httproute_web_80");
+  });
 });
 
 test("turning Gateways off gives no address up, and deleting their class does", async () => {
