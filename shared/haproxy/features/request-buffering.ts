@@ -3,6 +3,7 @@ import type { Milliseconds } from "../../base/quantities.ts";
 import { bodyMeasuring } from "../../routing/body-measuring.ts";
 import { DEFAULT_SETTINGS } from "../../settings/schema.ts";
 import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
+import { type Flag, hasAny } from "../flags.ts";
 import { always, type ProxyRules, when } from "../proxy-rules.ts";
 import { meterIf } from "./meter/render.ts";
 import { awaitBody, HAS_LENGTH, heldSilence, IS_STREAM, IS_WHOLE, WAIT_FOR_BODY } from "./request-body.ts";
@@ -10,6 +11,10 @@ import { awaitBody, HAS_LENGTH, heldSilence, IS_STREAM, IS_WHOLE, WAIT_FOR_BODY 
 const BUFFERING_MAP = "request-buffering.map";
 /** The backends whose pods are told the length of every body. */
 const MEASURING_MAP = "body-measuring.map";
+
+const hasWaited = when("has_body").and`{ var(req.held_since) -m found } { date(0,ms),sub(req.held_since) gt 0 }`;
+/** What these have made of a request before its body came holds for one route alone. */
+const DECIDED_EARLY: Flag[] = ["route_program", "route_has_mapped_flags"];
 
 /** The longest pause in a body that flows on to its pod. An admin who has lowered the client's timeout means it. */
 function flowingSilence({ global, settings: { timeouts, requestBuffering } }: ConfigContext): Milliseconds {
@@ -53,7 +58,9 @@ export const requestBuffering: TrafficFeature = {
     return {
       requestBuffering: [
         timeoutRules(context),
+        isHeld.and`!${IS_WHOLE}`.request`set-var(req.held_since) date(0,ms)`,
         awaitBody(context, [isHeld]),
+        hasWaited.and`!${hasAny(DECIDED_EARLY)}`.request`lua.catch_up`,
         // The wait also answers Expect and removes it, which a body that came unasked needs too.
         isHeld.and`{ req.fhdr(expect) -m found }`.request`${WAIT_FOR_BODY}`,
         undeclared.map((one) => one.request`set-var(req.measuring) ${measuring}`),

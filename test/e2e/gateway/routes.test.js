@@ -1,5 +1,6 @@
 // HTTPRoutes and GRPCRoutes: their matches and weights, the guards and policies on them, and changes under load.
-import { Agent } from "node:http";
+import { once } from "node:events";
+import { Agent, request } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { explain } from "../../../shared/app/explain.ts";
 import { parseRequest } from "../../../shared/haproxy/explain/request.ts";
@@ -247,6 +248,26 @@ describe("beside the proxy", () => {
     const statusOf = (query) => lab.proxy.status(`watched.test/?q=${query}`, { port: PORT });
     await expect.poll(() => statusOf("kind")).toBe(200);
     expect(await statusOf("evil")).toBe(403);
+  });
+
+  test("an upload that outlasts its route's backend and path goes to their successors", async () => {
+    const nginx = { "allowlist-source-range": CLIENT };
+    const next = await forThisTest(startApp("next"));
+    await lab.proxy.apply(service("next", next), route("slow", { nginx, rules: [rule("/", "web")] }));
+    const headers = { host: "slow.test", "content-length": 2, expect: "100-continue" };
+    const upload = request({
+      host: lab.proxy.address,
+      port: PORT,
+      path: "/up",
+      method: "POST",
+      headers,
+      localAddress: CLIENT,
+    });
+    await once(upload, "continue");
+    await lab.proxy.apply(route("slow", { nginx, rules: [rule("/up", "next")] }));
+    await expect.poll(() => lab.proxy.runtimeApi("show backend")).not.toContain("slow_httproute_web");
+    const [answer] = await once(upload.end("ab"), "response");
+    expect([answer.resume().statusCode, answer.headers["x-echo"]]).toEqual([200, "next"]);
   });
 
   test("the first TCPRoute takes no reload", async () => {

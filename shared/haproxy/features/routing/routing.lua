@@ -30,6 +30,8 @@ core.register_action("match_candidates", { "http-req" }, function(txn)
   set_match(txn, routes.match_candidates(txn, record, host, txn:get_var("txn.path")))
 end)
 
+core.register_action("catch_up", { "http-req" }, routes.catch_up)
+
 -- From `scheme|record`.
 local candidates_for = hawser.cached(4096, function(ending)
   local scheme, id = ending:match("^(%a+)|[^|]*|%d+|(%w+)$")

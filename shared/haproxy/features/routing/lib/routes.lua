@@ -158,19 +158,38 @@ function routes.carried(txn)
   return table.unpack(fields, 4)
 end
 
+local function fields_of(record)
+  return (record or ""):match("^BACKEND:([^|]+)|(%d+)|([^|]+)(.*)$")
+end
+
+local function enter(txn, backend, route)
+  txn:set_var("txn.path_match", "BACKEND:" .. backend)
+  txn:set_var("txn.backend_name", backend)
+  txn:set_var("txn.route", route)
+  txn:set_var("txn.resource_id", (route:gsub("^([^_]+)_([^_]+).*", "%1/%2")))
+end
+
+-- The route of a request that has waited may have a successor by now, and its own backend and values are then gone.
+-- The request follows only one with the same flags, for which the rules so far would have been the same.
+function routes.catch_up(txn)
+  local old_backend, old_flags, _, old_carried = fields_of(txn:get_var("txn.match"))
+  if old_backend ~= txn:get_var("txn.backend_name") then return end
+  local record = routes.find(txn, txn:get_var("txn.host_match"), txn:get_var("txn.path"))
+  local backend, flags, route, carried = fields_of(record)
+  if flags ~= old_flags or carried ~= old_carried then return end
+  txn:set_var("txn.match", record)
+  enter(txn, backend, route)
+end
+
 -- Moves the request to the route of its host that serves another path.
 function routes.reroute(txn, path)
-  local record = routes.find(txn, txn:get_var("txn.host_match"), path)
-  local backend, flags, route, carried = (record or ""):match("^BACKEND:([^|]+)|(%d+)|([^|]+)(.*)$")
+  local backend, flags, route, carried = fields_of(routes.find(txn, txn:get_var("txn.host_match"), path))
   if not route then return false end
   -- The request still counts for the route that it came to.
   txn:set_var("txn.match", txn:get_var("txn.match"):match("^[^|]*|?[^|]*|?[^|]*") .. carried)
   txn:set_var("txn.path", path)
-  txn:set_var("txn.path_match", "BACKEND:" .. backend)
-  txn:set_var("txn.backend_name", backend)
   txn:set_var("txn.flags", tonumber(flags))
-  txn:set_var("txn.route", route)
-  txn:set_var("txn.resource_id", (route:gsub("^([^_]+)_([^_]+).*", "%1/%2")))
+  enter(txn, backend, route)
   return true
 end
 
