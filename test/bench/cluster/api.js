@@ -33,6 +33,7 @@ export function connectTo({ address, port, token }) {
     apply,
     dryRun: (object) => apply(object, "&dryRun=All"),
     createAll: (objects) => inParallel(objects, 16, create),
+    putStatus: (object, status) => call("PUT", `${pathOf(object)}/status`, "application/json", { ...object, status }),
     remove: (object) => call("DELETE", pathOf(object), "application/json"),
     close: () => agent.destroy(),
   };

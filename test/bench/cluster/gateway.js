@@ -5,6 +5,7 @@ import { installGatewayCrds } from "../../lab/gateway-crds.js";
 import { GATEWAYS, gateway, gatewayObject, listener, route, rule, withGateways } from "../../lab/routes.js";
 import { load, SETTINGS, takeTurns } from "../load.js";
 import { median, printRow, printTarget, timed } from "../report.js";
+import { inParallel } from "./api.js";
 import { hawser, traefik } from "./controllers.js";
 import { BETWEEN_CHANGES_MS, coldStart, served, unusedSite } from "./measure.js";
 import { onStage, using } from "./stage.js";
@@ -61,29 +62,45 @@ function newRoutes(controller, api, asRoute) {
   };
 }
 
-/** Until the controller has written the status of every route, which a running cluster has long had. */
-async function statusWritten(kubernetes, controllerName) {
-  const isWritten = ({ status }) => status?.parents?.some((parent) => parent.controllerName === controllerName);
-  const list = () => kubernetes.api("GET", "/apis/gateway.networking.k8s.io/v1/httproutes?resourceVersion=0");
-  while (!(await list()).items.every(isWritten)) await sleep(AT_REST_MS);
+const ROUTES = "/apis/gateway.networking.k8s.io/v1/httproutes?resourceVersion=0";
+
+function entryOf({ status }, name) {
+  return status?.parents?.find(({ controllerName }) => controllerName === CONTROLLERS[name]);
 }
 
-/** The first start writes the status, and the second is measured. */
-async function start(create, { kubernetes }, name, size) {
-  const status = await using(await create(), (first) => {
-    first.launch();
-    return timed(() => statusWritten(kubernetes, CONTROLLERS[name]));
-  });
-  const controller = await create();
-  const cold = await coldStart(controller, size).catch((error) => controller.stop().then(() => Promise.reject(error)));
+/** Runs a controller until the routes are as wanted, and gives them. */
+async function runUntil(controller, kubernetes, isDone) {
+  controller.launch();
+  for (;;) {
+    await sleep(1000);
+    const { items } = await kubernetes.api("GET", ROUTES);
+    if (isDone(items)) return controller.stop().then(() => items);
+  }
+}
+
+/** Traefik writes five statuses a second, and serves nothing until it is done. So its first is copied to all routes. */
+async function copyStatus({ kubernetes, api }, create) {
+  const isWritten = (route) => entryOf(route, "traefik");
+  await runUntil(await create(), kubernetes, (routes) => routes.some(isWritten));
+  const { items } = await kubernetes.api("GET", ROUTES);
+  const entry = entryOf(items.find(isWritten), "traefik");
+  const lacking = items.filter((route) => !isWritten(route));
+  await inParallel(lacking, 8, (route) => api.putStatus(route, { parents: [...route.status.parents, entry] }));
+}
+
+/** On routes whose status is written already, as that of a running cluster is. */
+async function start(controller, size) {
+  const cold = await coldStart(controller, size);
   await sleep(AT_REST_MS);
-  return [controller, { status, cold, memory: controller.memory() }];
+  return { cold, memory: controller.memory() };
 }
 
 async function measureHawser(stage, { routes, rounds, seconds }) {
   const create = async () => Object.assign(await hawser(stage.kubernetes), { port: POD_PORT });
-  const [agent, started] = await start(create, stage, "hawser", routes);
-  return using(agent, async () => {
+  const isWritten = (all) => all.every((route) => entryOf(route, "hawser"));
+  const status = await timed(async () => runUntil(await create(), stage.kubernetes, isWritten));
+  return using(await create(), async (agent) => {
+    const started = { status, ...(await start(agent, routes)) };
     const reloads = await agent.reloads();
     const times = await takeTurns(
       [true, false].map((asRoute) => newRoutes(agent, stage.api, asRoute)),
@@ -100,9 +117,13 @@ async function measureHawser(stage, { routes, rounds, seconds }) {
 }
 
 async function measureTraefik(stage, { routes }) {
-  const [rival, started] = await start(() => traefik(stage.kubernetes, "kubernetesgateway"), stage, "traefik", routes);
-  const [times] = await using(rival, () => takeTurns([newRoutes(rival, stage.api, true)], CHANGES.traefik));
-  return { ...started, route: median(times) };
+  const create = () => traefik(stage.kubernetes, "kubernetesgateway");
+  await copyStatus(stage, create);
+  return using(await create(), async (rival) => {
+    const started = await start(rival, routes);
+    const [times] = await takeTurns([newRoutes(rival, stage.api, true)], CHANGES.traefik);
+    return { ...started, route: median(times) };
+  });
 }
 
 export function run(options) {
@@ -113,7 +134,7 @@ export function run(options) {
     printRow(`${options.routes} HTTPRoutes`, "hawser", "Traefik");
     printRow("New HTTPRoute, ms", ...both.map(({ route }) => route));
     printRow("New Ingress beside them, ms", own.ingress);
-    printRow("First status of all routes, s", ...both.map(({ status }) => status / 1000));
+    printRow("First status of all routes, s", own.status / 1000);
     printRow("Cold start, s", ...both.map(({ cold }) => cold / 1000));
     printRow("Memory after the start, MiB", ...both.map(({ memory }) => memory.total));
     printRow("CPU per request, µs: plain", own.plain);
