@@ -155,19 +155,22 @@ function deniedBy(denials: readonly Finding[]): string[] {
   return denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
 }
 
-/** A denied annotation may override another that is no better, so what is left is judged again. */
-function denialsOn(cluster: GovernedCluster, policies: readonly AdminPolicy[], object: Ingress | Service): Finding[] {
-  const own = Object.entries(object.metadata.annotations ?? {});
+/** The annotations but for the policies' own defaults, which the mutating webhook may have put there. */
+export function asksOf(cluster: GovernedCluster, policies: readonly AdminPolicy[], object: Ingress | Service): Ask[] {
   let known: Translation | undefined;
   const profile = object.kind === "Ingress" ? cluster.profileOf(object) : undefined;
   const translation = (): Translation => (known ??= translate(object, cluster.configuration.get(), profile));
-  // The mutating webhook may have put a default there.
-  const asks = own.flatMap(([annotation, value]) =>
+  return Object.entries(object.metadata.annotations ?? {}).flatMap(([annotation, value]) =>
     defaultsFor(policies, annotation).includes(value) ? [] : { annotation, value, translation },
   );
+}
+
+/** A denied annotation may override another that is no better, so what is left is judged again. */
+function denialsOn(cluster: GovernedCluster, policies: readonly AdminPolicy[], object: Ingress | Service): Finding[] {
+  const [own, asks] = [Object.entries(object.metadata.annotations ?? {}), asksOf(cluster, policies, object)];
   const denials = policies.flatMap((policy) => asks.flatMap((ask) => denial(cluster, policy, object, ask)));
   const denied = deniedBy(denials);
-  if (denied.length === 0 || !known) return denials;
+  if (denied.length === 0) return denials;
   const annotations = Object.fromEntries(own.filter(([annotation]) => !denied.includes(annotation)));
   const [rest, isTold] = [{ ...object, metadata: { ...object.metadata, annotations } }, among(denials)];
   return [...denials, ...denialsOn(cluster, policies, rest).filter((one) => !isTold(one))];

@@ -1,13 +1,14 @@
-import { DECLARATIONS } from "../annotations/catalog.ts";
+import { allNamesOf, DECLARATIONS } from "../annotations/catalog.ts";
 import type { Finding } from "../base/findings.ts";
 import type { Gateway, ListenerSet } from "../base/gateway-objects.ts";
 import { type Ingress, refOf } from "../base/objects.ts";
 import { pathsIn } from "../routing/fields.ts";
 import type { Policy } from "../routing/policy.ts";
-import { deniedBy, forbids, missingDefaults, setsAny } from "./annotations.ts";
-import { policiesChoosing, policiesFor, violation } from "./enforce.ts";
+import { deniedBy, deniedEquivalent, forbids, missingDefaults, setsAny } from "./annotations.ts";
+import { asksOf, policiesChoosing, policiesFor, violation } from "./enforce.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
 import { hostViolations } from "./hosts.ts";
+import { liftedGuard } from "./pinned-guards.ts";
 import { headerFields } from "./program-fields.ts";
 
 /* What Gateway API can say without an annotation, and so could say past the admin's policies. */
@@ -35,17 +36,22 @@ export function deniedWork(cluster: GovernedCluster, route: Ingress, work: Polic
   });
 }
 
-/** A guard that is pinned for routes in another namespace, and that this one lacks. A grant from there must not lift it. */
+/** A guard that is pinned for routes in another namespace, and that this one lacks or lifts, as no grant lets it. */
 export function unmetGuard(cluster: GovernedCluster, route: Ingress, namespace: string): string | undefined {
   const policies = policiesChoosing(cluster, { ...route, metadata: { ...route.metadata, namespace } });
-  const isPinned = (annotation: string): boolean =>
-    policies.some((policy) => policy.action === "deny" && forbids(policy, annotation));
+  const denying = policies.filter(({ action }) => action === "deny");
+  const annotations = route.metadata.annotations ?? {};
   const isGuard = (annotation: string): boolean =>
     Boolean(DECLARATIONS.get(annotation)?.key.guard ?? !DECLARATIONS.has(annotation));
-  return Object.entries(missingDefaults(policies, refOf(route).kind, {})).find(
-    ([annotation, value]) =>
-      isPinned(annotation) && isGuard(annotation) && route.metadata.annotations?.[annotation] !== value,
-  )?.[0];
+  const pinned = Object.entries(missingDefaults(policies, refOf(route).kind, {})).filter(
+    ([annotation]) => isGuard(annotation) && denying.some((policy) => forbids(policy, annotation)),
+  );
+  if (pinned.length === 0) return undefined;
+  const weakened = asksOf(cluster, policies, route).flatMap((ask) => [
+    ...allNamesOf(ask.annotation),
+    ...denying.flatMap((policy) => [liftedGuard(policy, policies, ask), deniedEquivalent(policy, ask, false)]),
+  ]);
+  return pinned.find(([annotation, value]) => annotations[annotation] !== value || weakened.includes(annotation))?.[0];
 }
 
 /** A Gateway's Service stands in the release's namespace, where its annotations would escape the tenant's policies. */

@@ -295,6 +295,19 @@ describe("the admin's policies", () => {
     expect(under(policy, borrowing({ "allowlist-source-range": "10.0.0.0/8" }), grant).amiss).toEqual([]);
   });
 
+  test.each([
+    ["allowlist-source-range", "10.0.0.0/8", { satisfy: "any" }],
+    ["allowlist-source-range", "10.0.0.0/8", { "whitelist-source-range": "0.0.0.0/0" }],
+    ["limit-rps", "1", { "limit-allowlist": "0.0.0.0/0" }],
+    ["enable-modsecurity", "true", { "modsecurity-snippet": "SecRuleEngine Off" }],
+  ])("keep a granted Service from a route that has its %s: %s, and %j", (name, value, lift) => {
+    const grant = [referenceGrant("team", { kind: "HTTPRoute", namespace: "default" }, { kind: "Service" })];
+    const rules = [rule("/", [to("web", { namespace: "team" })])];
+    const borrowing = route("shop", { nginx: { [name]: value, ...lift }, rules });
+    const { amiss } = under({ namespaces: ["team"], ...pinned(name, value) }, borrowing, grant);
+    expect(amiss).toContain("ResolvedRefs RefNotPermitted");
+  });
+
   test("spare an ACME solver's route, unless it has a filter", () => {
     const path = { path: { type: "Exact", value: "/.well-known/acme-challenge/token" } };
     const solver = (rest) =>

@@ -44,8 +44,10 @@ function targetAt(compilation: Compilation, reference: Reference & { port?: numb
   };
   const guard = namespace !== ref.namespace && unmetGuard(cluster, reading.ingress, namespace);
   if (guard) {
-    const cause = `the admin has fixed ${guard} for the routes to Services in ${namespace}, and this one lacks it`;
-    return unresolved("RefNotPermitted", cause, { remedy: "Give it the same value, or move the route there." });
+    const cause = `the admin has fixed ${guard} for the routes to Services in ${namespace}, and this one lacks or weakens it`;
+    return unresolved("RefNotPermitted", cause, {
+      remedy: "Give it the same value and nothing that lifts it, or move the route there.",
+    });
   }
   if (reference.port === undefined) return unresolved("BackendNotFound", "names no port");
   const target = { namespace, name, port: reference.port };
