@@ -28,7 +28,9 @@ export function deniedWork(cluster: GovernedCluster, route: Ingress, work: Polic
     ...(responseHeaders.some(({ value }) => value) ? ["headerSources"] : []),
   ];
   return policies.flatMap((policy) => {
-    const denied = deniedBy(policy).find((annotation) => setsAny(annotation, fields));
+    // An allow list goes by name alone, but it pins the defaults that it leaves out.
+    const pinned = policies.flatMap(({ defaults }) => Object.keys(defaults)).filter((one) => forbids(policy, one));
+    const denied = [...deniedBy(policy), ...pinned].find((annotation) => setsAny(annotation, fields));
     const cause = `does the work of ${denied}, which policy ${policy.name} does not allow`;
     return denied
       ? violation(policy, refOf(route), { field, cause, remedy: "Remove it, or ask the cluster's admin." })

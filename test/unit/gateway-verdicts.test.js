@@ -262,6 +262,11 @@ describe("the admin's policies", () => {
         ],
       }),
     ],
+    [
+      "a timeout in place of one that an allow list pins",
+      { allowAnnotations: [], defaults: { [`${NGINX}proxy-read-timeout`]: "5" } },
+      route("shop", { rules: [rule("/", "web", { timeouts: { request: "10h" } })] }),
+    ],
   ])("refuse %s", (_, policy, object) => {
     expect(under(policy, object).verdict).toEqual(REFUSED);
   });
