@@ -1,7 +1,7 @@
 import { allNamesOf, DECLARATIONS } from "../annotations/catalog.ts";
 import type { Finding } from "../base/findings.ts";
 import type { Gateway, ListenerSet } from "../base/gateway-objects.ts";
-import { type Ingress, refOf } from "../base/objects.ts";
+import { type Ingress, refOf, type Service } from "../base/objects.ts";
 import { pathsIn } from "../routing/fields.ts";
 import type { Policy } from "../routing/policy.ts";
 import { deniedBy, deniedEquivalent, forbids, missingDefaults, setsAny } from "./annotations.ts";
@@ -58,12 +58,20 @@ export function unmetGuard(cluster: GovernedCluster, route: Ingress, namespace: 
 
 /** A Gateway's Service stands in the release's namespace, where its annotations would escape the tenant's policies. */
 export function infrastructureViolations(cluster: GovernedCluster, gateway: Gateway): Finding[] {
-  const annotations = Object.keys(gateway.spec?.infrastructure?.annotations ?? {});
-  if (annotations.length === 0) return [];
-  return policiesChoosing(cluster, { kind: "Service", metadata: gateway.metadata }).flatMap((policy) =>
-    annotations
-      .filter((annotation) => forbids(policy, annotation))
-      .map((annotation) =>
+  const { annotations } = gateway.spec?.infrastructure ?? {};
+  if (!annotations) return [];
+  const { namespace, name } = gateway.metadata;
+  const service: Service = {
+    kind: "Service",
+    metadata: { namespace, name, annotations },
+    spec: { type: "LoadBalancer" },
+  };
+  const policies = policiesChoosing(cluster, service);
+  const asks = asksOf(cluster, policies, service);
+  return policies.flatMap((policy) =>
+    asks
+      .filter((ask) => forbids(policy, ask.annotation) || deniedEquivalent(policy, ask, true))
+      .map(({ annotation }) =>
         violation(policy, refOf(gateway), {
           field: ["spec", "infrastructure", "annotations"],
           cause: `policy ${policy.name} does not allow ${annotation} on a Service`,

@@ -313,6 +313,15 @@ describe("the admin's policies", () => {
     expect(amiss).toContain("ResolvedRefs RefNotPermitted");
   });
 
+  test("judge a Gateway's annotations for its Service as a Service's own", () => {
+    const AWS = "service.beta.kubernetes.io/aws-load-balancer-";
+    const defaults = { [`${AWS}scheme`]: "internal" };
+    const policy = { kinds: ["Service"], defaults, denyAnnotations: Object.keys(defaults) };
+    const verdictFor = (annotations) =>
+      under(policy, gateway("new", [listener("HTTP", 80)], { spec: { infrastructure: { annotations } } })).verdict;
+    expect([verdictFor(defaults), verdictFor({ [`${AWS}internal`]: "false" })]).toEqual([[], REFUSED]);
+  });
+
   test("spare an ACME solver's route, unless it has a filter", () => {
     const path = { path: { type: "Exact", value: "/.well-known/acme-challenge/token" } };
     const solver = (rest) =>
