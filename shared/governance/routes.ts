@@ -3,6 +3,7 @@ import type { Finding } from "../base/findings.ts";
 import type { Gateway, ListenerSet } from "../base/gateway-objects.ts";
 import { type Ingress, refOf, type Service } from "../base/objects.ts";
 import { pathsIn } from "../routing/fields.ts";
+import { ANY_HOST } from "../routing/model.ts";
 import type { Policy } from "../routing/policy.ts";
 import { deniedBy, deniedEquivalent, forbids, missingDefaults, setsAny } from "./annotations.ts";
 import { asksOf, policiesChoosing, policiesFor, violation } from "./enforce.ts";
@@ -83,7 +84,12 @@ export function infrastructureViolations(cluster: GovernedCluster, gateway: Gate
 
 /** A ListenerSet's listener takes its name from the broader ones of a Gateway that others share, with or without routes. */
 export function listenerViolations(cluster: GovernedCluster, set: ListenerSet): Finding[] {
-  const names = [...new Set(set.spec?.listeners?.flatMap(({ hostname }) => hostname ?? []))];
+  const { parentRef, listeners = [] } = set.spec ?? {};
+  const isOnOwnGateway = (parentRef?.namespace ?? set.metadata.namespace) === set.metadata.namespace;
+  const asked = listeners.flatMap(
+    ({ hostname, protocol }) => hostname ?? (isOnOwnGateway || protocol === "TCP" ? [] : ANY_HOST),
+  );
+  const names = [...new Set(asked)];
   const policies = policiesChoosing(cluster, { kind: "HTTPRoute", metadata: set.metadata });
   return policies.flatMap((policy) => hostViolations(policy, refOf(set), names));
 }

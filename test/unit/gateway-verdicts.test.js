@@ -271,12 +271,13 @@ describe("the admin's policies", () => {
     expect(under(policy, object).verdict).toEqual(REFUSED);
   });
 
-  test("refuse a ListenerSet that would take a host from a shared Gateway", () => {
+  test.each(["bank.test", undefined])("refuse a ListenerSet that would take %s from a shared Gateway", (hostname) => {
     const shared = gateway("shared", [listener("HTTP", 80)], {
       spec: { allowedListeners: { namespaces: { from: "All" } } },
     });
-    const listeners = [listener("HTTP", 80, { hostname: "bank.test" })];
-    const set = gatewayObject("ListenerSet", "more", { parentRef: { name: "shared" }, listeners });
+    const listeners = [listener("HTTPS", 443, { hostname, secret: "tls" })];
+    const parentRef = { name: "shared", namespace: "default" };
+    const set = gatewayObject("ListenerSet", "more", { parentRef, listeners }, { namespace: "team" });
     const { verdict, amiss } = under({ hosts: ["*.team.test"] }, set, [shared]);
     expect([verdict, amiss[0]]).toEqual([REFUSED, "Accepted PolicyViolation"]);
   });
