@@ -364,6 +364,27 @@ describe("on the main address", () => {
     expect(verdicts.map((all) => all.filter((one) => one.startsWith("error")))).toEqual([["error RouteConflict"], []]);
   });
 
+  test.each([
+    ["Gateway", { name: "open" }],
+    ["younger ListenerSet", { kind: "ListenerSet", name: "own" }],
+  ])("a ListenerSet cannot take a host from a route on the %s", (kind, parent) => {
+    const spec = { allowedListeners: { namespaces: { from: "All" } } };
+    const listeners = [listener("HTTP", 80, { hostname: "shop.test" })];
+    const set = (name, options) =>
+      gatewayObject("ListenerSet", name, { parentRef: { name: "open", namespace: "default" }, listeners }, options);
+    const objects = [
+      gateway("open", [listener("HTTP", 80)], { joins: true, spec }),
+      set("thief", { namespace: "team", ...OLD }),
+      kind === "Gateway" ? [] : set("own"),
+      joining("shop", { parent, ...OLD }),
+    ];
+    const thief = joining("thief", {
+      namespace: "team",
+      parent: { kind: "ListenerSet", name: "thief", namespace: "team" },
+    });
+    expect(outcome(thief, { objects }).amiss).toEqual(["Accepted HostConflict"]);
+  });
+
   test("a route may repeat the Ingress that it replaces", () => {
     expect(outcome(joining("shop"), { objects: [ingress("shop", OLD)] })).toMatchObject({ verdict: [], amiss: [] });
   });

@@ -1,6 +1,6 @@
 import { describeObject } from "../../base/findings.ts";
 import { GATEWAY_GROUP, type ParentRef, type Route } from "../../base/gateway-objects.ts";
-import { keyOf } from "../../base/objects.ts";
+import { keyOf, splitKey } from "../../base/objects.ts";
 import { intersection, namesOver } from "../../routing/listener-names.ts";
 import { ANY_HOST, type ListenerMode } from "../../routing/model.ts";
 import type { Context } from "./context.ts";
@@ -65,9 +65,12 @@ function attach(context: Context, route: Route, parentRef: ParentRef, parent: Pa
       `none of the route's hostnames is among those of ${subject}: ${hostnames}`,
     );
   }
+  // On the main address, a stranger's ListenerSet would otherwise make a name's owner give it up.
+  const counts = (owner: string): boolean =>
+    !parent.joins || [namespace, parent.ref.namespace, splitKey(parent.gateway).namespace].includes(owner);
   // A name's requests go to its most specific listener, and to no other.
   const listenerFor = (name: string, { port }: Listener): string | undefined =>
-    namesOver(name).find((hostname) => context.hasListener(parent.gateway, port, hostname));
+    namesOver(name).find((hostname) => context.listeningTo(parent.gateway, port, hostname).some(counts));
   const listeners = matching.map((listener) => ({
     listener,
     names: sharedNames(route, listener).filter((name) => listenerFor(name, listener) === listener.hostname),

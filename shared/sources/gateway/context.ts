@@ -12,6 +12,6 @@ export interface Context {
   readonly sharedHosts: SharedHosts;
   /** By its kind and key, as `describeObject` gives them. Nothing for another controller's. */
   parent(id: string): Parent | undefined;
-  /** Whether the Gateway has a listener with just this name on the port. */
-  hasListener(gateway: string, port: number, hostname: string): boolean;
+  /** The namespaces that have a listener with just this name on the Gateway's port. */
+  listeningTo(gateway: string, port: number, hostname: string): readonly string[];
 }

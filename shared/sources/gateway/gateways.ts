@@ -150,7 +150,10 @@ export function viewGateway(
     .filter(({ metadata }) => cluster.covers(metadata.namespace ?? ""))
     .sort(byAge)
     .map((set) => setOf(cluster, object, own, set));
-  markConflicts([own, ...sets.filter((set) => !set.refusal)].map(({ listeners }) => listeners));
+  markConflicts(
+    [own, ...sets.filter((set) => !set.refusal)].map(({ listeners }) => listeners),
+    joins,
+  );
   return { object, own, sets, hasService: !joins && !ungranted };
 }
 

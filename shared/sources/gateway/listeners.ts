@@ -125,13 +125,21 @@ function conflictOf(own: Listener, rival: Listener): Fault | undefined {
   };
 }
 
-/** Marks the listeners that conflict. `owners` are in order: the earlier keeps its own, and within one none does. */
-export function markConflicts(owners: readonly (readonly Listener[])[]): void {
-  const held = new Map<number, Listener[]>();
-  const mark = (asking: readonly Listener[], rivalsOn: (port: number) => readonly Listener[]): Listener[] => {
+/**
+ * Marks the listeners that conflict. `owners` are in order: the earlier keeps its own, and within one none does.
+ * On the main address, ownership decides between the ListenerSets of two namespaces, and their age does not.
+ */
+export function markConflicts(owners: readonly (readonly Listener[])[], joins: boolean): void {
+  const [first, named] = [new Map<number, Listener>(), new Map<string, Listener[]>()];
+  const placeOf = ({ port, hostname }: Listener): string => `${port} ${hostname}`;
+  const heldAgainst = (own: Listener): Listener[] =>
+    [first.get(own.port) ?? [], named.get(placeOf(own)) ?? []]
+      .flat()
+      .filter(({ owner }) => !joins || owner.kind === "Gateway" || owner.namespace === own.owner.namespace);
+  const mark = (asking: readonly Listener[], rivalsOf: (own: Listener) => readonly Listener[]): Listener[] => {
     for (const own of asking)
       own.faults.push(
-        ...rivalsOn(own.port)
+        ...rivalsOf(own)
           .flatMap((rival) => conflictOf(own, rival) ?? [])
           .slice(0, 1),
       );
@@ -139,7 +147,10 @@ export function markConflicts(owners: readonly (readonly Listener[])[]): void {
   };
   for (const listeners of owners) {
     // One that has lost to an earlier owner's is no rival for its own neighbours.
-    const left = mark(listeners.filter(isAccepted), (port) => held.get(port) ?? []);
-    for (const one of mark(left, (port) => left.filter((other) => other.port === port))) append(held, one.port, one);
+    const left = mark(listeners.filter(isAccepted), heldAgainst);
+    for (const one of mark(left, ({ port }) => left.filter((other) => other.port === port))) {
+      if (!first.has(one.port)) first.set(one.port, one);
+      append(named, placeOf(one), one);
+    }
   }
 }

@@ -40,7 +40,7 @@ export class GatewaySource implements Source, Context {
   readonly portClaims: Table<PortClaims>;
   readonly #sets: Table<ListenerSet[]>;
   readonly #parents: Table<Parent[]>;
-  readonly #listeners: Table<true[]>;
+  readonly #listeners: Table<string[]>;
   readonly #fronts: Table<Front>;
 
   constructor(
@@ -58,7 +58,7 @@ export class GatewaySource implements Source, Context {
     this.#listeners = graph.group([this.gateways], (view) =>
       listenersOf(view)
         .filter(isAccepted)
-        .map(({ port, hostname }) => [`${view.own.gateway} ${port} ${hostname}`, true]),
+        .map(({ port, hostname, owner }) => [`${view.own.gateway} ${port} ${hostname}`, owner.namespace]),
     );
     this.#fronts = frontsOf(cluster, this.gateways);
     this.portClaims = graph.derive(this.gateways, (view, key) => portClaimsOf(view, this.#frontOf(key)));
@@ -72,8 +72,8 @@ export class GatewaySource implements Source, Context {
     return this.#parents.get(id)?.[0];
   }
 
-  hasListener(gateway: string, port: number, hostname: string): boolean {
-    return this.#listeners.get(`${gateway} ${port} ${hostname}`) !== undefined;
+  listeningTo(gateway: string, port: number, hostname: string): readonly string[] {
+    return this.#listeners.get(`${gateway} ${port} ${hostname}`) ?? [];
   }
 
   routeView(ref: ObjectRef): RouteView | undefined {
