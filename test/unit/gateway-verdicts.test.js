@@ -178,6 +178,12 @@ describe("a Gateway", () => {
     expect([verdict, status.listeners[0].conditions[1].reason]).toEqual([[], "InvalidCertificateRef"]);
   });
 
+  test("does not show its annotations to another namespace's route", () => {
+    const objects = [gateway("new", http, { nginx: { "auth-url": "http://hidden.test/" } })];
+    const { messages } = outcome(route("shop", { namespace: "team", parent: "new" }), { objects });
+    expect([messages.includes("is not accepted"), messages.includes("hidden")]).toEqual([true, false]);
+  });
+
   test("takes no ListenerSet unless it says so", () => {
     const set = gatewayObject("ListenerSet", "more", {
       parentRef: { name: "edge" },

@@ -38,8 +38,12 @@ function attach(context: Context, route: Route, parentRef: ParentRef, parent: Pa
     return { parentRef, parent, listeners: [], fault: { type: "Accepted", reason, field, cause, remedy, reads } };
   };
   if (kind === "UDPRoute") return refuse("UnsupportedValue", "HAProxy does not relay UDP");
-  if (parent.refusal)
-    return refuse("NoMatchingParent", `${subject} is not accepted: ${parent.refusal.cause}`, parent.refusal.remedy);
+  if (parent.refusal) {
+    const { reason, cause, remedy, field } = parent.refusal;
+    // One without a field is a finding, which may quote an annotation.
+    const isPrivate = field.length === 0 && namespace !== parent.ref.namespace;
+    return refuse("NoMatchingParent", `${subject} is not accepted: ${isPrivate ? reason : cause}`, remedy);
+  }
   const named = parent.listeners.filter(
     (one) => (sectionName ?? one.name) === one.name && (port ?? one.port) === one.port,
   );
