@@ -1,6 +1,8 @@
 // What admission says of Gateway API's objects, and what their status then says.
 import { describe, expect, test } from "vitest";
 import { readManifests } from "../../shared/api/manifests.ts";
+import { explain } from "../../shared/app/explain.ts";
+import { parseRequest } from "../../shared/haproxy/explain/request.ts";
 import { gatewayServiceName } from "../../shared/routing/publishing.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { ingress, NGINX, service, tlsSecret, validationRules } from "../lab/objects.js";
@@ -42,7 +44,8 @@ const LIVE = { isLive: true, customValidationRules: "hawser/rules", enableCustom
 function outcome(object, { settings, keys, objects = [], previous } = {}) {
   const clusterWith = (...more) => desiredUnder(withGateways(settings, keys), [...BASE, ...objects, ...more], LIVE);
   const findings = verdictOn(clusterWith(previous ?? []).cluster, "", object, previous);
-  const { items } = clusterWith(object);
+  const desired = clusterWith(object);
+  const { items } = desired;
   const { status } = items.get(`status ${object.kind} ${object.metadata.namespace}/${object.metadata.name}`) ?? {};
   const conditions = (status?.parents?.[0] ?? status)?.conditions;
   const isAmiss = ({ type, status }) => (status === "True") === (type === "PartiallyInvalid");
@@ -52,6 +55,7 @@ function outcome(object, { settings, keys, objects = [], previous } = {}) {
     messages: findings.map(({ message }) => message).join("\n"),
     status,
     items,
+    requested: (url) => explain(desired, parseRequest(url)),
   };
 }
 
@@ -389,6 +393,15 @@ describe("on the main address", () => {
       parent: { kind: "ListenerSet", name: "thief", namespace: "team" },
     });
     expect(outcome(thief, { objects }).amiss).toEqual(["Accepted HostConflict"]);
+  });
+
+  test("a client certificate that a second Gateway rules out closes the whole host", () => {
+    const guarded = joining("shop", { parent: ["main", "edge"], nginx: { "auth-tls-secret": "default/ca" } });
+    const { requested } = outcome(guarded, { objects: [ingress("shop", { paths: ["/old"], service: "web" })] });
+    expect(requested("http://shop.test/old").outcome).toMatchObject({
+      status: 503,
+      reason: expect.stringContaining("closed"),
+    });
   });
 
   test("a route may repeat the Ingress that it replaces", () => {

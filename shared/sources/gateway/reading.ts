@@ -82,6 +82,8 @@ function limited(route: Route, reading: IngressReading, remedies: Remedies): Ing
   });
   const distinct = new Map(findings.map((one) => [one.annotation ?? one.message, one]));
   if (fields.some(isFatal)) policy.closed = true;
+  // The others on its host may have relied on that guard.
+  if (lost.includes("host.clientCertificate")) policy.host = { ...policy.host, closed: true };
   return { ...reading, policy, findings: [...reading.findings, ...distinct.values()] };
 }
 
