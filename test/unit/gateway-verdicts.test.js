@@ -409,6 +409,35 @@ describe("on the main address", () => {
   });
 });
 
+describe("on a Gateway's own address", () => {
+  const nginx = { "allowlist-source-range": "10.0.0.0/8" };
+  const beside = (options) => route("other", { hostnames: ["shop.test"], ...options });
+
+  test("a guarded route that is not accepted leaves its paths to no open one", () => {
+    const rules = [rule("/admin", "web", { timeouts: { request: "1s", backendRequest: "2s" } })];
+    const servedBy = (options) =>
+      outcome(beside({ rules, ...options }), { objects: [route("shop")] }).requested("http://shop.test/admin");
+    expect(servedBy({ nginx })).toMatchObject({ route: { ingress: "default/other" }, outcome: { status: 503 } });
+    expect(servedBy().route.ingress).toBe("default/shop");
+  });
+
+  test("a route that multiplies beyond measure is not accepted", () => {
+    const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+    const objects = [
+      gateway(
+        "wide",
+        many(64, (at) => listener("HTTP", 3000 + at)),
+      ),
+    ];
+    const rules = [rule(many(10, (at) => `/${at}`))];
+    const huge = route("shop", { parent: "wide", hostnames: many(16, (at) => `h${at}.test`), rules });
+    expect(outcome(huge, { objects })).toMatchObject({
+      verdict: ["warning NotAccepted"],
+      amiss: ["Accepted UnsupportedValue"],
+    });
+  });
+});
+
 describe("a file", () => {
   const read = (spec, kind = "HTTPRoute") => {
     const { faults, warnings } = readManifests(JSON.stringify(gatewayObject(kind, "shop", spec)));

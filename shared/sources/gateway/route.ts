@@ -2,6 +2,7 @@ import { isHostPattern } from "../../base/addresses.ts";
 import { checkFailure } from "../../base/findings.ts";
 import type { Route } from "../../base/gateway-objects.ts";
 import { NOT_CREATED_YET, type ObjectRef, refOf, splitKey } from "../../base/objects.ts";
+import { guardsBeyond } from "../../routing/guards.ts";
 import type { GuestPath } from "../../routing/guests.ts";
 import { backendDefaultsOf, type ListenerMode } from "../../routing/model.ts";
 import { asIngress } from "./as-ingress.ts";
@@ -14,6 +15,8 @@ import type { Parent } from "./gateways.ts";
 import { idOf, type Listener } from "./listeners.ts";
 import { type Reading, readRoute } from "./reading.ts";
 import { type Compiled, compileRules } from "./rules.ts";
+
+const MOST_RULES = 10_000;
 
 /** One name of a route on one listener. */
 export interface Placement {
@@ -56,6 +59,27 @@ function hostnameFaults({ spec }: Route): Fault[] {
   });
 }
 
+/** Names, listeners, matches and backends multiply, and nobody's endpoints change while the product is rendered. */
+function excessOf({ paths }: Pick<Compiled, "paths">, accepted: readonly Attachment[]): Fault | undefined {
+  const places = accepted.flatMap(({ parent, listeners }) =>
+    listeners.flatMap(({ listener, names }) =>
+      names.map((name) => (parent.joins ? name : `${parent.gateway} ${listener.port} ${name}`)),
+    ),
+  );
+  const count = new Set(places).size * paths.flatMap(({ rules }) => rules).length;
+  if (count <= MOST_RULES) return undefined;
+  const cause = `its matches come to ${count} on all of its names and ports, and ${MOST_RULES} are the most`;
+  const remedy = "Split the route, or name a listener in parentRefs.";
+  return { type: "Accepted", reason: "UnsupportedValue", field: ["spec", "rules"], cause, remedy };
+}
+
+function closedPaths(paths: readonly GuestPath[]): GuestPath[] {
+  return paths.map((path) => ({
+    ...path,
+    rules: path.rules.slice(-1).map((rule) => ({ ...rule, policy: { closed: true } })),
+  }));
+}
+
 function view(context: Context, route: Route, attachments: Attachment[]): RouteView {
   const { settings } = context.cluster.configuration.get();
   const [ref, accepted] = [refOf(route), attachments.filter(({ fault }) => !fault)];
@@ -73,9 +97,14 @@ function view(context: Context, route: Route, attachments: Attachment[]): RouteV
   };
   const usual = compile({});
   const faults = [...hostnameFaults(route), ...usual.faults];
-  const placements = (faults.some(({ type }) => type === "Accepted") ? [] : accepted).flatMap(
+  const excess = excessOf(usual, accepted);
+  if (excess) faults.push(excess);
+  const isRefused = faults.some(({ type }) => type === "Accepted");
+  // A broader route without the guard would otherwise take the requests.
+  const held = isRefused && guardsBeyond(reading.policy, {}).length > 0 ? closedPaths(usual.paths) : undefined;
+  const placements = (isRefused && (!held || excessOf({ paths: held }, accepted)) ? [] : accepted).flatMap(
     ({ parent, listeners }) => {
-      const { paths } = parent.clientCertificateRef ? compile(parent) : usual;
+      const paths = held ?? (parent.clientCertificateRef ? compile(parent) : usual).paths;
       const { gateway, joins } = parent;
       const isAllowed = (name: string): boolean => route.kind === "TCPRoute" || reading.hosts.includes(name);
       return listeners.flatMap(({ listener, names }) =>
