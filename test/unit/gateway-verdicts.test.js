@@ -421,6 +421,12 @@ describe("on a Gateway's own address", () => {
     expect(servedBy().route.ingress).toBe("default/shop");
   });
 
+  test("a later namespace's app-root does not take the root", () => {
+    const later = beside({ namespace: "team", rules: [rule("/team")], nginx: { "app-root": "/team" } });
+    const { requested } = outcome(later, { objects: [route("shop", OLD)] });
+    expect(requested("http://shop.test/").outcome.action).not.toBe("redirect");
+  });
+
   test("a route that multiplies beyond measure is not accepted", () => {
     const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
     const objects = [

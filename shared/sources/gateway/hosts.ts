@@ -44,7 +44,9 @@ function virtualHostOf([oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
   const { name, gateway, listener, route } = oldest;
   const paths = [oldest, ...others].flatMap((claim) => claim.paths).sort((a, b) => byPath(a, b) || byConditions(a, b));
   const rules = paths.flatMap((path) => path.rules).map(withHostPolicy);
-  const rootRedirect = rules.find(({ policy }) => policy.host?.rootRedirect)?.policy.host?.rootRedirect;
+  const rootRedirect = rules.find(
+    ({ owner, policy }) => owner.namespace === route.ref.namespace && policy.host?.rootRedirect,
+  )?.policy.host?.rootRedirect;
   // A redirect to HTTPS must lead somewhere.
   const isSecure = (one: Placement): boolean =>
     one.gateway === gateway &&
