@@ -27,4 +27,9 @@ export function escapeRegex(literal: string): string {
   return literal.replace(/[\\.^$*+?()[\]{}|]/g, "\\$&");
 }
 
+/** Patterns meet the decoded path. */
+export function withBytes(pattern: string): string {
+  return pattern.replace(/%([0-9a-f]{2})/gi, "\\x$1");
+}
+
 export const ACME_CHALLENGES = "/.well-known/acme-challenge";

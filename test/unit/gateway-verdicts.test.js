@@ -99,6 +99,12 @@ describe("what the specification leaves to status is a warning, and never refuse
       ["PartiallyInvalid"],
       ["Accepted UnsupportedValue"],
     ],
+    [
+      "a pattern that is bad once it is decoded",
+      route("shop", { rules: [rule(pattern("/[%41-9]")), rule()] }),
+      ["PartiallyInvalid"],
+      ["PartiallyInvalid UnsupportedValue"],
+    ],
     ["a UDPRoute", route("dns", { kind: "UDPRoute" }), ["NotAccepted"], ["Accepted UnsupportedValue"]],
     ["a missing Gateway", route("shop", { parent: "absent" }), ["NotAccepted"], undefined],
   ])("%s", (_, object, codes, amiss) => {

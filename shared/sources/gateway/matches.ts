@@ -1,6 +1,6 @@
 import type { NamedMatch, RouteMatch } from "../../base/gateway-objects.ts";
 import { InvalidValue } from "../../base/parser.ts";
-import { escapeRegex } from "../../base/paths.ts";
+import { escapeRegex, withBytes } from "../../base/paths.ts";
 import { checkPcre } from "../../base/pcre.ts";
 import type { Conditions, PathMatch, ValueMatch } from "../../routing/model.ts";
 import type { Fault, Field } from "./faults.ts";
@@ -44,7 +44,7 @@ function patternFault(written: RouteMatch, { path, match }: PathMatch): string |
   const { service, method, type } = typeof written.method === "object" ? written.method : {};
   const values = [...(written.headers ?? []), ...(written.queryParams ?? [])];
   const patterns = [
-    ...(match === "regex" ? [path] : []),
+    ...(match === "regex" ? [path, withBytes(path)] : []),
     ...(type === "RegularExpression" ? [service ?? "", method ?? ""] : []),
     ...values.flatMap(({ type, value }) => (type === "RegularExpression" ? value : [])),
   ];

@@ -1,10 +1,5 @@
-import { escapeRegex, normalisePath } from "../../../base/paths.ts";
+import { escapeRegex, normalisePath, withBytes } from "../../../base/paths.ts";
 import type { PathMatch, Rule } from "../../../routing/model.ts";
-
-/** Patterns meet the decoded path. */
-function withBytes(pattern: string): string {
-  return pattern.replace(/%([0-9a-f]{2})/gi, "\\x$1");
-}
 
 /** PCRE for the paths that a route takes, to stand at the start of a pattern. */
 export function patternOf({ path, match, reading }: PathMatch): string {
