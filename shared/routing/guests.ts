@@ -2,6 +2,7 @@ import type { Finding } from "../base/findings.ts";
 import type { Ingress, NamespacedName, ObjectRef } from "../base/objects.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Conditions, PathMatch, Rule } from "./model.ts";
+import type { Policy } from "./policy.ts";
 import type { TracedPolicy } from "./setters.ts";
 
 /* How another source's objects share the main address with Ingresses, under the same rules of ownership. */
@@ -36,6 +37,8 @@ export interface SharedHosts {
   read(ingress: Ingress, profile: Profile): IngressReading;
   /** What a guest would run into on its hosts, in place of its stored version. */
   judge(guest: Guest): Finding[];
+  /** For a host of the guest's own source: the paths with more guards that a pattern leaves alone, as it would here. */
+  yields(paths: readonly (PathMatch & { ingress: { policy: Policy } })[]): Map<object, PathMatch[]>;
   /** What has come of a stored guest on one of its hosts. */
   outcomeOn(name: string, guest: ObjectRef): { isServed: boolean; findings: Finding[] };
 }

@@ -433,6 +433,13 @@ describe("on a Gateway's own address", () => {
     expect(requested("http://shop.test/").outcome.action).not.toBe("redirect");
   });
 
+  test("an open pattern leaves a guarded path alone", () => {
+    const objects = [route("shop", { rules: [rule(pattern("/.*"))] })];
+    const { requested } = outcome(beside({ rules: [rule("/admin")], nginx }), { objects });
+    const servedBy = (path) => requested(`http://shop.test${path}`).route.ingress;
+    expect([servedBy("/admin/x"), servedBy("/else")]).toEqual(["default/other", "default/shop"]);
+  });
+
   test("a route that multiplies beyond measure is not accepted", () => {
     const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
     const objects = [

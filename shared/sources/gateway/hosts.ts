@@ -1,8 +1,9 @@
-import { byText } from "../../base/digest.ts";
+import { byText, digest } from "../../base/digest.ts";
 import { finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
 import { byConditions, type Guest, type GuestPath } from "../../routing/guests.ts";
 import { type Routing, type Rule, USUAL_PORTS, type VirtualHost } from "../../routing/model.ts";
+import type { Policy } from "../../routing/policy.ts";
 import type { Front } from "./addresses.ts";
 import { certificatesOf } from "./certificates.ts";
 import type { Context } from "./context.ts";
@@ -40,10 +41,30 @@ function withHostPolicy(rule: Rule): Rule {
   return { ...rule, policy: { ...policy, ...own, externalAuth: policy.externalAuth ?? externalAuth } };
 }
 
-function virtualHostOf([oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
+/** Patterns come before prefixes, so an open one would take the requests of a guarded path. */
+function rulesOf({ sharedHosts }: Context, claims: readonly Claim[]): Rule[] {
+  const paths = claims.flatMap((claim) => claim.paths).sort((a, b) => byPath(a, b) || byConditions(a, b));
+  if (claims.length < 2 || !paths.some(({ match }) => match === "regex")) return paths.flatMap(({ rules }) => rules);
+  // Routes with equal annotations count as one, since each is compared with every other.
+  const holders = new Map<string, { policy: Policy }>();
+  const holderOf = new Map(
+    claims.flatMap(({ route: { reading }, paths }) => {
+      const id = digest(reading.policy);
+      if (!holders.has(id)) holders.set(id, reading);
+      return paths.map((path) => [path, holders.get(id)] as const);
+    }),
+  );
+  const held = paths.map((path) => ({ ...path, ingress: holderOf.get(path) ?? { policy: {} } }));
+  const yields = sharedHosts.yields(held);
+  return held.flatMap((path) => {
+    const except = yields.get(path);
+    return except ? path.rules.map((rule) => ({ ...rule, except })) : path.rules;
+  });
+}
+
+function virtualHostOf(context: Context, [oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
   const { name, gateway, listener, route } = oldest;
-  const paths = [oldest, ...others].flatMap((claim) => claim.paths).sort((a, b) => byPath(a, b) || byConditions(a, b));
-  const rules = paths.flatMap((path) => path.rules).map(withHostPolicy);
+  const rules = rulesOf(context, [oldest, ...others]).map(withHostPolicy);
   const rootRedirect = rules.find(
     ({ owner, policy }) => owner.namespace === route.ref.namespace && policy.host?.rootRedirect,
   )?.policy.host?.rootRedirect;
@@ -68,13 +89,13 @@ function virtualHostOf([oldest, ...others]: [Claim, ...Claim[]]): VirtualHost {
 }
 
 /** The routes of one name on a Gateway's own port. Connections can follow only one, which is the oldest. */
-export function compileHost(claims: readonly Claim[], front?: Front): Routing | undefined {
+export function compileHost(context: Context, claims: readonly Claim[], front?: Front): Routing | undefined {
   const [oldest, ...others] = claims.toSorted(byAge);
   const podPort = oldest && front?.podPorts[oldest.listener.port];
   if (!podPort) return undefined;
   const { gateway, listener, name, route, paths } = oldest;
   const scope = { gateway, port: listener.port, podPort, listener: listener.hostname };
-  const host = { ...virtualHostOf([oldest, ...others]), scope };
+  const host = { ...virtualHostOf(context, [oldest, ...others]), scope };
   if (listener.mode === "http" || listener.mode === "https")
     return { listeners: [{ protocol: "http", hosts: [host] }], findings: [] };
   const cause = `gets no connections on listener ${listener.name}, as the older ${route.ref.kind} ${keyOf(route.ref)} does`;

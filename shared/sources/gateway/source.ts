@@ -114,7 +114,7 @@ export class GatewaySource implements Source, Context {
       ),
       compileTlsPolicies(this, this.routes, use),
       graph.derive(graph.group(this.routes, claimsOf), (claims) =>
-        useAny(compileHost(claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
+        useAny(compileHost(this, claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
       ),
     ];
   }

@@ -3,6 +3,7 @@ import { type Finding, finding, quote } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
 import { FIELDS, type Guard } from "../../routing/fields.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
+import type { PathMatch } from "../../routing/model.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import { literalPrefixesOf, openEndedPrefixesOf } from "./regex-precedence.ts";
 import type { Route } from "./routes.ts";
@@ -10,7 +11,9 @@ import { type IngressView, nameOf } from "./view.ts";
 
 /* Patterns are tried before prefixes, and by the length of their text. So an open `/(.*)` would take `/admin/x`. */
 
-function startsOf(route: Route): string[] {
+type Holder = Pick<IngressView, "policy">;
+
+function startsOf(route: PathMatch): string[] {
   return literalPrefixesOf(
     route.match === "regex" ? route : { ...route, path: percentDecode(normalisePath(route.path)) },
   );
@@ -23,7 +26,7 @@ function isShorterStart(written: string, other: string): boolean {
 }
 
 /** A path with only a rate limit must not draw requests away from a pattern's password. */
-function isStricter(path: IngressView, pattern: IngressView, host: HostPolicy): boolean {
+function isStricter(path: Holder, pattern: Holder, host: HostPolicy): boolean {
   const gained = guardsBeyond(path.policy, { ...pattern.policy, host });
   if (gained.length === 0) return false;
   const lost = guardsBeyond(pattern.policy, { ...path.policy, host });
@@ -42,19 +45,22 @@ function yieldFinding(pattern: Route, [first, ...more]: Route[]): Finding {
   });
 }
 
-/** Sets `except` on each pattern of a host, whose routes are in the order in which patterns are tried. */
-export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): Finding[] {
+/** Each pattern that yields, with the routes that it spares. The routes are in the order in which patterns are tried. */
+export function yieldsAmong<R extends PathMatch & { ingress: Holder }>(
+  routes: readonly R[],
+  host: HostPolicy,
+): [R, R[]][] {
   const ingresses = [...new Set(routes.map(({ ingress }) => ingress))];
   if (ingresses.length < 2 || !routes.some(({ match }) => match === "regex")) return [];
   const starts = new Map(routes.map((route) => [route, startsOf(route)]));
-  const stricter = new Map<IngressView, Set<IngressView>>();
-  const stricterThan = (own: IngressView): Set<IngressView> => {
+  const stricter = new Map<Holder, Set<Holder>>();
+  const stricterThan = (own: Holder): Set<Holder> => {
     const found =
       stricter.get(own) ?? new Set(ingresses.filter((other) => other !== own && isStricter(other, own, host)));
     stricter.set(own, found);
     return found;
   };
-  return routes.flatMap((pattern, position) => {
+  return routes.flatMap((pattern, position): [R, R[]][] => {
     if (pattern.match !== "regex" || stricterThan(pattern.ingress).size === 0) return [];
     const whole = openEndedPrefixesOf(pattern.path);
     const takes = (start: string): boolean =>
@@ -65,8 +71,18 @@ export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): F
         stricterThan(pattern.ingress).has(other.ingress) &&
         starts.get(other)?.some(takes),
     );
-    if (spared.length === 0) return [];
-    pattern.except = spared.map(({ path, match, reading }) => ({ path, match, reading }));
-    return [yieldFinding(pattern, spared)];
+    return spared.length > 0 ? [[pattern, spared]] : [];
+  });
+}
+
+export function exceptionsFor(spared: readonly PathMatch[]): PathMatch[] {
+  return spared.map(({ path, match, reading }) => ({ path, match, reading }));
+}
+
+/** Sets `except` on each pattern of a host. */
+export function spareGuardedPaths(routes: readonly Route[], host: HostPolicy): Finding[] {
+  return yieldsAmong(routes, host).map(([pattern, spared]) => {
+    pattern.except = exceptionsFor(spared);
+    return yieldFinding(pattern, spared);
   });
 }

@@ -7,6 +7,7 @@ import { ANY_HOST } from "../../routing/model.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import { viewWithinPolicies } from "./admin-policies.ts";
 import { hostFindings } from "./dry-run.ts";
+import { exceptionsFor, yieldsAmong } from "./guarded-paths.ts";
 import type { IngressSource } from "./source.ts";
 import { withinReach } from "./targets.ts";
 import { type IngressView, viewKeyOf } from "./view.ts";
@@ -77,6 +78,7 @@ export function sharedHostsOf(cluster: GovernedCluster, source: () => IngressSou
   return {
     read: (ingress, profile) => read(cluster, ingress, profile),
     judge: (guest) => hostFindings(source(), viewOfGuest(guest)),
+    yields: (paths) => new Map(yieldsAmong(paths, {}).map(([pattern, spared]) => [pattern, exceptionsFor(spared)])),
     outcomeOn(name, guest: ObjectRef) {
       const { owners = [], closedFor = [], challenges = [], findings = [] } = source().hosts.get(name) ?? {};
       const key = viewKeyOf(guest);
