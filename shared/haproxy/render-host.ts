@@ -118,5 +118,6 @@ export function renderHost(inputs: RenderInputs, host: VirtualHost, fragment: Fr
   const origin = isPattern || isDeep ? builder.admit(name) : undefined;
   if (!origin) return;
   const pattern = isPattern ? name.slice(1) : `${escapeRegex(group)}$`;
-  fragment.aliasPatterns = [...(fragment.aliasPatterns ?? []), { pattern, group, created, origin }];
+  const yields = !isPattern && host.canonicalName === name;
+  fragment.aliasPatterns = [...(fragment.aliasPatterns ?? []), { pattern, group, created, origin, yields }];
 }

@@ -410,6 +410,12 @@ describe("on the main address", () => {
     });
   });
 
+  test("an older wildcard takes no name from one below it", () => {
+    const objects = [joining("wide", { namespace: "team", hostnames: ["*.test"], ...OLD })];
+    const { requested } = outcome(joining("shop", { hostnames: ["*.shop.test"] }), { objects });
+    expect(requested("http://a.b.shop.test/").route.ingress).toBe("default/shop");
+  });
+
   test("a route may repeat the Ingress that it replaces", () => {
     expect(outcome(joining("shop"), { objects: [ingress("shop", OLD)] })).toMatchObject({ verdict: [], amiss: [] });
   });
