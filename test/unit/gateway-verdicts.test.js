@@ -446,6 +446,15 @@ describe("on a Gateway's own address", () => {
     expect([servedBy("/admin/x"), servedBy("/else")]).toEqual(["default/other", "default/shop"]);
   });
 
+  test("a certificate of very many names makes no line that HAProxy would refuse", () => {
+    const names = Array.from({ length: 600 }, (_, at) => `${at}.${"a".repeat(60)}.${"b".repeat(60)}.test`);
+    const objects = [tlsSecret("many", selfSigned("many", { names }))];
+    const secure = gateway("secure", [listener("HTTPS", 8443, { secret: "many" })]);
+    const { items } = desiredUnder(withGateways(), [...objects, secure]);
+    const { content } = [...items.values()].find(({ path }) => path?.endsWith("8443-https.list"));
+    expect(content).toSatisfy(({ length }) => length > 60_000 && length < 65_536);
+  });
+
   test("a route that multiplies beyond measure is not accepted", () => {
     const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
     const objects = [
