@@ -424,24 +424,27 @@ describe("on the main address", () => {
 describe("on a Gateway's own address", () => {
   const nginx = { "allowlist-source-range": "10.0.0.0/8" };
   const beside = (options) => route("other", { hostnames: ["shop.test"], ...options });
+  const name = gatewayServiceName({ namespace: "default", name: "edge" }, CONTROLLER);
+  const front = service(name, [], { namespace: "hawser", spec: { ports: [{ port: 80, targetPort: 20_000 }] } });
+  const served = (...objects) => outcome(objects.pop(), { objects: [front, ...objects] }).requested;
 
   test("a guarded route that is not accepted leaves its paths to no open one", () => {
     const rules = [rule("/admin", "web", { timeouts: { request: "1s", backendRequest: "2s" } })];
-    const servedBy = (options) =>
-      outcome(beside({ rules, ...options }), { objects: [route("shop")] }).requested("http://shop.test/admin");
+    const servedBy = (options) => served(route("shop"), beside({ rules, ...options }))("http://shop.test/admin");
     expect(servedBy({ nginx })).toMatchObject({ route: { ingress: "default/other" }, outcome: { status: 503 } });
     expect(servedBy().route.ingress).toBe("default/shop");
   });
 
   test("a later namespace's app-root does not take the root", () => {
     const later = beside({ namespace: "team", rules: [rule("/team")], nginx: { "app-root": "/team" } });
-    const { requested } = outcome(later, { objects: [route("shop", OLD)] });
-    expect(requested("http://shop.test/").outcome.action).not.toBe("redirect");
+    expect(served(route("shop", OLD), later)("http://shop.test/").backend?.service).toBe("default/web");
   });
 
   test("an open pattern leaves a guarded path alone", () => {
-    const objects = [route("shop", { rules: [rule(pattern("/.*"))] })];
-    const { requested } = outcome(beside({ rules: [rule("/admin")], nginx }), { objects });
+    const requested = served(
+      route("shop", { rules: [rule(pattern("/.*"))] }),
+      beside({ rules: [rule("/admin")], nginx }),
+    );
     const servedBy = (path) => requested(`http://shop.test${path}`).route.ingress;
     expect([servedBy("/admin/x"), servedBy("/else")]).toEqual(["default/other", "default/shop"]);
   });
