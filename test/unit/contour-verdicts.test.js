@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { translate } from "../../shared/annotations/translate.ts";
+import { judge } from "../../shared/app/judge.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
-import { CONTOUR, contour, delegation, ingress, NGINX, service } from "../lab/objects.js";
-import { verdict } from "./model.js";
+import { CONTOUR, contour, controllerMap, delegation, ingress, NGINX, service } from "../lab/objects.js";
+import { desiredUnder, verdict } from "./model.js";
 
 const FORCE = "ingress.kubernetes.io/force-ssl-redirect";
 const ALLOW = "kubernetes.io/ingress.allow-http";
@@ -134,4 +135,11 @@ test.each([
   const { policy, findings } = translate(both, { settings, configMap: {} });
   expect(policy.timeouts.server).toBe(server);
   expect(findings.filter(({ severity }) => severity === "error")).toEqual([]);
+});
+
+test("a pattern is checked as HAProxy gets it, with its escapes as bytes", () => {
+  const settings = { classes: { hawser: "contour" } };
+  const { cluster } = desiredUnder(controllerMap(settings), []);
+  const object = ingress("site", { paths: [{ path: "/[%41-9]", type: "ImplementationSpecific" }] });
+  expect(judge(cluster, object)).toMatchObject([{ severity: "error", code: "InvalidPath" }]);
 });

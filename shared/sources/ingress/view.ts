@@ -11,6 +11,7 @@ import {
   refOf,
 } from "../../base/objects.ts";
 import { InvalidValue } from "../../base/parser.ts";
+import { withBytes } from "../../base/paths.ts";
 import { checkPcre } from "../../base/pcre.ts";
 import type { GuestPath } from "../../routing/guests.ts";
 import { ANY_HOST, type PathMatch, type ServiceTarget } from "../../routing/model.ts";
@@ -125,7 +126,10 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
       const [path, field] = [entry.path || "/", place.concat("path")];
       const isTyped = entry.pathType === "Exact" || entry.pathType === "Prefix";
       const reading = isTyped ? undefined : readingOf(path, profile, policy);
-      const fault = pathFault(path, policy.regexPaths === true || reading === "whole-regex");
+      const isWhole = reading === "whole-regex";
+      const fault =
+        pathFault(path, policy.regexPaths === true || isWhole) ??
+        (isWhole ? pathFault(withBytes(path), true) : undefined);
       const type = entry.pathType === "Exact" ? "exact" : "prefix";
       if (fault) findings.push(finding("error", "InvalidPath", ref, { field, value: path, ...fault }));
       const target = fault ? undefined : targetOf(entry.backend, [...place, "backend"]);
