@@ -53,3 +53,15 @@ export function byConditions(a: { conditions?: Conditions }, b: { conditions?: C
     lead(({ query = [] }) => query.length)
   );
 }
+
+/** For a gRPC method of any service, or a pattern of methods. Its host must try its rules in order. */
+export function isCallPattern({ match, owner }: Rule): boolean {
+  return match === "regex" && owner.kind === "GRPCRoute";
+}
+
+/** A gRPC method's pattern comes after a whole service, and before the rule for all. */
+export function stageOf(rule: Rule, arePatternsFirst = true): number {
+  if (isCallPattern(rule)) return 2;
+  if (rule.match === "regex") return arePatternsFirst ? 0 : 1;
+  return rule.path === "/" || rule.match === "unmatched" ? 3 : 1;
+}

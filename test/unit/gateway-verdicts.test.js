@@ -492,3 +492,28 @@ describe("a file", () => {
     expect(read(spec, kind)).toEqual([expect.stringContaining(words)]);
   });
 });
+
+describe("the main address ranks routes as a Gateway's own port does", () => {
+  const own = gateway("edge", [listener("HTTP", 8080)]);
+  const call = (method) => ({ kind: "GRPCRoute", rules: [rule({ method })] });
+  const on = (match) => ({ rules: [rule(match)] });
+  const winnerAmong = (objects, url) =>
+    explain(desiredUnder(withGateways(), [...BASE, own, ...objects]), parseRequest(url)).route?.ingress;
+
+  test.each([
+    ["a prefix beside a pattern of the same text", on(pattern("/a")), on("/a"), "/a/b", "new"],
+    ["the older of two patterns of one length", on(pattern("/.*b")), on(pattern("/a.*")), "/a/b", "old"],
+    ["a gRPC service before a method of any service", call({ method: "b" }), call({ service: "a" }), "/a/b", "new"],
+    ["a method of any service before all calls", call(), call({ method: "b" }), "/a/b", "new"],
+    ["the older, though the newer is for one scheme", {}, { parent: ["edge", { name: "main", port: 80 }] }, "/", "old"],
+  ])("%s", (_, older, newer, path, expected) => {
+    const common = { parent: ["edge", "main"], hostnames: ["shop.test"] };
+    const routes = [route("old", { ...common, ...OLD, ...older }), route("new", { ...common, ...newer })];
+    for (const port of [8080, 80]) expect(winnerAmong(routes, `shop.test:${port}${path}`)).toBe(`default/${expected}`);
+  });
+
+  test("an Ingress keeps its path from a newer route on the HTTPS listener alone", () => {
+    const secure = route("new", { parent: { name: "main", port: 443 }, hostnames: ["old.test"] });
+    expect(winnerAmong([ingress("old", OLD), secure], "https://old.test/")).toBe("default/old");
+  });
+});

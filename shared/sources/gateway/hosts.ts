@@ -1,7 +1,7 @@
 import { byText, digest } from "../../base/digest.ts";
 import { finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
-import { byConditions, type Guest, type GuestPath } from "../../routing/guests.ts";
+import { byConditions, type Guest, type GuestPath, isCallPattern, stageOf } from "../../routing/guests.ts";
 import { type Routing, type Rule, USUAL_PORTS, type VirtualHost } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import type { Front } from "./addresses.ts";
@@ -25,10 +25,8 @@ function byAge({ route: a }: Claim, { route: b }: Claim): number {
   return byText(a.created, b.created) || byText(keyOf(a.ref), keyOf(b.ref));
 }
 
-/** The longer path first. A gRPC method's pattern comes after a whole service, and before all else. */
 function byPath(a: GuestPath, b: GuestPath): number {
-  const rank = ({ match, path, rules }: GuestPath): number =>
-    match !== "regex" ? (path === "/" ? 3 : 1) : rules[0]?.owner.kind === "GRPCRoute" ? 2 : 0;
+  const rank = ({ rules: [first] }: GuestPath): number => (first ? stageOf(first) : 0);
   return rank(a) - rank(b) || b.path.length - a.path.length;
 }
 
@@ -84,7 +82,7 @@ function virtualHostOf(context: Context, [oldest, ...others]: [Claim, ...Claim[]
     setBy: [],
     tls: { isListed: hasTls || listener.mode === "https", certificates: [], needsServerName: false },
     rules,
-    triesInOrder: rules.some(({ match, owner }) => match === "regex" && owner.kind === "GRPCRoute"),
+    triesInOrder: rules.some(isCallPattern),
   };
 }
 

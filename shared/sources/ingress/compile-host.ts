@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { coversHost, wildcardOver } from "../../base/addresses.ts";
 import { type Finding, finding } from "../../base/findings.ts";
 import { keyOf } from "../../base/objects.ts";
+import { isCallPattern, stageOf } from "../../routing/guests.ts";
 import { ANY_HOST, type HostTls, type Routing, type Rule, type VirtualHost } from "../../routing/model.ts";
 import { settersOf } from "../../routing/setters.ts";
 import { wwwCounterpart } from "./claims.ts";
@@ -96,6 +97,11 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
     guestRules(host, route) ?? Object.assign(compileRule(cluster, host, route), { relaysTls: route === relayed });
   const isAlias = ruleHost !== name && Object.keys(policy).length > 0;
   const isDeep = name.startsWith("*.") && (role === "alias" || owners.some(isGuest));
+  const rules = owners[0] && role !== "certificate" ? routes.flatMap(compile) : undefined;
+  // Where a whole namespace's paths are patterns, the other namespaces' must take their turn in the same list.
+  const isByLength = profile.regexScope === "namespace" && routes.some(({ match }) => match === "regex");
+  const isRegexFirst = cluster.configuration.get().settings.routing.regexMatchOrder === "first";
+  const isStaged = (isByLength || isRegexFirst) && rules?.some(isCallPattern) === true;
   return {
     name,
     canonicalName: ruleHost,
@@ -106,9 +112,8 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
     setBy: hostSetters((isAlias && hosts.get(ruleHost)) || host),
     tls: owners[0] && tlsOf(host, hosts.get(wildcardOver(name)), source),
     redirectsTo: wwwTarget(source, host),
-    rules: owners[0] && role !== "certificate" ? routes.flatMap(compile) : undefined,
-    // Where a whole namespace's paths are patterns, the other namespaces' must take their turn in the same list.
-    triesInOrder: profile.regexScope === "namespace" && routes.some(({ match }) => match === "regex"),
+    rules: isStaged ? rules?.toSorted((a, b) => stageOf(a, !isByLength) - stageOf(b, !isByLength)) : rules,
+    triesInOrder: isByLength || isStaged,
     challenges: host.challenges?.map((route) => compileRule(cluster, { ...host, policy: {}, closedFor: [] }, route)),
   };
 }

@@ -14,7 +14,9 @@ export function pathsOn(host: string, { paths }: IngressView): IngressPath[] {
 /** Equal for two paths that would take the same requests. */
 export function identityOf({ path, type, guest }: IngressPath): string {
   const conditions = guest?.conditions ? `\n${JSON.stringify(guest.conditions)}` : "";
-  return `${type} ${hasRegexSyntax(path) ? path : normalisePath(path)}${conditions}`;
+  if (hasRegexSyntax(path)) return `${type} ${path}${conditions}`;
+  // A pattern of plain text matches that text alone, and leaves the rest to an equal prefix.
+  return `${guest?.match === "regex" ? "regex" : type} ${normalisePath(path)}${conditions}`;
 }
 
 export function routeConflict(ingress: IngressView, entry: IngressPath, holder: IngressView, remedy: string): Finding {

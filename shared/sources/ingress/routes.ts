@@ -4,7 +4,7 @@ import { tryParse } from "../../base/parser.ts";
 import { hasRegexSyntax } from "../../base/paths.ts";
 import { pcre } from "../../base/pcre.ts";
 import type { Guard } from "../../routing/fields.ts";
-import { byConditions, type GuestPath } from "../../routing/guests.ts";
+import { byConditions, isCallPattern } from "../../routing/guests.ts";
 import type { PathMatch, Rule, ServiceTarget } from "../../routing/model.ts";
 import type { HostPolicy } from "../../routing/policy.ts";
 import type { Profile } from "../../settings/profiles.ts";
@@ -40,22 +40,18 @@ function matchOf(entry: IngressPath, ingress: IngressView, sharers: IngressView[
   return isOn && tryParse(pcre, path) !== undefined ? "regex" : type;
 }
 
-/** A rule for one scheme comes before one for both, which would leave it nothing. */
-function byConditionsOf(
-  { guest: a = {} }: { guest?: Partial<GuestPath> },
-  { guest: b = {} }: { guest?: Partial<GuestPath> },
-) {
-  return byConditions(a, b) || Number(!a.conditions) - Number(!b.conditions);
-}
-
 /** The longest path first, and equal lengths in reverse alphabetical order, as ingress-nginx tries them. */
 function bySpecificity(a: Route, b: Route): number {
+  // Between the patterns of guests, conditions and then age decide.
+  const textOf = ({ guest, path }: Route): string => (guest?.match === "regex" ? "" : path);
   const byReading = byText(a.reading ?? "", b.reading ?? "");
+  const lateness = ({ guest }: Route): number => (guest?.rules.some(isCallPattern) ? 1 : 0);
   return (
+    lateness(a) - lateness(b) ||
     b.path.length - a.path.length ||
-    byText(b.path, a.path) ||
+    byText(textOf(b), textOf(a)) ||
     byText(a.match, b.match) ||
-    byConditionsOf(a, b) ||
+    byConditions(a.guest ?? {}, b.guest ?? {}) ||
     byReading
   );
 }
