@@ -31,10 +31,15 @@ export function portOf({ authority, scheme }: Request): number {
   return Number(/:(\d+)$/.exec(authority)?.[1] ?? USUAL_PORTS[scheme]);
 }
 
+/** The name under which a route takes the request, or a listener without a certificate keeps it from any. */
+export function nameAt({ hosts, stream, listener }: Arrival): string | undefined {
+  return listener?.isClosed ? listener.hostname : (stream ?? hosts[0])?.name;
+}
+
 /** One for each Gateway that has the request's port. Those with a route for the very name come first. */
 export function arrivalsOf(all: readonly Listener[], request: Request): Arrival[] {
   const ports = all.filter((one) => one.protocol === "gateway").filter(({ port }) => port === portOf(request));
-  const closeness = ({ hosts, stream }: Arrival): number => (stream ?? hosts[0])?.name.length ?? 0;
+  const closeness = (arrival: Arrival): number => nameAt(arrival)?.length ?? 0;
   return ports
     .map((port) => arrivalAt(all, port, request.host))
     .sort((a, b) => closeness(b) - closeness(a) || byText(a.port.gateway, b.port.gateway));

@@ -7,6 +7,7 @@ import { type Request, tokensOf } from "../haproxy/explain/request.ts";
 import { type Describe, type Outcome, type Provenance, Trace, type TraceStep } from "../haproxy/explain/trace.ts";
 import { blockedHeader } from "../haproxy/features/blocklists.ts";
 import { CLUSTER_DEFAULT } from "../haproxy/features/default-backend.ts";
+import { greetsAnyName } from "../haproxy/features/gateways/ports.ts";
 import { streamBackend } from "../haproxy/features/gateways/streams.ts";
 import { refusalOf } from "../haproxy/features/messages/render.ts";
 import { malformation } from "../haproxy/features/parsing.ts";
@@ -29,7 +30,7 @@ import type { Host } from "../sources/ingress/hosts.ts";
 import type { Cluster } from "./cluster.ts";
 import { customSteps } from "./custom-annotations/reports.ts";
 import type { Desired } from "./desired.ts";
-import { type Arrival, arrivalsOf, portOf } from "./explain-gateways.ts";
+import { type Arrival, arrivalsOf, nameAt, portOf } from "./explain-gateways.ts";
 
 export interface BackendSummary {
   /** HAProxy's name for it, as the access log has it. */
@@ -178,9 +179,11 @@ function verdictAt(desired: Desired, { port, listener, hosts, stream }: Arrival,
   const [mode, { settings }] = [listener?.mode ?? port.listeners[0]?.mode, desired.cluster.configuration.get()];
   if (mode !== "tcp" && (mode === "http") !== (request.scheme === "http"))
     return refusedConnection(`port ${port.port} ${mode === "http" ? "does not speak" : "speaks only"} TLS`);
-  if (listener?.isClosed) return refusedConnection("the listener has no usable certificate");
+  const unserved = (reason: string): Verdict =>
+    greetsAnyName(port) ? (unreadable(desired, request) ?? notFound(request, reason)) : refusedConnection(reason);
+  if (listener?.isClosed) return unserved("the listener has no usable certificate");
   if (stream) return relayed(desired, stream, request);
-  if (mode !== "http" && (mode !== "https" || !listener)) return refusedConnection("no route takes this name");
+  if (mode !== "http" && (mode !== "https" || !listener)) return unserved("no route takes this name");
   const found = hosts.flatMap((host) => findRule(new Map(), host, request, settings) ?? [])[0];
   const blocked = blockedHeader(desired.cluster.global, request);
   return (
@@ -253,7 +256,7 @@ function chosenAmong(
 ) {
   if (gateway) return arrivals.find(({ port }) => port.gateway === gateway);
   const [closest] = arrivals;
-  const name = (closest?.stream ?? closest?.hosts[0])?.name;
+  const name = closest && nameAt(closest);
   const isMainPort = portOf(request) === USUAL_PORTS[request.scheme];
   return !name || (isMainPort && onMain && (onMain.name !== ANY_HOST || name === ANY_HOST)) ? undefined : closest;
 }

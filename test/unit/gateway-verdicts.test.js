@@ -517,3 +517,23 @@ describe("the main address ranks routes as a Gateway's own port does", () => {
     expect(winnerAmong([ingress("old", OLD), secure], "https://old.test/")).toBe("default/old");
   });
 });
+
+describe("a listener without a usable certificate", () => {
+  const lacking = (port) => listener("HTTPS", port, { hostname: "shop.test", secret: "absent" });
+  const sound = (hostname) => listener("HTTPS", 9443, { hostname, secret: "tls" });
+
+  test.each([
+    ["alone on its port", [lacking(9443)], "False", { action: "refuse" }],
+    ["beside another name", [lacking(9443), sound("other.test")], "False", { action: "refuse" }],
+    ["beside a wildcard", [lacking(9443), sound("*.test")], "False", { status: 404 }],
+    ["on the main address, which has a default one", [lacking(443)], "True", { action: "forward" }],
+  ])("%s", (_, listeners, programmed, expected) => {
+    const [{ port }] = listeners;
+    const edge = gateway("edge", listeners, { joins: port === 443 });
+    const desired = desiredUnder(withGateways(), [...BASE, edge, route("shop")]);
+    const [{ conditions }] = desired.items.get("status Gateway default/edge").status.listeners;
+    const statuses = Object.fromEntries(conditions.map(({ type, status }) => [type, status]));
+    expect(statuses).toMatchObject({ ResolvedRefs: "False", Programmed: programmed });
+    expect(explain(desired, parseRequest(`https://shop.test:${port}/`)).outcome).toMatchObject(expected);
+  });
+});

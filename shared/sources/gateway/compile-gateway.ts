@@ -5,7 +5,7 @@ import { clientCertificateOf, type ListenerTls, tlsOf } from "./certificates.ts"
 import type { Context } from "./context.ts";
 import { type Fault, faultOn, isFault, warningOf } from "./faults.ts";
 import type { GatewayView, Parent } from "./gateways.ts";
-import type { Listener } from "./listeners.ts";
+import { idOf, type Listener } from "./listeners.ts";
 
 /** A listener with its certificates. `obstacle` keeps it from being served, whatever the Gateway's address. */
 export type Resolved = Listener & ListenerTls & { obstacle?: Fault };
@@ -23,10 +23,15 @@ export interface ResolvedGateway {
   sets: ResolvedParent[];
 }
 
+function endsTls({ mode }: Listener): boolean {
+  return mode === "https" || mode === "terminate";
+}
+
 function resolveListener(context: Context, view: GatewayView, listener: Listener): Resolved {
   const tls = tlsOf(context, view, listener);
   const faults = [...listener.faults, ...tls.faults];
-  const lack = tls.certificates.length === 0 && (listener.mode === "https" || listener.mode === "terminate");
+  // The main address has a default certificate, as it does for an Ingress.
+  const lack = tls.certificates.length === 0 && endsTls(listener) && !view.own.joins;
   const obstacle =
     faultOn("Accepted", faults) ?? (lack && tls.faults[0] ? { ...tls.faults[0], reason: "Invalid" } : undefined);
   return { ...listener, ...tls, faults, obstacle };
@@ -60,7 +65,7 @@ function portsOf({ own, sets, front }: ResolvedGateway): GatewayPort[] {
     for (const listener of parent.listeners) append(byPort, listener.port, listener);
   return [...byPort].flatMap(([port, all]) => {
     const [podPort, served] = [front.podPorts[port], all.filter(({ obstacle }) => !obstacle)];
-    if (!podPort || served.length === 0) return [];
+    if (!podPort) return [];
     const listeners = all.flatMap(({ obstacle, hostname, certificates, mode, faults }) => {
       // One that only lacks a certificate keeps its name from the others.
       const holdsName =
@@ -70,6 +75,13 @@ function portsOf({ own, sets, front }: ResolvedGateway): GatewayPort[] {
     const { clientCertificates } = served.find(({ mode }) => mode === "https") ?? {};
     return { protocol: "gateway", gateway: own.gateway, port, podPort, listeners, clientCertificates };
   });
+}
+
+/** The listeners that routes attach to, and that serve none for want of a certificate. */
+export function closedListenersOf({ own, sets }: ResolvedGateway): [string, true][] {
+  return [own, ...sets].flatMap(({ listeners }) =>
+    listeners.filter(({ obstacle }) => obstacle).map((one): [string, true] => [idOf(one), true]),
+  );
 }
 
 export function compileGateway({ cluster }: Context, gateway: ResolvedGateway): Routing {

@@ -18,13 +18,13 @@ import { missingParents } from "./attachments.ts";
 import { BackendTlsPolicies } from "./backend-tls.ts";
 import { compileTlsPolicies } from "./backend-tls-status.ts";
 import { compileClass } from "./classes.ts";
-import { compileGateway, faultsOf as faultsOfParent, resolveGateway } from "./compile-gateway.ts";
+import { closedListenersOf, compileGateway, faultsOf as faultsOfParent, resolveGateway } from "./compile-gateway.ts";
 import type { Context } from "./context.ts";
 import { type Fault, warningOf } from "./faults.ts";
 import { statusesOf } from "./gateway-status.ts";
 import { type GatewayView, gatewayKeyOf, listenersOf, type Parent, viewGateway } from "./gateways.ts";
 import { claimsOf, compileHost, guestOf } from "./hosts.ts";
-import { isAccepted } from "./listeners.ts";
+import { idOf, isAccepted } from "./listeners.ts";
 import { References } from "./references.ts";
 import { type RouteView, viewRoute } from "./route.ts";
 import { faultsOf, outcomeOf } from "./route-status.ts";
@@ -95,6 +95,7 @@ export class GatewaySource implements Source, Context {
     const { graph, objects } = this.cluster;
     const useAny = (routing: Routing | undefined): R | undefined => routing && use(routing);
     const resolved = graph.derive(this.gateways, (view, key) => resolveGateway(this, view, this.#frontOf(key)));
+    const closed = graph.group([resolved], closedListenersOf);
     const outcomes = this.routes.map((routes) => graph.derive(routes, (view) => outcomeOf(this, view)));
     const attached = graph.count(outcomes, ({ listeners }) => listeners);
     const statuses = graph.group(
@@ -113,9 +114,10 @@ export class GatewaySource implements Source, Context {
         }),
       ),
       compileTlsPolicies(this, this.routes, use),
-      graph.derive(graph.group(this.routes, claimsOf), (claims) =>
-        useAny(compileHost(this, claims, this.#fronts.get(claims[0]?.gateway ?? ""))),
-      ),
+      graph.derive(graph.group(this.routes, claimsOf), (claims) => {
+        const open = claims.filter(({ listener }) => !closed.get(idOf(listener)));
+        return useAny(compileHost(this, open, this.#fronts.get(open[0]?.gateway ?? "")));
+      }),
     ];
   }
 

@@ -55,6 +55,7 @@ const OBJECTS = [
       listener("HTTPS", 8443, { name: "any", secret: "any" }),
       listener("HTTPS", 8443, { name: "shop", hostname: "shop.example.test", secret: "shop" }),
       listener("HTTPS", 8443, { name: "wild", hostname: "*.example.test", secret: "wild" }),
+      listener("HTTPS", 8443, { hostname: "lacking.test", secret: "absent" }),
       listener("HTTPS", 8444, { secret: "any" }),
       listener("HTTPS", 8445, { secret: "any" }),
     ],
@@ -138,6 +139,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   ])("a handshake for %s gets the certificate of its listener", async (host, name) => {
     const { status, certificate } = await lab.proxy.request(`https://${host}/`, { port: 8443 });
     expect([status, certificate.subject.CN]).toEqual([200, name]);
+  });
+
+  test("a listener without a certificate serves no route under another's", async () => {
+    expect(await answerTo(8443, "https://lacking.test/")).toBe(404);
   });
 
   test("a request for another listener than its connection's gets 421", async () => {

@@ -18,6 +18,16 @@ function has({ listeners }: GatewayPort, ...modes: ListenerMode[]): boolean {
   return listeners.some(({ mode, isClosed }) => modes.includes(mode) && !isClosed);
 }
 
+/** Where every name is listed, a handshake for another need not show some listener's certificate. */
+function isStrict({ listeners }: GatewayPort, mode: ListenerMode): boolean {
+  return listeners.every((one) => one.mode !== mode || !one.hostname.startsWith("*"));
+}
+
+/** Whether a handshake succeeds for a name that no listener serves. */
+export function greetsAnyName(port: GatewayPort): boolean {
+  return has(port, "https") && !isStrict(port, "https") && !has(port, "terminate", "passthrough");
+}
+
 function publicBinds(builder: Builder, port: GatewayPort, tls?: Code): Code {
   const options = publicOptions({ global: builder.cluster.global, settings: builder.settings });
   return cfg`${binds(builder.runtime, port.podPort, words(cfg`name ${portName(port)}`, options, tls))}`;
@@ -32,9 +42,7 @@ function innerBind({ runtime }: Builder, port: GatewayPort, socket: "https" | "t
 function tlsOptions(builder: Builder, port: GatewayPort, mode: "https" | "terminate"): Code | undefined {
   const list = certificateList(builder, port, mode);
   if (!list) return undefined;
-  // Where every name is listed, a handshake for another need not show some listener's certificate.
-  const isStrict = port.listeners.every((one) => one.mode !== mode || !one.hostname.startsWith("*"));
-  return words(cfg`ssl crt-list ${list}`, tlsTerms(builder.cluster.global), isStrict && "strict-sni");
+  return words(cfg`ssl crt-list ${list}`, tlsTerms(builder.cluster.global), isStrict(port, mode) && "strict-sni");
 }
 
 function httpsOptions(builder: Builder, port: GatewayPort): Code | undefined {
