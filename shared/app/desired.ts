@@ -51,7 +51,10 @@ export class Desired implements RenderInputs {
     this.features = [...FEATURES, backendDirectives, customAnnotations(cluster), ...LAST_FEATURES];
 
     const routed = cluster.sources.flatMap((source) =>
-      source.compile((routing) => compact(renderRouting(this, routing))),
+      source.compile(
+        (routing) => compact(renderRouting(this, routing)),
+        ({ refusals }) => refusals,
+      ),
     );
     // Of two items with one id the earlier fragment's wins, so these lines replace the hosts' own.
     const wildcardLines = graph.derive(graph.group(routed, rivalLines), exceptHiddenHosts);

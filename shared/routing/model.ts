@@ -170,6 +170,13 @@ export interface GatewayPort {
   clientCertificates?: { authorities: string; isRequired: boolean };
 }
 
+/** A listener on a Gateway's port that the proxy could not open. */
+export interface PortRefusal {
+  port: number;
+  hostname: string;
+  cause: string;
+}
+
 /** The connections for one name on a Gateway's port. Its rules have no conditions but chance. */
 export interface Stream {
   protocol: "stream";
@@ -195,8 +202,11 @@ export interface Routing {
 
 /** One way for objects to ask for traffic. */
 export interface Source {
-  /** Declares tables of what `use` makes of each piece. The pieces are not kept, since they would double the memory. */
-  compile<R>(use: (routing: Routing) => R | undefined): Table<R>[];
+  /**
+   * Declares tables of what `use` makes of each piece. The pieces are not kept, since they would double the memory.
+   * `refusalsIn` tells what the proxy would not take of one, for its status.
+   */
+  compile<R>(use: (routing: Routing) => R | undefined, refusalsIn?: (made: R) => PortRefusal[] | undefined): Table<R>[];
   /** What an object would run into, in place of its stored version. Nothing for one that is not this source's. */
   judge(object: AnyObject): Finding[];
   /** The ports of its own that it asks for. `ClusterReader.ports` says who gets each. */

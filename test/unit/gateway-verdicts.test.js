@@ -537,3 +537,21 @@ describe("a listener without a usable certificate", () => {
     expect(explain(desired, parseRequest(`https://shop.test:${port}/`)).outcome).toMatchObject(expected);
   });
 });
+
+test.each([
+  ["an HTTP port", listener("HTTP", 9000), "snippet http-bind-extra-005-gateway-9000"],
+  ["a TCP port", listener("TCP", 9000), "snippet frontends-500-gateway-9000"],
+  ["a certificate", listener("HTTPS", 9000, { secret: "tls" }), "file certificates/default_tls"],
+])("a Gateway is not programmed while HAProxy refuses %s", (_, refused, id) => {
+  const desired = desiredUnder(withGateways(), [...BASE, gateway("edge", [refused, listener("HTTP", 9001)])]);
+  const [, item] = [...desired.items].find(([one]) => one.startsWith(id));
+  const programmedWith = (reason) => {
+    desired.setAside.set((item.origin ?? item.lines[0].origin).part, reason);
+    desired.settle();
+    const { status } = desired.items.get("status Gateway default/edge");
+    return [status, ...status.listeners].map(({ conditions }) => conditions.find(({ type }) => type === "Programmed"));
+  };
+  const [fine, pending] = [{ status: "True" }, { status: "False", message: expect.stringContaining("it is in use") }];
+  expect(programmedWith("it is in use")).toMatchObject([pending, pending, fine]);
+  expect(programmedWith(undefined)).toMatchObject([fine, fine, fine]);
+});

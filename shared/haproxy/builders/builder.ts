@@ -5,7 +5,7 @@ import type { Cell, Table } from "../../base/incremental/graph.ts";
 import type { ObjectRef } from "../../base/objects.ts";
 import { type Code, fitsMap, linesOf, luaData, type Origin } from "../../base/printer.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
-import type { Backend } from "../../routing/model.ts";
+import type { Backend, PortRefusal } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { TrafficFeature } from "../feature.ts";
 import type { AliasPattern } from "../features/routing/alias-patterns.ts";
@@ -38,6 +38,7 @@ export interface Fragment {
   items: Item[];
   backends: BackendRequest[];
   aliasPatterns?: AliasPattern[];
+  refusals?: PortRefusal[];
 }
 
 /** Collects items on behalf of one object. What is read through `cluster` is recorded as a dependency. */

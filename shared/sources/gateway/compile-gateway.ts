@@ -1,5 +1,5 @@
 import { append } from "../../base/multimap.ts";
-import type { GatewayPort, Routing } from "../../routing/model.ts";
+import type { GatewayPort, PortRefusal, Routing } from "../../routing/model.ts";
 import { type Front, serviceOf } from "./addresses.ts";
 import { clientCertificateOf, type ListenerTls, tlsOf } from "./certificates.ts";
 import type { Context } from "./context.ts";
@@ -21,6 +21,8 @@ export interface ResolvedGateway {
   front: Front;
   own: ResolvedParent;
   sets: ResolvedParent[];
+  /** Known once its ports have been rendered. */
+  refusals?: PortRefusal[];
 }
 
 function endsTls({ mode }: Listener): boolean {

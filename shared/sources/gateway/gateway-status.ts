@@ -6,7 +6,12 @@ import type { Resolved, ResolvedGateway, ResolvedParent } from "./compile-gatewa
 import { alarmsOf, conditionOf, type Fault, faultOn } from "./faults.ts";
 import { idOf, isAccepted, type Listener } from "./listeners.ts";
 
-function pendingFault({ front, view }: ResolvedGateway, { port, field }: Listener): Fault | undefined {
+function pendingFault(
+  { front, view, refusals }: ResolvedGateway,
+  { port, hostname, field }: Listener,
+): Fault | undefined {
+  const refusal = refusals?.find((one) => one.port === port && one.hostname === hostname);
+  if (refusal) return { type: "Programmed", reason: "Pending", field, cause: refusal.cause };
   if (view.own.joins || front.podPorts[port]) return undefined;
   return { type: "Programmed", reason: "Pending", field, cause: `the Gateway's Service has no port ${port} yet` };
 }

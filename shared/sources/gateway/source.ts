@@ -11,7 +11,7 @@ import type { Table } from "../../base/incremental/graph.ts";
 import { type AnyObject, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import type { Guest, SharedHosts } from "../../routing/guests.ts";
-import type { Routing, Source } from "../../routing/model.ts";
+import type { PortRefusal, Routing, Source } from "../../routing/model.ts";
 import type { PortClaims } from "../../routing/ports.ts";
 import { type Front, frontsOf, portClaimsOf } from "./addresses.ts";
 import { missingParents } from "./attachments.ts";
@@ -91,20 +91,26 @@ export class GatewaySource implements Source, Context {
     return view && guestOf(this, view);
   }
 
-  compile<R>(use: (routing: Routing) => R | undefined): Table<R>[] {
+  compile<R>(
+    use: (routing: Routing) => R | undefined,
+    refusalsIn?: (made: R) => PortRefusal[] | undefined,
+  ): Table<R>[] {
     const { graph, objects } = this.cluster;
     const useAny = (routing: Routing | undefined): R | undefined => routing && use(routing);
     const resolved = graph.derive(this.gateways, (view, key) => resolveGateway(this, view, this.#frontOf(key)));
     const closed = graph.group([resolved], closedListenersOf);
     const outcomes = this.routes.map((routes) => graph.derive(routes, (view) => outcomeOf(this, view)));
     const attached = graph.count(outcomes, ({ listeners }) => listeners);
+    const ports = graph.derive(resolved, (gateway) => use(compileGateway(this, gateway)));
+    const refusals = graph.derive(ports, (made) => refusalsIn?.(made));
+    const routesOn = (listener: string): number => attached.get(listener) ?? 0;
     const statuses = graph.group(
-      [graph.derive(resolved, (gateway) => statusesOf(gateway, (listener) => attached.get(listener) ?? 0))],
+      [graph.derive(resolved, (gateway, key) => statusesOf({ ...gateway, refusals: refusals.get(key) }, routesOn))],
       (all) => all.map((status) => [describeObject(status.object), status]),
     );
     return [
       graph.derive(objects.GatewayClass, (stored) => useAny(compileClass(this.cluster, stored))),
-      graph.derive(resolved, (gateway) => use(compileGateway(this, gateway))),
+      ports,
       graph.derive(statuses, ([status]) => use({ listeners: [], findings: [], status })),
       ...outcomes.map((table) =>
         graph.derive(table, ({ object, status }) => {

@@ -2,9 +2,11 @@ import { type Code, cfg, words } from "../../../base/printer.ts";
 import type { GatewayPort, ListenerMode } from "../../../routing/model.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { USE_BACKEND } from "../../feature.ts";
+import { isKind } from "../../items.ts";
 import { binds, ownSocket } from "../../runtime.ts";
 import { ADMITS_ANY_CERTIFICATE, httpProtocols, tlsTerms } from "../binds/options.ts";
 import { publicOptions } from "../binds/render.ts";
+import { secretPath } from "../certificates/render.ts";
 import { publicSessionRules } from "../client-address.ts";
 import { connectionLogFormat } from "../log-line/render.ts";
 import { unloggedConnections } from "../observability/unlogged.ts";
@@ -75,7 +77,7 @@ function streamFrontend(builder: Builder, name: string, head: Code): Code {
     ${USE_BACKEND}`;
 }
 
-function openStreams(builder: Builder, port: GatewayPort, https: Code | undefined): void {
+function openStreams(builder: Builder, port: GatewayPort, https: Code | undefined): boolean {
   const { podPort } = port;
   const [name, terminate] = [`gateway-${podPort}`, tlsOptions(builder, port, "terminate")];
   const outer = cfg`
@@ -93,7 +95,24 @@ function openStreams(builder: Builder, port: GatewayPort, https: Code | undefine
     ${https && hop("https", "https")}
     ${terminate && hop("terminate", "tls")}
     ${terminate && streamFrontend(builder, `${name}-opened`, opened(terminate))}`;
-  builder.snippet(`frontends-500-${name}`, sections);
+  return builder.snippet(`frontends-500-${name}`, sections);
+}
+
+/** False if nothing listens. */
+function bind(builder: Builder, port: GatewayPort): boolean {
+  const snippet = `bind-extra-005-gateway-${port.podPort}`;
+  if (has(port, "http")) return builder.snippet(`http-${snippet}`, publicBinds(builder, port));
+  const https = httpsOptions(builder, port);
+  if (!has(port, "tcp", "terminate", "passthrough"))
+    return https !== undefined && builder.snippet(`https-${snippet}`, publicBinds(builder, port, https));
+  const isOpen = openStreams(builder, port, https);
+  if (https) builder.snippet(`https-${snippet}`, innerBind(builder, port, "https", https));
+  return isOpen;
+}
+
+function lacksCertificate({ fragment }: Builder, { certificates }: GatewayPort["listeners"][number]): boolean {
+  const paths = certificates.map((secret) => secretPath(secret));
+  return paths.length > 0 && !fragment.items.some((item) => isKind(item, "file") && paths.includes(item.path));
 }
 
 /** Opens a port of a Gateway. Its routes come and go through maps. */
@@ -103,13 +122,15 @@ export function openGatewayPort(builder: Builder, port: GatewayPort): void {
     addHost(builder, port, hostname, groupOf({ name: hostname, scope: { ...port, listener: hostname } }));
     builder.luaValue(`${portName(port)},${hostname}|mode`, isClosed ? "closed" : mode);
   }
-  const snippet = `bind-extra-005-gateway-${port.podPort}`;
-  if (has(port, "http")) return void builder.snippet(`http-${snippet}`, publicBinds(builder, port));
-  const [https, hasStreams] = [httpsOptions(builder, port), has(port, "tcp", "terminate", "passthrough")];
-  if (hasStreams) openStreams(builder, port, https);
-  if (https)
-    builder.snippet(
-      `https-${snippet}`,
-      hasStreams ? innerBind(builder, port, "https", https) : publicBinds(builder, port, https),
-    );
+  const { fragment } = builder;
+  const before = fragment.items.length;
+  const isBound = bind(builder, port);
+  const refusal = fragment.items.slice(before).findLast((item) => isKind(item, "finding"));
+  if (!refusal) return;
+  const refused = port.listeners.filter((one) => !isBound || lacksCertificate(builder, one));
+  const cause = refusal.finding.message;
+  fragment.refusals = [
+    ...(fragment.refusals ?? []),
+    ...refused.map(({ hostname }) => ({ port: port.port, hostname, cause })),
+  ];
 }
