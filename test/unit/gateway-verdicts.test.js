@@ -555,3 +555,23 @@ test.each([
   expect(programmedWith("it is in use")).toMatchObject([pending, pending, fine]);
   expect(programmedWith(undefined)).toMatchObject([fine, fine, fine]);
 });
+
+test("listeners whose names overlap on a port with TLS say so", () => {
+  const places = [
+    [443, "foo.example.com"],
+    [443, "foo.example.org"],
+    [443, "*.example.com"],
+    [8443, "a.example.com"],
+  ];
+  const listeners = places.map(([port, hostname]) => listener("HTTPS", port, { hostname, secret: "tls" }));
+  const overlaps = outcome(gateway("edge", listeners)).status.listeners.map(({ conditions }) =>
+    conditions.find(({ type }) => type === "OverlappingTLSConfig"),
+  );
+  const overlap = { status: "True", reason: "OverlappingHostnames" };
+  expect(overlaps).toMatchObject([overlap, undefined, overlap, undefined]);
+});
+
+test("status names every match that was dropped", () => {
+  const { status } = outcome(route("shop", { rules: [rule(pattern("/(")), rule(), rule(pattern("/["))] }));
+  expect(status.parents[0].conditions.at(-1).message).toMatch(/^Dropped Rule: spec.rules.0.*; spec.rules.2/);
+});

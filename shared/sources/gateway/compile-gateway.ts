@@ -1,11 +1,12 @@
 import { append } from "../../base/multimap.ts";
+import { namesOver } from "../../routing/listener-names.ts";
 import type { GatewayPort, PortRefusal, Routing } from "../../routing/model.ts";
 import { type Front, serviceOf } from "./addresses.ts";
 import { clientCertificateOf, type ListenerTls, tlsOf } from "./certificates.ts";
 import type { Context } from "./context.ts";
 import { type Fault, faultOn, isFault, warningOf } from "./faults.ts";
-import type { GatewayView, Parent } from "./gateways.ts";
-import { idOf, type Listener } from "./listeners.ts";
+import { type GatewayView, listenersOf, type Parent } from "./gateways.ts";
+import { idOf, isAccepted, type Listener } from "./listeners.ts";
 
 /** A listener with its certificates. `obstacle` keeps it from being served, whatever the Gateway's address. */
 export type Resolved = Listener & ListenerTls & { obstacle?: Fault };
@@ -21,6 +22,8 @@ export interface ResolvedGateway {
   front: Front;
   own: ResolvedParent;
   sets: ResolvedParent[];
+  /** The ids of the listeners that end TLS for a name which another on their port covers too. */
+  overlapping: string[];
   /** Known once its ports have been rendered. */
   refusals?: PortRefusal[];
 }
@@ -39,6 +42,16 @@ function resolveListener(context: Context, view: GatewayView, listener: Listener
   return { ...listener, ...tls, faults, obstacle };
 }
 
+function overlappingIn(view: GatewayView): string[] {
+  const secure = listenersOf(view).filter((one) => isAccepted(one) && endsTls(one));
+  const byPlace = new Map(secure.map((one) => [`${one.port} ${one.hostname}`, one]));
+  const pairs = secure.flatMap((one) => {
+    const wider = namesOver(one.hostname).flatMap((name) => byPlace.get(`${one.port} ${name}`) ?? []);
+    return new Set(wider).size > 1 ? wider : [];
+  });
+  return [...new Set(pairs.map(idOf))];
+}
+
 export function resolveGateway(context: Context, view: GatewayView, front: Front): ResolvedGateway {
   const resolve = (parent: Parent, faults: Fault[] = []): ResolvedParent => {
     // The Secrets of an object that is refused are not fetched.
@@ -52,7 +65,7 @@ export function resolveGateway(context: Context, view: GatewayView, front: Front
   const { clientCertificateRef: reference, ref, refusal } = view.own;
   const identity = reference && !refusal && clientCertificateOf(context, ref, reference);
   const own = resolve(view.own, identity && isFault(identity) ? [identity] : []);
-  return { view, front, own, sets: view.sets.map((set) => resolve(set)) };
+  return { view, front, own, overlapping: overlappingIn(view), sets: view.sets.map((set) => resolve(set)) };
 }
 
 /** A refusal that is an error has a finding of its own, and no field. */

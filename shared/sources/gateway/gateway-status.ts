@@ -16,6 +16,12 @@ function pendingFault(
   return { type: "Programmed", reason: "Pending", field, cause: `the Gateway's Service has no port ${port} yet` };
 }
 
+function overlapFault({ overlapping }: ResolvedGateway, listener: Listener): Fault | undefined {
+  if (!overlapping.includes(idOf(listener))) return undefined;
+  const cause = `shares names with another listener on port ${listener.port}, and the more specific one serves them`;
+  return { type: "Accepted", reason: "OverlappingHostnames", field: listener.field, cause };
+}
+
 function listenerStatus(gateway: ResolvedGateway, parent: ResolvedParent, listener: Resolved, attachedRoutes: number) {
   const { name, kinds, faults, obstacle } = listener;
   const refusal = faultOn("Accepted", faults) ?? (parent.refusal && { ...parent.refusal, reason: "Pending" });
@@ -29,6 +35,7 @@ function listenerStatus(gateway: ResolvedGateway, parent: ResolvedParent, listen
     conditionOf("ResolvedRefs", faultOn("ResolvedRefs", faults), parent.generation),
     conditionOf("Programmed", unserved, parent.generation),
     conflicted,
+    ...alarmsOf("OverlappingTLSConfig", overlapFault(gateway, listener), parent.generation),
   ];
   return { name, supportedKinds: kinds.map((kind) => ({ group: GATEWAY_GROUP, kind })), attachedRoutes, conditions };
 }

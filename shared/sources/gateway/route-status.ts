@@ -28,14 +28,15 @@ export function outcomeOf(context: Context, view: RouteView): RouteOutcome {
   const [conflicts, isOnMainAddress] = onMainAddress(context, view);
   const isClosed = reading.policy.closed ?? reading.policy.host?.closed;
   const dropped = faultOn("PartiallyInvalid", faults);
+  const losses = faults.flatMap(({ type, field, cause }) =>
+    type === "PartiallyInvalid" ? `${field.join(".")} ${cause}` : [],
+  );
   const parents = view.parents.map(({ parentRef, fault, gateway, joins, listeners }) => {
     const error = errorAsFault([...findings, ...(joins ? conflicts : [])]);
     const isServed =
       !isClosed && !isVoid && (joins ? isOnMainAddress : placements.some((one) => one.gateway === gateway));
     const refusal = fault ?? faultOn("Accepted", faults) ?? (isServed ? undefined : (error ?? dropped));
-    const loss = dropped
-      ? { ...dropped, cause: `Dropped Rule: ${dropped.field.join(".")} ${dropped.cause}`, field: [] }
-      : error;
+    const loss = dropped ? { ...dropped, cause: `Dropped Rule: ${losses.join("; ")}`, field: [] } : error;
     const conditions = [
       conditionOf("Accepted", refusal, generation),
       conditionOf("ResolvedRefs", faultOn("ResolvedRefs", faults), generation),
