@@ -575,3 +575,10 @@ test("status names every match that was dropped", () => {
   const { status } = outcome(route("shop", { rules: [rule(pattern("/(")), rule(), rule(pattern("/["))] }));
   expect(status.parents[0].conditions.at(-1).message).toMatch(/^Dropped Rule: spec.rules.0.*; spec.rules.2/);
 });
+
+test("the log does not name a rule that redirects as one that fails", () => {
+  const rules = [{ filters: [{ type: "RequestRedirect", requestRedirect: { scheme: "https" } }] }];
+  const { items } = outcome(route("shop", { parent: "main", rules }));
+  const values = [...items.values()].flatMap((item) => (item.kind === "entry" ? item.value : [])).join();
+  expect(values).toContain("BACKEND:hawser-redirect|");
+});

@@ -10,7 +10,12 @@ const MISDIRECTED = "gateway:misdirected";
 
 const statusBackend = (status: number): string => `hawser-status-${status}`;
 
+/** Names a rule that redirects in the log. No request gets as far as this backend. */
+const REDIRECTS = "hawser-redirect";
+
 const ANSWERS = cfg`
+  backend ${REDIRECTS} from hawser
+  http-request deny deny_status 500
   backend ${statusBackend(421)} from hawser
   http-request return ${plainReply(421, "421 Misdirected Request")}
   ${[500, 503].map(
@@ -34,7 +39,8 @@ export const gateways: TrafficFeature = {
       builder.entry(ROUTING_MAPS.unmatched, MISDIRECTED, `BACKEND:${backend}|0|${backend}`);
   },
   route(route) {
-    if (route.policy.fixedStatus) route.backend = statusBackend(route.policy.fixedStatus);
+    const { fixedStatus, redirect } = route.policy;
+    if (fixedStatus) route.backend = redirect?.changes ? REDIRECTS : statusBackend(fixedStatus);
   },
   explain: {
     routing(trace) {
