@@ -591,3 +591,9 @@ test("a redirect to HTTPS for all names is told what it misses on the main addre
   const answer = explain(desiredUnder(withGateways(), [...BASE, shop]), parseRequest("http://shop.test/")).outcome;
   expect(answer).toMatchObject({ location: "https://shop.test/" });
 });
+
+test("an accepted route counts on a listener that conflicts, too", () => {
+  const edge = gateway("edge", [listener("HTTP", 80), listener("HTTP", 81), listener("TCP", 81)]);
+  const { listeners } = outcome(edge, { objects: [route("shop")] }).status;
+  expect(listeners.map(({ attachedRoutes }) => attachedRoutes)).toEqual([1, 1, 0]);
+});

@@ -16,6 +16,8 @@ export interface Attachment {
   fault?: Fault;
   /** With the names whose requests the route gets there. */
   listeners: { listener: Listener & { mode: ListenerMode }; names: string[] }[];
+  /** The listeners that would take it too if they were accepted. They count it all the same. */
+  idle?: Listener[];
 }
 
 /** The Gateway or ListenerSet that the reference names. Nothing for another kind, such as a mesh's Service. */
@@ -52,9 +54,9 @@ function attach(context: Context, route: Route, parentRef: ParentRef, parent: Pa
   const ofKind = named.filter(isAccepted).filter(({ kinds }) => kinds.includes(kind));
   if (ofKind.length === 0)
     return refuse("NotAllowedByListeners", `${subject} has no accepted listener${which} that takes this kind`);
-  const open = ofKind.filter(({ namespaces, owner }) =>
-    admits(context.cluster, namespaces, owner.namespace, namespace),
-  );
+  const isOpen = ({ namespaces, owner }: Listener): boolean =>
+    admits(context.cluster, namespaces, owner.namespace, namespace);
+  const open = ofKind.filter(isOpen);
   if (open.length === 0) {
     const isByLabel = ofKind.some(({ namespaces }) => namespaces.from === "Selector");
     const reads = isByLabel && !context.cluster.objects.Namespace.get(namespace) ? "Namespace" : undefined;
@@ -79,7 +81,10 @@ function attach(context: Context, route: Route, parentRef: ParentRef, parent: Pa
     listener,
     names: sharedNames(route, listener).filter((name) => listenerFor(name, listener) === listener.hostname),
   }));
-  return { parentRef, parent, listeners };
+  const idle = named.filter(
+    (one) => !isAccepted(one) && one.kinds.includes(kind) && isOpen(one) && sharedNames(route, one).length > 0,
+  );
+  return { parentRef, parent, listeners, idle };
 }
 
 export function attachmentsOf(context: Context, route: Route): Attachment[] {

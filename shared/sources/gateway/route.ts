@@ -128,8 +128,9 @@ function view(context: Context, route: Route, attachments: Attachment[]): RouteV
     ref,
     created: route.metadata.creationTimestamp ?? NOT_CREATED_YET,
     generation: route.metadata.generation,
-    parents: attachments.map(({ parentRef, fault, parent: { gateway, joins }, listeners }) => {
-      return { parentRef, fault, gateway, joins, listeners: listeners.map(({ listener }) => idOf(listener)) };
+    parents: attachments.map(({ parentRef, fault, parent: { gateway, joins }, listeners, idle = [] }) => {
+      const counting = [...listeners.map(({ listener }) => listener), ...idle];
+      return { parentRef, fault, gateway, joins, listeners: counting.map(idOf) };
     }),
     reading,
     placements,
