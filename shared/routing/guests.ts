@@ -28,8 +28,15 @@ export interface Guest {
   created: string;
   profile: Profile;
   reading: IngressReading;
-  /** A wildcard stands for any number of labels. `certificates` are left out where the guest asks for no TLS. */
-  hosts: { name: string; paths: GuestPath[]; certificates?: NamespacedName[] }[];
+  hosts: {
+    /** A wildcard stands for any number of labels. */
+    name: string;
+    paths: GuestPath[];
+    /** Left out where the guest asks for no TLS. */
+    certificates?: NamespacedName[];
+    /** For the requests that no path of the host takes. */
+    otherwise?: Rule;
+  }[];
 }
 
 export interface SharedHosts {

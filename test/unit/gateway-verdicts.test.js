@@ -583,15 +583,6 @@ test("the log does not name a rule that redirects as one that fails", () => {
   expect(values).toContain("BACKEND:hawser-redirect|");
 });
 
-test("a redirect to HTTPS for all names is told what it misses on the main address, with a remedy that works", () => {
-  const rules = [{ filters: [{ type: "RequestRedirect", requestRedirect: { scheme: "https" } }] }];
-  const verdictWith = (name) => outcome(route("all", { parent: { name, port: 80 }, hostnames: [], rules })).verdict;
-  expect(["main", "edge"].map(verdictWith)).toEqual([["warning RouteShadowed"], []]);
-  const shop = route("shop", { parent: "main", nginx: { "ssl-redirect": "true" } });
-  const answer = explain(desiredUnder(withGateways(), [...BASE, shop]), parseRequest("http://shop.test/")).outcome;
-  expect(answer).toMatchObject({ location: "https://shop.test/" });
-});
-
 test("an accepted route counts on a listener that conflicts, too", () => {
   const edge = gateway("edge", [listener("HTTP", 80), listener("HTTP", 81), listener("TCP", 81)]);
   const { listeners } = outcome(edge, { objects: [route("shop")] }).status;

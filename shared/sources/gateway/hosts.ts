@@ -8,6 +8,7 @@ import type { Front } from "./addresses.ts";
 import { certificatesOf } from "./certificates.ts";
 import type { Context } from "./context.ts";
 import type { Placement, RouteView } from "./route.ts";
+import { wideRedirectFor } from "./wide-redirects.ts";
 
 /** A route's interest in one name on one port of a Gateway. */
 export interface Claim extends Placement {
@@ -128,6 +129,7 @@ export function guestOf(context: Context, { ref, created, reading, placements }:
       name,
       paths: plain && secure ? paths : paths.map((path) => onlyOver(secure ? "https" : "http", path)),
       certificates: hasTls ? certificatesOf(context, secure.listener).certificates : undefined,
+      otherwise: secure && !plain ? wideRedirectFor(context, ref.namespace, secure) : undefined,
     };
   });
   return { ref, created, reading, profile: reading.profile, hosts };

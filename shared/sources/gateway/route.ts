@@ -1,5 +1,5 @@
 import { isHostPattern } from "../../base/addresses.ts";
-import { checkFailure, type Finding, finding } from "../../base/findings.ts";
+import { checkFailure } from "../../base/findings.ts";
 import type { Route } from "../../base/gateway-objects.ts";
 import { NOT_CREATED_YET, type ObjectRef, refOf, splitKey } from "../../base/objects.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
@@ -80,18 +80,6 @@ function closedPaths(paths: readonly GuestPath[]): GuestPath[] {
   }));
 }
 
-/** Elsewhere, one such route sends all of a Gateway's names to HTTPS. */
-function missedRedirects(route: Route, placements: readonly Placement[]): Finding[] {
-  const isForAll = ({ joins, name, paths }: Placement): boolean =>
-    joins &&
-    name.startsWith("*") &&
-    paths.some(({ rules }) => rules.some(({ policy }) => policy.redirect?.changes?.scheme === "https"));
-  if (route.spec?.hostnames?.length || !placements.some(isForAll)) return [];
-  const cause = "on the main address, this redirect does not hold for a name that has a route or an Ingress of its own";
-  const remedy = "Attach those routes to the HTTP listener too, with nginx.ingress.kubernetes.io/ssl-redirect.";
-  return [finding("warning", "RouteShadowed", refOf(route), { field: ["spec"], cause, remedy })];
-}
-
 function view(context: Context, route: Route, attachments: Attachment[]): RouteView {
   const { settings } = context.cluster.configuration.get();
   const [ref, accepted] = [refOf(route), attachments.filter(({ fault }) => !fault)];
@@ -137,7 +125,7 @@ function view(context: Context, route: Route, attachments: Attachment[]): RouteV
     securedServices: [...securedServices],
     isVoid: usual.paths.length === 0 && faults.length > 0,
     faults,
-    findings: [...reading.findings, ...usual.findings, ...missedRedirects(route, placements)],
+    findings: [...reading.findings, ...usual.findings],
   };
 }
 

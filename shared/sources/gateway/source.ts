@@ -28,6 +28,7 @@ import { idOf, isAccepted } from "./listeners.ts";
 import { References } from "./references.ts";
 import { type RouteView, viewRoute } from "./route.ts";
 import { faultsOf, outcomeOf } from "./route-status.ts";
+import { type WideRedirect, wideRedirectsOf } from "./wide-redirects.ts";
 
 /** Gateway API's objects. Those on a Gateway that joins the main address reach it as `guests` of the shared hosts. */
 export class GatewaySource implements Source, Context {
@@ -36,6 +37,7 @@ export class GatewaySource implements Source, Context {
   readonly gateways: Table<GatewayView>;
   /** For each kind, the routes that name a parent of hawser's. */
   readonly routes: Table<RouteView>[];
+  readonly wideRedirects: Table<WideRedirect[]>;
   readonly guests: Table<Guest>[];
   readonly portClaims: Table<PortClaims>;
   readonly #sets: Table<ListenerSet[]>;
@@ -65,6 +67,7 @@ export class GatewaySource implements Source, Context {
     this.routes = ROUTE_KINDS.map((kind) =>
       graph.derive(objects[kind] as Table<Route>, (route) => viewRoute(this, route)),
     );
+    this.wideRedirects = graph.group(this.routes, wideRedirectsOf);
     this.guests = this.routes.map((routes) => graph.derive(routes, (view) => guestOf(this, view)));
   }
 

@@ -95,9 +95,11 @@ export function virtualHostOf(source: IngressSource, host: Host): VirtualHost | 
   const relayed = role !== "www" && !/^(~|\*$)/.test(name) && relayedRoute(host);
   const compile = (route: Route): Rule | Rule[] =>
     guestRules(host, route) ?? Object.assign(compileRule(cluster, host, route), { relaysTls: route === relayed });
+  const otherwise = role === "rule" ? inOwnerNamespace(owners).flatMap((one) => one.otherwise?.get(name) ?? []) : [];
   const isAlias = ruleHost !== name && Object.keys(policy).length > 0;
   const isDeep = name.startsWith("*.") && (role === "alias" || owners.some(isGuest));
-  const rules = owners[0] && role !== "certificate" ? routes.flatMap(compile) : undefined;
+  const rules =
+    owners[0] && role !== "certificate" ? [...otherwise.slice(0, 1), ...routes.flatMap(compile)] : undefined;
   // Where a whole namespace's paths are patterns, the other namespaces' must take their turn in the same list.
   const isByLength = profile.regexScope === "namespace" && routes.some(({ match }) => match === "regex");
   const isRegexFirst = cluster.configuration.get().settings.routing.regexMatchOrder === "first";

@@ -58,6 +58,7 @@ export function viewOfGuest({ ref, created, profile, reading, hosts }: Guest): I
     setBy: reading.setBy,
     hosts: isSolver ? [] : hosts.map(({ name }) => name),
     paths: isSolver ? [] : paths,
+    otherwise: new Map(hosts.map(({ name, otherwise }) => [name, otherwise])),
     ...(isSolver && { challenges: paths }),
     tls: hosts.flatMap(({ name, certificates }) => {
       const names = name === ANY_HOST ? [] : [name];

@@ -14,7 +14,7 @@ import { InvalidValue } from "../../base/parser.ts";
 import { withBytes } from "../../base/paths.ts";
 import { checkPcre } from "../../base/pcre.ts";
 import type { GuestPath } from "../../routing/guests.ts";
-import { ANY_HOST, type PathMatch, type ServiceTarget } from "../../routing/model.ts";
+import { ANY_HOST, type PathMatch, type Rule, type ServiceTarget } from "../../routing/model.ts";
 import type { Policy } from "../../routing/policy.ts";
 import type { TracedPolicy } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
@@ -50,6 +50,8 @@ export interface IngressView extends TracedPolicy {
   /** The admin's rules on hosts that a solver breaks. They count only where its namespace does not serve the host. */
   challengeDoubts?: Finding[];
   defaultBackend?: ServiceTarget;
+  /** A guest's, by host. */
+  otherwise?: ReadonlyMap<string, Rule | undefined>;
   /** A Secret is in the Ingress's namespace, unless one is given. */
   tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];
   findings: Finding[];

@@ -174,6 +174,24 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await answerTo("rules.test/old")).toBe("red");
   });
 
+  test("there, the Gateway's redirect for all names holds for those with HTTPS alone, and a stranger's does not", async () => {
+    const rules = [{ filters: [{ type: "RequestRedirect", requestRedirect: { scheme: "https" } }] }];
+    const toHttps = (namespace) =>
+      route("all", { namespace, parent: { name: "main", port: 80 }, hostnames: [], rules });
+    const answers = async () => {
+      const [plain, secure] = await Promise.all(
+        ["http", "https"].map((one) => lab.proxy.request(`${one}://app.test/a?b`)),
+      );
+      return [plain.headers.location ?? plain.status, secure.status];
+    };
+    const app = route("app", { namespace: "team", parent: { name: "main", port: 443 } });
+    await lab.proxy.apply(service("web", lab.web, { namespace: "team" }), app, toHttps("stranger"));
+    expect(await answers()).toEqual([404, 200]);
+    await lab.proxy.apply(toHttps("default"));
+    expect(await answers()).toEqual(["https://app.test/a?b", 200]);
+    await lab.proxy.remove(toHttps("default"), toHttps("stranger"));
+  });
+
   test("passwords and rate limits hold, and so does a guard that the admin pinned", async () => {
     await lab.proxy.apply(
       secret("users", { auth: "ann:{PLAIN}sesame" }),
