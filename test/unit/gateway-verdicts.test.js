@@ -181,6 +181,12 @@ describe("a Gateway", () => {
     expect([verdict, amiss[0]]).toEqual([[`error ${code}`], `Accepted ${code}`]);
   });
 
+  test("that is refused for a slip keeps its Service, and asks for no port", () => {
+    const { items } = outcome(gateway("new", http, { annotations: { "hawser.dev/join-main-address": "please" } }));
+    const name = gatewayServiceName({ namespace: "default", name: "new" }, CONTROLLER);
+    expect(items.get(`gatewayService ${name}`).ports).toEqual([]);
+  });
+
   test("warns of listeners that conflict, and not of a Secret, which admission does not read", () => {
     const twins = [listener("HTTP", 80), listener("TCP", 80)];
     expect(outcome(gateway("new", twins)).verdict).toEqual(["warning NotAccepted", "warning NotAccepted"]);

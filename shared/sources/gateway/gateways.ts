@@ -126,9 +126,8 @@ export function viewGateway(
 ): GatewayView | undefined {
   const [ref, className] = [refOf(object), object.spec?.gatewayClassName ?? ""];
   if (!cluster.covers(ref.namespace) || !isOwnGatewayClass(cluster, className)) return undefined;
-  const asked = object.metadata.annotations?.[JOIN_ANNOTATION];
-  // A value that cannot be read must not buy a load balancer.
-  const joins = asked !== undefined && tryParse(boolean, asked) !== false;
+  // A value that cannot be read has the Gateway refused, which neither buys a load balancer nor gives one up.
+  const joins = tryParse(boolean, object.metadata.annotations?.[JOIN_ANNOTATION] ?? "false") === true;
   const ungranted = grantFault(cluster, ref.namespace, joins);
   const findings = [...annotationFindings(object), ...infrastructureViolations(cluster, object)];
   const own: Parent = {
