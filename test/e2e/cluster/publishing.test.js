@@ -84,7 +84,9 @@ test("extra ports come and go beside the Service's own, and a deleted Service st
   ];
   await apply(controllerMap({ service: { extraPorts } }));
   await expect.poll(ports).toEqual(["http 80", "postgres 5432"]);
-  await expect.poll(async () => (await events("public"))[0]?.message).toContain("port 81 is not added");
+  // The API server may have Events of its own for a Service.
+  const messages = async () => (await events("public")).map(({ message }) => message).join();
+  await expect.poll(messages).toContain("port 81 is not added");
   await lab.kubernetes.remove(balancer("internal"));
   await apply(controllerMap({ service: { extraPorts: [{ name: "dns", port: 53, protocol: "UDP" }] } }));
   await expect.poll(ports).toEqual(["http 80", "dns 53"]);

@@ -156,7 +156,7 @@ describe("a seeded difference", () => {
 
   test("names its rule, which no absent Secret closes", () => {
     expect(caseOf("password", "http://password.test/").rule).toEqual({
-      route: { ingress: "default/password", path: "/", match: "prefix" },
+      route: { kind: "Ingress", ingress: "default/password", path: "/", match: "prefix" },
       guards: [expect.stringMatching(/^password \(.*auth-secret/)],
       result: "forwards to Service default/web",
       errors: [],

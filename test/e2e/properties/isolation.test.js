@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Desired } from "../../../shared/app/desired.ts";
 import { directivesOf } from "../../../shared/base/printer.ts";
-import { hostGroup } from "../../../shared/haproxy/features/routing/render.ts";
+import { groupOf } from "../../../shared/haproxy/features/routing/groups.ts";
 import { chance } from "../../lab/generated/chance.js";
 import { clusterOf, referenced, SETTINGS, TENANT, Tenant } from "../../lab/generated/tenants.js";
 import { INJECTED } from "../../lab/generated/values.js";
@@ -77,7 +77,7 @@ function missingFrom(list, entries) {
 /** The entries whose key no other namespace's request can look up. */
 function ownedBy(model, entries) {
   const own = model.hosts.filter(([, { owners }]) => owners.every(({ ref }) => ref.namespace === TENANT));
-  const groups = new Set(own.map(([name]) => hostGroup(name)));
+  const groups = new Set(own.map(([name]) => groupOf({ name })));
   return entries.filter((entry) => {
     const [map, key, value] = entry.split(" ");
     // Stored data is named by its content, and an auth or error Service's backend carries nothing of its users.
