@@ -1,7 +1,8 @@
 import { describeRuntime, type ListenOptions } from "../agent/runtime.ts";
 import { KINDS } from "../shared/api/kinds.ts";
 import { Desired } from "../shared/app/desired.ts";
-import { type Explanation, explain as explainRequest } from "../shared/app/explain.ts";
+import { explain as explainRequest } from "../shared/app/explain.ts";
+import type { Explanation } from "../shared/app/explanation/verdicts.ts";
 import { isSnippetKey, NOT_SHOWN, withoutUrlCredentials } from "../shared/base/confidential.ts";
 import { parseRequest } from "../shared/haproxy/explain/request.ts";
 import { DYNAMIC_BACKENDS } from "../shared/haproxy/runtime.ts";

@@ -2,7 +2,7 @@
 import { classNamedBy } from "../shared/annotations/classes.ts";
 import { parseKey } from "../shared/annotations/custom/scope.ts";
 import { isGatewayKind } from "../shared/api/kinds.ts";
-import type { Explanation } from "../shared/app/explain.ts";
+import type { Explanation } from "../shared/app/explanation/verdicts.ts";
 import { OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import type { FindingCode } from "../shared/base/finding-codes.ts";
 import { type Ingress, splitKey } from "../shared/base/objects.ts";

@@ -1,4 +1,4 @@
-import type { BackendSummary, Explanation } from "../shared/app/explain.ts";
+import type { BackendSummary, Explanation } from "../shared/app/explanation/verdicts.ts";
 import { describeObject, oneLine, quote } from "../shared/base/findings.ts";
 import type { Outcome, Provenance, TraceStep } from "../shared/haproxy/explain/trace.ts";
 

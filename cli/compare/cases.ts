@@ -1,5 +1,5 @@
 // A judged request as a report may show it.
-import type { Explanation } from "../../shared/app/explain.ts";
+import type { Explanation } from "../../shared/app/explanation/verdicts.ts";
 import { looksSecret, NOT_SHOWN } from "../../shared/base/confidential.ts";
 import { describeObject, isError } from "../../shared/base/findings.ts";
 import type { Provenance } from "../../shared/haproxy/explain/trace.ts";

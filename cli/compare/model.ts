@@ -1,6 +1,7 @@
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { Desired } from "../../shared/app/desired.ts";
-import { type Explanation, explain } from "../../shared/app/explain.ts";
+import { explain } from "../../shared/app/explain.ts";
+import type { Explanation } from "../../shared/app/explanation/verdicts.ts";
 import { keyOf, type NamespacedName } from "../../shared/base/objects.ts";
 import type { Request } from "../../shared/haproxy/explain/request.ts";
 import { findHost, findRule } from "../../shared/haproxy/features/routing/explain.ts";

@@ -1,4 +1,4 @@
-import type { Explanation } from "../../shared/app/explain.ts";
+import type { Explanation } from "../../shared/app/explanation/verdicts.ts";
 import type { ObjectRef } from "../../shared/base/objects.ts";
 import type { Origin } from "../migrate/source.ts";
 import { tallyBy } from "../report/tally.ts";
