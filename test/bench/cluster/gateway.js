@@ -83,9 +83,10 @@ async function copyStatus({ kubernetes, api }, create) {
   const isWritten = (route) => entryOf(route, "traefik");
   await runUntil(await create(), kubernetes, (routes) => routes.some(isWritten));
   const { items } = await kubernetes.api("GET", ROUTES);
-  const entry = entryOf(items.find(isWritten), "traefik");
+  const { parents } = items.find(isWritten).status;
+  const entries = parents.filter(({ controllerName }) => controllerName === CONTROLLERS.traefik);
   const lacking = items.filter((route) => !isWritten(route));
-  await inParallel(lacking, 8, (route) => api.putStatus(route, { parents: [...route.status.parents, entry] }));
+  await inParallel(lacking, 8, (route) => api.putStatus(route, { parents: [...entries, ...route.status.parents] }));
 }
 
 /** On routes whose status is written already, as that of a running cluster is. */
