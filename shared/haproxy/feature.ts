@@ -3,7 +3,7 @@ import type { ClusterReader } from "../routing/cluster-reader.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { BackendBuilder } from "./builders/backend.ts";
-import type { Builder } from "./builders/builder.ts";
+import type { BackendRequest, Builder, RenderInputs } from "./builders/builder.ts";
 import type { HostBuilder } from "./builders/host.ts";
 import type { RouteBuilder } from "./builders/route.ts";
 import type { Trace } from "./explain/trace.ts";
@@ -61,6 +61,8 @@ export interface TrafficFeature {
   /** For what a closed route has too. That route's own items are dropped, so these go to its host. */
   anyRoute?(route: RouteBuilder): void;
   backend?(backend: BackendBuilder): void;
+  /** Whether it puts a guard into that backend, where it runs after all of the frontend's rules. */
+  guardsBackend?(inputs: RenderInputs, request: BackendRequest): boolean;
   /** What its rules of each stage would do with a request, for `hawser explain`. */
   explain?: Partial<Record<Stage, (trace: Trace) => void>>;
 }

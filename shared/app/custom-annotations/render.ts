@@ -3,7 +3,7 @@ import { unreadGuardsOf } from "../../annotations/custom/unread-guards.ts";
 import { isIngressOrRoute } from "../../base/objects.ts";
 import { type Code, comment } from "../../base/printer.ts";
 import { readRule } from "../../haproxy/admin-rules.ts";
-import { type BackendBuilder, shareLines } from "../../haproxy/builders/backend.ts";
+import { BackendBuilder, shareLines } from "../../haproxy/builders/backend.ts";
 import { Builder } from "../../haproxy/builders/builder.ts";
 import { deny, type TrafficFeature } from "../../haproxy/feature.ts";
 import { always, type ProxyRule } from "../../haproxy/proxy-rules.ts";
@@ -97,6 +97,13 @@ export const customAnnotations = (cluster: Cluster): TrafficFeature => ({
     customStats: () => frontendBlock(cluster, builder, "stats"),
   }),
   preloadedWith: (builder) => sharedSlots(cluster, builder),
+  guardsBackend(inputs, request) {
+    if (Object.keys(cluster.customRules.get().guards).length === 0) return false;
+    const backend = new BackendBuilder(inputs, request);
+    const carriers = carriersOf(backend);
+    const entries = backendEntries(cluster, backend, carriers);
+    return entries.some(({ isGuard }) => isGuard) || hasUnreadGuard(cluster, carriers, "backend");
+  },
   backend(backend) {
     const carriers = carriersOf(backend);
     const isTcp = backend.request.mode === "tcp";

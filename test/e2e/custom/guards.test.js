@@ -1,5 +1,6 @@
 import { createServer } from "node:https";
 import { expect, test } from "vitest";
+import { gateway, listener, route, rule, to, withGateways } from "../../lab/routes.js";
 import {
   certificate,
   controllerMap,
@@ -7,7 +8,9 @@ import {
   forThisTest,
   ingress,
   STATUS_PORT,
+  service,
   startApp,
+  until,
   useProxy,
 } from "../../lab/suite.js";
 import { annotated, custom, headerRule, validationRules } from "./rules.js";
@@ -55,6 +58,29 @@ test("a guard that is misspelt, or on an Ingress that is not read, closes its ro
   expect(await statuses()).toEqual([503, 503]);
   await lab.proxy.apply(controllerMap(settings));
   expect(await statuses()).toEqual([200, 403]);
+});
+
+test("no mirror gets a request that a guard in the backend refuses", async () => {
+  const copy = await forThisTest(startApp("copy"));
+  const nginx = { "mirror-target": "http://copy.default.svc.cluster.local" };
+  const filters = [{ type: "RequestMirror", requestMirror: { backendRef: to("copy") } }];
+  const edge = gateway("edge", [listener("HTTP", 80)], { joins: true });
+  const routed = route("routed", { rules: [rule("/", "mirrored", { filters })] });
+  const mirrored = (values) => annotated("mirrored", lab.web, values, { nginx });
+  const send = (path) =>
+    Promise.all(["mirrored", "routed"].map((name) => lab.proxy.status(`${name}.test${path}`, { from: "198.19.8.8" })));
+
+  await lab.proxy.apply(withGateways(settings), service("copy", copy), edge, routed);
+  await lab.proxy.apply(mirrored({ allow: "198.19.7.0/24" }));
+  expect(await send("/refused")).toEqual([403, 403]);
+  for (const name of ["mirrored", "routed"])
+    expect(await lab.proxy.finding("NoEffect", `default/${name}`)).toContain("nothing is mirrored");
+  await lab.proxy.apply(mirrored({}));
+  expect(await send("/open")).toEqual([200, 200]);
+  await until("both copies", () => copy.requests.filter(({ url }) => url === "/open").length === 2);
+  expect(copy.requests.map(({ url }) => url)).toEqual(["/open", "/open"]);
+  await lab.proxy.remove(edge, routed, mirrored({}));
+  await lab.proxy.apply(controllerMap(settings));
 });
 
 test("bad rules leave the last good ones in force, also after a restart", async () => {

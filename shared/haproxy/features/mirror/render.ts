@@ -1,4 +1,5 @@
 import { mirrorUse } from "../../../routing/backends/targets.ts";
+import type { RouteBuilder } from "../../builders/route.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { when } from "../../proxy-rules.ts";
 import { awaitLargeBody, declaresTooMuch } from "../large-bodies/render.ts";
@@ -7,6 +8,11 @@ import { subrequestLines } from "../relay/render.ts";
 import { resolution } from "../remote/external-name.ts";
 import { IS_STREAM } from "../request-body.ts";
 import { explainServiceMirrors, MIRROR_TO_SERVICES, storeServiceMirrors } from "./services.ts";
+
+/** A copy leaves from the frontend, so it would also be made of a request that such a guard goes on to refuse. */
+function hasGuardInBackend({ inputs, servingBackends }: RouteBuilder): boolean {
+  return servingBackends.some((request) => inputs.features.some((one) => one.guardsBackend?.(inputs, request)));
+}
 
 export const mirror: TrafficFeature = {
   rules: (context) => ({
@@ -24,8 +30,13 @@ export const mirror: TrafficFeature = {
   preloaded: ({ settings }) => (settings.gateways.enabled ? [{ ...resolution(), ...subrequestLines(settings) }] : []),
   explain: { serviceMirrors: explainServiceMirrors },
   route(route) {
+    const { mirror: wanted, serviceMirrors, externalAuth, requestBuffering } = route.policy;
+    if ((wanted ?? serviceMirrors) && hasGuardInBackend(route)) {
+      const cause = "nothing is mirrored, as a copy would leave before the custom guard in the route's backend has run";
+      const remedy = "Remove the mirror, or use a built-in guard or a frontend one in place of that.";
+      return route.report("warning", "NoEffect", { cause, remedy });
+    }
     storeServiceMirrors(route);
-    const { mirror: wanted, externalAuth, requestBuffering } = route.policy;
     if (!wanted) return;
     const { url, withBody } = wanted;
     const { timeout, maxInFlight } = route.settings.mirror;

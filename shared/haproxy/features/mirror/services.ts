@@ -19,6 +19,7 @@ export function storeServiceMirrors(route: RouteBuilder): void {
 }
 
 export function explainServiceMirrors(trace: Trace): void {
+  if (!trace.flags.has("route_service_mirrors")) return;
   for (const { target, chance } of trace.policy.serviceMirrors ?? []) {
     const share = chance ? `, for ${chance.weight} in ${chance.total} requests` : "";
     const detail = `a copy goes to Service ${keyOf(target)} port ${target.port}${share}`;
