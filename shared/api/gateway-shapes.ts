@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { GatewayObjects } from "../base/gateway-objects.ts";
+import { type GatewayObjects, REDIRECT_STATUSES } from "../base/gateway-objects.ts";
 
 /* Every field of Gateway API's specs, since a mistyped one would be dropped and its filter or match with it. */
 
@@ -42,7 +42,7 @@ function specs(): Record<keyof GatewayObjects, z.ZodType> {
       hostname: name,
       port,
       path,
-      statusCode: z.literal([301, 302, 303, 307, 308]),
+      statusCode: z.literal(REDIRECT_STATUSES),
     }),
     urlRewrite: partial({ hostname: name, path }),
     requestMirror: partial({
@@ -126,10 +126,10 @@ function specs(): Record<keyof GatewayObjects, z.ZodType> {
   };
 }
 
-let known: ReturnType<typeof specs> | undefined;
+const known = new Map<string, z.ZodType>();
 
 /** Made on first use, since `check` must start quickly. */
-export function specShapeOf(kind: keyof GatewayObjects): z.ZodType {
-  known ??= specs();
-  return known[kind];
+export function gatewayShapeOf(kind: keyof GatewayObjects): z.ZodType {
+  if (known.size === 0) for (const [one, spec] of Object.entries(specs())) known.set(one, z.object({ spec }));
+  return known.get(kind) ?? z.never();
 }

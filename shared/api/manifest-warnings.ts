@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { FindingCode } from "../base/finding-codes.ts";
 import { nearest } from "../base/nearest.ts";
 import type { Place } from "../base/yaml/documents.ts";
-import { specShapeOf } from "./gateway-shapes.ts";
+import { gatewayShapeOf } from "./gateway-shapes.ts";
 import { isGatewayKind } from "./kinds.ts";
 
 export interface Oddity {
@@ -83,7 +83,8 @@ function annotationOddities({ children = [] }: Place, text: string): Oddity[] {
 }
 
 export function odditiesOf(kind: string, object: Place, annotations: Place, text: string): Oddity[] {
-  const fields = isGatewayKind(kind) ? { ...OBJECT, spec: fieldsOf(specShapeOf(kind)) } : FIELDS[kind];
+  if (isGatewayKind(kind)) FIELDS[kind] ??= Object.assign({ ...OBJECT }, fieldsOf(gatewayShapeOf(kind)));
+  const fields = FIELDS[kind];
   return [
     ...(fields ? unknownFields(object, fields, "") : []),
     ...(annotations.key === "annotations" ? annotationOddities(annotations, text) : []),

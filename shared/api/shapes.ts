@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DNS_LABEL } from "../base/objects.ts";
-import { specShapeOf } from "./gateway-shapes.ts";
+import { gatewayShapeOf } from "./gateway-shapes.ts";
 import { isGatewayKind } from "./kinds.ts";
 
 /** What the API server would have checked, for objects that come from files. Only the fields that hawser reads. */
@@ -123,7 +123,7 @@ function causeOf(issue: z.core.$ZodIssue): Pick<ShapeFault, "message" | "needsQu
 
 export function shapeFaults(object: Record<string, unknown>): ShapeFault[] {
   const kind = String(object.kind);
-  const schemas = [common, isGatewayKind(kind) ? z.object({ spec: specShapeOf(kind) }) : (SHAPES[kind] ?? [])].flat();
+  const schemas = [common, isGatewayKind(kind) ? gatewayShapeOf(kind) : (SHAPES[kind] ?? [])].flat();
   return schemas
     .flatMap((schema) => schema.safeParse(object, { reportInput: true }).error?.issues ?? [])
     .map((issue) => {

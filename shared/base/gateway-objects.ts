@@ -73,6 +73,8 @@ export interface PathModifier {
   replacePrefixMatch?: string;
 }
 
+export const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+
 export interface Filter {
   type: string;
   requestHeaderModifier?: HeaderModifier;

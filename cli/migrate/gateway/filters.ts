@@ -1,6 +1,6 @@
 // The annotations that become filters.
 import { isHostname } from "../../../shared/base/addresses.ts";
-import type { Filter, RouteMatch } from "../../../shared/base/gateway-objects.ts";
+import { type Filter, REDIRECT_STATUSES, type RouteMatch } from "../../../shared/base/gateway-objects.ts";
 import type { FieldName } from "../../../shared/routing/fields.ts";
 import { guardsBeyond } from "../../../shared/routing/guards.ts";
 import { literalOf, type Text } from "../../../shared/routing/text.ts";
@@ -28,7 +28,6 @@ export interface Filters {
 
 const KEEP = "Use --exact to keep the annotation.";
 const PLAIN_PATH = /^(\/[\w~-][\w.~-]*)*\/?$/;
-const STATUSES = [301, 302, 303, 307, 308];
 
 function routesOf({ served }: Subject): [Host, Route][] {
   return served.flatMap(({ host, routes }) => routes.map((route): [Host, Route] => [host, route]));
@@ -102,7 +101,7 @@ function redirectFilter({ view, served }: Subject): Partial<Filters> | undefined
   const { redirect, host: wide } = view.policy;
   const isOwnHost = ({ host }: Subject["served"][number]): boolean =>
     othersOn(host, view).length === 0 && host.routes.some(takesAllPaths);
-  if (!redirect || !STATUSES.includes(redirect.status) || (wide?.redirect && !served.every(isOwnHost)))
+  if (!redirect || !REDIRECT_STATUSES.includes(redirect.status) || (wide?.redirect && !served.every(isOwnHost)))
     return undefined;
   const last = redirect.location.at(-1);
   const keepsUri = typeof last === "object" && "value" in last && last.value === "requestUri";

@@ -1,5 +1,6 @@
 import { API_RESOURCES, isGatewayKind, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
 import type { KubeObject, Metadata } from "../../base/objects.ts";
+import { without } from "../../base/without.ts";
 
 export interface Resource {
   apiVersion: string;
@@ -62,13 +63,6 @@ export interface ManagedFields {
 export type Stored<T extends KubeObject = KubeObject> = T & { metadata: { managedFields?: ManagedFields[] } };
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
-
-/** Built field by field: after a `delete` or a rest pattern, V8 gives each object a layout of its own. */
-function without<T extends object>(object: T, names: readonly string[]): T {
-  const copy: Partial<T> = {};
-  for (const name in object) if (!names.includes(name)) copy[name] = object[name];
-  return copy as T;
-}
 
 /** Without what routing never reads, so that a change to it is no change: bookkeeping, and what hawser reports. */
 export function stripBookkeeping<T extends KubeObject>(object: Stored<T>): T {

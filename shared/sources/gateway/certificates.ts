@@ -23,7 +23,7 @@ export function keyPairAt(
 }
 
 /** The certificates under `ca.crt`, as PEM. */
-export function authorityAt(
+function authorityAt(
   { cluster, references }: Context,
   from: ObjectRef,
   reference: Reference,
@@ -38,6 +38,22 @@ export function authorityAt(
   if (!("fault" in certificates)) return { pem: certificates.join("") };
   const cause = `${source.kind} ${keyOf(source)} ${stored ? `${certificates.fault} under ca.crt` : "does not exist"}`;
   return { type: "ResolvedRefs", reason: "InvalidCACertificateRef", field, cause, reads: source.kind };
+}
+
+/** The usable authorities among some, as PEM. Without any, the last fault is the one that `lack` describes. */
+export function authoritiesAt(
+  context: Context,
+  from: ObjectRef,
+  references: readonly Reference[],
+  wrongKind: string,
+  list: Field,
+  lack: Pick<Fault, "field" | "cause">,
+): { pem: string; faults: Fault[] } {
+  const found = references.map((one, position) => authorityAt(context, from, one, [...list, position], wrongKind));
+  const [faults, pem] = [found.filter(isFault), found.map((one) => (isFault(one) ? "" : one.pem)).join("")];
+  if (pem) return { pem, faults };
+  const { reads } = faults.find((fault) => fault.reads) ?? {};
+  return { pem, faults: [...faults, { type: "Accepted", reason: "NoValidCACertificate", ...lack, reads }] };
 }
 
 function frontendOf({ object }: GatewayView, port: number): [FrontendTls | undefined, Field] {
@@ -55,21 +71,18 @@ export interface ListenerTls extends Pick<GatewayPort, "clientCertificates"> {
 function clientCertificatesOf(context: Context, view: GatewayView, port: number): Omit<ListenerTls, "certificates"> {
   const [{ validation } = {}, field] = frontendOf(view, port);
   if (!validation) return { faults: [] };
-  const found = validation.caCertificateRefs.map((reference, position) =>
-    authorityAt(
-      context,
-      view.own.ref,
-      reference,
-      [...field, "caCertificateRefs", position],
-      "InvalidCACertificateKind",
-    ),
+  const [{ caCertificateRefs, mode }, list] = [validation, [...field, "caCertificateRefs"]];
+  const lack = { field, cause: `names no usable authority, so HTTPS is not served on port ${port}` };
+  const { pem, faults } = authoritiesAt(
+    context,
+    view.own.ref,
+    caCertificateRefs,
+    "InvalidCACertificateKind",
+    list,
+    lack,
   );
-  const [faults, authorities] = [found.filter(isFault), found.map((one) => (isFault(one) ? "" : one.pem)).join("")];
-  const isRequired = validation.mode !== "AllowInsecureFallback";
-  if (authorities) return { faults, clientCertificates: { authorities, isRequired } };
-  const cause = `names no usable authority, so HTTPS is not served on port ${port}`;
-  const { reads } = faults.find((fault) => fault.reads) ?? {};
-  return { faults: [...faults, { type: "Accepted", reason: "NoValidCACertificate", field, cause, reads }] };
+  const isRequired = mode !== "AllowInsecureFallback";
+  return pem ? { faults, clientCertificates: { authorities: pem, isRequired } } : { faults };
 }
 
 /** The listener's usable certificates. */

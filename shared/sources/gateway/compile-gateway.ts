@@ -4,7 +4,7 @@ import type { GatewayPort, PortRefusal, Routing } from "../../routing/model.ts";
 import { type Front, serviceOf } from "./addresses.ts";
 import { clientCertificateOf, type ListenerTls, tlsOf } from "./certificates.ts";
 import type { Context } from "./context.ts";
-import { type Fault, faultOn, isFault, warningOf } from "./faults.ts";
+import { distinct, type Fault, faultOn, isFault, warningOf } from "./faults.ts";
 import { type GatewayView, listenersOf, type Parent } from "./gateways.ts";
 import { idOf, isAccepted, type Listener } from "./listeners.ts";
 
@@ -71,7 +71,7 @@ export function resolveGateway(context: Context, view: GatewayView, front: Front
 /** A refusal that is an error has a finding of its own, and no field. */
 export function faultsOf({ refusal, faults, listeners }: ResolvedParent): Fault[] {
   const all = [...(refusal?.field.length ? [refusal] : []), ...faults, ...listeners.flatMap((one) => one.faults)];
-  return [...new Map(all.map((fault) => [`${fault.field} ${fault.cause}`, fault])).values()];
+  return distinct(all, ({ cause }) => cause);
 }
 
 function portsOf({ own, sets, front }: ResolvedGateway): GatewayPort[] {

@@ -51,3 +51,8 @@ export function conditionOf(type: string, fault: Fault | undefined, observedGene
 export function alarmsOf(type: string, fault: Fault | undefined, observedGeneration?: number): Condition[] {
   return fault ? [{ ...conditionOf(type, fault, observedGeneration), status: "True" }] : [];
 }
+
+/** One for each field and wording. */
+export function distinct<T extends { field?: Field }>(list: readonly T[], wordsOf: (one: T) => string): T[] {
+  return [...new Map(list.map((one) => [`${one.field} ${wordsOf(one)}`, one])).values()];
+}

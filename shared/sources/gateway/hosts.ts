@@ -94,9 +94,10 @@ export function compileHost(context: Context, claims: readonly Claim[], front?: 
   if (!podPort) return undefined;
   const { gateway, listener, name, route, paths } = oldest;
   const scope = { gateway, port: listener.port, podPort, listener: listener.hostname };
-  const host = { ...virtualHostOf(context, [oldest, ...others]), scope };
-  if (listener.mode === "http" || listener.mode === "https")
+  if (listener.mode === "http" || listener.mode === "https") {
+    const host = { ...virtualHostOf(context, [oldest, ...others]), scope };
     return { listeners: [{ protocol: "http", hosts: [host] }], findings: [] };
+  }
   const cause = `gets no connections on listener ${listener.name}, as the older ${route.ref.kind} ${keyOf(route.ref)} does`;
   const rules = paths[0]?.rules ?? [];
   return {

@@ -1,10 +1,11 @@
 import { type Finding, finding } from "../../base/findings.ts";
 import type { Route } from "../../base/gateway-objects.ts";
 import { type Ingress, refOf } from "../../base/objects.ts";
+import { without } from "../../base/without.ts";
 import { FIELD_NAMES, FIELDS, type FieldName, valueAt } from "../../routing/fields.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
 import type { IngressReading } from "../../routing/guests.ts";
-import type { HostPolicy, Policy } from "../../routing/policy.ts";
+import type { Policy } from "../../routing/policy.ts";
 import { settersOf } from "../../routing/setters.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import type { Context } from "./context.ts";
@@ -42,13 +43,9 @@ const FOR_CONNECTIONS: readonly FieldName[] = [
   ...["balance", "viaClusterIp", "sendsProxyProtocol"],
 ] as FieldName[];
 
-function without<P extends object>(policy: P | undefined, names: readonly string[]): P {
-  return Object.fromEntries(Object.entries(policy ?? {}).filter(([name]) => !names.includes(name))) as P;
-}
-
 function withoutFields(policy: Policy, fields: readonly FieldName[]): Policy {
   const ofHost = fields.flatMap((field) => (field.startsWith("host.") ? field.slice("host.".length) : []));
-  return { ...without(policy, fields), ...(policy.host && { host: without<HostPolicy>(policy.host, ofHost) }) };
+  return { ...without(policy, fields), ...(policy.host && { host: without(policy.host, ofHost) }) };
 }
 
 function remediesFor({ kind }: Route, joins: boolean): Remedies {

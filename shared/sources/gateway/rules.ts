@@ -9,7 +9,7 @@ import type { Policy } from "../../routing/policy.ts";
 import { alternatesIn } from "../../routing/program.ts";
 import { mergeTraced } from "../../routing/setters.ts";
 import { backendAt, backendName, type Compilation, tlsTo } from "./backends.ts";
-import { type Fault, type Field, isFault } from "./faults.ts";
+import { distinct, type Fault, type Field, isFault } from "./faults.ts";
 import { backendPartOf, traced } from "./filters/fields.ts";
 import type { Filtered } from "./filters/filtered.ts";
 import { filtersOf } from "./filters/filters.ts";
@@ -136,10 +136,6 @@ class RuleCompiler {
       return total === side.weight ? one : { ...one, conditions: { ...one.conditions, chance } };
     });
   }
-}
-
-function distinct<T extends { field?: Field }>(list: readonly T[], wordsOf: (one: T) => string): T[] {
-  return [...new Map(list.map((one) => [`${one.field} ${wordsOf(one)}`, one])).values()];
 }
 
 export function compileRules(compilation: Compilation, { kind, spec }: Route): Compiled {

@@ -36,7 +36,7 @@ function bypassFindings(name: string, guarded: IngressView, relaying: IngressVie
   const isGlobal = guards.includes("externalAuth") && guarded.policy.externalAuth?.isAdmins;
   const instead = "Use backend-protocol: HTTPS in place of passthrough";
   const remedy = `${instead}, or ${isGlobal ? 'set enable-global-auth: "false" and ' : ""}enforce that in the application.`;
-  const whose = guarded === relaying ? "this Ingress" : `${nameOf(guarded)}`;
+  const whose = guarded === relaying ? "this Ingress" : nameOf(guarded);
   const cause = `would take TLS requests for ${name} past ${describeGuards(guards)} of ${whose}, so this Ingress's routes answer 503`;
   const own = finding("error", "GuardBypassed", relaying.ref, { annotation, cause, remedy });
   if (guarded === relaying) return [own];

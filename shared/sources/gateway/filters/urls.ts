@@ -1,10 +1,9 @@
 import { isHostname } from "../../../base/addresses.ts";
-import type { Filter, PathModifier } from "../../../base/gateway-objects.ts";
+import { type Filter, type PathModifier, REDIRECT_STATUSES } from "../../../base/gateway-objects.ts";
 import type { PathPart } from "../../../routing/policy.ts";
 import type { Field } from "../faults.ts";
 import { applied, type FilterContext, type Filtered, isBetween, refused } from "./filtered.ts";
 
-const STATUSES = [301, 302, 303, 307, 308];
 const LONGEST_PATH = 1024;
 
 function replacementOf({ type, replaceFullPath, replacePrefixMatch }: PathModifier): [PathPart, text?: string] {
@@ -49,7 +48,8 @@ export function redirectFilter(
   const { scheme, hostname: host, port, path, statusCode: status = 302 } = asked;
   if (context.hasBackends)
     return refused(field, "a rule that redirects can have no backendRefs", "IncompatibleFilters");
-  if (!STATUSES.includes(status)) return refused([...field, "statusCode"], `must be one of ${STATUSES.join(", ")}`);
+  if (!REDIRECT_STATUSES.includes(status))
+    return refused([...field, "statusCode"], `must be one of ${REDIRECT_STATUSES.join(", ")}`);
   if (scheme !== undefined && scheme !== "http" && scheme !== "https")
     return refused([...field, "scheme"], "must be http or https");
   if (port !== undefined && !isBetween(port, 1, 65_535)) return refused([...field, "port"], "is not a port");
