@@ -19,6 +19,9 @@ settings: {}
 # ingress-nginx's ConfigMap keys, such as `use-forwarded-headers: true`.
 nginxConfig: {}
 
+# The ConfigMap keys of HAProxy Technologies' controller, such as `timeout-server: 2m`. See docs/haproxytech.md.
+haproxytechConfig: {}
+
 # Header name to value, on all responses and on all requests to pods. Each becomes a ConfigMap, which
 # nginxConfig's `add-headers` or `proxy-set-headers` then names.
 addHeaders: {}

@@ -25,6 +25,7 @@ export const SERVING_VALUES = {
     z.strictObject({ name: objectName, profile: z.enum(PROFILE_NAMES), default: z.boolean().optional() }),
   ),
   nginxConfig: scalars,
+  haproxytechConfig: scalars,
   addHeaders: scalars,
   proxySetHeaders: scalars,
   tcpServices: z.record(portKey, text),

@@ -30,6 +30,8 @@ const COLUMNS = {
   slashRedirect: z.boolean().prefault(false),
   mismatchedCertificate: z.enum(["serve", "use-default"]).prefault("serve"),
   forwardedHeaders: z.enum(["append", "replace"]).prefault("append"),
+  /** The `haproxy.` keys of the ConfigMap apply, and so do the other habits of HAProxy Technologies' controller. */
+  followsHaproxytech: z.boolean().prefault(false),
   /** Settles the remaining small differences between hawser's own behaviour and ingress-nginx's. */
   conventions: z.enum(["standard", "ingress-nginx"]).prefault("standard"),
 };
@@ -74,6 +76,17 @@ export const PROFILES = {
     websockets: "listed",
     appProtocol: true,
     implementationSpecific: "string-prefix-or-regex",
+  },
+  haproxytech: {
+    httpsRedirect: true,
+    connectTimeout: "5s",
+    serverTimeout: "50s",
+    tunnelTimeout: "1h",
+    queueTimeout: "5s",
+    rateLimitStatus: 403,
+    authRealm: "Protected-Content",
+    implementationSpecific: "string-prefix",
+    followsHaproxytech: true,
   },
 } satisfies Record<string, Row>;
 

@@ -47,6 +47,10 @@ export const settingsSchema = section({
     tcpServicesConfigMap: namespacedName.optional(),
   }),
 
+  haproxytech: section({
+    patternFiles: z.record(z.string().regex(/^\w[\w.-]*$/, "expected a file name"), z.string()).default({}),
+  }),
+
   policies: policiesSchema,
   loadBalancers: loadBalancersSchema,
   gateways: gatewaysSchema,

@@ -1,6 +1,7 @@
 {{- $name := include "hawser.name" . }}
 {{- $custom := .Values.customAnnotations }}
 {{- $keys := deepCopy (.Values.nginxConfig | default dict) }}
+{{- range $key, $value := .Values.haproxytechConfig }}{{ $_ := set $keys (printf "haproxy.%s" $key) $value }}{{ end }}
 {{- range $key, $headers := dict "add-headers" .Values.addHeaders "proxy-set-headers" .Values.proxySetHeaders }}
 {{- if $headers }}
 {{- if hasKey $keys $key }}{{ fail (printf "Set the headers or nginxConfig.%s, not both." $key) }}{{ end }}
