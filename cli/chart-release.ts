@@ -1,5 +1,6 @@
 // What the chart's templates make of its values. A test holds this to `helm template`.
 
+import { haproxytech } from "../shared/annotations/haproxytech/dialect.ts";
 import { API_RESOURCES } from "../shared/api/kinds.ts";
 import type { Manifest } from "../shared/api/manifests.ts";
 import { type AnyObject, type Kind, splitKey } from "../shared/base/objects.ts";
@@ -58,16 +59,28 @@ export function releaseOf({ values, locate }: ValuesFile, flags: JudgingOptions)
     throw new Error("--settings: set tcpServices or settings.nginx.tcpServicesConfigMap, not both.");
 
   /** `fieldsAt` is where the values hold the object's data or spec. */
-  const manifest = (kind: Kind, metadata: object, fields: object, fieldsAt: Path): Manifest => ({
+  const manifest = (
+    kind: Kind,
+    metadata: object,
+    fields: object,
+    fieldsAt: Path | ((below: Path) => Path),
+  ): Manifest => ({
     object: { apiVersion: API_RESOURCES[kind].apiVersion, kind, metadata, ...fields } as AnyObject,
     locate: ([top, ...below], line) => {
       if (below[0] === "annotations") return locate(["customAnnotations", "global", ...below.slice(1)], line);
-      return locate(top === "metadata" ? fieldsAt : [...fieldsAt, ...below], line);
+      const inner = top === "metadata" ? [] : below;
+      return locate(typeof fieldsAt === "function" ? fieldsAt(inner) : [...fieldsAt, ...inner], line);
     },
   });
   const own = { ...splitKey(configMap), annotations: strings(custom.global) };
-  const data = strings(nginxConfig);
-  const manifests = [manifest("ConfigMap", own, { data }, ["nginxConfig"])];
+  const { configMapPrefix: prefix = "" } = haproxytech;
+  const prefixed = Object.entries(values.haproxytechConfig ?? {}).map(([key, value]) => [prefix + key, value]);
+  const data = strings({ ...nginxConfig, ...Object.fromEntries(prefixed) });
+  const keysAt = ([key, ...below]: Path): Path =>
+    String(key).startsWith(prefix)
+      ? ["haproxytechConfig", String(key).slice(prefix.length)]
+      : ["nginxConfig", ...(key ? [key] : []), ...below];
+  const manifests = [manifest("ConfigMap", own, { data }, keysAt)];
   for (const [key, name] of HEADER_VALUES) {
     if (isEmpty(values[name])) continue;
     if (Object.hasOwn(data, key)) throw new Error(`--settings: set ${name} or nginxConfig.${key}, not both.`);

@@ -1,5 +1,13 @@
 // The CEL by which the API server decides whether to ask the webhook.
-import { CLASS_ANNOTATIONS, DIALECTS, goesOn } from "../shared/annotations/catalog.ts";
+import {
+  CLASS_ANNOTATIONS,
+  DECLARATIONS,
+  DIALECTS,
+  goesOn,
+  isForeign,
+  prefixesOf,
+  profilesInUse,
+} from "../shared/annotations/catalog.ts";
 import { SUCCESSORS } from "../shared/annotations/current-forms.ts";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { QUESTION_ANNOTATION } from "../shared/app/offer/schema.ts";
@@ -47,19 +55,24 @@ export function solversOfInterest({ policies }: Settings): string {
   return hasServiceRules(policies) ? `object.metadata.?labels[?${literal(SOLVER_LABEL)}].hasValue()` : "false";
 }
 
-export function servicesOfInterest({ policies, templateSnippets }: Settings): string {
+export function servicesOfInterest(settings: Settings): string {
+  const { policies, templateSnippets } = settings;
   if (hasServiceRules(policies)) return "true";
   if (Object.values(templateSnippets).some(({ template }) => /service/i.test(template)))
     return "has(object.metadata.annotations)";
   const denied = policies.flatMap((policy) => (coversKind(policy, "Service") && policy.denyAnnotations) || []);
   const read = [
-    ...DIALECTS.flatMap((dialect) => (dialect.loadBalancers ? [] : dialect.prefix)),
+    ...DIALECTS.flatMap((dialect) => (dialect.loadBalancers ? [] : prefixesOf(dialect))),
     "backend.",
     "frontend.",
   ];
   const prefixes = [...read, ...denied.map((glob) => glob.replace(/\*.*/, ""))];
   const isUnder = `${literal([...new Set(prefixes)].sort())}.exists(prefix, key.startsWith(prefix))`;
-  return `has(object.metadata.annotations) && object.metadata.annotations.exists(key, ${isUnder})`;
+  const shared = [...DECLARATIONS.values()].flatMap(({ annotation, isShared }) =>
+    isShared && goesOn(annotation, "Service") && !isForeign(annotation, profilesInUse(settings)) ? annotation : [],
+  );
+  const isRead = shared.length > 0 ? `${isUnder} || key in ${literal(shared)}` : isUnder;
+  return `has(object.metadata.annotations) && object.metadata.annotations.exists(key, ${isRead})`;
 }
 
 /** Objects with a deprecated annotation whose current form is to be added, or was added and must be kept in step. */

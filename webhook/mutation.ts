@@ -4,7 +4,7 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { type Finding, finding, isError } from "../shared/base/findings.ts";
 import { type AnyObject, type Ingress, refOf, type Service } from "../shared/base/objects.ts";
 import { type Annotations, missingDefaults } from "../shared/governance/annotations.ts";
-import { enforce, policiesFor } from "../shared/governance/enforce.ts";
+import { enforce, policiesFor, profilesOf } from "../shared/governance/enforce.ts";
 import { hasNeedlessNodePort } from "../shared/governance/solvers.ts";
 import type { Submission } from "./review.ts";
 
@@ -66,7 +66,12 @@ export function mutationOf(cluster: Cluster, submission: Submission): Mutation {
   const isExposedSolver = object.kind === "Service" && !submission.previous && hasNeedlessNodePort(object, policies);
   if (isExposedSolver && enforce(cluster, object).findings.some(isError))
     return { annotations: {}, dropsNodePorts: true, findings: [] };
-  const defaults = missingDefaults(policies, object.kind, object.metadata.annotations ?? {});
+  const defaults = missingDefaults(
+    policies,
+    object.kind,
+    object.metadata.annotations ?? {},
+    profilesOf(cluster, object),
+  );
   const changes = [
     ...Object.entries(defaults).map(([annotation, value]): Change => {
       const policy = policies.find((one) => one.defaults[annotation] === value);

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { passesToRoutes } from "../shared/annotations/catalog.ts";
 import type { AnyObject, Service } from "../shared/base/objects.ts";
 import type { Connection } from "../shared/io/kube/connection.ts";
 import { watchWithin } from "../shared/io/kube/reach.ts";
@@ -15,7 +16,7 @@ function outlineOf({ kind, metadata: { namespace, name }, spec }: Service): Serv
   };
 }
 
-/** Follows the Services that can hold a port, and on request the outlines of all others. */
+/** Follows the Services that can hold a port or have annotations for their routes, and on request the outlines of all others. */
 export class ServicesWatch {
   /** Resolves once the latest list is complete. */
   listed: Promise<void> = Promise.resolve();
@@ -52,9 +53,10 @@ export class ServicesWatch {
 
   #take(key: string, service: Service | undefined): void {
     const holdsPorts = service?.spec?.loadBalancerClass || service?.metadata.annotations?.[GATEWAY_ANNOTATION];
-    if (service && (holdsPorts || this.#hasOutlines)) {
+    const isWanted = holdsPorts || Object.keys(service?.metadata.annotations ?? {}).some(passesToRoutes);
+    if (service && (isWanted || this.#hasOutlines)) {
       this.#given.add(key);
-      this.sink(key, holdsPorts ? service : outlineOf(service));
+      this.sink(key, isWanted ? service : outlineOf(service));
     } else if (this.#given.delete(key)) this.sink(key, undefined);
   }
 }

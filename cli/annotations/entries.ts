@@ -1,4 +1,4 @@
-import { DECLARATIONS, type Declaration, noteOf, statusOf } from "../../shared/annotations/catalog.ts";
+import { type Declaration, LISTED, noteOf, statusOf } from "../../shared/annotations/catalog.ts";
 import { NO_TERMS, type Offer, type Terms } from "../../shared/app/offer/schema.ts";
 
 export const CUSTOM_DIALECT = "custom";
@@ -42,7 +42,7 @@ function custom({ key, description, isGuard, ...rest }: Offer["custom"][number])
 
 /** The admin's own come first, since no manual lists them. */
 export function entriesOf(offer?: Offer): Entry[] {
-  const known = [...DECLARATIONS.values()].map(builtIn);
+  const known = LISTED.map(builtIn);
   if (!offer) return known;
   return [...offer.custom.map(custom), ...known].map((entry) => ({
     ...entry,

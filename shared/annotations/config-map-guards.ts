@@ -1,6 +1,8 @@
 // The keys of the controller ConfigMap that keep someone out. While one is broken, what it would guard is closed.
 import { distance } from "fastest-levenshtein";
 import type { Policy } from "../routing/policy.ts";
+import { DIALECTS, FEATURES } from "./catalog.ts";
+import { configMapNamesOf } from "./declare.ts";
 
 /** Whether the key bears on a route, given one feature's policy and whether that feature looked the key up itself. */
 type Reach = (policy: Policy, wasPeeked: boolean) => boolean;
@@ -16,11 +18,12 @@ const OF_ALL_TRAFFIC = ["block-cidrs", "block-user-agents", "block-referers"];
 const OF_CLIENT_ADDRESS = ["proxy-real-ip-cidr", "forwarded-for-header"];
 export const CLIENT_ADDRESS_SWITCHES = ["use-forwarded-headers", "enable-real-ip", "use-proxy-protocol"];
 
+const OF_ROUTES = FEATURES.flatMap(({ keys }) =>
+  Object.values(keys).flatMap((key) => (key.guard ? configMapNamesOf(key) : [])),
+);
+
 export const GUARD_KEYS: ReadonlyMap<string, Reach> = new Map([
-  ...[...OF_ALL_TRAFFIC, ...OF_CLIENT_ADDRESS].map((name) => [name, wherever] as const),
-  ["allowlist-source-range", wherever],
-  ["whitelist-source-range", wherever],
-  ["denylist-source-range", wherever],
+  ...[...OF_ALL_TRAFFIC, ...OF_CLIENT_ADDRESS, ...OF_ROUTES].map((name) => [name, wherever] as const),
   ["global-auth-url", whereAskedFor],
   ["global-auth-method", whereAskedFor],
   ["global-auth-response-headers", whereAskedFor],
@@ -51,7 +54,13 @@ export function isSlipOf(name: string, meant: string): boolean {
   return distance(letters(name), letters(meant)) <= 2;
 }
 
+/** For a key that was copied from another controller's ConfigMap as it stood there. */
+export function withPrefixes(name: string): string[] {
+  return DIALECTS.flatMap(({ configMapPrefix }) => (configMapPrefix ? configMapPrefix + name : []));
+}
+
 /** The guard that an unknown key was meant to be. */
 export function guardMeantBy(name: string): string | undefined {
-  return OTHER_NAMES.get(name) ?? [...GUARD_KEYS.keys()].find((guard) => isSlipOf(name, guard));
+  const prefixed = withPrefixes(name).find((one) => GUARD_KEYS.has(one));
+  return OTHER_NAMES.get(name) ?? prefixed ?? [...GUARD_KEYS.keys()].find((guard) => isSlipOf(name, guard));
 }

@@ -1,4 +1,4 @@
-import { looksSecret } from "../base/confidential.ts";
+import { isSnippetKey, looksSecret } from "../base/confidential.ts";
 import { type Finding, type FindingDetails, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import type { ObjectRef } from "../base/objects.ts";
@@ -6,6 +6,7 @@ import { boolean, LONGEST_VALUE, tryParse } from "../base/parser.ts";
 import { mergePolicies } from "../routing/fields.ts";
 import { backendDefaultsOf } from "../routing/model.ts";
 import type { GlobalPolicy } from "../routing/policy.ts";
+import type { StandIn } from "../settings/read.ts";
 import type { Configuration } from "../settings/schema.ts";
 import { FEATURES, variablesDefinedBy } from "./catalog.ts";
 import {
@@ -14,29 +15,24 @@ import {
   guardMeantBy,
   guardsAllTraffic,
   guardsClientAddress,
+  withPrefixes,
 } from "./config-map-guards.ts";
-import { type Key, REMARKS, type TranslationContext } from "./declare.ts";
+import { configMapNamesOf, type Key, REMARKS, type TranslationContext } from "./declare.ts";
 import { tlsSessions } from "./nginx/guards/tls-sessions.ts";
 import { faultIn } from "./parsers.ts";
 
 type Data = Readonly<Record<string, string>>;
 
-/** Where the ConfigMap has a key under an older name, the present one is read too, and wins. */
-function namesOf({ name, aliases, configMapDefault }: Key<unknown>): string[] {
-  if (!configMapDefault) return [];
-  return aliases?.includes(configMapDefault) ? [name, configMapDefault] : [configMapDefault];
-}
-
-/** The ingress-nginx keys that the controller ConfigMap may hold. */
+/** The keys that the controller ConfigMap may hold. */
 export const CONFIG_MAP_KEYS: ReadonlyMap<string, Key<unknown>> = new Map(
   FEATURES.flatMap(({ keys }) => Object.values(keys)).flatMap((key) =>
-    namesOf(key).map((name) => [name, key] as const),
+    configMapNamesOf(key).map((name) => [name, key] as const),
   ),
 );
 
 /** The name under which the ConfigMap sets the key. */
 export function writtenName(key: Key<unknown>, data: Data): string | undefined {
-  return namesOf(key).find((name) => (key.keepsEmpty ? data[name] !== undefined : data[name]?.trim()));
+  return configMapNamesOf(key).find((name) => (key.keepsEmpty ? data[name] !== undefined : data[name]?.trim()));
 }
 
 export function configMapValue<T>(key: Key<T>, data: Data): T | undefined {
@@ -132,7 +128,8 @@ const CLOSES = "so what it would guard answers 503";
 function unknownKeyFinding(name: string, value: string, data: Data, object: ObjectRef): Finding {
   // The value is no part of the fault, and may be a secret.
   const field = ["data", name];
-  const meant = guardMeantBy(name) ?? nearest(name, [...CONFIG_MAP_KEYS.keys(), "settings.yaml"]);
+  const prefixed = withPrefixes(name).find((one) => CONFIG_MAP_KEYS.has(one));
+  const meant = prefixed ?? guardMeantBy(name) ?? nearest(name, [...CONFIG_MAP_KEYS.keys(), "settings.yaml"]);
   const remedy = meant ? `Did you mean ${meant}?` : "Remove it.";
   if (!guardBrokenBy(name, value, data)) {
     return finding("warning", "NoEffect", object, { field, cause: "hawser does not read this key", remedy });
@@ -156,6 +153,7 @@ function remarkFindings(name: string, key: Key<unknown>, data: Data, object: Obj
 
 /** Whether no message or report may repeat the key's value. */
 export function holdsSecret(name: string): boolean {
+  if (CONFIG_MAP_KEYS.get(name)?.setting && isSnippetKey(name)) return true;
   return CONFIG_MAP_KEYS.has(name) ? name === tlsSessions.keys.ticketKey.name : looksSecret(name);
 }
 
@@ -184,6 +182,15 @@ export function checkConfigMapKeys(data: Data, object: ObjectRef, names = Object
     if (key.remarks) return remarkFindings(name, key, data, object);
     const winner = writtenName(key, data) ?? name;
     return value.trim() && data[winner] !== value ? warn(`is overridden by ${winner}`, "Remove it.") : [];
+  });
+}
+
+/** The settings for which keys stand in. */
+export function settingsFromKeys(data: Data, ownNamespace: string): StandIn[] {
+  return [...new Set(CONFIG_MAP_KEYS.values())].flatMap((key) => {
+    const [name, own] = key.setting ? [writtenName(key, data), configMapValue(key, data)] : [];
+    if (!key.setting || !name || own === undefined) return [];
+    return { key: name, path: key.setting.path, value: key.setting.value?.(own, ownNamespace) ?? own };
   });
 }
 

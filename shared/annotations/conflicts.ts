@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { addsUp, FIELDS, type FieldName, overlaps, pathsIn, valueAt, withoutPaths } from "../routing/fields.ts";
 import { byKey, type Setter, settersOf, type TracedPolicy } from "../routing/setters.ts";
 import type { Feature } from "./declare.ts";
 
@@ -13,19 +14,25 @@ export interface Conflict {
   later: Setter[];
 }
 
-/** A policy's single values by their path. Lists at the top add up, so they are left out; others count as sets. */
+/**
+ * A policy's single values by their path. Lists that add up are left out, and others count as sets. A guard is one
+ * value, since the later would take the whole of the earlier's place.
+ */
 function leavesOf(policy: object, prefix = ""): Map<string, unknown> {
   const leaves = Object.entries(policy).flatMap(([field, value]): [string, unknown][] => {
-    if (value === undefined) return [];
-    if (Array.isArray(value)) return prefix ? [[prefix + field, new Set(value)]] : [];
-    return value?.constructor === Object ? [...leavesOf(value, `${prefix}${field}.`)] : [[prefix + field, value]];
+    const path = prefix + field;
+    if (value === undefined || (!prefix && addsUp(field, value))) return [];
+    if (Array.isArray(value)) return [[path, new Set(value)]];
+    const isWhole = value?.constructor !== Object || FIELDS[path as FieldName]?.role === "guard";
+    return isWhole ? [[path, value]] : [...leavesOf(value, `${path}.`)];
   });
   return new Map(leaves);
 }
 
+const isWritten = ({ from }: Setter): boolean => from === "annotation";
+
 /** One for each pair of features. A default from the profile or the ConfigMap conflicts with nothing. */
 export function conflictsAmong(parts: readonly Part[]): Conflict[] {
-  const isWritten = ({ from }: Setter): boolean => from === "annotation";
   const asked = parts
     .filter(({ setBy }) => setBy.some(isWritten))
     .map((part) => ({ ...part, setBy: part.setBy.filter(isWritten) }));
@@ -41,4 +48,24 @@ export function conflictsAmong(parts: readonly Part[]): Conflict[] {
       return clashes.length > 0 ? [{ earlier: sideOf(first), later: sideOf(second) }] : [];
     }),
   );
+}
+
+/** A later feature wins, so what its dialect gives a class by default must give way to another dialect's annotation. */
+export function withoutOutrankedDefaults(parts: readonly Part[]): Part[] {
+  return parts.map((part, position) => {
+    const { dialect, keys } = part.feature;
+    if (!dialect.isAtHome) return part;
+    const asked = parts.slice(0, position).flatMap(({ setBy }) => setBy.filter(isWritten));
+    // A key that no annotation of its own dialect overrides is the admin's last word.
+    const holds = (setter: Setter): boolean =>
+      isWritten(setter) || Object.values(keys).some((key) => key.configMapOnly && key.configMapDefault === setter.key);
+    const lost = pathsIn(part.policy).filter(
+      (path) =>
+        settersOf(asked, path).length > 0 &&
+        !addsUp(path, valueAt(part.policy, path)) &&
+        !settersOf(part.setBy, path).some(holds),
+    );
+    const setBy = part.setBy.filter(({ field }) => !lost.some((path) => overlaps(path, field)));
+    return lost.length > 0 ? { ...part, policy: withoutPaths(part.policy, lost), setBy } : part;
+  });
 }

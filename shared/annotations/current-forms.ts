@@ -1,10 +1,10 @@
 import { tryParse } from "../base/parser.ts";
-import { DECLARATIONS } from "./catalog.ts";
+import { DECLARATIONS, LISTED } from "./catalog.ts";
 import { annotationsOf } from "./declare.ts";
 
 /** Each deprecated annotation with the one that replaces it. */
 export const SUCCESSORS: ReadonlyMap<string, string> = new Map(
-  [...DECLARATIONS.values()].flatMap(({ annotation, feature, key, aliasOf }): [string, string][] => {
+  LISTED.flatMap(({ annotation, feature, key, aliasOf }): [string, string][] => {
     if (key.successor) return [[annotation, feature.dialect.prefix + key.successor.name]];
     return aliasOf ? [[annotation, annotationsOf(feature, key)[0] ?? ""]] : [];
   }),

@@ -11,6 +11,18 @@ export interface Dialect {
   name: string;
   /** What its annotations begin with. It may reach past the slash, where others share the domain. */
   prefix: string;
+  /** Further prefixes, under which the keys mean the same. */
+  otherPrefixes?: readonly string[];
+  /** The same, where other tools use the prefix too. These count only at home. */
+  sharedPrefixes?: readonly string[];
+  /** Whether the profile follows the original. The dialect's ConfigMap keys are defaults only there. Left out, in all. */
+  isAtHome?(profile: Profile): boolean;
+  /** What its keys begin with in the controller ConfigMap, where ingress-nginx's have the bare names. */
+  configMapPrefix?: string;
+  /** A Service's keys count as written on each Ingress that sends to it, in place of the Ingress's own. */
+  passesToRoutes?: true;
+  /** An empty annotation turns the ConfigMap's default off. Otherwise it counts as absent. */
+  clearsWhenEmpty?: true;
   /** The controller whose annotations these are. */
   original: string;
   /** Names an object's class, ahead of Kubernetes' own annotation. */
@@ -53,6 +65,8 @@ export interface KeyOptions {
   loosens?(value: unknown): boolean;
   /** Its value decides which fields it sets, so it declares none. */
   isOpenEnded?: true;
+  /** For a snippet: what it holds for, and whether this text may keep someone out. */
+  snippet?: { scope: "route" | "host"; mayGuard(text: string): boolean };
   /** When a change reloads HAProxy 3.4. Left out, it never does. */
   reloads?: string;
   /** How hawser's behaviour differs from the original's; given as an info finding. */
@@ -65,6 +79,8 @@ export interface KeyOptions {
   aliases?: readonly string[];
   /** The controller ConfigMap key that supplies the value when the annotation is absent. */
   configMapDefault?: string;
+  /** All of its names there, if it has several. The first wins. */
+  configMapNames?: readonly string[];
   /** The key exists only in the controller ConfigMap. */
   configMapOnly?: boolean;
   /** An empty value reaches the parser. Otherwise it counts as absent. */
@@ -85,6 +101,8 @@ export interface Key<T> extends KeyOptions {
   description: string;
   /** The fields that it can set, which `defineFeature` fills in. */
   sets?: readonly FieldPath[];
+  /** For a ConfigMap key that does the work of a setting: the setting's path, and its value as the settings write it. */
+  setting?: { path: readonly string[]; value?(own: T, ownNamespace: string): unknown };
   /** For a deprecated key: the key that replaces it, its entry there if that holds pairs, and the value there. */
   successor?: { name: string; entry?: string; value?(own: T): string };
   /** Why the key does nothing here, and what to use instead. Its value is read only if it is checked. */
@@ -142,6 +160,8 @@ export interface TranslationContext<F extends string = string, On extends Kind =
   settings: Settings;
   /** Whether the object itself carries the key, valid or not. */
   isWritten(field: F): boolean;
+  /** The same, where an empty value counts too. */
+  isPresent(field: F): boolean;
   /** Reads a key that another feature declares. Its faults are reported there. */
   peek<T>(other: Key<T>): T | undefined;
   /** The variables that the object's keys, or the controller ConfigMap's, define for all the others. */
@@ -212,4 +232,8 @@ export function defineFeature<K extends Keys, On extends Kind = "Ingress">(
 /** The key's annotations: its declared name, then its older ones. */
 export function annotationsOf({ dialect }: Feature, { prefix, name, aliases = [] }: Key<unknown>): string[] {
   return [name, ...aliases].map((one) => (prefix ?? dialect.prefix) + one);
+}
+
+export function configMapNamesOf({ configMapNames, configMapDefault }: Key<unknown>): readonly string[] {
+  return configMapNames ?? (configMapDefault ? [configMapDefault] : []);
 }

@@ -32,6 +32,8 @@ export interface ReadingInput {
   spellings: Spellings;
 }
 
+export const NO_CONFIG_MAP = {};
+
 /** Of one severity, on one annotation. A list could have one for each of 100,000 entries. */
 const MOST_FINDINGS = 100;
 
@@ -47,6 +49,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   readonly #input: ReadingInput;
   readonly #feature: Feature;
   readonly #isLeftToOriginal: boolean;
+  readonly #configMap: ReadingInput["configMap"];
   readonly #counts = new Map<string, number>();
   /** Where each key's value came from, and the fields that it set where they are not the declared ones. */
   readonly #origins = new Map<Key<unknown>, Omit<Setter, "field">>();
@@ -60,6 +63,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     this.#input = input;
     this.#feature = feature;
     this.#isLeftToOriginal = isLeftToOriginal(feature.dialect, input.object, input.settings);
+    this.#configMap = feature.dialect.isAtHome?.(input.profile) === false ? NO_CONFIG_MAP : input.configMap;
   }
 
   get object(): AnyObject {
@@ -92,6 +96,11 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     return this.#written(this.#feature.keys[field]) !== undefined;
   }
 
+  isPresent(field: string): boolean {
+    const key = this.#feature.keys[field];
+    return key !== undefined && this.#input.spellings.has(key);
+  }
+
   peek<T>(other: Key<T>): T | undefined {
     this.peeked.push(other);
     const written = this.#written(other);
@@ -114,7 +123,9 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   report(severity: Severity, code: FindingCode, field: string, details: Omit<FindingDetails, "annotation">): void {
     const key = this.#feature.keys[field];
     const subject = this.#written(key) ?? { annotation: key && annotationsOf(this.#feature, key)[0] };
-    this.#add(severity, code, { ...subject, ...details });
+    const inherited = severity === "error" && this.#inheritedFrom(key);
+    if (inherited) this.#blameAdmin(inherited, details.cause, !!key?.guard);
+    else this.#add(severity, code, { ...subject, ...details });
     if (severity !== "error" || !key?.guard) return;
     this.#closed = { ...this.#closed, ...(key.guard === "host" ? { host: { closed: true } } : { closed: true }) };
   }
@@ -135,7 +146,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     const target = { namespace, name: reference.name };
     const key = this.#feature.keys[field];
     const [annotation = ""] = key ? annotationsOf(this.#feature, key) : [];
-    if (mayRefer(this.settings, own, target, annotation)) return target;
+    if (this.#inheritedFrom(key) || mayRefer(this.settings, own, target, annotation)) return target;
     this.report("error", "CrossNamespaceReference", field, {
       cause: `refers to namespace ${namespace}, outside the ${this.#input.object.kind}'s own`,
       remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.${grantedTargets(this.settings, own, annotation)}`,
@@ -143,17 +154,28 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     return undefined;
   }
 
-  /** The fault is the admin's, so the object only gets a warning, and admission lets it pass. */
+  /** The ConfigMap's key that gave the value, if one did. */
+  #inheritedFrom(key: Key<unknown> | undefined): string | undefined {
+    const origin = key && !this.#written(key) ? this.#origins.get(key) : undefined;
+    return origin?.key;
+  }
+
+  /** The object only gets a warning, and admission lets it pass. */
+  #blameAdmin(name: string, fault: string, isGuard: boolean): void {
+    const subject = `${name} in the controller ConfigMap ${fault}`;
+    const cause = isGuard ? `its routes answer 503, as the guard ${subject}` : subject;
+    this.#add("warning", isGuard ? "GlobalGuardBroken" : "NoEffect", { cause, remedy: "Ask the admin to correct it." });
+  }
+
   #closeForBrokenDefaults(policy: Policy): void {
-    const broken = brokenGuards(this.#input.configMap);
+    const broken = brokenGuards(this.#configMap);
     if (broken.size === 0) return;
     for (const key of new Set([...Object.values(this.#feature.keys), ...this.peeked])) {
       const name = key.configMapDefault ?? "";
-      if (!broken.has(name) || this.#written(key)) continue;
+      if (!broken.has(name) || this.#written(key) || this.#isCleared(key)) continue;
       if (!GUARD_KEYS.get(name)?.(policy, this.peeked.includes(key))) continue;
       this.#closed = { ...this.#closed, closed: true };
-      const cause = `its routes answer 503, as the guard ${broken.get(name)} in the controller ConfigMap is broken`;
-      this.#add("warning", "GlobalGuardBroken", { cause, remedy: "Ask the admin to correct it." });
+      this.#blameAdmin(broken.get(name) ?? name, "is broken", true);
     }
   }
 
@@ -167,10 +189,15 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     return parsed;
   }
 
+  #isCleared(key: Key<unknown>): boolean {
+    return this.#feature.dialect.clearsWhenEmpty === true && this.#input.spellings.has(key) && !this.#written(key);
+  }
+
   #inherited<T>(key: Key<T>): T | undefined {
-    const parsed = configMapValue(key, this.#input.configMap);
-    const name = parsed !== undefined && writtenName(key, this.#input.configMap);
-    if (name) this.#origins.set(key, { from: "config-map", key: name, value: this.#input.configMap[name] ?? "" });
+    if (this.#isCleared(key)) return undefined;
+    const parsed = configMapValue(key, this.#configMap);
+    const name = parsed !== undefined && writtenName(key, this.#configMap);
+    if (name) this.#origins.set(key, { from: "config-map", key: name, value: this.#configMap[name] ?? "" });
     return parsed;
   }
 

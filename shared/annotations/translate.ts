@@ -4,11 +4,11 @@ import { mergeTraced, type Setter, type TracedPolicy } from "../routing/setters.
 import type { Profile } from "../settings/profiles.ts";
 import type { Configuration } from "../settings/schema.ts";
 import { unreadAccessLists } from "./aws/unread-guards.ts";
-import { DECLARATIONS, DIALECTS, FEATURES } from "./catalog.ts";
-import { type Conflict, conflictsAmong, type Part } from "./conflicts.ts";
+import { DECLARATIONS, DIALECTS, FEATURES, profilesInUse } from "./catalog.ts";
+import { type Conflict, conflictsAmong, type Part, withoutOutrankedDefaults } from "./conflicts.ts";
 import { type Dialect, type Feature, isLeftToOriginal } from "./declare.ts";
 import { withoutIgnoredValues } from "./nginx/ignored-values.ts";
-import { FeatureReading, type ReadingInput } from "./reading.ts";
+import { FeatureReading, NO_CONFIG_MAP, type ReadingInput } from "./reading.ts";
 import { spellingsOf } from "./spellings.ts";
 import { TranslationCache } from "./translation-cache.ts";
 import { unknownAnnotations, unknownAnnotationsOnService } from "./unknown-annotations.ts";
@@ -66,19 +66,18 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
   const parts = features.map(read).filter(({ policy }) => Object.values(policy).some((value) => value !== undefined));
   const outcomes = conflictsAmong(parts).map((conflict) => resolveConflict(conflict, input));
   if (outcomes.length === 0) {
-    const merged = mergeTraced(parts);
+    const merged = mergeTraced(withoutOutrankedDefaults(parts));
     const isReusable = !dependsOnObject && findings.length === 0 && cacheKey.length <= LONGEST_REMEMBERED;
     if (isReusable) cache.policies.keep(cacheKey, merged);
     return { policy: merged.policy, setBy: merged.setBy, findings };
   }
   const skipped = new Set(outcomes.flatMap((outcome) => outcome.skipped));
   const spellings = new Map([...input.spellings].filter(([key]) => !skipped.has(key)));
-  const rest = mergeTraced(features.map((feature) => new FeatureReading({ ...input, spellings }, feature).translate()));
+  const again = features.map((feature) => new FeatureReading({ ...input, spellings }, feature).translate());
+  const rest = mergeTraced(withoutOutrankedDefaults(again));
   if (outcomes.some(({ isGuard }) => isGuard) || parts.some(({ policy }) => policy.closed)) rest.policy.closed = true;
   return { ...rest, findings: [...findings, ...outcomes.flatMap((outcome) => outcome.findings)] };
 }
-
-const NO_CONFIG_MAP = {};
 
 /** What an object's annotations ask for. The controller ConfigMap fills in for those of an Ingress. */
 export function translate(
@@ -89,12 +88,15 @@ export function translate(
   const isService = object.kind === "Service";
   const dialects = isService ? DIALECTS.filter((one) => one.readsService?.(object, settings) ?? true) : DIALECTS;
   const defaults = object.kind === "Ingress" ? configMap : NO_CONFIG_MAP;
-  const written = spellingsOf(object);
+  const profiles = isService ? profilesInUse(settings) : [profile];
+  const written = spellingsOf(object, profiles);
   const lenient = profile.conventions === "ingress-nginx" ? withoutIgnoredValues(written, object) : undefined;
   const input = { object, profile, settings, configMap: defaults, spellings: lenient?.spellings ?? written };
   const { policy, setBy, findings } = readFeatures(input, dialects);
-  const unknown = isService ? unknownAnnotationsOnService(object, dialects, settings) : unknownAnnotations(object);
-  const broken = isService ? unreadAccessLists(object, settings) : unreadGuards(object, settings);
+  const unknown = isService
+    ? unknownAnnotationsOnService(object, dialects, settings)
+    : unknownAnnotations(object, profiles);
+  const broken = isService ? unreadAccessLists(object, settings) : unreadGuards(object, settings, profile);
   const others = [...unknown, ...(lenient?.findings ?? []), ...findings].filter(
     (one) => !broken.some(({ annotation }) => annotation === one.annotation),
   );

@@ -2,12 +2,24 @@ import { distance } from "fastest-levenshtein";
 import { type Finding, finding } from "../base/findings.ts";
 import { nearest } from "../base/nearest.ts";
 import { type KubeObject, refOf, type Service } from "../base/objects.ts";
+import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
-import { DECLARATIONS, DIALECTS, DOMAINS, dialectOf, goesOn } from "./catalog.ts";
+import {
+  DECLARATIONS,
+  DIALECTS,
+  DOMAINS,
+  dialectByPrefix,
+  dialectOf,
+  FEATURES,
+  goesOn,
+  isForeign,
+  LISTED,
+  profilesInUse,
+} from "./catalog.ts";
 import type { Dialect, Feature } from "./declare.ts";
 
 const SLIP = 2;
-const UNDER_SHARED_PREFIXES = [...DECLARATIONS.values()].filter(({ key }) => key.prefix);
+const UNDER_SHARED_PREFIXES = LISTED.filter(({ key }) => key.prefix);
 
 /** Others use these prefixes too, so only a slip of a letter or two counts. */
 function misspeltShared(annotation: string): string | undefined {
@@ -28,18 +40,29 @@ function misspeltPrefix(annotation: string, object: KubeObject): string | undefi
   return meant && meant + name;
 }
 
+function nameIn(annotation: string, { prefix }: Dialect): string {
+  return annotation.slice(annotation.startsWith(prefix) ? prefix.length : annotation.indexOf("/") + 1);
+}
+
+/** For a dialect whose annotations and ConfigMap keys go by the same names, so that people take one for the other. */
+function configMapKeyFor(annotation: string, dialect?: Dialect): string | undefined {
+  const name = dialect?.configMapPrefix && dialect.configMapPrefix + nameIn(annotation, dialect);
+  const isIt = ({ keys }: Feature): boolean => Object.values(keys).some((key) => key.configMapDefault === name);
+  return name && FEATURES.some(isIt) ? name : undefined;
+}
+
 /** The same name under a prefix of its own comes before a similar name. */
 function misspeltName(annotation: string, dialect: Dialect): string | undefined {
-  const own = [...DECLARATIONS.values()].filter(({ feature }) => feature.dialect === dialect);
+  const own = LISTED.filter(({ feature }) => feature.dialect === dialect);
   const moved = own.find(({ key }) => key.prefix && annotation.endsWith(key.name));
   if (moved) return moved.annotation;
   const byName = new Map(own.map((one) => [one.annotation.slice((one.key.prefix ?? dialect.prefix).length), one]));
-  return byName.get(nearest(annotation.slice(dialect.prefix.length), byName.keys()) ?? "")?.annotation;
+  return byName.get(nearest(nameIn(annotation, dialect), byName.keys()) ?? "")?.annotation;
 }
 
 /** The known annotation that an unknown one is most likely a slip for. */
 export function meantBy(annotation: string, object: KubeObject): string | undefined {
-  const dialect = DIALECTS.find(({ prefix }) => annotation.startsWith(prefix));
+  const dialect = dialectByPrefix(annotation);
   return dialect
     ? misspeltName(annotation, dialect)
     : (misspeltPrefix(annotation, object) ?? misspeltShared(annotation));
@@ -56,14 +79,25 @@ function misplaced(annotation: string, { on }: Feature, object: KubeObject): Fin
 }
 
 /** Warnings for annotations of these dialects that no feature declares, or that belong on another kind of object. */
-export function unknownAnnotations(object: KubeObject, dialects: readonly Dialect[] = DIALECTS): Finding[] {
+export function unknownAnnotations(
+  object: KubeObject,
+  profiles: readonly Profile[],
+  dialects: readonly Dialect[] = DIALECTS,
+): Finding[] {
   return Object.keys(object.metadata.annotations ?? {}).flatMap((annotation) => {
     const feature = DECLARATIONS.get(annotation)?.feature;
-    if (feature) return dialects.includes(feature.dialect) ? misplaced(annotation, feature, object) : [];
-    const dialect = DIALECTS.find(({ prefix }) => annotation.startsWith(prefix));
+    if (feature && !isForeign(annotation, profiles))
+      return dialects.includes(feature.dialect) ? misplaced(annotation, feature, object) : [];
+    const dialect = dialectByPrefix(annotation);
     const meant = meantBy(annotation, object);
     const owner = dialect ?? dialectOf(meant ?? "");
     if (!owner || !dialects.includes(owner)) return [];
+    const forAdmin = configMapKeyFor(annotation, dialect);
+    if (forAdmin) {
+      const cause = `has no effect on this ${object.kind}, since ${owner.original} has it only as a ConfigMap key`;
+      const remedy = `Remove it, or ask the admin for ${forAdmin} in the controller ConfigMap.`;
+      return [finding("warning", "NoEffect", refOf(object), { annotation, cause, remedy })];
+    }
     const remedy = meant ? `Did you mean ${meant}?` : "Remove it; `hawser annotations` lists the known.";
     const cause = "unknown annotation, so it has no effect";
     return [finding("warning", "UnknownAnnotation", refOf(object), { annotation, cause, remedy })];
@@ -84,5 +118,8 @@ export function unknownAnnotationsOnService(
     const remedy = "Give that port a Service of its own, with the annotations for a whole Service.";
     return [finding("warning", "NoEffect", refOf(service), { annotation, cause, remedy })];
   });
-  return [...unknownAnnotations(service, dialects).filter(({ annotation }) => !ownerOf(annotation)), ...idle];
+  return [
+    ...unknownAnnotations(service, profilesInUse(settings), dialects).filter(({ annotation }) => !ownerOf(annotation)),
+    ...idle,
+  ];
 }

@@ -1,4 +1,4 @@
-import { checkConfigMapKeys } from "../annotations/config-map.ts";
+import { checkConfigMapKeys, settingsFromKeys } from "../annotations/config-map.ts";
 import { isSlipOf } from "../annotations/config-map-guards.ts";
 import { type Finding, finding } from "../base/findings.ts";
 import type { ObjectRef } from "../base/objects.ts";
@@ -12,7 +12,7 @@ import type { Configuration } from "../settings/schema.ts";
 
 export const BASIC_CHECKS = [checkSnippets, checkExtraContext, checkDefaults];
 
-/** The configuration, or none if the settings are bad. A bad ingress-nginx key costs only itself. */
+/** The configuration, or none if the settings are bad. A key with a bad value costs only itself. */
 export function readConfiguration(
   data: Readonly<Record<string, string>>,
   object: ObjectRef,
@@ -21,6 +21,7 @@ export function readConfiguration(
   const { [SETTINGS_KEY]: text = "", ...configMap } = data;
   const { settings, findings: settingsFindings } = readSettings(text, object, {
     checks: [...BASIC_CHECKS, checkGlobs, checkIdleEntries, checkForHaproxy],
+    standIns: settingsFromKeys(configMap, object.namespace),
     ...options,
   });
   // Under a misspelt key, the settings and their policies would be passed over.

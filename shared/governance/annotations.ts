@@ -2,23 +2,26 @@ import {
   allNamesOf,
   CLASS_ANNOTATIONS,
   DECLARATIONS,
-  DIALECTS,
+  dialectByPrefix,
   dialectOf,
   fieldsOf,
   goesOn,
+  isForeign,
+  LISTED,
 } from "../annotations/catalog.ts";
 import { SUCCESSORS } from "../annotations/current-forms.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { faultIn } from "../annotations/parsers.ts";
 import { matchesAny } from "../base/globs.ts";
-import { overlaps } from "../routing/fields.ts";
+import { FIELDS, fieldOf, overlaps } from "../routing/fields.ts";
 import { type Block, blocksOf } from "../routing/program.ts";
 import type { TracedPolicy } from "../routing/setters.ts";
 import type { AdminPolicy } from "../settings/policies.ts";
+import type { Profile } from "../settings/profiles.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
 import { shapesKind } from "./match.ts";
-import { fieldsDoneBy } from "./program-fields.ts";
+import { fieldsDoneBy, fieldsDoneWith } from "./program-fields.ts";
 
 export type Annotations = Readonly<Record<string, string>>;
 
@@ -29,22 +32,27 @@ export interface Ask {
   translation(): TracedPolicy;
 }
 
+const isShared = (annotation: string): boolean => isForeign(annotation, []);
+
+/** Under every profile. */
 export function isReadByHawser(annotation: string): boolean {
   // It only says whose Ingress this is.
   if (CLASS_ANNOTATIONS.includes(annotation)) return false;
-  const isKnown = DECLARATIONS.has(annotation) || parseKey(annotation) !== undefined;
-  return isKnown || DIALECTS.some(({ prefix }) => annotation.startsWith(prefix));
+  const isKnown = (DECLARATIONS.has(annotation) && !isShared(annotation)) || parseKey(annotation) !== undefined;
+  return isKnown || dialectByPrefix(annotation) !== undefined;
 }
 
-/** By any of its names, so that an older one is no way around a policy. */
+/** By any of its names, so that an older one is no way around a policy. A glob for a shared prefix means other tools too. */
 function isListed(globs: readonly string[], annotation: string): boolean {
-  return matchesAny(globs, ...allNamesOf(annotation));
+  const counts = (name: string): boolean => !isShared(name) || name === annotation || globs.includes(name);
+  return matchesAny(globs, ...allNamesOf(annotation).filter(counts));
 }
 
 /** An allow list says nothing about the annotations of other tools, such as Helm's or cert-manager's. */
 export function forbids({ denyAnnotations = [], allowAnnotations }: AdminPolicy, annotation: string): boolean {
   if (isListed(denyAnnotations, annotation)) return true;
-  return !!allowAnnotations && isReadByHawser(annotation) && !isListed(allowAnnotations, annotation);
+  const isRead = isShared(annotation) || isReadByHawser(annotation);
+  return !!allowAnnotations && isRead && !isListed(allowAnnotations, annotation);
 }
 
 /** Whether `current`, with this value, says what the deprecated annotation would. */
@@ -76,7 +84,9 @@ function programsFrom(ask: Ask): Block[] {
 
 /** What it sets, or does the work of. */
 function innerFields(ask: Ask): string[] {
-  return [...fieldsSetBy(ask), ...programsFrom(ask).flatMap(fieldsDoneBy)];
+  const { policy, setBy } = ask.translation();
+  const own = setBy.flatMap(({ key, field }) => (key === ask.annotation ? fieldsDoneWith(policy, field) : []));
+  return [...fieldsSetBy(ask), ...programsFrom(ask).flatMap(fieldsDoneBy), ...own];
 }
 
 /**
@@ -105,18 +115,32 @@ function passedOver(pinned: readonly string[], ask: Ask): string | undefined {
   return pinned.find((one) => one.endsWith("/configuration-snippet") || setsAny(one, ["protocol", "rewrite.target"]));
 }
 
+/** A ban on one dialect's snippets for a route would mean little if another's were open. */
+function otherSnippet(others: readonly string[], annotation: string): string | undefined {
+  const isForRoutes = (one: string): boolean => DECLARATIONS.get(one)?.key.snippet?.scope === "route";
+  return isForRoutes(annotation)
+    ? others.find((one) => isForRoutes(one) && dialectOf(one) !== dialectOf(annotation))
+    : undefined;
+}
+
 const deniedKeys = new WeakMap<AdminPolicy, string[]>();
 
 export function deniedBy(policy: AdminPolicy): string[] {
   const { denyAnnotations = [] } = policy;
-  const denied = deniedKeys.get(policy) ?? [...DECLARATIONS.keys()].filter((one) => isListed(denyAnnotations, one));
+  const globs = denyAnnotations.filter((glob) => !isShared(glob));
+  const denied =
+    deniedKeys.get(policy) ?? LISTED.flatMap(({ annotation }) => (isListed(globs, annotation) ? annotation : []));
   deniedKeys.set(policy, denied);
   return denied;
 }
 
 /** Whether `deniedEquivalent` may find something for one value of the annotation, and nothing for another. */
 export function isJudgedByValue(policy: AdminPolicy, annotation: string): boolean {
-  return deniedBy(policy).some((one) => isOpenEnded(annotation) || SUCCESSORS.get(one) === annotation);
+  const namesHeaders = setsAny(annotation, ["requestHeaders", "responseHeaders"]);
+  const isHeader = (one: string): boolean => fieldsOf(one).some((field) => FIELDS[fieldOf(field)].header);
+  return deniedBy(policy).some(
+    (one) => isOpenEnded(annotation) || SUCCESSORS.get(one) === annotation || (namesHeaders && isHeader(one)),
+  );
 }
 
 /** The denied annotation whose work this one would do. */
@@ -124,22 +148,36 @@ export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: 
   const denied = deniedBy(policy);
   const others = ownDialectOnly ? denied.filter((one) => dialectOf(one) === dialectOf(ask.annotation)) : denied;
   const pinned = others.filter((one) => Object.hasOwn(policy.defaults, one));
-  return equivalentAmong(others, ask.annotation, ask) ?? passedOver(pinned, ask);
+  return (
+    equivalentAmong(others, ask.annotation, ask) ?? otherSnippet(others, ask.annotation) ?? passedOver(pinned, ask)
+  );
+}
+
+/** Such a default gives way only to another dialect's whole guard, which the translation sees, and not to a key that tunes one. */
+function setsGuard(annotation: string): boolean {
+  return fieldsOf(annotation).some((field) => FIELDS[fieldOf(field)].role === "guard");
 }
 
 /** The defaults that an object with these annotations lacks. The first policy that has one decides. */
-export function missingDefaults(policies: readonly AdminPolicy[], kind: string, annotations: Annotations): Annotations {
+export function missingDefaults(
+  policies: readonly AdminPolicy[],
+  kind: string,
+  annotations: Annotations,
+  profiles: readonly Profile[] = [],
+): Annotations {
   const added: Record<string, string> = {};
-  const isOfKind = (annotation: string): boolean => goesOn(annotation, kind);
+  const isOwn = (name: string): boolean => Object.hasOwn(annotations, name) && !isForeign(name, profiles);
   // A snippet may set a field for some requests only, so it does not stand in for a default.
-  const own = Object.keys(annotations).filter(isOfKind);
-  for (const { defaults } of policies.filter((policy) => shapesKind(policy, kind))) {
-    for (const [annotation, value] of Object.entries(defaults)) {
-      const isSet = allNamesOf(annotation).some(
-        (name) => Object.hasOwn(annotations, name) || Object.hasOwn(added, name),
-      );
-      const fits = !DECLARATIONS.has(annotation) || isOfKind(annotation);
-      if (fits && !isSet && !equivalentAmong(own, annotation)) added[annotation] = value;
+  const own = Object.keys(annotations).filter((annotation) => goesOn(annotation, kind) && isOwn(annotation));
+  for (const policy of policies.filter((one) => shapesKind(one, kind))) {
+    for (const [annotation, value] of Object.entries(policy.defaults)) {
+      const isSet =
+        Object.hasOwn(annotations, annotation) ||
+        allNamesOf(annotation).some((name) => isOwn(name) || Object.hasOwn(added, name));
+      // On a Service it would override what the Ingress asks for.
+      const isForIngresses = kind === "Service" && goesOn(annotation, "Ingress") && shapesKind(policy, "Ingress");
+      const fits = !DECLARATIONS.has(annotation) || (goesOn(annotation, kind) && !isForIngresses);
+      if (fits && !isSet && (setsGuard(annotation) || !equivalentAmong(own, annotation))) added[annotation] = value;
     }
   }
   return added;

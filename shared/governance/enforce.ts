@@ -1,12 +1,11 @@
-import { allNamesOf, DECLARATIONS, dialectOf, isReadOn } from "../annotations/catalog.ts";
+import { allNamesOf, DECLARATIONS, dialectOf, isForeign, isReadOn, profilesInUse } from "../annotations/catalog.ts";
 import { parseKey } from "../annotations/custom/scope.ts";
 import { isLeftToOriginal } from "../annotations/declare.ts";
-import { snippets } from "../annotations/nginx/snippets/feature.ts";
-import { mayGuard } from "../annotations/nginx/snippets/guards.ts";
 import { type Translation, translate } from "../annotations/translate.ts";
 import { type Condition, compileCondition } from "../base/cel/condition.ts";
 import { fromJson } from "../base/cel/values.ts";
 import { among, type Finding, type FindingDetails, finding, listingHint, quote, sentence } from "../base/findings.ts";
+import { matchesAny } from "../base/globs.ts";
 import {
   type Ingress,
   type KubeObject,
@@ -17,6 +16,7 @@ import {
 } from "../base/objects.ts";
 import type { Labels } from "../base/selector.ts";
 import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
+import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 import { allowedAnnotations, shownDefault } from "./allowances.ts";
 import { type Annotations, type Ask, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
@@ -54,7 +54,7 @@ function asksTooMuchOfOthers(solver: Ingress | Service, policy: AdminPolicy): bo
   const foreign = Object.keys(solver.metadata.annotations ?? {}).filter(
     (annotation) => !Object.hasOwn(bare.metadata.annotations ?? {}, annotation),
   );
-  if (foreign.some((annotation) => forbids(policy, annotation))) return true;
+  if (foreign.some((annotation) => matchesAny(policy.denyAnnotations ?? [], annotation))) return true;
   return foreign.length > 0 && brokenRules(policy, solver).length > brokenRules(policy, bare).length;
 }
 
@@ -105,9 +105,8 @@ export function brokenRules(policy: AdminPolicy, object: Ingress | Service): Fin
 function guardOf(cluster: GovernedCluster, annotation: string, value: string): "route" | "host" | undefined {
   const id = parseKey(annotation)?.id;
   if (id) return cluster.customRules.get().guards[id] && "route";
-  const { feature, key } = DECLARATIONS.get(annotation) ?? {};
-  if (feature?.keys !== snippets.keys || !mayGuard(value)) return key?.guard || undefined;
-  return key === snippets.keys.server ? "host" : "route";
+  const { snippet, guard } = DECLARATIONS.get(annotation)?.key ?? {};
+  return snippet?.mayGuard(value) ? snippet.scope : guard || undefined;
 }
 
 /** Why the policy rules the annotation out, under its own name or as another way to a denied feature. */
@@ -155,13 +154,23 @@ function deniedBy(denials: readonly Finding[]): string[] {
   return denials.flatMap(({ severity, annotation }) => (severity === "error" && annotation) || []);
 }
 
+/** Those under which the object's annotations are read. */
+export function profilesOf(cluster: GovernedCluster, object: Ingress | Service): Profile[] {
+  if (object.kind === "Service") return profilesInUse(cluster.configuration.get().settings);
+  return [cluster.profileOf(object) ?? []].flat();
+}
+
 /** The annotations but for the policies' own defaults, which the mutating webhook may have put there. */
 export function asksOf(cluster: GovernedCluster, policies: readonly AdminPolicy[], object: Ingress | Service): Ask[] {
   let known: Translation | undefined;
   const profile = object.kind === "Ingress" ? cluster.profileOf(object) : undefined;
   const translation = (): Translation => (known ??= translate(object, cluster.configuration.get(), profile));
+  // Another tool's annotation is judged by its own name alone.
+  const isSpared = (annotation: string): boolean =>
+    isForeign(annotation, profilesOf(cluster, object)) &&
+    !policies.some(({ denyAnnotations = [] }) => matchesAny(denyAnnotations, annotation));
   return Object.entries(object.metadata.annotations ?? {}).flatMap(([annotation, value]) =>
-    defaultsFor(policies, annotation).includes(value) ? [] : { annotation, value, translation },
+    defaultsFor(policies, annotation).includes(value) || isSpared(annotation) ? [] : { annotation, value, translation },
   );
 }
 
@@ -183,7 +192,7 @@ export function enforce<T extends Ingress | Service>(cluster: GovernedCluster, w
     return { object: written, findings: [], isClosed: false, ...(isForChallengesOnly && { isForChallengesOnly }) };
   }
   const withDefaults = (annotations: Annotations): T => {
-    const added = missingDefaults(policies, refOf(written).kind, annotations);
+    const added = missingDefaults(policies, refOf(written).kind, annotations, profilesOf(cluster, written));
     return { ...written, metadata: { ...written.metadata, annotations: { ...annotations, ...added } } };
   };
   const own = Object.entries(written.metadata.annotations ?? {});

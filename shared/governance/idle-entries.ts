@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { DECLARATIONS, DIALECTS, DOMAINS } from "../annotations/catalog.ts";
+import { DECLARATIONS, DOMAINS, dialectByPrefix } from "../annotations/catalog.ts";
 import { matchesAny } from "../base/globs.ts";
 import { nearest } from "../base/nearest.ts";
 import type { SettingsProblem } from "../settings/read.ts";
@@ -8,7 +8,7 @@ import type { Settings } from "../settings/schema.ts";
 const LARGEST_SLIP = 2;
 
 function isKnown(glob: string): boolean {
-  return [...DECLARATIONS.keys()].some((annotation) => matchesAny([glob], annotation));
+  return [...DECLARATIONS.values()].some(({ annotation, isShared }) => !isShared && matchesAny([glob], annotation));
 }
 
 /** Advice on an entry that seems meant for an annotation of hawser's, and matches none. Other tools' get none. */
@@ -18,7 +18,7 @@ function remedyFor(glob: string): string | undefined {
   const name = glob.slice(prefix.length);
   const meant = DOMAINS.find((known) => (!prefix || distance(prefix, known) <= LARGEST_SLIP) && isKnown(known + name));
   if (meant) return `Did you mean ${meant}${name}?`;
-  if (!DIALECTS.some((dialect) => glob.startsWith(dialect.prefix))) return undefined;
+  if (!dialectByPrefix(glob)) return undefined;
   const names = [...DECLARATIONS.keys()].flatMap((one) => (one.startsWith(prefix) ? [one.slice(prefix.length)] : []));
   const near = nearest(name, names);
   return near ? `Did you mean ${prefix}${near}?` : "`hawser annotations` lists the known.";

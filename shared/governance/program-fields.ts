@@ -1,10 +1,12 @@
 import { matchesGlob } from "../base/globs.ts";
+import { type Directive, isRefusal, matchesIn } from "../routing/directives.ts";
 import { FIELD_NAMES, FIELDS, type FieldPath } from "../routing/fields.ts";
+import type { Policy } from "../routing/policy.ts";
 import { type Block, blocksOf, type HeaderChange, type Step } from "../routing/program.ts";
 
 /* A snippet can do the work of an annotation without setting its field, as by writing the same header. */
 
-export function headerFields(changes: HeaderChange[], direction: "request" | "response"): string[] {
+export function headerFields(changes: Pick<HeaderChange, "name">[], direction: "request" | "response"): string[] {
   const names = changes.map(({ name }) => name.toLowerCase());
   const isChanged = (header: string): boolean => names.some((name) => matchesGlob(name, header.toLowerCase()));
   return FIELD_NAMES.flatMap((field) => {
@@ -37,4 +39,25 @@ export function fieldsDoneBy(program: Block): string[] {
     if (isUnlogged !== undefined) fields.push("isUnlogged");
     return [...fields, ...headerFields(requestHeaders, "request"), ...headerFields(answers, "response")];
   });
+}
+
+function directiveFields(directive: Directive): string[] {
+  const direction = directive.phase === "request" ? "request" : "response";
+  if ("name" in directive && directive.action !== "assign")
+    return [
+      `${direction}Headers`,
+      ...(direction === "response" ? ["headerSources"] : []),
+      ...headerFields([directive], direction),
+    ];
+  if (directive.action === "rewrite") return ["rewrite.target"];
+  if (directive.action === "respond" && directive.location) return ["redirect.location"];
+  const goesByAddress = matchesIn(directive.condition).some(({ networks }) => networks);
+  return isRefusal(directive) && goesByAddress ? ["allowedSources", "deniedSources"] : [];
+}
+
+/** The other fields whose work is done by what this one holds. */
+export function fieldsDoneWith(policy: Policy, field: FieldPath): string[] {
+  if (field === "requestHeaders") return headerFields(policy.requestHeaders ?? [], "request");
+  if (field === "responseHeaders") return headerFields(policy.responseHeaders ?? [], "response");
+  return field === "directives" ? (policy.directives ?? []).flatMap(directiveFields) : [];
 }

@@ -1,8 +1,8 @@
 // Settings that have the right form, and that HAProxy would refuse all the same.
 import { nameserverAddress, parseAddress, withoutBrackets } from "../base/addresses.ts";
+import { readExpression } from "../base/samples/expression.ts";
 import type { SettingsProblem } from "../settings/read.ts";
 import type { Settings } from "../settings/schema.ts";
-import { readExpression } from "./samples/expression.ts";
 
 function fieldProblems({ accessLog, templateSnippets }: Settings): SettingsProblem[] {
   return Object.entries(accessLog.fields).flatMap(([name, expression]): SettingsProblem[] => {

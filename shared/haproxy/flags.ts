@@ -74,6 +74,7 @@ const FLAGS = {
   route_replaces_path: "backend-bit",
   route_standard_cors: "bit",
   route_service_mirrors: "mapped",
+  route_captures: "mapped",
 } as const satisfies Record<`route_${string}`, "bit" | "backend-bit" | "mapped">;
 
 export type Flag = keyof typeof FLAGS;

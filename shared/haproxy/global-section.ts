@@ -1,6 +1,7 @@
 import { tryParse } from "../base/parser.ts";
 import { type Code, cfg, comment, verbatim } from "../base/printer.ts";
 import { BUFFER_RESERVE, type Bytes, size } from "../base/quantities.ts";
+import { LOG_FACILITY } from "../settings/traffic.ts";
 import { wordsOf } from "./admin-rules.ts";
 import type { ConfigContext } from "./feature.ts";
 
@@ -67,12 +68,10 @@ export function bufferLines({ point, runtime }: Pick<ConfigContext, "point" | "r
   ];
 }
 
-const FACILITY = /^(kern|user|mail|daemon|auth2?|syslog|lpr|news|uucp|cron2?|ftp|ntp|audit|alert|local[0-7])$/;
-
 /** A `log` line that takes nothing below this level. */
 export function downTo(lowest: "notice" | "info", line: Code): Code {
   const words = wordsOf(line);
-  const level = words.findIndex((word, position) => position > 1 && FACILITY.test(word)) + 1;
+  const level = words.findIndex((word, position) => position > 1 && LOG_FACILITY.test(word)) + 1;
   if (level === 0 || !/^(info|debug)$/.test(words[level] ?? "debug")) return line;
   return verbatim(words.toSpliced(level, 1, lowest).join(" "), line.origin);
 }

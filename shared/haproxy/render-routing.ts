@@ -100,7 +100,7 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const frontend = cfg`
     frontend ${name} from hawser
     mode tcp
-    ${unloggedConnections(builder.cluster.global) ?? connectionLogFormat(builder.cluster.global.connectionLog, builder.runtime)}
+    ${unloggedConnections(builder.cluster.global) ?? connectionLogFormat(builder.cluster.global, builder.runtime)}
     ${binds({ bindAddresses: addresses }, port, words(acceptsProxyProtocol && "accept-proxy", encryption))}
     ${portLimit(builder.settings)}
     ${KEEP_RESERVE}

@@ -11,6 +11,7 @@ export const STAGES = {
   // Before anything changes the request or refuses it.
   loggedClient: "frontend-extra-020-logged-client",
   loggedArrival: "frontend-extra-021-logged-arrival",
+  base: "frontend-extra-022-base",
   compression: "frontend-extra-100-compression",
   parsing: "frontend-client-040-parsing",
   requestTarget: "frontend-client-050-target",
@@ -43,6 +44,7 @@ export const STAGES = {
   tlsVersion: "frontend-filters-021-tls-version",
   httpsOnly: "frontend-filters-022-https-only",
   challenges: "frontend-filters-023-challenges",
+  captures: "frontend-filters-024-captures",
   websockets: "frontend-filters-025-websockets",
   // Before buffering, so that an oversized body is not waited for.
   bodyExcess: "frontend-filters-080-request-body-excess",

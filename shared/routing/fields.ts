@@ -36,6 +36,14 @@ export function pathsIn(policy: Policy): FieldPath[] {
   });
 }
 
+export function withoutPaths<P extends object>(policy: P, paths: readonly string[]): P {
+  const kept = Object.entries(policy).flatMap(([name, value]) => {
+    const inner = paths.flatMap((path) => (path.startsWith(`${name}.`) ? path.slice(name.length + 1) : []));
+    return paths.includes(name) ? [] : [[name, inner.length > 0 ? withoutPaths(value, inner) : value]];
+  });
+  return Object.fromEntries(kept);
+}
+
 /** Whether two paths name the same behaviour, or one holds the other. */
 export function overlaps(a: string, b: string): boolean {
   const [first = "", second = ""] = [a, b].map((path) =>
@@ -45,7 +53,7 @@ export function overlaps(a: string, b: string): boolean {
 }
 
 export function addsUp(field: string, value: unknown): value is unknown[] {
-  return Array.isArray(value) && !FIELDS[field as FieldName]?.isText;
+  return Array.isArray(value) && !FIELDS[field as FieldName]?.isOneValue;
 }
 
 function mergeField(field: string, earlier: unknown, value: object): unknown {
@@ -64,4 +72,15 @@ export function mergePolicies<P extends object>(policies: readonly P[]): P {
     }
   }
   return merged as P;
+}
+
+/** What holds for a backend that relays connections, and reads no HTTP. */
+export function relayFieldsOf({ balance, viaClusterIp, sendsProxyProtocol, podLimit, healthCheck }: Policy): Policy {
+  return {
+    balance,
+    viaClusterIp,
+    sendsProxyProtocol,
+    podLimit,
+    healthCheck: healthCheck && { ...healthCheck, http: undefined },
+  };
 }

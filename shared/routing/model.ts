@@ -3,6 +3,7 @@ import type { Table } from "../base/incremental/graph.ts";
 import type { AnyObject, NamespacedName, ObjectRef } from "../base/objects.ts";
 import type { Milliseconds } from "../base/quantities.ts";
 import type { Profile } from "../settings/profiles.ts";
+import type { Test } from "./directives.ts";
 import type { Canary, HostPolicy, ListenerPolicy, Policy } from "./policy.ts";
 import type { PortClaims } from "./ports.ts";
 import type { GatewayService, ObjectStatus } from "./publishing.ts";
@@ -73,6 +74,7 @@ export interface Conditions {
   method?: string;
   headers?: ValueMatch[];
   query?: ValueMatch[];
+  test?: Test;
 }
 
 export interface Rule extends PathMatch {

@@ -1,6 +1,7 @@
 import { admitsEveryone, type Cidr } from "../base/addresses.ts";
 import type { NamespacedName } from "../base/objects.ts";
 import type { Bytes, Milliseconds } from "../base/quantities.ts";
+import { type Directive, isRefusal, type PathSubstitution, type Test } from "./directives.ts";
 import type {
   Affinity,
   BackendTls,
@@ -22,7 +23,7 @@ import type { Cors, HeaderSource, HttpsRedirect, PathPart, Redirect } from "./po
 import type { ListenerPolicy, ServiceLimits } from "./policy/services.ts";
 import type { ErrorPages, ExternalAuth, Mirror, ServiceMirror, Waf } from "./policy/subrequests.ts";
 import { type Block, canRefuse, type HeaderChange, type Rewrite } from "./program.ts";
-import type { Text } from "./text.ts";
+import type { Sample, Text } from "./text.ts";
 
 /* What objects ask for, in no dialect's words. Each field says here, and nowhere else, what it means for guards. */
 
@@ -53,7 +54,9 @@ const UPSTREAM_FIELDS = {
   protocol: backend<Protocol>(),
   backendTls: backend<BackendTls>(BY_PARTS),
   fastcgi: backend<FastCgi>(),
-  sendsProxyProtocol: backend<"v1" | "v2">(),
+  sendsProxyProtocol: backend<"v1" | "v2" | "v2-ssl" | "v2-ssl-cn">(),
+  /** Requests in flight to each pod. Further ones wait. */
+  podLimit: backend<number>(),
   /** One request for each connection. */
   closesConnections: backend<boolean>(),
   /** Sends to the Service's cluster IP. */
@@ -77,6 +80,7 @@ export const RULE_FIELDS = {
   /** 0 is unlimited. */
   bodyLimit: plain<Bytes>(),
   allowedSources: guard<Cidr[]>("address", "an allowlist", {
+    isOneValue: true,
     decides: (list) => (admitsEveryone(list) ? undefined : list),
   }),
   deniedSources: guard<Cidr[]>("address", "a denylist", { isPartial: true }),
@@ -145,7 +149,12 @@ export const RULE_FIELDS = {
   /** The paths are regular expressions. */
   regexPaths: plain<boolean>(),
   /** What the backend receives; the captures come from the route's path. With `replaces`, the target is fixed text. */
-  rewrite: plain<Omit<Rewrite, "pattern"> & { replaces?: PathPart }>(),
+  rewrite: plain<
+    Omit<Rewrite, "pattern"> & {
+      replaces?: PathPart /** They apply in turn, in place of the target. */;
+      substitutions?: PathSubstitution[];
+    }
+  >(),
   httpsRedirect: plain<HttpsRedirect>(BY_PARTS),
   /** Plain HTTP that is not redirected gets 404. */
   refusesPlainHttp: plain<boolean>(),
@@ -162,12 +171,14 @@ export const RULE_FIELDS = {
   /** Further names for the first rule's host: plain, wildcard, or `~` and a regular expression. */
   aliases: plain<string[]>(),
 
-  upstreamHost: plain<Text>({ isText: true, header: { in: "request", name: "Host" } }),
-  forwardedPrefix: plain<Text>({ isText: true, header: { in: "request", name: "X-Forwarded-Prefix" } }),
+  upstreamHost: plain<Text>({ isOneValue: true, header: { in: "request", name: "Host" } }),
+  forwardedPrefix: plain<Text>({ isOneValue: true, header: { in: "request", name: "X-Forwarded-Prefix" } }),
   connectionHeader: plain<string>(),
   requestHeaders: plain<HeaderChange[]>(),
   responseHeaders: plain<HeaderChange[]>(),
   headerSources: plain<HeaderSource[]>(),
+  /** The pod is not told the client's address in X-Forwarded-For. */
+  omitsForwardedFor: plain<boolean>(),
   hidesServerHeader: plain<boolean>(),
   /** The value of Strict-Transport-Security. */
   hsts: plain<string>({ header: { in: "response", name: "Strict-Transport-Security" } }),
@@ -176,12 +187,18 @@ export const RULE_FIELDS = {
   /** The route carries one ACME challenge, and nothing else in either direction. */
   answersChallenge: lift<boolean>(ACCESS_CHECKS),
   isUnlogged: plain<boolean>(),
+  /** Values for the access log, and the bytes that each may have. */
+  captures: plain<{ samples: Sample[]; length: number }>(),
   tracing: plain<Tracing>(),
 
   /** What a snippet asks for, once a request has reached the route. */
   program: guard<Block>("other", "a snippet that refuses requests", { decides: ifRefusing }),
   /** What the server-snippets that are not in force on the host would refuse. */
   otherRefusals: guard<Block[]>("other", "the refusals of another server-snippet"),
+  /** What a snippet asks for once all else has been done to a request, and first of all to its answer. */
+  directives: guard<Directive[]>("other", "a snippet that refuses requests", {
+    decides: (all) => (all.some(isRefusal) ? all.filter(({ phase }) => phase === "request") : undefined),
+  }),
   /** HAProxy's own directives, which only an admin's setting lets through. */
   rawBackendLines: plain<string[]>(),
 
@@ -191,6 +208,8 @@ export const RULE_FIELDS = {
   /** Whether the pods speak TLS, by the same number. A port that ends TLS encrypts again for those that do. */
   speaksTls: plain<Record<number, boolean>>(BY_PARTS),
   limits: plain<ServiceLimits>(),
+  /** The paths that lead to it take only these requests, ahead of an equal path to another Service. */
+  condition: plain<Test>(),
   listeners: plain<ListenerPolicy>({ ...BY_PARTS, holdsFields: true }),
   listenerUpstream: plain<Upstream>({ ...BY_PARTS, holdsFields: true }),
 } satisfies Record<string, Field>;

@@ -6,6 +6,8 @@ export interface Setter {
   field: FieldPath;
   from: "annotation" | "config-map" | "spec";
   key: string;
+  /** The Service that carries the annotation, where the policy is an Ingress's. */
+  service?: string;
   /** As written. */
   value?: string;
 }

@@ -82,7 +82,14 @@ export type NamedValue =
 export type RouteValue =
   "namespace" | "ingressName" | "serviceName" | "servicePort" | "upstreamName" | "routePath" | "routeHost";
 
-export type Variable = { value: RequestValue } | { value: NamedValue; name: string } | { route: RouteValue };
+/** One of HAProxy's sample fetches and then its converters, each as a name and its arguments. */
+export type Sample = readonly (readonly [name: string, ...args: (string | number)[]])[];
+
+export type Variable =
+  | { value: RequestValue }
+  | { value: NamedValue; name: string }
+  | { value: "sample"; sample: Sample }
+  | { route: RouteValue };
 
 /** Literal text mixed with variables. */
 export type Text = readonly (string | Variable)[];

@@ -84,7 +84,16 @@ function offsetIn(document: YamlDocument | undefined, { path, lineOffset }: Sett
   return document.offset + offsetOf(placeAt(document.place, path as (string | number)[]), document.text, lineOffset);
 }
 
+/** A key beside the settings that gives one of them its value. */
+export interface StandIn {
+  key: string;
+  path: readonly string[];
+  value: unknown;
+}
+
 export interface ReadOptions {
+  /** They hold where the text is silent. */
+  standIns?: readonly StandIn[];
   /** Settings that hold where the text is silent. */
   base?: string;
   checks?: readonly SettingsCheck[];
@@ -98,7 +107,7 @@ export interface ReadOptions {
 export function readSettings(
   text: string,
   object: ObjectRef,
-  { base = "", checks = [], tolerateUnknownKeys = false, origin }: ReadOptions = {},
+  { base = "", checks = [], tolerateUnknownKeys = false, origin, standIns = [] }: ReadOptions = {},
 ): { settings?: Settings; findings: Finding[] } {
   const [document, second] = filledDocumentsIn(text);
   const positionOf = positionsIn(text);
@@ -117,7 +126,16 @@ export function readSettings(
   if (second) return refuse("a second document begins here. Join the two.", second.offset);
   const [fallback] = filledDocumentsIn(base);
   if (fallback && "fault" in fallback) return refuse(fallback.fault.message, 0);
-  const written = resolved(overlay(fallback?.value, document?.value));
+  const isHidden = ({ path }: StandIn): boolean => (valueAt(Object(document).value, path) ?? null) !== null;
+  const nested = standIns.map(({ path, value }) => path.reduceRight((inner, name) => ({ [name]: inner }), value));
+  const written = resolved([fallback?.value, ...nested, document?.value].reduce(overlay));
+  const reportOnKey = (problem: SettingsProblem): Finding | undefined => {
+    const standIn = standIns.find((one) => !isHidden(one) && one.path.every((name, at) => problem.path[at] === name));
+    const { cause, remedy, lineOffset: line } = problem;
+    return (
+      standIn && finding("error", "InvalidSettings", object, { field: ["data", standIn.key], cause, remedy, line })
+    );
+  };
 
   const problems = problemsIn(settingsSchema, written);
   for (const { path } of problems.filter(({ code }) => code === "UnknownSetting")) {
@@ -125,7 +143,15 @@ export function readSettings(
   }
   const settings = settingsSchema.safeParse(written).data;
   if (settings) problems.push(...checks.flatMap((check) => check(settings)));
-  const findings = problems.map((problem) => report(problem));
+  const findings = problems.map((problem) => reportOnKey(problem) ?? report(problem));
+  for (const { key, path } of standIns.filter(isHidden)) {
+    const details = {
+      field: ["data", key],
+      cause: `is overridden by the setting ${path.join(".")}`,
+      remedy: "Remove one.",
+    };
+    findings.push(finding("warning", "NoEffect", object, details));
+  }
   if (!findings.some(isError)) return { settings, findings };
   const slip = document && slipIn(document.text, document.place);
   return slip ? refuse(slip.message, document.offset + slip.at) : { findings };

@@ -130,7 +130,7 @@ export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
 /** What the data of the controller ConfigMap comes to, once it has passed its checks. */
 export interface Configuration {
   settings: Settings;
-  /** The ingress-nginx keys, as written. */
+  /** The keys beside the settings, as written. */
   configMap: Readonly<Record<string, string>>;
   /** There are no usable settings, so nothing is served. */
   isUnconfigured?: true;

@@ -12,13 +12,22 @@ const sampleExpression = z
   .string()
   .regex(/^[a-z][\w.-]*(\([\w.,:;=/@*+-]*\))?(,[a-z][\w.-]*(\([\w.,:;=/@*+-]*\))?)*$/, "expected a sample expression");
 
-const logTarget = z.strictObject({
+export const LOG_FACILITY =
+  /^(kern|user|mail|daemon|auth2?|syslog|lpr|news|uucp|cron2?|ftp|ntp|audit|alert|local[0-7])$/;
+const LOG_LEVELS = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"] as const;
+
+const lineBytes = z.int().min(80).max(65_535);
+
+export const logTarget = z.strictObject({
   address: z.string().regex(/^(stdout|stderr|[\w@/.:[\]-]+)$/, "expected stdout, stderr, host:port or a socket path"),
-  format: z.enum(["raw", "rfc3164", "rfc5424", "short", "iso"]).default("raw"),
+  format: z.enum(["raw", "rfc3164", "rfc5424", "short", "iso", "local", "priority", "timed"]).default("raw"),
   facility: z
     .string()
-    .regex(/^(local[0-7]|daemon|user)$/, "expected local0 to local7, daemon or user")
+    .regex(LOG_FACILITY, "expected a syslog facility, such as local0, daemon or user")
     .default("local0"),
+  level: z.enum(LOG_LEVELS).optional(),
+  minLevel: z.enum(LOG_LEVELS).optional(),
+  maxLineBytes: lineBytes.optional(),
 });
 
 const bufferSize = bytes.refine((value) => value >= 16_384 && value <= 2 ** 24, "expected 16k to 16m");
@@ -57,7 +66,7 @@ export const trafficSettings = {
   accessLog: section({
     fields: z.record(z.string().regex(/^[A-Za-z_]\w*$/), sampleExpression).default({}),
     targets: z.array(logTarget).prefault([{ address: "stdout" }]),
-    maxLineBytes: z.int().min(80).max(65_535).default(16_384),
+    maxLineBytes: lineBytes.default(16_384),
     suppress: section({ successful: z.boolean().default(false) }),
   }),
   diagnostics: section({ routingHeaders: section({ enabled: z.boolean().default(false) }) }),

@@ -52,6 +52,11 @@ export function contour(values) {
   );
 }
 
+/** The annotations of HAProxy Technologies' controller, from their names. */
+export function haproxyOrg(values) {
+  return Object.fromEntries(Object.entries(values).map(([key, value]) => [`haproxy.org/${key}`, String(value)]));
+}
+
 export function delegation(namespace, secretName, targetNamespaces) {
   return {
     apiVersion: "projectcontour.io/v1",

@@ -1,7 +1,7 @@
 // Which key sets which field, as denials, conflicts and `explain` rely on it.
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
-import { DECLARATIONS, FEATURES, fieldsOf } from "../../shared/annotations/catalog.ts";
+import { FEATURES, fieldsOf, LISTED } from "../../shared/annotations/catalog.ts";
 import { defineFeature, key } from "../../shared/annotations/declare.ts";
 import { FeatureReading } from "../../shared/annotations/reading.ts";
 import { translate } from "../../shared/annotations/translate.ts";
@@ -67,12 +67,12 @@ test("an annotation changes no field that it or a key of its feature has not dec
 });
 
 test("only keys that hold many things, or that are about no traffic, declare no field", () => {
-  const silent = [...DECLARATIONS.values()].filter(
-    ({ annotation, key: one }) => !one.noEffect && fieldsOf(annotation).length === 0,
-  );
+  const silent = LISTED.filter(({ annotation, key: one }) => !one.noEffect && fieldsOf(annotation).length === 0);
   const names = silent.filter(({ feature }) => feature.title !== "AWS's own resources").map(({ key: one }) => one.name);
   expect(names.sort()).toEqual([
+    "backend-config-snippet",
     "configuration-snippet",
+    "ingress.class",
     "ingress.class",
     "internal",
     "scheme",

@@ -2,7 +2,7 @@ import { marked } from "marked";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { preview } from "../../cli/migrate/migrate.ts";
-import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
+import { LISTED } from "../../shared/annotations/catalog.ts";
 import { configMap, controllerMap, ingress, NGINX, selected, service } from "../lab/objects.js";
 import { useScratch } from "../lab/scratch.js";
 
@@ -58,7 +58,7 @@ describe("an annotation's verdict follows its value", () => {
   });
 
   test("in every dialect, on the kind that it is declared for", async () => {
-    const all = [...DECLARATIONS.values()];
+    const all = LISTED;
     const carrying = ({ annotation, feature }, n) => {
       const annotations = { [annotation]: "1" };
       if (feature.on.includes("Ingress")) return old(`n${n}`, { annotations, service: `s${n}` });

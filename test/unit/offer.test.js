@@ -1,7 +1,7 @@
 // What a tenant is told: by `hawser annotations`, and by a refusal.
 import { describe, expect, test } from "vitest";
 import { assembleCluster } from "../../cli/assemble.ts";
-import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
+import { LISTED } from "../../shared/annotations/catalog.ts";
 import { judge } from "../../shared/app/judge.ts";
 import { offerTo } from "../../shared/app/offer/offer.ts";
 import { readOffer } from "../../shared/app/offer/schema.ts";
@@ -83,7 +83,7 @@ describe("the offer", () => {
     const cluster = clusterOf({ policies: policies.map((one, position) => ({ name: `p${position}`, ...one })) });
     const { terms, custom } = offerTo(cluster, "a");
     const all = [
-      ...[...DECLARATIONS.values()].map(({ annotation, feature, key }) => [annotation, feature.on, plainValues(key)]),
+      ...LISTED.map(({ annotation, feature, key }) => [annotation, feature.on, plainValues(key)]),
       ...custom.map(({ key, on }) => [key, on, ["1"]]),
     ];
     const uses = new Set();

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { createContext, Script } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { serveSpop } from "../../agent/waf/spop.ts";
-import { DECLARATIONS } from "../../shared/annotations/catalog.ts";
+import { DECLARATIONS, LISTED } from "../../shared/annotations/catalog.ts";
 import { VALUE_TYPES } from "../../shared/annotations/custom/types.ts";
 import { translate } from "../../shared/annotations/translate.ts";
 import { InvalidValue, LONGEST_VALUE } from "../../shared/base/parser.ts";
@@ -72,7 +72,7 @@ describe("annotation values", () => {
     if (crash) throw new Error(`${annotation}: ${crash.message}`);
     if (errors[0]) throw new InvalidValue(errors[0].message);
   };
-  const checked = [...DECLARATIONS.values()].filter(({ key }) => !key.noEffect || key.noEffect.isChecked);
+  const checked = LISTED.filter(({ key }) => !key.noEffect || key.noEffect.isChecked);
   const kinds = [...new Map(checked.map((one) => [one.key.parser.accepts, one])).values()];
   const attempts = (count, declarations, change) =>
     Array.from({ length: runs(count) }, () => pick(declarations)).map(({ annotation, key }) =>

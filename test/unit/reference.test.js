@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { differencesPage, referencePage } from "../../scripts/reference.ts";
 import { settingsJsonSchema } from "../../scripts/settings-schema.ts";
-import { DECLARATIONS, FEATURES } from "../../shared/annotations/catalog.ts";
+import { FEATURES, LISTED } from "../../shared/annotations/catalog.ts";
 import { NGINX } from "../lab/objects.js";
 import { ROOT } from "../lab/prerequisites.js";
 
@@ -12,9 +12,7 @@ function filesIn(folder, ending) {
   return names.map((name) => readFileSync(join(ROOT, folder, name), "utf8")).join("\n");
 }
 
-const original = [...DECLARATIONS.values()].filter(
-  ({ annotation, key }) => annotation.startsWith(NGINX) && !key.extension,
-);
+const original = LISTED.filter(({ annotation, key }) => annotation.startsWith(NGINX) && !key.extension);
 const effective = original.filter(({ key }) => !key.noEffect).map(({ annotation }) => annotation.slice(NGINX.length));
 
 test("the reference page is what `npm run docs` writes", () => {
@@ -34,7 +32,7 @@ test("the manual lists each finding code, and no other", () => {
 
 test("no annotation is declared twice", () => {
   const keys = FEATURES.flatMap(({ keys }) => Object.values(keys)).filter((key) => !key.configMapOnly);
-  expect(DECLARATIONS.size).toBe(keys.flatMap((key) => [key.name, ...(key.aliases ?? [])]).length);
+  expect(LISTED.length).toBe(keys.flatMap((key) => [key.name, ...(key.aliases ?? [])]).length);
 });
 
 test("all 138 annotations of ingress-nginx are declared, and at least 120 are meant to take effect", () => {

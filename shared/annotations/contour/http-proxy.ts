@@ -17,6 +17,6 @@ export function httpProxyFindings(proxy: HttpProxy, isOwnClass: boolean): Findin
   const remedy = "Rewrite it as an Ingress, or keep Contour running for it.";
   return [
     finding("warning", "NotServed", refOf(proxy), { ...place, cause, remedy }),
-    ...unknownAnnotations(proxy, [contour]),
+    ...unknownAnnotations(proxy, [], [contour]),
   ];
 }

@@ -1,5 +1,5 @@
+import { classFeature } from "../class-key.ts";
 import type { FeatureDefinition } from "../declare.ts";
-import { ingressClass } from "./class.ts";
 import { limits } from "./limits.ts";
 import { plainHttp } from "./plain-http.ts";
 import { retries } from "./retries.ts";
@@ -9,7 +9,7 @@ import { upstreamProtocol } from "./upstream-protocol.ts";
 import { websockets } from "./websockets.ts";
 
 export const contourFeatures: FeatureDefinition[] = [
-  ingressClass,
+  classFeature("Ingress", "HTTPProxy"),
   plainHttp,
   timeouts,
   retries,

@@ -1,5 +1,5 @@
 import manifest from "../../../package.json" with { type: "json" };
-import { DECLARATIONS } from "../../annotations/catalog.ts";
+import { LISTED } from "../../annotations/catalog.ts";
 import type { Rule } from "../../annotations/custom/compile.ts";
 import { valuesOf } from "../../annotations/custom/expand.ts";
 import { isOpenTo, resourcesIn } from "../../annotations/custom/scope.ts";
@@ -57,7 +57,7 @@ export function offerTo(cluster: Cluster, namespace: string): Offer {
     const use = terms.use === "allowed" && limits.length > 0 ? "limited" : terms.use;
     return [key, { ...terms, use, limits: [...limits, ...terms.limits] }];
   });
-  const ofBuiltIn = [...DECLARATIONS].map(([key, { feature }]): [string, Terms] => [key, termsFor(key, feature.on)]);
+  const ofBuiltIn = LISTED.map(({ annotation: key, feature }): [string, Terms] => [key, termsFor(key, feature.on)]);
   return {
     namespace,
     version: manifest.version,

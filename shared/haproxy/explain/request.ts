@@ -1,6 +1,6 @@
 import { quote } from "../../base/findings.ts";
 import { normalisePath } from "../../base/paths.ts";
-import type { Text, Variable } from "../../routing/text.ts";
+import type { Sample, Text, Variable } from "../../routing/text.ts";
 
 /** What a URL does not tell of a request. The names of the headers are in lower case. */
 export interface Details {
@@ -120,9 +120,19 @@ export function cookieOf(request: Request, name: string): string {
 export type Captures = readonly (string | undefined)[];
 
 /** Undefined for what neither the URL nor the method tells. */
+/** Those of which redirects are made. */
+function readSample(sample: Sample, { authority, sentPath, uri }: Request): string | undefined {
+  const known: Record<string, string> = {
+    ...{ "req.hdr,host": authority, path: sentPath, pathq: uri, "path,rtrim,/": sentPath.replace(/\/+$/, "") },
+    "pathq,regsub,^[^?]*,": uri.slice(sentPath.length),
+  };
+  return known[sample.join().toLowerCase()];
+}
+
 export function readVariable(variable: Variable, request: Request, captures: Captures): string | undefined {
   if ("route" in variable) return undefined;
   const { method, scheme, host, authority, uri, query, path = "" } = request;
+  if (variable.value === "sample") return readSample(variable.sample, request);
   if (variable.value === "capture") return captures[Number(variable.name)] ?? "";
   if (variable.value === "argument") {
     const start = `${variable.name.toLowerCase()}=`;
@@ -138,6 +148,7 @@ export function readVariable(variable: Variable, request: Request, captures: Cap
 
 function placeholderFor(variable: Variable): string {
   if ("route" in variable) return `<${variable.route}>`;
+  if (variable.value === "sample") return `<${variable.sample[0]?.join("-")}>`;
   return `<${"name" in variable && variable.name ? `${variable.name}-` : ""}${variable.value}>`;
 }
 

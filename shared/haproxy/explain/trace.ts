@@ -111,6 +111,12 @@ export class Trace extends RouteBuilder {
     this.outcome ??= { action: "redirect", status, location, sources };
   }
 
+  /** The request as the rewrites so far have left it. */
+  get current(): Request {
+    const [sentPath = "", query = ""] = this.uri.split(/\?(.*)/s);
+    return { ...this.request, uri: this.uri, sentPath, query };
+  }
+
   get captures(): Captures {
     const { rule, request } = this;
     return (rule.match === "regex" && matchPcre(`^${patternOf(rule)}`, unescapeBytes(request.path ?? ""))) || [];
@@ -122,8 +128,8 @@ export class Trace extends RouteBuilder {
   }
 
   /** As `location` in features/lib/urls.lua. */
-  location(text: Text): string {
-    const location = this.expand(text, "%?#");
+  location(text: Text, isRewritten = false): string {
+    const location = isRewritten ? expand(text, this.current, []) : this.expand(text, "%?#");
     return escapeBytes(String(text[0]).startsWith("//") ? location : location.replace(/^\/[/\\]+/, "/"));
   }
 }

@@ -1,8 +1,8 @@
-import { type Code, cfg, directivesOf, verbatim } from "../../base/printer.ts";
+import { type Code, cfg, directivesOf, verbatim, words } from "../../base/printer.ts";
+import { readExpression } from "../../base/samples/expression.ts";
 import { DEFAULT_SETTINGS } from "../../settings/schema.ts";
 import { backendValue, type ConfigContext, type TrafficFeature } from "../feature.ts";
 import { always, type ProxyRule, type ProxyRules } from "../proxy-rules.ts";
-import { readExpression } from "../samples/expression.ts";
 
 export const SERVICE_MAP = "backend-service.map";
 
@@ -110,7 +110,8 @@ export const accessLog: TrafficFeature = {
     const service = backendValue(SERVICE_MAP);
     const client = (sample: string, longest: number): Code => verbatim(fromClient(context, sample, longest));
     const targets = log.targets.map(
-      ({ address, format, facility }) => cfg`log ${address} len ${log.maxLineBytes} format ${format} ${facility} info`,
+      ({ address, format, facility, level = "info", minLevel, maxLineBytes = log.maxLineBytes }) =>
+        cfg`log ${address} len ${maxLineBytes} format ${format} ${words(facility, level, minLevel)}`,
     );
     return {
       "global-settings-100-logging": cfg`${targets}`,
@@ -138,7 +139,7 @@ export const accessLog: TrafficFeature = {
         error-log-format ${format.replace(DENIED_BY, UNREAD_CAUSE)}`;
     },
     loggedClient() {
-      const items = context.global.requestLog ? "" : jsonItems(context);
+      const items = (context.global.requestLog ?? context.global.nativeLog?.request) ? "" : jsonItems(context);
       return [
         Object.entries(YIELDING_FIELDS).map(([name, rules]) => items.includes(`var(txn.${name})`) && rules),
         (items.includes(COUNTED_SIZE) || context.settings.metrics.ingressNginxNames) && measureOwnAnswers(context),

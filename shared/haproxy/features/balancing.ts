@@ -21,6 +21,7 @@ const ALGORITHMS: Record<Balance, Lines> = {
   "round-robin": { balance: cfg`balance roundrobin` },
   "least-connections": { balance: cfg`balance leastconn` },
   random: { balance: cfg`balance random` },
+  "first-free": { balance: cfg`balance first` },
   "client-address": { balance: cfg`balance source`, "hash-type": CONSISTENT },
 };
 
@@ -62,6 +63,7 @@ export const balancing: TrafficFeature = {
     if (policy.viaClusterIp) useClusterIp(backend);
     const lines = linesFor(policy);
     shareLines(backend, lines);
+    if (policy.podLimit) backend.serverOptions.push("maxconn", String(policy.podLimit));
     if (lines["hash-type"]) backend.serverOptions.push(...RING_OPTIONS);
     if (lines.cookie) for (const server of backend.servers) server.options.push("cookie", tokenOf(server));
     const groupSize = policy.affinity ? undefined : policy.hashing?.groupSize;

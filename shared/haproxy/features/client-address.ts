@@ -1,12 +1,13 @@
 import { admitsEveryone, type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import type { ClientAddressPolicy } from "../../routing/policy.ts";
+import type { ClientAddressPolicy, GlobalPolicy } from "../../routing/policy.ts";
 import { tokensOf } from "../explain/request.ts";
 import type { TrafficFeature } from "../feature.ts";
 import { acl, always, type ProxyRule, type ProxyRules } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
 const TRUSTED_MAP = "trusted-proxies.map";
+const PEERS_MAP = "proxy-protocol-peers.map";
 
 /** HAProxy counts no further back through a header's values. */
 const LONGEST_CHAIN = 10;
@@ -27,6 +28,15 @@ export function publicSessionRules(policy: ClientAddressPolicy | undefined): Pro
   return [cfg`set-src fc_src`, cfg`set-dst-port fc_dst_port`].flatMap((one) =>
     isStranger.rules("tcp-request session", one),
   );
+}
+
+/** For the HTTP and HTTPS ports, where only some peers begin with a PROXY header. */
+export function expectProxyHeader({ proxyProtocolPeers: peers, clientAddress }: GlobalPolicy): ProxyRule[] {
+  if (!peers || clientAddress?.proxyProtocol) return [];
+  const isListed = admitsEveryone(peers)
+    ? cfg`{ fc_src -m found }`
+    : cfg`{ fc_src,map_ip(${mapFile(PEERS_MAP)}) -m found }`;
+  return always.and`${isListed}`.rules("tcp-request connection", cfg`expect-proxy layer4`);
 }
 
 /** Walks back through the header for as long as the address in hand is a trusted proxy's. */
@@ -57,12 +67,13 @@ function proxyRules({ trusted, proxyProtocol, header, trustsForwardedHeaders }: 
 }
 
 export const clientAddress: TrafficFeature = {
-  maps: { [TRUSTED_MAP]: "values" },
+  maps: { [TRUSTED_MAP]: "values", [PEERS_MAP]: "values" },
   rules(context) {
     const { clientAddress: policy } = context.global;
     for (const range of policy?.trusted ?? []) context.builder.entry(TRUSTED_MAP, formatCidr(range), 1);
+    for (const range of context.global.proxyProtocolPeers ?? []) context.builder.entry(PEERS_MAP, formatCidr(range), 1);
     return {
-      proxyProtocol: publicSessionRules(policy),
+      proxyProtocol: [expectProxyHeader(context.global), publicSessionRules(policy)],
       scheme: always.request`set-var(txn.scheme) ssl_fc,iif(https,http)`,
       clientAddress: policy && proxyRules(policy),
     };

@@ -3,7 +3,7 @@ import { describeObject } from "../../base/findings.ts";
 import type { ObjectRef } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
-import type { ClientLimits, RequestRate } from "../../routing/policy.ts";
+import { type ClientLimits, LONGEST_PERIOD, type RequestRate } from "../../routing/policy/guards.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { denialPage, routeValue, script, type TrafficFeature } from "../feature.ts";
 import type { Flag } from "../flags.ts";
@@ -18,6 +18,8 @@ export const PEERS_SOCKET = "peers.sock";
 
 const LIMITS_MAP = "client-limits.map";
 const TABLE = "localinstance/client_limits";
+/** For the periods that are longer than the first table remembers a client. */
+const SLOW_TABLE = "localinstance/slow_client_limits";
 
 /** For a canary whose own limits differ from the main's. Its requests count against both. */
 const CANARY_LIMITS = cfg`var(txn.route),concat(|canary),map(${mapFile(LIMITS_MAP)})`;
@@ -31,12 +33,16 @@ const FIELDS = [
   "connections",
   "rateStatus",
   "connectionStatus",
+  "period",
 ] as const;
 type Field = (typeof FIELDS)[number];
 
+const MINUTE: Milliseconds = 60_000;
+
+/** The second takes its period from the record. */
 const BUCKETS = [
   { field: "perSecond", flag: "route_limit_per_second", slot: 0, period: 1000 },
-  { field: "perMinute", flag: "route_limit_per_minute", slot: 1, period: 60_000 },
+  { field: "perMinute", flag: "route_limit_per_minute", slot: 1, period: undefined },
 ] as const;
 type Bucket = (typeof BUCKETS)[number];
 
@@ -44,7 +50,7 @@ type Bucket = (typeof BUCKETS)[number];
 const LONGEST_BURST: Milliseconds = 100 * 60_000;
 
 /** Times have 32 bits and no sign, so a backlog above this is really below zero. */
-const LONGEST_BACKLOG: Milliseconds = 2 ** 23;
+const LONGEST_BACKLOG: Milliseconds = 2 ** 30;
 const LOW_32_BITS = 2 ** 32 - 1;
 
 function read(field: Field): Code {
@@ -81,7 +87,8 @@ function bucketRules({ field, slot, period }: Bucket, counter: number, isOn: Con
     isOn.request`
       set-var(req.rate) ${read(field)}
       set-var(req.burst) ${read(`${field}Burst`)}
-      set-var(req.spent) ${admitted},mul(${period}),div(req.rate)`,
+      ${!period && cfg`set-var(req.period) ${read("period")}`}
+      set-var(req.spent) ${admitted},mul(${period ?? "req.period"}),div(req.rate)`,
     isOn.and`{ ${admitted} eq 0 }`.request`${restart}`,
     isOn.and`{ ${backlog} gt ${LONGEST_BACKLOG} }`.request`${restart}`,
     isOn.and`{ var(req.rate) -m int gt 0 } { ${backlog},sub(req.burst) -m int 1:${LONGEST_BACKLOG} }`
@@ -93,9 +100,13 @@ function bucketRules({ field, slot, period }: Bucket, counter: number, isOn: Con
 function countingRules(counter: number, statuses: readonly number[], gate: (flag: Flag) => Condition): ProxyRules {
   const [any, connections] = [gate("route_limits"), gate("route_limit_connections")];
   const isCrowded = connections.and`{ var(req.connections) -m int gt 0 } { sc_conn_cur(${counter}),sub(req.connections) gt 0 }`;
+  const track = cfg`track-sc${counter} ${read("id")},concat(|,txn.source) table`;
   return [
+    // A counter stays with the first table that it tracks.
+    gate("route_limit_per_minute").and`{ ${read("period")} -m int gt ${LONGEST_BURST} }`
+      .request`${track} ${SLOW_TABLE}`,
     any.request`
-      track-sc${counter} ${read("id")},concat(|,txn.source) table ${TABLE}
+      ${track} ${TABLE}
       set-var(req.now) date(0,ms)`,
     BUCKETS.map((bucket) => bucketRules(bucket, counter, gate(bucket.flag))),
     refuse("rate_limit_local", "rateStatus", statuses, any.and`{ var(req.too_fast) -m found }`),
@@ -106,21 +117,22 @@ function countingRules(counter: number, statuses: readonly number[], gate: (flag
 }
 
 /** The backlog at which the bucket still has room for one request. */
-function burstOf(rate: RequestRate | undefined, { period }: Bucket): Milliseconds {
-  return rate ? Math.min(Math.ceil(((rate.capacity - 1) * period) / rate.count), LONGEST_BURST) : 0;
+function burstOf(rate: RequestRate | undefined, period: Milliseconds): Milliseconds {
+  return rate ? Math.min(Math.ceil(((rate.capacity - 1) * period) / rate.count), Math.max(LONGEST_BURST, period)) : 0;
 }
 
 function recordOf(route: RouteBuilder, owner: ObjectRef, limits: ClientLimits, exemptList: string): string {
-  const { perSecond, perMinute, connections = 0 } = limits;
+  const { perSecond, perMinute, connections = 0, period = MINUTE } = limits;
   const record: Record<Field, string | number> = {
     ...limits,
     ...route.policy.limitStatuses,
     // A count means nothing at another rate, so a new rate starts new buckets.
-    id: digest([describeObject(owner), perSecond?.count, perMinute?.count]),
+    id: digest([describeObject(owner), perSecond?.count, perMinute?.count, ...(period === MINUTE ? [] : [period])]),
     perSecond: perSecond?.count ?? 0,
-    perSecondBurst: burstOf(perSecond, BUCKETS[0]),
+    perSecondBurst: burstOf(perSecond, BUCKETS[0].period),
     perMinute: perMinute?.count ?? 0,
-    perMinuteBurst: burstOf(perMinute, BUCKETS[1]),
+    perMinuteBurst: burstOf(perMinute, period),
+    period,
     connections,
   };
   storeRanges(route, exemptList, limits.exempt ?? []);
@@ -140,7 +152,10 @@ export const clientLimits: TrafficFeature = {
         peers localinstance
         bind ${`unix@${runtime.stateDir}/${PEERS_SOCKET}`} mode 600
         server ${LOCAL_PEER}
-        table client_limits type string len 64 size ${settings.rateLimits.maxClients} expire ${LONGEST_BURST} store gpt(2),gpc(2),conn_cur`,
+        ${Object.entries({ client_limits: LONGEST_BURST, slow_client_limits: LONGEST_PERIOD }).map(
+          ([name, expiry]) =>
+            cfg`table ${name} type string len 64 size ${settings.rateLimits.maxClients} expire ${expiry} store gpt(2),gpc(2),conn_cur`,
+        )}`,
   }),
   rules({ global }) {
     const [statuses, ofCanary] = [[...new Set(global.limitStatuses)].sort(), when("route_canary_limits")];
@@ -175,10 +190,10 @@ export const clientLimits: TrafficFeature = {
   },
   explain: {
     clientLimits(trace) {
-      const { perSecond, perMinute, connections } = trace.policy.clientLimits ?? {};
+      const { perSecond, perMinute, connections, period = MINUTE } = trace.policy.clientLimits ?? {};
       const rates = [
         perSecond && `${perSecond.count} requests a second`,
-        perMinute && `${perMinute.count} requests a minute`,
+        perMinute && `${perMinute.count} requests ${period === MINUTE ? "a minute" : `in ${period / 1000}s`}`,
         connections && `${connections} requests at once`,
       ].filter(Boolean);
       trace.guard("rate-limit", rates.length > 0 && `${rates.join(", ")} for each client`, "clientLimits");

@@ -14,20 +14,18 @@ function portsOf(backend: BackendBuilder, { port }: HealthCheck): (server: strin
 }
 
 /** An explicit `connect` takes neither TLS nor PROXY protocol from the server, whichever port it is on. */
-function checkLines({ http, timeout }: HealthCheck, sendsProxyProtocol: boolean): Code {
-  const connect = words("connect", sendsProxyProtocol && "send-proxy", http?.isTls && "ssl");
-  if (!http) {
-    return cfg`
-      option tcp-check
-      tcp-check ${connect}
-      timeout check ${timeout}`;
-  }
-  return cfg`
-    option httpchk
-    http-check ${connect}
-    http-check send meth GET uri ${http.path} ver HTTP/1.1 hdr host %[bc_dst]:%[bc_dst_port]
-    http-check expect status ${http.statuses.join()}
-    timeout check ${timeout}`;
+function checkLines({ http, timeout, followsTraffic }: HealthCheck, sendsProxyProtocol: boolean): Code[] {
+  const connect = !followsTraffic && words("connect", sendsProxyProtocol && "send-proxy", http?.isTls && "ssl");
+  const lines = [timeout !== undefined && cfg`timeout check ${timeout}`];
+  if (http) {
+    const { method = "GET", path, version = "HTTP/1.1", host = "%[bc_dst]:%[bc_dst_port]", statuses } = http;
+    lines.unshift(cfg`
+      option httpchk
+      ${connect && cfg`http-check ${connect}`}
+      http-check send meth ${method} uri ${path} ver ${version} hdr host ${host}
+      http-check expect status ${statuses.join()}`);
+  } else if (connect) lines.unshift(cfg`option tcp-check`, cfg`tcp-check ${connect}`);
+  return lines.filter((line) => line !== false);
 }
 
 export const healthChecks: TrafficFeature = {
@@ -35,8 +33,10 @@ export const healthChecks: TrafficFeature = {
   snippets: () => ({ "global-settings-260-health-checks": cfg`max-spread-checks 500ms` }),
   backend(backend) {
     const { healthCheck: check, sendsProxyProtocol, protocol } = backend.policy;
-    if (!check) return;
-    backend.shared.set("health-check", checkLines(check, sendsProxyProtocol !== undefined));
+    // An ExternalName's server may stand for whatever address a request has looked up.
+    if (!check || (check.followsTraffic && backend.service?.spec?.type === "ExternalName")) return;
+    const lines = checkLines(check, sendsProxyProtocol !== undefined);
+    if (lines.length > 0) backend.shared.set("health-check", cfg`${lines}`);
     backend.serverOptions.push("check", "inter", `${check.interval}`, "rise", `${check.rise}`, "fall", `${check.fall}`);
     // A new target then takes no traffic before it has passed a check, unless no other has either.
     if (check.failsOpen && backend.runtime.version >= 301) backend.serverOptions.push("init-state", "down");

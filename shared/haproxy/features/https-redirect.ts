@@ -1,4 +1,5 @@
 import { cfg } from "../../base/printer.ts";
+import { REDIRECT_STATUSES } from "../../routing/policy/routing.ts";
 import type { Policy } from "../../routing/policy.ts";
 import type { Builder } from "../builders/builder.ts";
 import type { RouteBuilder } from "../builders/route.ts";
@@ -28,7 +29,8 @@ function usualStatus({ cluster, settings }: Pick<Builder, "cluster" | "settings"
 }
 
 function portSuffix({ policy, runtime }: RouteBuilder): string {
-  return policy.redirectStyle?.namesPort ? `:${runtime.httpsPort}` : "";
+  const port = policy.httpsRedirect?.port ?? (policy.redirectStyle?.namesPort && runtime.httpsPort);
+  return port ? `:${port}` : "";
 }
 
 export const httpsRedirect: TrafficFeature = {
@@ -55,7 +57,9 @@ export const httpsRedirect: TrafficFeature = {
       httpsOnly: deny(404, "plain_http", when("route_https_only").and`${isPlain}`, notFound),
       httpsRedirect: [
         isForwarded && findHost,
-        rules(301, isDue.and`{ ${style},field(2,|) -m str 301 }`),
+        REDIRECT_STATUSES.filter((status) => status !== usualStatus(context)).map((status) =>
+          rules(status, isDue.and`{ ${style},field(2,|) -m str ${status} }`),
+        ),
         rules(usualStatus(context), isDue),
       ],
     };

@@ -8,6 +8,7 @@ import { bandwidth } from "./bandwidth.ts";
 import { httpBinds } from "./binds/render.ts";
 import { blocklists } from "./blocklists.ts";
 import { bodySize } from "./body-size.ts";
+import { captures } from "./captures/render.ts";
 import { certificates } from "./certificates/render.ts";
 import { challenges } from "./challenges.ts";
 import { choice } from "./choice/render.ts";
@@ -19,6 +20,7 @@ import { connections } from "./connections/render.ts";
 import { cors } from "./cors/render.ts";
 import { requestCounting } from "./counting/render.ts";
 import { defaultBackend } from "./default-backend.ts";
+import { directives } from "./directives/render.ts";
 import { errorPages } from "./error-pages/render.ts";
 import { exemption } from "./exemption.ts";
 import { fastcgi } from "./fastcgi/render.ts";
@@ -59,6 +61,7 @@ import { rewrite } from "./rewrite/render.ts";
 import { routing } from "./routing/render.ts";
 import { satisfy } from "./satisfy.ts";
 import { serviceLimits } from "./service-limits.ts";
+import { snippetAids } from "./snippet-aids.ts";
 import { sourceRanges } from "./source-ranges.ts";
 import { statusFrontend } from "./status.ts";
 import { substitutions } from "./substitutions/render.ts";
@@ -121,8 +124,11 @@ export const FEATURES: readonly TrafficFeature[] = [
   redirects,
   rewrite,
   headers,
+  directives,
   cors,
   observability,
+  captures,
+  snippetAids,
   requestCounting,
   compression,
   websockets,

@@ -1,11 +1,12 @@
 import { type Code, cfg, linesOf } from "../../base/printer.ts";
+import { relayFieldsOf } from "../../routing/fields.ts";
 import type { Backend } from "../../routing/model.ts";
 import type { RouteBuilder } from "../builders/route.ts";
 import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../feature.ts";
 import { binds, mapFile, ownSocket } from "../runtime.ts";
 import { publicBindOptions } from "./binds/options.ts";
 import { BLOCKED_SOURCE } from "./blocklists.ts";
-import { publicSessionRules } from "./client-address.ts";
+import { expectProxyHeader, publicSessionRules } from "./client-address.ts";
 import { connectionLogFormat } from "./log-line/render.ts";
 import { unloggedConnections } from "./observability/unlogged.ts";
 import { ROUTING_MAPS } from "./routing/render.ts";
@@ -58,8 +59,8 @@ const rules = cfg`
   default_backend tls-termination`;
 
 function relay(route: RouteBuilder, first: Backend): void {
-  const { allowedSources, deniedSources, balance, viaClusterIp, sendsProxyProtocol } = route.policy;
-  const [backend, policy] = [`${first.name}:passthrough`, { balance, viaClusterIp, sendsProxyProtocol }];
+  const { allowedSources, deniedSources } = route.policy;
+  const [backend, policy] = [`${first.name}:passthrough`, relayFieldsOf(route.policy)];
   route.requestBackend({ ...first, name: backend, policy, routeOwner: route.object, mode: "tcp" });
   if (allowedSources) storeRanges(route, "relay-allow", allowedSources);
   if (deniedSources) storeRanges(route, "relay-deny", deniedSources);
@@ -73,9 +74,10 @@ function sections(context: ConfigContext): Code {
   return cfg`
     frontend ssl-tcp from hawser
     mode tcp
-    ${unloggedConnections(context.global) ?? connectionLogFormat(context.global.connectionLog, runtime)}
+    ${unloggedConnections(context.global) ?? connectionLogFormat(context.global, runtime)}
     ${binds(runtime, runtime.httpsPort, publicBindOptions(context))}
     ${point("ssl-tcp-bind-extra-")}
+    ${expectProxyHeader(context.global)}
     ${publicSessionRules(context.global.clientAddress)}
     ${point(RULES)}
     ${hopTo("tls-termination", "https", ownSocket(runtime, "tls"))}`;

@@ -18,7 +18,7 @@ export function speaksHttp2({ protocol }: Upstream): boolean {
 export function handshakeOptions({ protocol, sendsProxyProtocol }: Upstream): string[] {
   return [
     ...(protocol === "h2" ? ["alpn", "h2"] : []),
-    ...(sendsProxyProtocol ? [`send-proxy${sendsProxyProtocol === "v1" ? "" : "-v2"}`] : []),
+    ...(sendsProxyProtocol ? [`send-proxy${sendsProxyProtocol === "v1" ? "" : `-${sendsProxyProtocol}`}`] : []),
   ];
 }
 

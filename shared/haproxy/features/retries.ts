@@ -56,8 +56,11 @@ function notAfterTimeouts(settings: Settings): Record<string, Code> {
 
 export const retries: TrafficFeature = {
   preloaded: ({ settings }) => [notAfterTimeouts(settings)],
-  preloadedWith: ({ settings }) =>
-    settings.gateways.enabled ? [notAfterTimeouts(settings), ...preloadedSchedules()] : [],
+  preloadedWith({ settings }) {
+    const { gateways, classes, profiles } = settings;
+    if (gateways.enabled) return [notAfterTimeouts(settings), ...preloadedSchedules()];
+    return Object.values(classes).some((name) => profiles[name].followsHaproxytech) ? [notAfterTimeouts(settings)] : [];
+  },
   route(route) {
     const backends = route.servingBackends;
     if (backends.some(({ policy }) => policy.retries?.anyMethod)) route.flag("route_retries_any_method");

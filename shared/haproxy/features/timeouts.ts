@@ -44,6 +44,7 @@ export const timeouts: TrafficFeature = {
   },
   backend(backend) {
     const { timeouts: asked } = backend.policy;
+    if (asked?.queue) backend.shared.set("timeout queue", cfg`timeout queue ${asked.queue}`);
     if (backend.request.mode === "tcp" && asked?.tunnel) {
       backend.shared.set("timeout tunnel", cfg`timeout tunnel ${asked.tunnel}`);
       return;

@@ -8,6 +8,8 @@ export interface Timeouts {
   server?: Milliseconds;
   /** The longest silence on an upgraded connection. */
   tunnel?: Milliseconds;
+  /** The longest wait for a pod that is below its limit. */
+  queue?: Milliseconds;
   /** The longest silence from a client whose request has not ended, where that is more than the setting allows. */
   client?: Milliseconds;
   /** `server` overrides what `Retries` says of time, and only a `schedule` repeats an attempt that has reached it. */
@@ -37,7 +39,7 @@ export interface Retries {
   };
 }
 
-export type Balance = "round-robin" | "least-connections" | "random" | "client-address";
+export type Balance = "round-robin" | "least-connections" | "random" | "client-address" | "first-free";
 
 export interface Hashing {
   key: Text;
@@ -78,19 +80,23 @@ export interface BackendTls {
   /** Holds the client certificate, the authority, or both. */
   secret?: NamespacedName;
   verifies?: boolean;
+  /** Holds the authority alone, as its certificate. */
+  authoritySecret?: NamespacedName;
+  /** Any certificate from the authority passes. Otherwise it must be for `name`, or for the Service. */
+  acceptsAnyName?: boolean;
   /** In place of the Secret's authority. */
   authorities?: "system" | { source: ObjectRef; pem: string };
   /** The certificate must have one of these among its alternative names. `name` is then only the SNI. */
   altNames?: { hostnames: string[]; uris: string[] };
   /** Why TLS cannot be spoken as it was asked for. No connection is made. */
   obstacle?: string;
-  /** What the backend's certificate must be for. Left out, any name passes. */
+  /** What the backend's certificate must be for. */
   name?: Text;
   /** Sends the name as SNI; without a name, the request's Host. */
   sendsName?: boolean;
   ciphers?: string;
   versions?: { min: TlsVersion; max: TlsVersion };
-  /** The protocol to ask for, where HAProxy only relays it. */
+  /** The protocols to offer, joined by commas. */
   alpn?: string;
 }
 
@@ -139,9 +145,12 @@ export interface HealthCheck {
   /** A number, or the name of one of the Service's ports. Left out, the port that takes the traffic. */
   port?: number | string;
   /** Left out, it is enough that a connection opens. Each status is a number or a range, such as `200-399`. */
-  http?: { isTls: boolean; path: string; statuses: string[] };
+  http?: { isTls?: boolean; path: string; statuses: string[]; method?: string; version?: string; host?: string };
+  /** It reaches the pod as traffic does: with the same TLS, PROXY protocol and version of HTTP. */
+  followsTraffic?: true;
   interval: Milliseconds;
-  timeout: Milliseconds;
+  /** Left out, the interval. */
+  timeout?: Milliseconds;
   rise: number;
   fall: number;
   /** While no target is healthy, a listener sends to all of them. */

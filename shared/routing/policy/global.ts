@@ -82,6 +82,8 @@ export interface LogLine {
 export interface GlobalPolicy {
   /** Whether TLS clients are offered HTTP/2. */
   http2?: boolean;
+  /** All that they are offered, in place of that. */
+  applicationProtocols?: string[];
   tlsVersions?: { min: string; max: string };
   ciphers?: string;
   rejectsUnknownServerNames?: boolean;
@@ -92,6 +94,8 @@ export interface GlobalPolicy {
   /** No Ingress takes its TLS to the backend from another on its host. */
   keepsBackendTlsApart?: boolean;
   clientAddress?: ClientAddressPolicy;
+  /** These peers begin with a PROXY header, and all others without. */
+  proxyProtocolPeers?: Cidr[];
   forwarding?: ForwardingPolicy;
   /** A request's URL and headers may be this large on every host, up to the admin's ceiling. */
   requestHeaderRoom?: Bytes;
@@ -103,6 +107,10 @@ export interface GlobalPolicy {
   limitStatuses?: number[];
   /** How long an idle client connection is kept. */
   keepAlive?: Milliseconds;
+  /** Whose connection ends after each request. */
+  closesAfterRequest?: "pod" | "both";
+  /** How long a connection may stay half closed. */
+  halfClosed?: { client?: Milliseconds; server?: Milliseconds };
   /** A client's connection ends after so many requests. */
   requestsPerConnection?: number;
   /** On one HTTP/2 connection of a client. */
@@ -113,6 +121,11 @@ export interface GlobalPolicy {
   unlogged?: Unlogged;
   requestLog?: LogLine;
   connectionLog?: LogLine;
+  /** Formats in HAProxy's own words, for where those two are left out. */
+  nativeLog?: { request?: string; connection?: string };
+  logsEmptyConnections?: boolean;
+  /** A line is written once the answer's headers are there. */
+  logsEarly?: boolean;
   logsAuthentication?: boolean;
   /** For the requests that reach no open route. */
   tracing?: Tracing;

@@ -1,5 +1,6 @@
 import type { Cidr } from "../../base/addresses.ts";
 import type { NamespacedName } from "../../base/objects.ts";
+import type { Milliseconds } from "../../base/quantities.ts";
 
 /** A leaky bucket that holds `capacity` requests, and lets `count` of them out in each period. */
 export interface RequestRate {
@@ -7,10 +8,14 @@ export interface RequestRate {
   capacity: number;
 }
 
+export const LONGEST_PERIOD: Milliseconds = 86_400_000;
+
 /** Counted for each client address, over all of the Ingress's routes. */
 export interface ClientLimits {
   perSecond?: RequestRate;
   perMinute?: RequestRate;
+  /** The period of `perMinute`, where that is no minute. */
+  period?: Milliseconds;
   /** Requests in flight. */
   connections?: number;
   exempt?: Cidr[];
@@ -35,11 +40,15 @@ export interface PasswordCheck {
   /** An htpasswd or htdigest file under the key `auth`, or one key for each user. */
   layout: "file" | "map";
   realm: string;
+  /** The pod gets the Authorization header too. */
+  isPassedOn?: boolean;
 }
 
 export interface ClientCertificateCheck {
   /** The Secret with `ca.crt` and perhaps `ca.crl`. */
   authority: NamespacedName;
+  /** The authority is the Secret's own certificate, in `tls.crt`. */
+  isOwnCertificate?: boolean;
   mode: "required" | "optional" | "any-issuer";
   /** A client without a certificate fails the handshake, and gets no HTTP answer. */
   refusesInHandshake?: boolean;

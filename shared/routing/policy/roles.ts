@@ -10,8 +10,8 @@ interface Traits<V> {
   isForBackend?: true;
   /** A later policy replaces only the parts that it names. Otherwise lists add up, and the last value wins. */
   mergesByParts?: true;
-  /** It is an array that holds one text, and no list that adds up. */
-  isText?: true;
+  /** It is an array that holds one value, such as a text, and no list that adds up. */
+  isOneValue?: true;
   /** Its parts are fields of the policy again, for another place. */
   holdsFields?: true;
   /** The header that it sets, or that each of its parts does. */
@@ -34,7 +34,7 @@ type LiftField<V> = Traits<V> & {
 export type Field<V = unknown> = (Traits<V> & { role: "plain" }) | GuardField<V> | LiftField<V>;
 
 /** A field that can keep a request from a route. */
-export function guard<V>(kind: GuardKind, words: string, traits?: GuardTraits<V>): GuardField<V> {
+export function guard<V>(kind: GuardKind, words: string, traits?: Traits<V> & GuardTraits<V>): GuardField<V> {
   return { role: "guard", kind, words, ...traits };
 }
 

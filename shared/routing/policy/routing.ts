@@ -1,6 +1,8 @@
 import type { NamespacedName } from "../../base/objects.ts";
 import type { Text } from "../text.ts";
 
+export const REDIRECT_STATUSES = [301, 302, 303, 307, 308] as const;
+
 export interface HttpsRedirect {
   /** Hosts that have TLS redirect. */
   withTls?: boolean;
@@ -9,7 +11,8 @@ export interface HttpsRedirect {
   /** All hosts redirect. */
   always?: boolean;
   /** In place of the one that the settings give. */
-  status?: 301;
+  status?: (typeof REDIRECT_STATUSES)[number];
+  port?: number;
   keepTrailingSlash?: boolean;
   /** Routes whose path begins with one of these do not redirect. */
   exemptPaths?: string[];
@@ -38,6 +41,8 @@ export interface Cors {
    * `*` is spelt out where credentials are allowed, and the pod's own CORS headers are dropped.
    */
   isStandard?: true;
+  /** Only a request that names its origin gets the headers, and if there is a pattern, that takes the place of the list. */
+  onRequest?: { pattern?: string; answersOptions: boolean };
 }
 
 /** A ConfigMap whose entries are headers. */

@@ -7,9 +7,11 @@ export interface Authority {
   revocations?: string;
 }
 
-function readAuthority(secret: Secret): Parsed<Authority> {
-  const [bundle, lists] = [secretText(secret, "ca.crt"), secretText(secret, "ca.crl")];
-  if (!bundle) return { fault: "lacks ca.crt" };
+type Field = "ca.crt" | "tls.crt";
+
+function readAuthority(secret: Secret, field: Field): Parsed<Authority> {
+  const [bundle, lists] = [secretText(secret, field) ?? secretText(secret, "ca.crt"), secretText(secret, "ca.crl")];
+  if (!bundle) return { fault: `lacks ${field}` };
   const certificates = parseCertificates(bundle);
   if ("fault" in certificates) return certificates;
   if (!lists) return { certificates: certificates.join("") };
@@ -18,11 +20,11 @@ function readAuthority(secret: Secret): Parsed<Authority> {
   return { certificates: certificates.join(""), revocations: `${blocks.join("\n").replace(/\s*\n\s*/g, "\n")}\n` };
 }
 
-const parsedSecrets = new WeakMap<Secret, Parsed<Authority>>();
+const parsedSecrets = new WeakMap<Secret, Partial<Record<Field, Parsed<Authority>>>>();
 
-export function authorityOf(secret: Secret | undefined): Parsed<Authority> {
+export function authorityOf(secret: Secret | undefined, field: Field = "ca.crt"): Parsed<Authority> {
   if (!secret) return { fault: "does not exist" };
-  const parsed = parsedSecrets.get(secret) ?? readAuthority(secret);
-  parsedSecrets.set(secret, parsed);
+  const parsed = parsedSecrets.get(secret)?.[field] ?? readAuthority(secret, field);
+  parsedSecrets.set(secret, { ...parsedSecrets.get(secret), [field]: parsed });
   return parsed;
 }

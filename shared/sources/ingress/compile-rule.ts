@@ -117,7 +117,7 @@ function otherRefusals(host: Host, ingress: IngressView): Block[] {
   guardingOwners.set(host, owners);
   return owners.flatMap((owner) => {
     const program = inSameNamespace(owner, ingress) && owner.policy.host?.program;
-    return program ? [refusalsOf({ ...program, access: owner === ingress ? program.access : [] })] : [];
+    return program ? [refusalsOf({ ...program, access: owner.key === ingress.key ? program.access : [] })] : [];
   });
 }
 
@@ -150,15 +150,17 @@ export function guestRules(host: Host, { ingress, guest, within, except }: Route
 }
 
 export function compileRule(cluster: ClusterReader, host: Host, route: Route): Rule {
-  const { ingress, path, match, reading, within, except } = route;
+  const { ingress, path, match, reading, within, except, target } = route;
+  const condition = match === "unmatched" ? undefined : ingress.policy.condition;
   // Where `/docs` is redirected to it, the string prefix `/docs/` must take that request too.
   const takesBarePath = host.profile.slashRedirect && reading === "string-prefix" && path.endsWith("/");
   return {
     owner: ingress.ref,
-    id: reading ? `${match} ${reading}` : match,
+    id: (reading ? `${match} ${reading}` : match) + (condition ? ` ${target?.name} ${target?.port}` : ""),
     path,
     match,
     reading: takesBarePath ? undefined : reading,
+    conditions: condition && { test: condition },
     within,
     except,
     policy: policyOf(host, route),

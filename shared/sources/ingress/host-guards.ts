@@ -17,7 +17,10 @@ export interface Closures {
 
 function hiddenFrom(guarded: IngressView, relaying: IngressView): Guard[] {
   const { allowedSources, deniedSources, customGuards } = relaying.policy;
-  const hidden = guardsBeyond(guarded.policy, { allowedSources, deniedSources, customGuards });
+  const policies = [guarded, ...Object.values(guarded.byService ?? {})].map(({ policy }) => policy);
+  const hidden = [
+    ...new Set(policies.flatMap((one) => guardsBeyond(one, { allowedSources, deniedSources, customGuards }))),
+  ];
   // Where passing one check is enough, the allowlist alone is the stricter.
   const isListEnough = guarded.policy.satisfyAny && guarded.policy.allowedSources && !hidden.includes("allowedSources");
   const spared: Guard[] = [

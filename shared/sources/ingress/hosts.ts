@@ -16,7 +16,7 @@ import { type Route, resolveRoutes } from "./routes.ts";
 import type { ByTurn, Seniority } from "./seniority.ts";
 import { inOwnerNamespace, mayJoin } from "./sharing.ts";
 import { onlyRedirects } from "./unmatched.ts";
-import { byAge, type IngressView, nameOf } from "./view.ts";
+import { byAge, type IngressView, nameOf, viewFor } from "./view.ts";
 
 /** What decides between namespaces. */
 export interface Precedence {
@@ -91,7 +91,7 @@ function unmatchedRoute(name: string, owners: IngressView[], profile: Profile, p
     onlyRedirects(name, ingress) ||
     Object.keys(policy).length > 0 ||
     (profile.unmatchedPaths === "oldest-ingress" && name !== ANY_HOST);
-  return isNeeded ? [{ ingress, path: "/", match: "unmatched", target }] : [];
+  return isNeeded ? [{ ingress: viewFor(ingress, target), path: "/", match: "unmatched", target }] : [];
 }
 
 export function tlsEntryFor(name: string, { tls }: IngressView): IngressView["tls"][number] | undefined {
@@ -155,7 +155,10 @@ export function resolveRuleHost(
   // Rules without a host also take what other hosts leave.
   const isCovered =
     name !== ANY_HOST &&
-    routes.some(({ path, match, guest }) => path === "/" && match === "prefix" && !guest?.conditions);
+    routes.some(
+      ({ path, match, guest, ingress }) =>
+        path === "/" && match === "prefix" && !(guest?.conditions ?? ingress.policy.condition),
+    );
   const unmatched = unmatchedRoute(name, takers, profile, policy).filter(({ target }) => target || !isCovered);
   if (name === ANY_HOST && unmatched[0]) findings.push(...pairCatchAllCanary(unmatched[0], canaries, policy));
   const { closedFor, findings: closures } = closuresOn(name, owners, policy);

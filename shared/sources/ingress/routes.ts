@@ -10,13 +10,14 @@ import type { HostPolicy } from "../../routing/policy.ts";
 import type { Profile } from "../../settings/profiles.ts";
 import { pairCanaries } from "./canaries.ts";
 import { guardCanaries } from "./canary-guards.ts";
+import { guardConditionalRoutes, mayAwaitCondition, sharedPathFinding } from "./conditional-routes.ts";
 import { spareGuardedPaths } from "./guarded-paths.ts";
 import { pathPlace } from "./holdings.ts";
 import { describeHost, identityOf, pathsOn, routeConflict } from "./paths.ts";
 import { Places, withRegexPrecedence } from "./regex-precedence.ts";
 import type { ByTurn, Seniority } from "./seniority.ts";
 import { inSameNamespace, isShared } from "./sharing.ts";
-import { byAge, type IngressPath, type IngressView, isGuest, nameOf } from "./view.ts";
+import { byAge, type IngressPath, type IngressView, isGuest, nameOf, viewFor } from "./view.ts";
 
 /** A path of an Ingress, once it is known that it gets the path. */
 export interface Route extends PathMatch, Pick<Rule, "within" | "except">, Pick<IngressPath, "guest"> {
@@ -51,6 +52,7 @@ function bySpecificity(a: Route, b: Route): number {
     b.path.length - a.path.length ||
     byText(textOf(b), textOf(a)) ||
     byText(a.match, b.match) ||
+    Number(!a.ingress.policy.condition) - Number(!b.ingress.policy.condition) ||
     byConditions(a.guest ?? {}, b.guest ?? {}) ||
     byReading
   );
@@ -78,6 +80,7 @@ export function resolveRoutes(
   onHost: ByTurn,
 ): { routes: Route[]; findings: Finding[] } {
   const routes = new Map<string, Route>();
+  const onPath = new Map<string, IngressView>();
   const findings: Finding[] = [];
   const hasGuests = isShared(owners);
   const byTurn = hasGuests ? turnOrder(host, seniority, onHost) : () => 0;
@@ -91,19 +94,26 @@ export function resolveRoutes(
     .flatMap((ingress) =>
       pathsOn(host, ingress).map((entry): [Route, IngressPath] => {
         const { path, reading, target, guest } = entry;
-        return [{ ingress, path, match: matchOf(entry, ingress, regexUsers, profile), reading, target, guest }, entry];
+        const match = matchOf(entry, ingress, regexUsers, profile);
+        return [{ ingress: guest ? ingress : viewFor(ingress, target), path, match, reading, target, guest }, entry];
       }),
     );
 
   for (const [route, entry] of asked.sort(([a], [b]) => byTurn(a, b))) {
-    const [{ ingress, path, match, reading }, { field }] = [route, entry];
+    const [{ ingress, path, match, reading, target }, { field }] = [route, entry];
     const place = { field, value: path };
     const equal = routes.get(identityOf(entry));
+    const { condition } = ingress.policy;
     // One Ingress may have a path both as a Prefix and as a string prefix.
-    const isTwin = equal?.ingress === ingress && equal.reading !== reading;
-    const identity = identityOf(entry) + (isTwin ? "\ntwin" : "");
-    const holder = routes.get(identity)?.ingress;
-    if (holder === ingress) {
+    const isTwin = equal?.ingress.key === ingress.key && equal.reading !== reading;
+    const identity =
+      identityOf(entry) + (condition ? `\n${JSON.stringify([target, condition])}` : isTwin ? "\ntwin" : "");
+    const neighbour = onPath.get(identityOf(entry));
+    // A condition shares a path, and so is no way onto another namespace's.
+    const holder = neighbour && !inSameNamespace(neighbour, ingress) ? neighbour : routes.get(identity)?.ingress;
+    if (holder && mayAwaitCondition(routes.get(identity), route)) {
+      findings.push(sharedPathFinding(holder, route, place));
+    } else if (holder?.key === ingress.key) {
       const cause = `stands twice on ${describeHost(host)}, and the first applies`;
       findings.push(finding("warning", "DuplicatePath", ingress.ref, { ...place, cause, remedy: "Remove one." }));
     } else if (holder && ingress.policy.isIdleCanary && holder.ref.namespace === ingress.ref.namespace) {
@@ -120,6 +130,7 @@ export function resolveRoutes(
       if (rivalry) findings.push(rivalry);
       if (rivalry?.severity === "error") continue;
       routes.set(identity, route);
+      onPath.set(identityOf(entry), ingress);
       if (hasGuests) places.add(route);
       if (match === "regex" || route.guest || !/[*|^]|\$$/.test(path)) continue;
       const cause = "looks like a pattern, but is matched letter by letter";
@@ -130,6 +141,7 @@ export function resolveRoutes(
 
   findings.push(...pairCanaries(host, routes, canaries), ...guardCanaries(routes.values(), hostPolicy));
   const ordered = [...routes.values()].sort(bySpecificity);
+  guardConditionalRoutes(ordered);
   findings.push(...spareGuardedPaths(ordered, hostPolicy));
   return { routes: withRegexPrecedence(ordered, (a, b) => byTurn(a, b) || byAge(a.ingress, b.ingress)), findings };
 }

@@ -1,6 +1,7 @@
 import type { Finding } from "../../base/findings.ts";
 import type { Table } from "../../base/incremental/graph.ts";
 import type { AnyObject, Ingress } from "../../base/objects.ts";
+import type { Annotations } from "../../governance/annotations.ts";
 import type { GovernedCluster } from "../../governance/governed-cluster.ts";
 import type { Guest } from "../../routing/guests.ts";
 import type { Routing, Source } from "../../routing/model.ts";
@@ -14,6 +15,7 @@ import { viewOfGuest } from "./guests.ts";
 import type { Host, Precedence } from "./hosts.ts";
 import { resolveHost, ruleHostOf } from "./names.ts";
 import { Seniority } from "./seniority.ts";
+import { routeKeysOf, withServiceKeys } from "./service-keys.ts";
 import { withinReach } from "./targets.ts";
 import type { IngressView } from "./view.ts";
 
@@ -27,6 +29,7 @@ export class IngressSource implements Source, Precedence {
   readonly hosts: Table<Host>;
   readonly seniority: Seniority;
   readonly #borrowers: Table<string[]>;
+  readonly #routeKeys: Table<Annotations>;
 
   constructor(
     readonly cluster: GovernedCluster,
@@ -36,6 +39,7 @@ export class IngressSource implements Source, Precedence {
     const { graph, objects } = cluster;
     this.seniority = new Seniority(graph);
     this.#borrowers = graph.group([objects.TLSCertificateDelegation], borrowersOf);
+    this.#routeKeys = graph.derive(objects.Service, routeKeysOf);
     this.views = graph.derive(stored, (ingress) => this.view(ingress));
     this.withGuests = [this.views, ...guests.map((table) => graph.derive(table, viewOfGuest))];
     this.claims = graph.group(this.withGuests, claimsOf);
@@ -57,7 +61,8 @@ export class IngressSource implements Source, Precedence {
     const { cluster } = this;
     const profile = cluster.profileOf(ingress);
     if (!profile) return undefined;
-    const view = withinReach(cluster, viewWithinPolicies(cluster, ingress, profile));
+    const viewOf = (one: Ingress): IngressView => withinReach(cluster, viewWithinPolicies(cluster, one, profile));
+    const view = withServiceKeys(cluster, ingress, viewOf(ingress), (key) => this.#routeKeys.get(key), viewOf);
     return withBorrowedSecrets(view, this.settings, (secret) => this.#borrowers.get(secret));
   }
 

@@ -50,11 +50,19 @@ export interface IngressView extends TracedPolicy {
   /** The admin's rules on hosts that a solver breaks. They count only where its namespace does not serve the host. */
   challengeDoubts?: Finding[];
   defaultBackend?: ServiceTarget;
+  /** For the routes to the Services that have annotations for them, by the Service's key. */
+  byService?: Record<string, TracedPolicy>;
   /** A guest's, by host. */
   otherwise?: ReadonlyMap<string, Rule | undefined>;
   /** A Secret is in the Ingress's namespace, unless one is given. */
   tls: { hosts: string[]; secretName?: string; secretNamespace?: string }[];
   findings: Finding[];
+}
+
+/** The Ingress as it is for its routes to one Service. */
+export function viewFor(view: IngressView, target: ServiceTarget | undefined): IngressView {
+  const own = target && view.byService?.[keyOf(target)];
+  return own ? { ...view, ...own } : view;
 }
 
 export function isGuest({ ref }: IngressView): boolean {
@@ -125,8 +133,9 @@ export function viewIngress(ingress: Ingress, profile: Profile, configuration: C
     hosts.add(host);
     rule.http?.paths?.forEach((entry, pathIndex) => {
       const place = ["spec", "rules", ruleIndex, "http", "paths", pathIndex];
-      const [path, field] = [entry.path || "/", place.concat("path")];
       const isTyped = entry.pathType === "Exact" || entry.pathType === "Prefix";
+      const written = profile.followsHaproxytech && !isTyped ? entry.path?.replace(/\/$/, "") : entry.path;
+      const [path, field] = [written || "/", place.concat("path")];
       const reading = isTyped ? undefined : readingOf(path, profile, policy);
       const isWhole = reading === "whole-regex";
       const fault =

@@ -2,6 +2,7 @@ import { finding } from "../../base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, type ObjectRef, refOf } from "../../base/objects.ts";
 import { InvalidValue, integer, NO_NOTES } from "../../base/parser.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
+import { relayFieldsOf } from "../../routing/fields.ts";
 import type { Backend, Source, TcpListener } from "../../routing/model.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
 
@@ -26,6 +27,7 @@ function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value
     owner,
     target: { namespace, name, port: number },
     policy: {
+      ...relayFieldsOf(cluster.services.get(`${namespace}/${name}`)?.policy ?? {}),
       ...(sends && { sendsProxyProtocol: "v1" }),
       ...(idleTimeout !== undefined && { timeouts: { tunnel: idleTimeout } }),
       ...(retries !== undefined && { retries: { count: retries } }),

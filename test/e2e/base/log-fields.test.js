@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
-import { CONVERTERS } from "../../../shared/haproxy/samples/converters.ts";
-import { readExpression } from "../../../shared/haproxy/samples/expression.ts";
-import { FETCHES } from "../../../shared/haproxy/samples/fetches.ts";
+import { CONVERTERS } from "../../../shared/base/samples/converters.ts";
+import { readExpression } from "../../../shared/base/samples/expression.ts";
+import { FETCHES } from "../../../shared/base/samples/fetches.ts";
 import { CLIENT, controllerMap, HAPROXIES, ingress, nginxIngress, records, useProxy } from "../../lab/suite.js";
 
 const findingsOn = (settings) => readConfiguration(controllerMap(settings).data, {}).findings;

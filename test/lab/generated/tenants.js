@@ -1,5 +1,5 @@
 // A tenant's objects, with annotations drawn from the catalogue of declarations.
-import { DECLARATIONS, FEATURES } from "../../../shared/annotations/catalog.ts";
+import { DECLARATIONS, FEATURES, LISTED } from "../../../shared/annotations/catalog.ts";
 import { annotationsOf } from "../../../shared/annotations/declare.ts";
 import { Cluster } from "../../../shared/app/cluster.ts";
 import { readConfiguration } from "../../../shared/app/controller-map.ts";
@@ -118,7 +118,7 @@ function repaired(cluster, object) {
 export class Tenant {
   #cluster = clusterOf();
   #made = 0;
-  #admitted = new Map([...DECLARATIONS.keys()].map((annotation) => [annotation, new Set()]));
+  #admitted = new Map(LISTED.map(({ annotation }) => [annotation, new Set()]));
 
   constructor(random) {
     this.random = random;

@@ -52,6 +52,21 @@ export const SNIPPETS = [
   "SecRuleEngine On",
 ];
 
+const HAPROXY_SNIPPETS = [
+  "http-request set-header X-A %[req.hdr(X-B),lower]",
+  "http-response del-header Server",
+  'http-after-response add-header X-A "a b" if { status 200:299 }',
+  "http-request deny if { path_beg /a } !METH_POST",
+  "acl a hdr(X-A) -m found\nhttp-request return status 204 unless a",
+  "http-request redirect prefix https://a.test code 301",
+  "http-request replace-path /a/(.*) /b/\\1",
+  "timeout server 70s",
+  "balance leastconn",
+  "retries 1",
+  "option httpchk GET /",
+  "cookie a insert indirect",
+];
+
 export const ARNS = ["a", "b"].map((name) => `arn:aws:acm:eu-west-1:111122223333:certificate/${name}`);
 
 const SHAPES = [
@@ -69,6 +84,8 @@ const SHAPES = [
   ...ARNS,
   ...PATTERNS,
   ...SNIPPETS,
+  ...HAPROXY_SNIPPETS,
+  ...["X-A a", 'X-A "%[src] a"', "/a/(.*) /b/\\1", "hdr(X-A) -m found", "path_end .a .b", "uri depth 1", "GET /a"],
 ];
 
 export function mutated({ pick, below, oneIn }, text) {
@@ -83,6 +100,7 @@ export function mutated({ pick, below, oneIn }, text) {
 
 /** These parsers take nearly any text, of which little means anything to the feature. */
 const NARROWED = [
+  [/HAProxy directives/, HAPROXY_SNIPPETS],
   [/directives/, SNIPPETS],
   [/namespace\/name/, words("web tls users headers neighbour/web neighbour/tls")],
   [/port's name|Service's ports/, words("http web tls 8080")],

@@ -1,5 +1,5 @@
 import { defineFeature, key } from "../../declare.ts";
-import { reference } from "../dialect.ts";
+import { reference } from "../../parsers.ts";
 
 const defaultBackendKey = key(
   "default-backend",

@@ -1,4 +1,5 @@
 import { boolean } from "../../../base/parser.ts";
+import type { Policy } from "../../../routing/policy.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
 
 export const passthroughKey = key(
@@ -14,19 +15,20 @@ export function asksForTlsInstead(context: Pick<TranslationContext, "peek" | "se
   return (context.object.spec?.rules ?? []).some(({ http }) => http?.paths?.some(({ path }) => (path || "/") === "/"));
 }
 
+export function passthroughOf(context: TranslationContext<"isOn">): Policy {
+  if (!context.settings.nginx.sslPassthrough) {
+    const cause = "passthrough is turned off, so hawser ends TLS itself";
+    context.noEffect("isOn", cause, "Use backend-protocol: HTTPS, or ask the admin about nginx.sslPassthrough.");
+    return {};
+  }
+  if (context.object.spec?.rules?.some(({ host }) => host)) return { host: { passthrough: true } };
+  context.needs(["isOn"], "a rule that names a host");
+  return {};
+}
+
 export const passthrough = defineFeature({
   title: "TLS passthrough",
   keys: { isOn: passthroughKey },
   sets: "host.passthrough",
-  translate({ isOn }, context) {
-    if (!isOn) return {};
-    if (!context.settings.nginx.sslPassthrough) {
-      const cause = "passthrough is turned off, so hawser ends TLS itself";
-      context.noEffect("isOn", cause, "Use backend-protocol: HTTPS, or ask the admin about nginx.sslPassthrough.");
-      return {};
-    }
-    if (context.object.spec?.rules?.some(({ host }) => host)) return { host: { passthrough: true } };
-    context.needs(["isOn"], "a rule that names a host");
-    return {};
-  },
+  translate: ({ isOn }, context) => (isOn ? passthroughOf(context) : {}),
 });

@@ -2,7 +2,7 @@ import { boolean, InvalidValue, matching, oneOf, type Parser } from "../../../ba
 import type { Protocol } from "../../../routing/policy.ts";
 import type { Text } from "../../../routing/text.ts";
 import { defineFeature, inheritedKey, key } from "../../declare.ts";
-import { reference } from "../dialect.ts";
+import { reference } from "../../parsers.ts";
 import { entryWithVariables } from "../variables.ts";
 import { asksForTlsInstead } from "./passthrough.ts";
 

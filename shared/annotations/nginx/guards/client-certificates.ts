@@ -1,9 +1,9 @@
 import { boolean, InvalidValue, matching, onOff, type Parser, tryParse } from "../../../base/parser.ts";
 import { pcre } from "../../../base/pcre.ts";
 import { defineFeature, inertKey, key, ONLY_TUNES, type TranslationContext } from "../../declare.ts";
-import { choice } from "../../parsers.ts";
+import { choice, reference } from "../../parsers.ts";
 import { passthroughKey } from "../backends/passthrough.ts";
-import { isLeftEmpty, reference } from "../dialect.ts";
+import { isLeftEmpty } from "../dialect.ts";
 
 const SECRET = "auth-tls-secret";
 

@@ -1,7 +1,7 @@
 import { matching } from "../../../base/parser.ts";
 import { defineFeature, key, ONLY_TUNES } from "../../declare.ts";
-import { choice } from "../../parsers.ts";
-import { isLeftEmpty, reference } from "../dialect.ts";
+import { choice, reference } from "../../parsers.ts";
+import { isLeftEmpty } from "../dialect.ts";
 
 export const passwords = defineFeature({
   title: "Passwords",

@@ -14,6 +14,7 @@ export const sourceRanges = defineFeature({
       {
         aliases: ["whitelist-source-range"],
         configMapDefault: "whitelist-source-range",
+        configMapNames: ["allowlist-source-range", "whitelist-source-range"],
       },
     ),
     denied: inheritedKey("denylist-source-range", ranges, "Clients in these networks get 403, even if allowlisted."),

@@ -4,7 +4,8 @@ import type { HeaderSource } from "../../../routing/policy.ts";
 import type { HeaderChange } from "../../../routing/program.ts";
 import type { Text } from "../../../routing/text.ts";
 import { configMapKey, defineFeature, key, type Reference } from "../../declare.ts";
-import { nginx, reference } from "../dialect.ts";
+import { reference } from "../../parsers.ts";
+import { nginx } from "../dialect.ts";
 import { entryWithVariables } from "../variables.ts";
 
 function literal(text: string): Text {

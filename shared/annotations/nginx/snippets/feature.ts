@@ -1,12 +1,15 @@
-import { InvalidValue, type Parser } from "../../../base/parser.ts";
+import { InvalidValue } from "../../../base/parser.ts";
 import { mergePolicies, pathsIn } from "../../../routing/fields.ts";
 import type { Policy } from "../../../routing/policy.ts";
 import { configMapKey, defineFeature, inertKey, key, REMARKS, type TranslationContext } from "../../declare.ts";
+import { snippetSource } from "../../parsers.ts";
+import { RAW_LINE } from "../../raw-lines.ts";
 import { pastTheCeiling } from "../backends/header-sizes.ts";
 import { FASTCGI_VARIABLES, protocolKey } from "../backends/protocols.ts";
 import { satisfy } from "../guards/satisfy.ts";
 import { type AdminSnippets, adminSnippetsOf } from "./admin.ts";
 import { besideAnnotations, inheritedPolicy } from "./beside-annotations.ts";
+import { mayGuard } from "./guards.ts";
 import { initialSteps, localsOf } from "./locals.ts";
 import { programOf, type Reading, readSnippet, translateReading } from "./reading.ts";
 import type { Surroundings } from "./scope.ts";
@@ -17,20 +20,12 @@ type Field = "server" | "location";
 type Context = TranslationContext<Field>;
 type Others = Pick<Context, "peek">;
 
-const source: Parser<string> = {
-  accepts: "the nginx directives that docs/nginx-snippets.md lists",
-  countsLines: true,
-  parse: (text) => text,
-};
-
-/** No nginx directive has a hyphen or one of these names. None of them starts a section. */
-const HAPROXY_LINE =
-  /^\s*((http|tcp|hash|stick|retry|default|use|force|ignore|errorfile)-[a-z-]+|acl|balance|compression|cookie|errorfile|errorloc|filter|fullconn|no option|option|redirect|retries|stick|timeout)\s/;
+const source = snippetSource("the nginx directives that docs/nginx-snippets.md lists");
 
 /** nginx directives, and the HAProxy lines among them. */
 function read(field: Field, text: string, mode: Context["settings"]["nginx"]["snippets"]): Reading & { raw: string[] } {
   const lines = text.split(/\r\n|[\r\n]/);
-  const isRaw = (line: string): boolean => field === "location" && HAPROXY_LINE.test(line) && !/;\s*$/.test(line);
+  const isRaw = (line: string): boolean => field === "location" && RAW_LINE.test(line) && !/;\s*$/.test(line);
   const firstRaw = lines.findIndex(isRaw) + 1;
   const refused = (fault: InvalidValue) => ({ text, directives: [], raw: [], fault });
   if (mode === "off")
@@ -105,13 +100,14 @@ const adminKey = (level: "http" | "server" | "location", description: string) =>
 const keys = {
   location: key("configuration-snippet", source, "nginx directives for the Ingress's paths, which hawser translates.", {
     isOpenEnded: true,
+    snippet: { scope: "route", mayGuard },
     reloads: "only for HAProxy directives under `nginx.snippets: raw`",
   }),
   server: key(
     "server-snippet",
     source,
     "nginx directives for the whole host, which hawser translates; the oldest Ingress's count.",
-    { isOpenEnded: true },
+    { isOpenEnded: true, snippet: { scope: "host", mayGuard } },
   ),
   stream: inertKey(
     "stream-snippet",

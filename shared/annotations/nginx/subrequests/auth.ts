@@ -16,7 +16,7 @@ import {
   type TranslationContext,
   type Values,
 } from "../../declare.ts";
-import { reference } from "../dialect.ts";
+import { reference } from "../../parsers.ts";
 import { entryWithVariables, translateVariables, withVariables } from "../variables.ts";
 import { cacheLifetimes, namesAllCredentials, USUAL_LIFETIMES } from "./auth-cache.ts";
 import { authMethod, authSnippet } from "./auth-snippet.ts";

@@ -2,6 +2,7 @@ import { isHostname } from "../../../base/addresses.ts";
 import { digest } from "../../../base/digest.ts";
 import { keyOf, type NamespacedName, type ObjectRef, secretText } from "../../../base/objects.ts";
 import type { BackendTls } from "../../../routing/policy.ts";
+import { authorityOf } from "../../../routing/secrets/authorities.ts";
 import { keyPairOf, type Parsed, parseCertificates } from "../../../routing/secrets/certificates.ts";
 import { bindText, literalOf, routeValues } from "../../../routing/text.ts";
 import type { BackendBuilder } from "../../builders/backend.ts";
@@ -27,7 +28,11 @@ function usualName({ cluster, serviceKey, request: { target } }: BackendBuilder)
   return alias && isHostname(alias) ? alias : `${target.name}.${target.namespace}.svc`;
 }
 
-function nameOptions(backend: BackendBuilder, { name, sendsName, verifies }: BackendTls): string[] {
+function nameOptions(
+  backend: BackendBuilder,
+  { name, sendsName, verifies: checksChain, acceptsAnyName }: BackendTls,
+): string[] {
+  const verifies = checksChain && (!acceptsAnyName || name !== undefined);
   const { request, runtime } = backend;
   const fixed = verifies && !name && !sendsName ? usualName(backend) : fixedName(request);
   // HAProxy verifies the SNI where there is one, so this name counts only when a request has no name to send.
@@ -80,7 +85,7 @@ export const backendTls: TrafficFeature = {
   backend(backend) {
     if (!speaksTls(backend.policy)) return;
     const { backendTls: tls = {} } = backend.policy;
-    const { secret, verifies, authorities, altNames, obstacle, ciphers, versions } = tls;
+    const { secret, verifies, authoritySecret, altNames, obstacle, ciphers, versions } = tls;
     const details = (fault: string) => ({ cause: `${fault}, so requests for ${backend.serviceKey} get 503` });
     const close = (fault: string, remedy: string): void =>
       backend.close("InvalidCertificate", { ...details(fault), remedy });
@@ -89,6 +94,13 @@ export const backendTls: TrafficFeature = {
       // The fault is another object's, and its status tells more.
       return backend.report("warning", "InvalidCertificate", details(obstacle));
     }
+    const own = authoritySecret && authorityOf(backend.cluster.objects.Secret.get(keyOf(authoritySecret)), "tls.crt");
+    if (authoritySecret && own && "fault" in own)
+      return close(`Secret ${keyOf(authoritySecret)} ${own.fault}`, "Put the CA certificates under tls.crt, as PEM.");
+    const authorities =
+      authoritySecret && own && "certificates" in own
+        ? { source: secretRef(authoritySecret), pem: own.certificates }
+        : tls.authorities;
     if (verifies && !secret && !authorities) {
       const remedy = "Set proxy-ssl-secret to a Secret with ca.crt, in this namespace or under a reference grant.";
       if (!backend.isClosed) close("proxy-ssl-verify has no authority to verify against", remedy);

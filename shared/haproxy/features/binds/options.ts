@@ -17,7 +17,8 @@ export function publicBindOptions({ global }: Pick<ConfigContext, "global">): Co
 
 export const ADMITS_ANY_CERTIFICATE = cfg`ca-ignore-err all crt-ignore-err all`;
 
-export function httpProtocols({ http2 }: GlobalPolicy): Code {
+export function httpProtocols({ http2, applicationProtocols }: GlobalPolicy): Code {
+  if (applicationProtocols) return cfg`alpn ${applicationProtocols.join()}`;
   return cfg`alpn ${http2 === false ? "http/1.1" : "h2,http/1.1"}`;
 }
 

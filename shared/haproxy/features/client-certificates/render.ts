@@ -23,18 +23,19 @@ function closeHost(host: HostBuilder, code: FindingCode, cause: string, remedy: 
 }
 
 /** False if the host had to close. */
-function trustAuthority(host: HostBuilder, { authority: secret }: ClientCertificateCheck): boolean {
+function trustAuthority(host: HostBuilder, { authority: secret, isOwnCertificate }: ClientCertificateCheck): boolean {
+  const field = isOwnCertificate ? "tls.crt" : "ca.crt";
   const fail = (fault: string): false => {
-    const remedy = "Put the CA certificates under ca.crt, and any revocation lists under ca.crl, both as PEM.";
+    const remedy = `Put the CA certificates under ${field}, and any revocation lists under ca.crl, both as PEM.`;
     closeHost(host, "InvalidClientAuthority", `Secret ${keyOf(secret)} ${fault}`, remedy);
     return false;
   };
-  const authority = authorityOf(host.cluster.objects.Secret.get(keyOf(secret)));
+  const authority = authorityOf(host.cluster.objects.Secret.get(keyOf(secret)), field);
   if ("fault" in authority) return fail(authority.fault);
   for (const type of ["ca", "crl"] as const) {
     const content = type === "ca" ? authority.certificates : authority.revocations;
     if (!content) continue;
-    const path = secretPath(secret, `client-${type}.pem`);
+    const path = secretPath(secret, `${isOwnCertificate ? "own" : "client"}-${type}.pem`);
     if (!host.file({ path, type, content }, secretRef(secret))) return fail("holds something that HAProxy refused");
     host.tlsOptions.push(`${type}-file`, path);
   }

@@ -20,7 +20,9 @@ export const connections: TrafficFeature = {
       timeout server ${timeouts.server}
       timeout queue ${timeouts.queue}`,
     "defaults-settings-100-options": cfg`
-      option dontlognull
+      ${!global.logsEmptyConnections && cfg`option dontlognull`}
+      ${global.logsEarly && cfg`option logasap`}
+      ${global.closesAfterRequest && cfg`option ${global.closesAfterRequest === "pod" ? "http-server-close" : "httpclose"}`}
       option log-health-checks
       option redispatch 1
       retries ${DEFAULT_RETRIES}
@@ -33,6 +35,7 @@ export const connections: TrafficFeature = {
     "defaults-settings-200-balance": cfg`balance roundrobin`,
     "defaults-settings-300-timeouts": cfg`
       timeout tunnel ${timeouts.tunnel}
+      ${Object.entries(global.halfClosed ?? {}).flatMap(([side, time]) => (time ? cfg`timeout ${side}-fin ${time}` : []))}
       timeout http-request ${timeouts.httpRequest}
       timeout http-keep-alive ${global.keepAlive ?? timeouts.httpKeepAlive}`,
   }),

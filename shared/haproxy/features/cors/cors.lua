@@ -1,4 +1,4 @@
--- Sets the variables that shared/haproxy/features/cors/standard.ts turns into headers. If it fails, nothing is allowed.
+-- Sets the variables that the rules beside this file turn into headers. If it fails, nothing is allowed.
 local hawser = require("hawser")
 
 local function set(txn, part, value)
@@ -30,4 +30,10 @@ core.register_action("judge_origin", { "http-req" }, function(txn)
   set(txn, "methods", allowed(txn, cors.methods, "access-control-request-method"))
   set(txn, "headers", allowed(txn, cors.headers, "access-control-request-headers"))
   set(txn, "maxage", cors.maxAge)
+end)
+
+core.register_action("match_origin", { "http-req" }, function(txn)
+  local cors, origin = hawser.data(txn, "cors"), txn.sf:req_fhdr("origin")
+  if cors and not cors.pattern then return set(txn, "origin", "*") end
+  if cors and hawser.test(cors.pattern, origin) then set(txn, "origin", origin) end
 end)

@@ -1,5 +1,6 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import { CORS_HEADERS } from "../../../routing/policy.ts";
+import { matchPcre } from "../../explain/pcre.ts";
 import { linesOf } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import type { TrafficFeature } from "../../feature.ts";
@@ -20,7 +21,9 @@ const acceptListed = hasCors.and`{ ${stored(cfg`origin=,req.origin`)} -m found }
   .request`set-var(txn.cors_origin) req.fhdr(origin)`;
 
 function allowsOrigin({ policy, request }: Trace): boolean {
-  const origin = linesOf(request, "origin").at(-1)?.toLowerCase();
+  const sent = linesOf(request, "origin").at(-1);
+  if (policy.cors?.onRequest) return sent !== undefined && !!matchPcre(policy.cors.onRequest.pattern ?? "", sent);
+  const origin = sent?.toLowerCase();
   if (policy.cors?.isStandard) return origin !== undefined && allowsStandardOrigin(policy.cors, origin);
   const spellings = ["*", origin, origin?.replace(/:\/\/[a-z0-9-]+\./, "://*.")];
   return policy.cors?.origins.some((one) => spellings.includes(one)) ?? false;
@@ -36,10 +39,12 @@ export const cors: TrafficFeature = {
       acceptListed,
       hasCors.request`set-var(req.origin) 'var(req.origin),regsub("://[a-z0-9-]+[.]","://*.")'`,
       acceptListed,
+      hasCors.and`{ req.fhdr(origin) -m found } { ${stored(cfg`on-request`)} -m found }`.request`lua.match_origin`,
       gateways.enabled && STANDARD_RULES.origin,
     ],
     corsPreflight: [
-      isAllowed.and`METH_OPTIONS`.request`return status 204`,
+      isAllowed.and`METH_OPTIONS !{ ${stored(cfg`on-request`)} -m found }`.request`return status 204`,
+      hasCors.and`METH_OPTIONS { ${stored(cfg`on-request`)} -m str answers }`.request`return status 204`,
       gateways.enabled && STANDARD_RULES.preflight,
     ],
     corsHeaders: [
@@ -61,6 +66,10 @@ export const cors: TrafficFeature = {
     for (const part of Object.keys(CORS_HEADERS) as (keyof typeof CORS_HEADERS)[]) {
       if (wanted[part] || wanted[part] === 0) route.entry(CORS_MAP, `${route.key}|${part}`, String(wanted[part]));
     }
+    if (wanted.onRequest) {
+      route.entry(CORS_MAP, `${route.key}|on-request`, wanted.onRequest.answersOptions ? "answers" : "passes");
+      return route.luaValue(`${route.key}|cors`, wanted.onRequest);
+    }
     for (const origin of wanted.origins)
       route.entry(CORS_MAP, `${route.key}|${origin === "*" ? "any" : `origin=${origin}`}`, origin);
   },
@@ -74,7 +83,8 @@ export const cors: TrafficFeature = {
       trace.guard("cors", detail, "cors");
     },
     corsPreflight(trace) {
-      const isDue = trace.policy.cors?.isStandard ? isPreflight(trace.request) : allowsOrigin(trace);
+      const { isStandard, onRequest } = trace.policy.cors ?? {};
+      const isDue = isStandard ? isPreflight(trace.request) : (onRequest?.answersOptions ?? allowsOrigin(trace));
       if (trace.request.method === "OPTIONS" && isDue) trace.answer(204, "a CORS preflight", "cors");
     },
   },

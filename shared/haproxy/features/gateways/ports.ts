@@ -66,7 +66,7 @@ function streamFrontend(builder: Builder, name: string, head: Code): Code {
   return cfg`
     frontend ${name} from hawser
     mode tcp
-    ${unloggedConnections(cluster.global) ?? connectionLogFormat(cluster.global.connectionLog, runtime)}
+    ${unloggedConnections(cluster.global) ?? connectionLogFormat(cluster.global, runtime)}
     ${head}
     tcp-request content lua.route_stream
     tcp-request content set-log-level silent if { var(txn.hop) -m found }

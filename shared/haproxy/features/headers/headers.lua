@@ -1,5 +1,6 @@
 -- Carries out each `HeaderChange` of shared/routing/program.ts: the route's own, then those of its snippets.
 local blocks = require("blocks")
+local directives = require("directives")
 local hawser = require("hawser")
 local text = require("text")
 
@@ -85,9 +86,10 @@ local function name_charset(txn, message)
   end
 end
 
-local function change_response(txn, message, status)
+local function change_response(txn, message, status, is_from_pod)
   name_charset(txn, message)
   hawser.state(txn).status = status
+  directives.change_response(txn, message, is_from_pod)
   local changes, added = { hawser.data(txn, "response-headers") or {} }, {}
   for _, block in ipairs(blocks_of(txn)) do
     changes[#changes + 1] = block.responseHeaders
@@ -103,7 +105,9 @@ hawser.request_action("change_request_headers", function(txn)
   local request = passing(txn, "req")
   -- A script is not told when a header does not fit.
   function request.lacks(name) return txn.f:req_fhdr_cnt(name) == 0 end
+  directives.omit_forwarded_for(txn, request)
   change_headers(txn, request, changes)
+  directives.change_request(txn, request)
 end)
 
 -- Before the proxy adds its own. The values stay readable as variables.
@@ -123,7 +127,7 @@ core.register_action("hide_response_headers", { "http-res" }, function(txn)
 end)
 
 core.register_action("change_response_headers", { "http-after-res" }, function(txn)
-  change_response(txn, passing(txn, "res"), txn.f:status())
+  change_response(txn, passing(txn, "res"), txn.f:status(), (txn.f:server_status() or 0) > 0)
 end)
 
 function hawser.edit_reply(txn, status, headers)

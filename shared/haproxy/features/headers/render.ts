@@ -45,7 +45,7 @@ function explainHeader(trace: Trace, { name }: UpstreamHeader, field: "upstreamH
 
 function explainFilters(trace: Trace, field: "requestHeaders" | "responseHeaders", label: string): void {
   for (const { action, name, value = [], isLiteral } of trace.policy[field] ?? []) {
-    const detail = action === "remove" ? `remove ${name}` : `${action} ${name}: ${literalOf(value) ?? ""}`;
+    const detail = action === "remove" ? `remove ${name}` : `${action} ${name}: ${trace.expand(value)}`;
     trace.note(trace.rewrites, label, isLiteral && detail, field);
   }
 }

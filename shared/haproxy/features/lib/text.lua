@@ -2,6 +2,7 @@
 local addresses = require("addresses")
 local certificate = require("certificate")
 local hawser = require("hawser")
+local samples = require("samples")
 
 local text = {}
 
@@ -55,19 +56,14 @@ end
 
 -- The value of a `DerivedVariable` of shared/routing/program.ts.
 local function derive(txn, definition)
-  local subject, state = text.expand(txn, definition.subject), hawser.state(txn)
+  local subject = text.expand(txn, definition.subject)
   for _, entry in ipairs(definition.networks or {}) do
     if addresses.is_within(subject, entry.network) then return text.expand(txn, entry.value) end
   end
   local exact = definition.exact and definition.exact[subject:lower()]
   for _, entry in ipairs(not exact and subject ~= "" and definition.patterns or {}) do
-    local captures, earlier = hawser.match(entry.pattern, subject), state.captures
-    if captures then
-      state.captures = captures
-      local value = text.expand(txn, entry.value)
-      state.captures = earlier
-      return value
-    end
+    local captures = hawser.match(entry.pattern, subject)
+    if captures then return text.with_captures(txn, captures, text.expand, entry.value) end
   end
   return text.expand(txn, exact or definition.otherwise)
 end
@@ -222,6 +218,7 @@ local readers = {
   responseCookie = response_cookie,
   expiry = function(_, seconds_ahead) return os.date("!%a, %d %b %Y %H:%M:%S GMT", core.now().sec + seconds_ahead) end,
   capture = capture,
+  sample = samples.read,
   ["local"] = assigned,
   group = assigned,
 }
@@ -241,7 +238,7 @@ function text.expand(txn, parts, escape)
     if type(part) == "string" then
       pieces[position] = part
     elseif part.value then
-      local value = text.read(txn, part.value, part.name)
+      local value = text.read(txn, part.value, part.name or part.sample)
       pieces[position] = escape and decoded[part.value] and escape(value) or value
     else
       -- Only a derived variable still has the route's values as variables.
@@ -249,6 +246,16 @@ function text.expand(txn, parts, escape)
     end
   end
   return table.concat(pieces)
+end
+
+-- With these as the groups of a pattern.
+function text.with_captures(txn, captures, expand, parts)
+  local state = hawser.state(txn)
+  local earlier = state.captures
+  state.captures = captures
+  local value = expand(txn, parts)
+  state.captures = earlier
+  return value
 end
 
 -- For a header: a decoded path can hold line breaks.

@@ -1,6 +1,6 @@
 -- Rewrites and redirects.
 local hawser = require("hawser")
-local routes = require("routes")
+local paths = require("paths")
 local text = require("text")
 
 local urls = {}
@@ -90,10 +90,23 @@ function urls.rewrite(txn, rewrite)
   if path:sub(1, 1) ~= "/" then path = "/" .. path end
   state.path = hawser.unescape(path)
   -- With `/pub(.*)` rewritten to `/public/$1`, a request for `/pub../admin` would leave the folder.
-  if routes.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.send_page(txn, 400) end
+  if paths.climbs(state.path) and not is_written_to_climb(rewrite.target) then hawser.send_page(txn, 400) end
   set_part(txn, "path", path)
   if rewrite.query or rewrite.dropsQuery or query == "" then urls.set_query(txn, query) end
   return true
+end
+
+-- Carries out a `PathSubstitution` of shared/routing/directives.ts. Another spelling of the path is no way round it.
+function urls.substitute(txn, substitution)
+  local sent = txn.sf:path()
+  local captures = hawser.match(substitution.pattern, sent)
+    or hawser.match(substitution.pattern, paths.normalise(hawser.unescape(sent)) or sent)
+  if not captures then return end
+  local path = hawser.escape(text.with_captures(txn, captures, text.expand, substitution.target), UNSENDABLE)
+  if path:sub(1, 1) ~= "/" then path = "/" .. path end
+  local climbs = paths.climbs(hawser.unescape(path)) and not is_written_to_climb(substitution.target)
+  if climbs then hawser.send_page(txn, 400) end
+  set_part(txn, "path", path)
 end
 
 -- A script cannot take the question mark away, so a rule of shared/haproxy/features/rewrite/render.ts does.
@@ -108,7 +121,7 @@ end
 function urls.restore(txn)
   local path, query = text.read(txn, "requestUri"):match("^([^?]*)%??(.*)")
   -- The guards have judged the normalised path.
-  if routes.climbs(hawser.unescape(path)) then return end
+  if paths.climbs(hawser.unescape(path)) then return end
   set_part(txn, "path", path)
   urls.set_query(txn, query)
 end

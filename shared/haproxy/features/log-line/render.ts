@@ -1,11 +1,12 @@
 import { type Code, cfg, logLiteral } from "../../../base/printer.ts";
-import type { LogLine } from "../../../routing/policy.ts";
+import type { GlobalPolicy, LogLine } from "../../../routing/policy.ts";
 import { filledWith, type Text } from "../../../routing/text.ts";
 import type { ConfigContext, TrafficFeature } from "../../feature.ts";
 import { bufferSizes } from "../../global-section.ts";
 import { always, type ProxyRules } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
 import { TCP_LOG_FORMAT } from "../access-log.ts";
+import { withCaptures } from "../captures/render.ts";
 import { KEEP_SENT_REQUEST } from "../routing/render.ts";
 import { OF_CONNECTIONS } from "./connection-values.ts";
 import { Line, type Room } from "./line.ts";
@@ -28,7 +29,9 @@ function formatOf(text: Text, line: Line, readers: Partial<Record<Kind, Reader>>
     const item =
       "route" in part
         ? (ofRoute?.(line, part.route) ?? "")
-        : readers[part.value]?.(line, "name" in part ? part.name : "");
+        : part.value === "sample"
+          ? undefined
+          : readers[part.value]?.(line, "name" in part ? part.name : "");
     // Even an empty value keeps the spaces around it apart.
     return (item ?? line.missing) || "%{-M}[str()]";
   });
@@ -36,8 +39,8 @@ function formatOf(text: Text, line: Line, readers: Partial<Record<Kind, Reader>>
 }
 
 /** For each frontend in TCP mode. */
-export function connectionLogFormat(wanted: LogLine | undefined, runtime: Runtime): Code {
-  if (!wanted) return TCP_LOG_FORMAT;
+export function connectionLogFormat({ connectionLog: wanted, nativeLog }: GlobalPolicy, runtime: Runtime): Code {
+  if (!wanted) return nativeLog?.connection ? cfg`log-format ${nativeLog.connection}` : TCP_LOG_FORMAT;
   return cfg`
     log-format ${formatOf(wanted.text, new Line(wanted.escaping, runtime), OF_CONNECTIONS)}
     ${LOG_AT_END}`;
@@ -77,7 +80,11 @@ function requestRules({ text, escaping }: LogLine, { runtime, settings, builder,
 /** It comes after `accessLog` among the features, and so its format takes the place of that one's. */
 export const logLine: TrafficFeature = {
   maps: { [ROUTE_VALUES_MAP]: "values" },
-  rules: (context) => (context.global.requestLog ? requestRules(context.global.requestLog, context) : {}),
+  rules(context) {
+    const { requestLog, nativeLog } = context.global;
+    if (requestLog) return requestRules(requestLog, context);
+    return nativeLog?.request ? { logFormat: [cfg`log-format ${withCaptures(nativeLog.request)}`, LOG_AT_END] } : {};
+  },
   anyRoute(route) {
     const isRead = route.cluster.global.requestLog?.text.some((part) => typeof part !== "string" && "route" in part);
     if (isRead) route.host.entry(ROUTE_VALUES_MAP, route.key, recordOf(route.values));

@@ -6,7 +6,7 @@ import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { linesOf } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
-import { deny, script, type TrafficFeature } from "../../feature.ts";
+import { deny, routeValue, script, type TrafficFeature } from "../../feature.ts";
 import { plainReply } from "../../page-text.ts";
 import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
 import { secretRef } from "../certificates/render.ts";
@@ -18,6 +18,9 @@ export function challenge(condition: Condition): ProxyRule[] {
   const reply = cfg`${plainReply(401, "401 Unauthorized")} hdr www-authenticate %[var(req.challenge)]`;
   return deny(401, "basic_auth", condition, cfg`deny ${reply}`);
 }
+
+/** The routes whose pods get the password too. */
+const PASSED_ON_MAP = "passed-passwords.map";
 
 /** A userlist is HAProxy's only way to crypt(3), and cannot change at runtime. Undefined if HAProxy refused it. */
 function addUserlist(route: RouteBuilder, users: readonly User[], { secret }: PasswordCheck): string | undefined {
@@ -32,7 +35,10 @@ function addUsers(route: RouteBuilder, check: PasswordCheck): void {
   const where = `Secret ${keyOf(check.secret)}`;
   const parsed = usersOf(route.cluster.objects.Secret.get(keyOf(check.secret)), check);
   if ("fault" in parsed) {
-    const remedy = "Give it an htpasswd file under the key auth, or set auth-secret-type to auth-map.";
+    const remedy =
+      check.layout === "map"
+        ? "Give it a key for each user, which holds the hash."
+        : "Give it an htpasswd file under the key auth, or set auth-secret-type to auth-map.";
     route.close("InvalidAuthSecret", { cause: `${where} ${parsed.fault}`, remedy });
     return;
   }
@@ -48,6 +54,7 @@ function addUsers(route: RouteBuilder, check: PasswordCheck): void {
   const userlist = slow.length > 0 ? addUserlist(route, slow, check) : undefined;
   if (slow.length > 0 && !userlist) route.close("InvalidAuthSecret", { cause: `HAProxy refused a hash in ${where}` });
   route.flag("route_password");
+  if (check.isPassedOn) route.value(PASSED_ON_MAP, 1);
   route.data("password", {
     scheme: check.scheme,
     realm: `"${check.realm.replace(/["\\]/g, "\\$&")}"`,
@@ -67,13 +74,14 @@ function hasOtherWayIn(trace: Trace): boolean {
 }
 
 export const passwords: TrafficFeature = {
+  maps: { [PASSED_ON_MAP]: "values" },
   rules: () => ({
     passwords: [
       script("check_password", asks.and`!{ var(txn.satisfied) -m found }`),
       asks.and`route_satisfy_any { var(txn.user) -m found }`.request`set-var(txn.satisfied) bool(true)`,
       challenge(asks.and`!route_satisfy_any !{ var(txn.user) -m found }`),
     ],
-    dropPassword: asks.request`del-header authorization`,
+    dropPassword: asks.and`!{ ${routeValue(PASSED_ON_MAP)} -m found }`.request`del-header authorization`,
   }),
   route(route) {
     if (route.policy.password && !isExemptFromAuthentication(route.rule)) addUsers(route, route.policy.password);

@@ -2,6 +2,7 @@
 local blocks = require("blocks")
 local hawser = require("hawser")
 local pages = require("program_pages")
+local paths = require("paths")
 local routes = require("routes")
 local text = require("text")
 local urls = require("urls")
@@ -52,7 +53,7 @@ end
 -- Matches the rewritten path afresh, and returns that route's program.
 local function reroute(txn, run, program)
   run.is_rewritten = false
-  local path, flags = routes.normalise(text.read(txn, "path")), txn:get_var("txn.flags")
+  local path, flags = paths.normalise(text.read(txn, "path")), txn:get_var("txn.flags")
   local addressing = txn:get_var("txn.claimed_address") and hawser.data(txn, "forwarded-address")
   if not (path and routes.reroute(txn, path)) then
     run.answer = { status = path and 404 or 400 }

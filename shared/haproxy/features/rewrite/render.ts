@@ -1,4 +1,6 @@
 import { cfg, queryEscape } from "../../../base/printer.ts";
+import { WHOLE_PATH } from "../../../routing/directives.ts";
+import type { Policy } from "../../../routing/policy.ts";
 import { literalOf } from "../../../routing/text.ts";
 import { climbs, escapeBytes, unescapeBytes } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
@@ -7,6 +9,7 @@ import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.
 import { programsOf } from "../programs/blocks.ts";
 import { patternOf } from "../routing/path-patterns.ts";
 import { NEVER_RAW, replacedPath, replacementOf } from "./path-replacement.ts";
+import { explainSubstitution } from "./substitutions.ts";
 
 const REWRITE_MAP = "path-rewrite.map";
 
@@ -41,6 +44,10 @@ function explainRewrite(trace: Trace): void {
   const { request, flags } = trace;
   const wanted = trace.policy.rewrite;
   if (!wanted || (!flags.has("route_fixed_path") && !flags.has("route_rewrite"))) return;
+  if (wanted.substitutions && flags.has("route_rewrite")) {
+    for (const substitution of wanted.substitutions) explainSubstitution(trace, substitution, "rewrite");
+    return;
+  }
   const isQuoted = /[%+]/.test(request.sentPath);
   const added = wanted.query ? [trace.expand(wanted.query, isQuoted ? `${NEVER_RAW}%?&+;` : undefined)] : [];
   const query = escapeBytes([...added, ...(wanted.dropsQuery || !request.query ? [] : [request.query])].join("&"), "#");
@@ -57,6 +64,12 @@ function explainRewrite(trace: Trace): void {
   }
   trace.uri = path + (query && `?${query}`);
   trace.note(trace.rewrites, "path", `${request.uri} becomes ${trace.uri}`, "rewrite");
+}
+
+/** The path that every request gets, if there is one. */
+function fixedTarget({ target, query, dropsQuery, substitutions }: NonNullable<Policy["rewrite"]>): string | undefined {
+  const isForSome = substitutions && (substitutions.length > 1 || substitutions[0]?.pattern !== WHOLE_PATH);
+  return query || dropsQuery || isForSome ? undefined : literalOf(target);
 }
 
 export const rewrite: TrafficFeature = {
@@ -92,8 +105,8 @@ export const rewrite: TrafficFeature = {
       route.carried = replacementOf(route.rule, wanted.replaces, wanted.target);
       return;
     }
-    const literal = wanted.query || wanted.dropsQuery ? undefined : literalOf(wanted.target);
-    if (literal === path) return;
+    const literal = fixedTarget(wanted);
+    if (literal === path && !wanted.substitutions) return;
     // A snippet may rewrite first, or call the rewrite off.
     const isFixed = literal && /^\/[!-~]*$/.test(literal) && programsOf(route).length === 0;
     if (isFixed && route.backendValue(REWRITE_MAP, queryEscape(escapeBytes(literal, NEVER_RAW)))) {

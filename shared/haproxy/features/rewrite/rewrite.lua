@@ -6,6 +6,8 @@ local urls = require("urls")
 hawser.request_action("rewrite_path", function(txn)
   local rewrite = hawser.data(txn, "rewrite")
   if not rewrite or hawser.state(txn).is_rewriting_over then return end
+  for _, substitution in ipairs(rewrite.substitutions or {}) do urls.substitute(txn, substitution) end
+  if rewrite.substitutions then return end
   local _, location = urls.rewrite(txn, rewrite)
   if location then urls.redirect(txn, rewrite.redirect, location) end
 end)

@@ -4,6 +4,7 @@ import { ANY_HOST, type Conditions, type Rule, type ValueMatch, type VirtualHost
 import type { Settings } from "../../../settings/schema.ts";
 import { matchPcre } from "../../explain/pcre.ts";
 import { linesOf, type Request, unescapeBytes } from "../../explain/request.ts";
+import { holds as passes } from "../../explain/samples.ts";
 import { findItem, type ItemSet } from "../../items.ts";
 import { challengeHost } from "../../render-host.ts";
 import { groupOf } from "./groups.ts";
@@ -29,13 +30,14 @@ export function findHost(
 }
 
 /** Headers that are not known count as absent. */
-function meets({ scheme, method, headers = [], query = [] }: Conditions, request: Request): boolean {
+function meets({ scheme, method, headers = [], query = [], test }: Conditions, request: Request): boolean {
   const holds = (wanted: ValueMatch, value: string | null): boolean =>
     value !== null && ("value" in wanted ? wanted.value === value : matchPcre(wanted.pattern, value) !== undefined);
   const joined = (lines: string[]): string | null => (lines.length > 0 ? lines.join(",") : null);
   return (
     (scheme ?? request.scheme) === request.scheme &&
     (method ?? request.method) === request.method &&
+    (!test || passes(test, request) === true) &&
     headers.every((one) => holds(one, joined(linesOf(request, one.name)))) &&
     query.every((one) => holds(one, new URLSearchParams(request.query).get(one.name)))
   );

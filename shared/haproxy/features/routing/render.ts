@@ -110,7 +110,7 @@ function pathCascade(context: ConfigContext): Code {
     ${context.settings.routing.regexMatchOrder === "first" ? [...regex, ...prefix] : [...prefix, ...regex]}
     ${lookUp(cfg`var(txn.host_match),map(${maps.unmatched})`)}
     ${hasGateways && cfg`set-var(txn.match) req.hdrs,concat(,txn.scheme),concat(|,txn.match),lua.match_by_headers if { var(txn.match) -m beg ${BY_HEADERS} }`}
-    ${hasGateways && cfg`lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }`}
+    lua.match_candidates if { var(txn.match) -m beg CANDIDATES: }
     ${hasGateways && cfg`lua.match_wider_hosts if ${unmatched} ${IS_FOR_GATEWAY}`}
     ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}
     ${lookUp(cfg`str(${LAST_RESORT}),map(${maps.unmatched},${notFound})`)}

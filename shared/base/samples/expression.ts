@@ -1,5 +1,5 @@
 // Judges a sample expression as HAProxy would, without running it.
-import { nearest } from "../../base/nearest.ts";
+import { nearest } from "../nearest.ts";
 import { ARGUMENTS, type Argument } from "./arguments.ts";
 import { CONVERTERS } from "./converters.ts";
 import { FETCHES, type Moment } from "./fetches.ts";
@@ -22,7 +22,7 @@ export interface Reading {
   unchecked?: string;
 }
 
-interface Call {
+export interface Call {
   text: string;
   name: string;
   args: string[];
@@ -48,7 +48,7 @@ function unknownKeyword(name: string, isFetch: boolean): Fault {
     : meant
       ? `Did you mean ${meant}?`
       : `Use a ${what} from the manual of HAProxy 3.0.`;
-  return { cause: `${name} is not a ${what} that every supported HAProxy can log`, remedy };
+  return { cause: `${name} is not a ${what} of every supported HAProxy`, remedy };
 }
 
 function argumentOf({ kind }: Keyword["parameters"][number]): Argument {
@@ -78,7 +78,11 @@ function referencesOf({ args }: Call, { parameters }: Keyword): Argument["refers
 }
 
 export function readExpression(expression: string): Reading {
-  const calls = callsOf(expression);
+  return readCalls(callsOf(expression));
+}
+
+/** A fetch and its converters. */
+export function readCalls(calls: readonly Call[]): Reading {
   const reading: Reading = { moment: FETCHES.get(calls[0]?.name ?? "")?.moment ?? "request", gives: "any" };
   for (const [position, call] of calls.entries()) {
     const { name, text, args } = call;

@@ -1,6 +1,6 @@
-import { parseAddress } from "../../base/addresses.ts";
-import { tryParse } from "../../base/parser.ts";
-import { pcre } from "../../base/pcre.ts";
+import { parseAddress } from "../addresses.ts";
+import { tryParse } from "../parser.ts";
+import { pcre } from "../pcre.ts";
 
 export interface Argument {
   accepts: string;

@@ -1,0 +1,48 @@
+import { InvalidValue, type Parser } from "../../base/parser.ts";
+import type { Test } from "../../routing/directives.ts";
+import { defineFeature, key } from "../declare.ts";
+import { readTest } from "./syntax/conditions.ts";
+import type { Scope } from "./syntax/samples.ts";
+import { wordsIn } from "./syntax/words.ts";
+
+/** The original puts braces around the value. */
+function testOf(text: string, files?: Scope["files"]): Test {
+  const words = wordsIn(text);
+  return readTest(/^!?\{?$/.test(words[0] ?? "") ? words : ["{", ...words, "}"], { side: "request", files });
+}
+
+const acl: Parser<string> = {
+  accepts: "an ACL such as cookie(staging) -m found, or rand(100) lt 25",
+  parse(text, notes) {
+    testOf(text);
+    if (/^!?\s*\{/.test(text)) notes.lenient(text.replace(/^\{\s*|\s*\}$/g, ""));
+    return text;
+  },
+};
+
+export const routeAcl = defineFeature({
+  title: "Conditional routes",
+  on: ["Service"],
+  keys: {
+    acl: key(
+      "route-acl",
+      acl,
+      "The paths that lead to the Service take only these requests, and leave the rest to the next path.",
+      {
+        guard: "route",
+        differs:
+          "A longer path comes first. A request gets the annotations of the Ingress that names this Service, and also the guards of the path that it would have taken.",
+      },
+    ),
+  },
+  sets: "condition",
+  translate({ acl }, context) {
+    try {
+      return { condition: acl ? testOf(acl, context.settings.haproxytech.patternFiles) : undefined };
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      context.reject("acl", error.message, error.remedy);
+      return {};
+    }
+  },
+});
