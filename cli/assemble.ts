@@ -9,7 +9,12 @@ import { type Configuration, DEFAULT_SETTINGS } from "../shared/settings/schema.
 import type { JudgingOptions } from "./options.ts";
 import { configurationFromFile, releaseIn, settingsIn } from "./settings-file.ts";
 
-const OFFLINE_CLASSES = { ...DEFAULT_SETTINGS.classes, nginx: "ingress-nginx", contour: "contour" } as const;
+const OFFLINE_CLASSES = {
+  ...DEFAULT_SETTINGS.classes,
+  nginx: "ingress-nginx",
+  contour: "contour",
+  haproxy: "haproxytech",
+} as const;
 
 /** Without any settings, every Gateway counts as granted, so that its routes are judged. */
 const OFFLINE_GATEWAYS = { ...DEFAULT_SETTINGS.gateways, enabled: true, namespaces: ["*"], joiningNamespaces: ["*"] };

@@ -878,7 +878,7 @@ webhooks:
           - kube-system
     matchConditions:
       - name: hawser-starting
-        expression: "!has(object.metadata.deletionTimestamp) && (object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')) != '' ? object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')) : object.?spec.?ingressClassName.orValue('')) in [\"hawser\",\"hawser-nginx\"]"
+        expression: "!has(object.metadata.deletionTimestamp) && (object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.org/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.com/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')))) != '' ? object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.org/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.com/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')))) : object.?spec.?ingressClassName.orValue('')) in [\"hawser\",\"hawser-nginx\"]"
     admissionReviewVersions: [v1]
     sideEffects: None
     timeoutSeconds: 10

@@ -1,5 +1,6 @@
-import { DECLARATIONS, DIALECTS, FEATURES, noteOf, statusOf } from "../shared/annotations/catalog.ts";
+import { DIALECTS, FEATURES, LISTED, noteOf, statusOf } from "../shared/annotations/catalog.ts";
 import type { Feature, Key } from "../shared/annotations/declare.ts";
+import { haproxytech } from "../shared/annotations/haproxytech/dialect.ts";
 import { DIFFERENCES } from "../shared/app/differences/index.ts";
 
 function row(...cells: string[]): string {
@@ -19,6 +20,11 @@ function annotationRow(key: Key<unknown>): string {
   return row([names, ...marks].join(" "), statusOf(key), values, reloads, noteOf(key));
 }
 
+const PLACES: Record<string, string> = {
+  Service: " (on a Service)",
+  "Ingress,Service": " (on an Ingress or a Service)",
+};
+
 function section({ title, keys, on }: Feature): string[] {
   const rows = Object.values(keys)
     .filter((key) => !key.configMapOnly)
@@ -26,7 +32,7 @@ function section({ title, keys, on }: Feature): string[] {
   return rows.length === 0
     ? []
     : [
-        `### ${title}${on.join() === "Service" ? " (on a Service)" : ""}`,
+        `### ${title}${PLACES[on.join()] ?? ""}`,
         "",
         ...table(["Annotation", "Status", "Values", "Reloads", "Effect"], rows),
       ];
@@ -40,9 +46,7 @@ function configMapRow(key: Key<unknown>): string[] {
 
 /** The text of docs/annotations.md. */
 export function referencePage(): string {
-  const original = [...DECLARATIONS.values()].filter(
-    ({ feature, key }) => feature.dialect.name === "nginx" && !key.extension,
-  );
+  const original = LISTED.filter(({ feature, key }) => feature.dialect.name === "nginx" && !key.extension);
   const effective = original.filter(({ key }) => !key.noEffect);
   return [
     "# Annotation reference",
@@ -61,11 +65,14 @@ export function referencePage(): string {
     ...DIALECTS.flatMap((dialect) => [
       `## \`${dialect.prefix}\``,
       "",
+      ...(dialect === haproxytech
+        ? ["These have [other prefixes](haproxytech.md#prefixes-and-precedence) too.", ""]
+        : []),
       ...FEATURES.filter((feature) => feature.dialect === dialect).flatMap(section),
     ]),
     "## Controller ConfigMap keys",
     "",
-    "These ingress-nginx keys stand beside `settings.yaml`, and hold for all classes. Any other key gets a warning.",
+    "These keys stand beside `settings.yaml`, and any other gets a warning. Those that begin with `haproxy.` are [HAProxy Technologies'](haproxytech.md#configmap-keys). The rest are ingress-nginx's, and hold for all classes.",
     "",
     ...table(
       ["Key", "Status", "Values", "Effect"],

@@ -44,7 +44,12 @@ export const FEATURES: readonly Feature[] = [
 export const DIALECTS: readonly Dialect[] = [...new Set(FEATURES.map(({ dialect }) => dialect))];
 
 /** The first that is present names the class, ahead of `spec.ingressClassName`. */
-export const CLASS_ANNOTATIONS = [...DIALECTS.flatMap((dialect) => dialect.classAnnotation ?? []), CLASS_ANNOTATION];
+export const CLASS_ANNOTATIONS = [
+  ...DIALECTS.flatMap((dialect) =>
+    dialect.namesClass ? prefixesOf(dialect).map((prefix) => `${prefix}ingress.class`) : [],
+  ),
+  CLASS_ANNOTATION,
+];
 
 /** Each compares a Service with its previous version, which only admission has. */
 export const SERVICE_UPDATE_CHECKS = [changeFindings];
@@ -68,6 +73,8 @@ export interface Declaration {
   key: Key<unknown>;
   /** The name under which the key is declared, if this is one of its older names. */
   aliasOf?: string;
+  /** The same name under the dialect's first prefix, if this is under another. */
+  listedAs?: string;
   /** It stands under one of the dialect's `sharedPrefixes`. */
   isShared?: boolean;
 }
@@ -92,6 +99,7 @@ function respelt(listed: Declaration): Declaration[] {
   const others = [...otherPrefixes, ...sharedPrefixes].map((other) => ({
     ...listed,
     annotation: other + listed.annotation.slice(prefix.length),
+    listedAs: listed.annotation,
     isShared: sharedPrefixes.includes(other),
   }));
   return [listed, ...others];

@@ -2,7 +2,7 @@ import { CLASS_ANNOTATION, type Kind } from "../base/objects.ts";
 import { singleLine } from "../base/parser.ts";
 import { defineFeature, key } from "./declare.ts";
 
-/** For a dialect that has a `classAnnotation`. */
+/** For a dialect that `namesClass`. */
 export const classFeature = (...on: Kind[]) =>
   defineFeature({
     title: "Class",

@@ -25,8 +25,8 @@ export interface Dialect {
   clearsWhenEmpty?: true;
   /** The controller whose annotations these are. */
   original: string;
-  /** Names an object's class, ahead of Kubernetes' own annotation. */
-  classAnnotation?: string;
+  /** Its `ingress.class` names an object's class, ahead of Kubernetes' own annotation. */
+  namesClass?: true;
   /** What marks the original's load balancers. The webhook is sent Services by these marks, and not by the prefix. */
   loadBalancers?: { className: string; typeAnnotation: string; types: string[] };
   /** A Service that fails this is another controller's, and gets no finding from this dialect. */

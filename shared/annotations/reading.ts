@@ -8,7 +8,7 @@ import type { Setter } from "../routing/setters.ts";
 import { grantedTargets, mayRefer } from "../settings/grants.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
-import { variablesDefinedBy } from "./catalog.ts";
+import { profilesInUse, variablesDefinedBy } from "./catalog.ts";
 import { brokenGuards, configMapValue, writtenName } from "./config-map.ts";
 import { GUARD_KEYS } from "./config-map-guards.ts";
 import type { Part } from "./conflicts.ts";
@@ -55,6 +55,8 @@ export class FeatureReading implements TranslationContext<string, Kind> {
   readonly #origins = new Map<Key<unknown>, Omit<Setter, "field">>();
   readonly #fields = new Map<Key<unknown> | undefined, readonly FieldPath[]>();
   #closed: Policy | undefined;
+  /** Errors are given as warnings. */
+  #isLenient = false;
   #variables: ReadonlySet<string> | undefined;
 
   constructor(input: ReadingInput, feature: Feature) {
@@ -76,6 +78,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     try {
       const values: Values<Keys> = {};
       for (const [field, key] of Object.entries(feature.keys)) values[field] = this.#read(field, key);
+      this.#isLenient = this.#mayBeOriginals();
       const policy = feature.translate?.(values, this) ?? {};
       this.#closeForBrokenDefaults(policy);
       const setBy = [...this.#origins].flatMap(([key, origin]) =>
@@ -125,7 +128,7 @@ export class FeatureReading implements TranslationContext<string, Kind> {
     const subject = this.#written(key) ?? { annotation: key && annotationsOf(this.#feature, key)[0] };
     const inherited = severity === "error" && this.#inheritedFrom(key);
     if (inherited) this.#blameAdmin(inherited, details.cause, !!key?.guard);
-    else this.#add(severity, code, { ...subject, ...details });
+    else this.#add(this.#isLenient && severity === "error" ? "warning" : severity, code, { ...subject, ...details });
     if (severity !== "error" || !key?.guard) return;
     this.#closed = { ...this.#closed, ...(key.guard === "host" ? { host: { closed: true } } : { closed: true }) };
   }
@@ -152,6 +155,12 @@ export class FeatureReading implements TranslationContext<string, Kind> {
       remedy: `Copy the object to ${own}, or ask the admin for an entry in security.referenceGrants.${grantedTargets(this.settings, own, annotation)}`,
     });
     return undefined;
+  }
+
+  /** While no class follows the original, that may be what serves the Service, and take well-formed values that hawser does not. */
+  #mayBeOriginals(): boolean {
+    const { isAtHome } = this.#feature.dialect;
+    return this.#input.object.kind === "Service" && !!isAtHome && !profilesInUse(this.settings).some(isAtHome);
   }
 
   /** The ConfigMap's key that gave the value, if one did. */

@@ -1,11 +1,12 @@
 import { coversHost } from "../base/addresses.ts";
 import { describeObject, type Finding } from "../base/findings.ts";
 import type { Table } from "../base/incremental/graph.ts";
+import { keyOf } from "../base/objects.ts";
 import type { Request } from "../haproxy/explain/request.ts";
 import type { Provenance, TraceStep } from "../haproxy/explain/trace.ts";
 import { blockedHeader } from "../haproxy/features/blocklists.ts";
 import { findHost, findRule } from "../haproxy/features/routing/explain.ts";
-import { ANY_HOST, type Listener, type VirtualHost } from "../routing/model.ts";
+import { ANY_HOST, type Backend, type Listener, type Rule, type VirtualHost } from "../routing/model.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Desired } from "./desired.ts";
 import { arrivalsOf, chosenAmong, portOf, verdictAt } from "./explanation/gateways.ts";
@@ -37,8 +38,24 @@ function verdictOn(desired: Desired, hosts: Hosts, host: VirtualHost | undefined
     ]);
   }
   const found = findRule(hosts, host, request, configuration.get().settings);
-  const verdict = found && follow(desired, found.host, found.rule, request);
-  if (verdict) return verdict;
+  const verdict = (found && follow(desired, found.host, found.rule, request)) ?? unrouted(desired, host, request);
+  const rival = findRule(hosts, host, request, configuration.get().settings, true)?.rule;
+  return {
+    ...verdict,
+    unevaluated: [...(rival === found?.rule ? [] : conditionSteps(rival)), ...(verdict.unevaluated ?? [])],
+  };
+}
+
+/** For a rule that would take the request if its condition held, such as one that goes by chance. */
+function conditionSteps(rule: Rule | undefined): TraceStep[] {
+  const detail = ({ target }: Backend): string => `may send the request to Service ${keyOf(target)} instead`;
+  return (
+    rule?.backends.slice(0, 1).map((backend) => ({ name: "route-acl", detail: detail(backend), sources: [] })) ?? []
+  );
+}
+
+function unrouted(desired: Desired, host: VirtualHost | undefined, request: Request): Verdict {
+  const { global } = desired.cluster;
   const [blocked, backend] = [blockedHeader(global, request), backendOf(desired)];
   if (blocked) return answer(403, blocked);
   return host || backend ? arrival(backend, request) : notFound(request, "no Ingress serves this host");

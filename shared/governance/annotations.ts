@@ -153,9 +153,21 @@ export function deniedEquivalent(policy: AdminPolicy, ask: Ask, ownDialectOnly: 
   );
 }
 
-/** Such a default gives way only to another dialect's whole guard, which the translation sees, and not to a key that tunes one. */
-function setsGuard(annotation: string): boolean {
-  return fieldsOf(annotation).some((field) => FIELDS[fieldOf(field)].role === "guard");
+/** Whether the object's annotation may stand in for the default. A key that only tunes a guard does not, for a guard. */
+function mayReplace(usual: string, annotation: string, value = ""): boolean {
+  const { guard, loosens } = DECLARATIONS.get(annotation)?.key ?? {};
+  const isGuard = fieldsOf(usual).some((field) => FIELDS[fieldOf(field)].role === "guard");
+  return !isGuard || (!!guard && !loosens && value.trim() !== "");
+}
+
+/** The annotations, and each of them under its dialect's first prefix too. */
+export function withListedNames(annotations: Annotations, profiles: readonly Profile[]): Annotations {
+  const all = { ...annotations };
+  for (const [annotation, value] of Object.entries(annotations)) {
+    const listed = DECLARATIONS.get(annotation)?.listedAs;
+    if (listed && !isForeign(annotation, profiles) && !all[listed]?.trim()) all[listed] = value;
+  }
+  return all;
 }
 
 /** The defaults that an object with these annotations lacks. The first policy that has one decides. */
@@ -177,7 +189,8 @@ export function missingDefaults(
       // On a Service it would override what the Ingress asks for.
       const isForIngresses = kind === "Service" && goesOn(annotation, "Ingress") && shapesKind(policy, "Ingress");
       const fits = !DECLARATIONS.has(annotation) || (goesOn(annotation, kind) && !isForIngresses);
-      if (fits && !isSet && (setsGuard(annotation) || !equivalentAmong(own, annotation))) added[annotation] = value;
+      const rivals = own.filter((one) => mayReplace(annotation, one, annotations[one]));
+      if (fits && !isSet && !equivalentAmong(rivals, annotation)) added[annotation] = value;
     }
   }
   return added;

@@ -19,7 +19,14 @@ import { type AdminPolicy, RULE_VARIABLES } from "../settings/policies.ts";
 import type { Profile } from "../settings/profiles.ts";
 import type { Settings } from "../settings/schema.ts";
 import { allowedAnnotations, shownDefault } from "./allowances.ts";
-import { type Annotations, type Ask, deniedEquivalent, forbids, missingDefaults } from "./annotations.ts";
+import {
+  type Annotations,
+  type Ask,
+  deniedEquivalent,
+  forbids,
+  missingDefaults,
+  withListedNames,
+} from "./annotations.ts";
 import type { GovernedCluster } from "./governed-cluster.ts";
 import { appliesTo, shapesKind } from "./match.ts";
 import { liftedGuard } from "./pinned-guards.ts";
@@ -199,7 +206,8 @@ export function enforce<T extends Ingress | Service>(cluster: GovernedCluster, w
   const denials = denialsOn(cluster, policies, written);
   const denied = deniedBy(denials);
   const lostGuards = own.flatMap(([name, value]) => (denied.includes(name) && guardOf(cluster, name, value)) || []);
-  const broken = policies.flatMap((policy) => brokenRules(policy, withDefaults(Object.fromEntries(own))));
+  const asRulesSeeIt = withDefaults(withListedNames(Object.fromEntries(own), profilesOf(cluster, written)));
+  const broken = policies.flatMap((policy) => brokenRules(policy, asRulesSeeIt));
   const isClosed = broken.some(({ severity }) => severity === "error") || lostGuards.length > 0;
   // Closing a solver's Service would not close its node port, so it still serves challenges.
   const isForChallengesOnly = isClosed && written.kind === "Service" && hasNeedlessNodePort(written, policies);

@@ -6,8 +6,9 @@ import type { OwnedAddress } from "./backends/address-owners.ts";
 import type { Endpoint } from "./backends/endpoints.ts";
 import type { RefusedEndpoints } from "./backends/listed-endpoints.ts";
 import type { ServiceTarget } from "./model.ts";
-import type { GlobalPolicy, Policy } from "./policy.ts";
+import type { GlobalPolicy } from "./policy.ts";
 import type { Ports } from "./ports.ts";
+import type { TracedPolicy } from "./setters.ts";
 
 export interface ClusterOptions {
   /** The ports on which the agent's pod listens, for a program that cannot ask it. */
@@ -40,7 +41,7 @@ export interface ClusterReader {
   /** Services and Ingresses are as the admin's policies let them be served; the other kinds are as stored. */
   readonly objects: ObjectTables;
   /** What each Service asks for. */
-  readonly services: Pick<Table<{ policy: Policy; isForChallengesOnly?: boolean }>, "get">;
+  readonly services: Pick<Table<TracedPolicy & { isForChallengesOnly?: boolean }>, "get">;
   /** The last good settings, which may be older than the ConfigMap. */
   readonly configuration: Cell<Configuration>;
   /** The last good settings of an earlier agent, whose snippets stand in for ones that fail. */

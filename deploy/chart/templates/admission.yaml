@@ -34,7 +34,7 @@ It changes no field that is set here, so a server-side apply of the chart meets 
 {{- if .Values.webhook.enabled }}
 {{- $metadata := include "hawser.metadata" (dict "root" . "component" "webhook" "name" (include "hawser.clusterName" .) "namespace" false) }}
 {{- $own := .Release.Namespace }}
-{{- $annotation := "object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue(''))" }}
+{{- $annotation := "object.metadata.?annotations[?'projectcontour.io/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.org/ingress.class'].orValue(object.metadata.?annotations[?'haproxy.com/ingress.class'].orValue(object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue(''))))" }}
 {{- $class := printf "%s != '' ? %s : object.?spec.?ingressClassName.orValue('')" $annotation $annotation }}
 {{- $classes := include "hawser.classes" . | fromYaml | keys | sortAlpha | toJson }}
 {{- $isServed := printf "!has(object.metadata.deletionTimestamp) && (%s) in %s" $class $classes }}

@@ -6,7 +6,7 @@ export const contour: Dialect = {
   name: "contour",
   prefix: "projectcontour.io/",
   original: "Contour",
-  classAnnotation: "projectcontour.io/ingress.class",
+  namesClass: true,
 };
 
 const GO_UNITS: Record<string, Milliseconds> = { ns: 1e-6, us: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };

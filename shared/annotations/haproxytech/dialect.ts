@@ -15,7 +15,7 @@ export const haproxytech: Dialect = {
   passesToRoutes: true,
   clearsWhenEmpty: true,
   original: "HAProxy Technologies' controller",
-  classAnnotation: "haproxy.org/ingress.class",
+  namesClass: true,
 };
 
 export const ON_BOTH = ["Ingress", "Service"] as const;

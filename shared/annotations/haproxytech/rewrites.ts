@@ -40,13 +40,12 @@ export const pathRewrite = defineFeature({
 
 /** The original puts a quote at each end that has none. Where that leaves no single word, the text is meant as it is. */
 function unquoted(written: string): string {
+  if (/^("[^"]*"|[^\s"]+)\s+(if|unless)\s+!?\s*\{/.test(written))
+    throw new InvalidValue("cannot have a condition", "Use a backend-config-snippet.");
   const quoted = written.replace(/^"?/, '"').replace(/(?<=.)"?$/s, '"');
   const isBalanced = quoted.replace(/\\./gs, "").split('"').length % 2 === 1;
   const [word = "", ...others] = isBalanced ? wordsIn(quoted) : [written];
-  if (others.length === 0) return word;
-  if (/^(if|unless)$/.test(others[0] ?? ""))
-    throw new InvalidValue("cannot have a condition", "Use a backend-config-snippet.");
-  return written;
+  return others.length === 0 ? word : written;
 }
 
 function header(side: Scope["side"]): Parser<HeaderChange> {

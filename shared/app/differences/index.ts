@@ -7,6 +7,7 @@ import { ANNOTATION_VALUES } from "./annotation-values.ts";
 import { BACKEND_DIFFERENCES } from "./backends.ts";
 import { BODIES } from "./bodies.ts";
 import { type Difference, fromNginx, type Moved } from "./difference.ts";
+import { HAPROXYTECH_DIFFERENCES } from "./haproxytech.ts";
 import { LOG_DIFFERENCES } from "./logs.ts";
 import { MESSAGE_DIFFERENCES } from "./messages.ts";
 import { PROFILE_CHANGES } from "./profile-changes.ts";
@@ -40,6 +41,7 @@ export const DIFFERENCES: readonly Difference[] = [
     ({ topic, summary }): Difference => ({ code: "BehaviourDiffers", topic, summary, isInVerdict: true }),
   ),
   ...OF_SNIPPETS,
+  ...HAPROXYTECH_DIFFERENCES,
   ...OF_KEYS,
 ];
 

@@ -79,6 +79,7 @@ const TOPICS: Partial<Record<Field, Topic>> = {
     matters: ({ view }) => view.tls.length > 0,
   },
   forwardedHeaders: { about: "The handling of a client's X-Forwarded-For" },
+  followsHaproxytech: { about: "Following HAProxy Technologies' controller, with its ConfigMap keys and checks," },
   conventions: { about: "The set of small conventions, such as hiding the Server header," },
 };
 

@@ -90,8 +90,9 @@ export function describeIn(cluster: Cluster): Describe {
       (name) => ingress && profiles[name] === cluster.profileOf(ingress),
     );
     if (setters.length === 0) return [{ type: "profile", from: `profile ${profile}` }];
-    return setters.map(({ from, key, value }) => {
+    return setters.map(({ from, key, value, service }) => {
       if (from === "config-map") return { type: from, from: `ConfigMap ${cluster.options.configMap}`, key, value };
+      if (service) return { type: from, from: `Service ${service}`, key, value };
       const policy =
         value !== undefined && ingress && policiesFor(cluster, ingress).find(({ defaults }) => defaults[key] === value);
       return {

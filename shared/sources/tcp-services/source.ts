@@ -4,10 +4,30 @@ import { InvalidValue, integer, NO_NOTES } from "../../base/parser.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import { relayFieldsOf } from "../../routing/fields.ts";
 import type { Backend, Source, TcpListener } from "../../routing/model.ts";
+import type { Policy } from "../../routing/policy.ts";
 import { type PortClaims, portSource } from "../../routing/ports.ts";
+import { annotationFor } from "../../routing/setters.ts";
 
 const ENTRY = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63}):([a-z0-9-]{1,63})(?::(PROXY)?(?::(PROXY)?)?)?$/i;
 const portNumber = integer(1, 65_535);
+
+/** What the Service's annotations ask of the way to its pods. */
+function askedBy(cluster: ClusterReader, service: string): Policy {
+  const { policy = {}, setBy = [] } = cluster.services.get(service) ?? {};
+  const broken = annotationFor({ setBy }, "closed");
+  if (broken)
+    throw new InvalidValue(
+      `Service ${service} has a guard in ${broken} that cannot hold`,
+      "Correct that, or remove it.",
+    );
+  const { protocol, backendTls, timeouts, rawBackendLines } = policy;
+  return {
+    ...relayFieldsOf(policy),
+    ...(protocol === "https" && { protocol, backendTls: { ...backendTls, alpn: undefined } }),
+    ...(timeouts?.tunnel && { timeouts: { tunnel: timeouts.tunnel } }),
+    rawBackendLines,
+  };
+}
 
 /** One entry of ingress-nginx's `tcp-services` ConfigMap. */
 function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value: string): TcpListener {
@@ -27,7 +47,7 @@ function listenerOf(cluster: ClusterReader, owner: ObjectRef, key: string, value
     owner,
     target: { namespace, name, port: number },
     policy: {
-      ...relayFieldsOf(cluster.services.get(`${namespace}/${name}`)?.policy ?? {}),
+      ...askedBy(cluster, `${namespace}/${name}`),
       ...(sends && { sendsProxyProtocol: "v1" }),
       ...(idleTimeout !== undefined && { timeouts: { tunnel: idleTimeout } }),
       ...(retries !== undefined && { retries: { count: retries } }),

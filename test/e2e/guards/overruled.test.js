@@ -46,7 +46,7 @@ describe.each(Object.keys(PROFILES))("under the class %s", (className) => {
       { "nginx.ingress.kubernets.io/auth-url": "http://auth.test/" },
       { "ingress.kubernetes.io/auth-url": "http://auth.test/" },
       { "ingress.kubernetes.io/whitelist-source-range": "10.0.0.0/8" },
-      { "haproxy.org/allow-list": "10.0.0.0/8" },
+      { "haproxy-ingress.github.io/allowlist-source-range": "10.0.0.0/8" },
       { "haproxy.router.openshift.io/ip_whitelist": "10.0.0.0/8" },
       { "nginx.org/basic-auth-secret": "users" },
       { "alb.ingress.kubernetes.io/auth-type": "oidc" },
@@ -80,7 +80,10 @@ describe.each(Object.keys(PROFILES))("under the class %s", (className) => {
       { [`${NGINX}auth-ttl`]: "5m" },
       { [`${NGINX}auth-tls-verify-client`]: "optional" },
       { "portal.example.com/auth-type": "oidc" },
-      { "haproxy.org/allow-list": "10.0.0.0/8", [`${NGINX}whitelist-source-range`]: "198.19.0.0/16" },
+      {
+        "haproxy-ingress.github.io/allowlist-source-range": "10.0.0.0/8",
+        [`${NGINX}whitelist-source-range`]: "198.19.0.0/16",
+      },
     ];
     const answers = async (name, all) => {
       await lab.proxy.apply(all.map((annotations, at) => own(`${name}-${at}`, { annotations })));

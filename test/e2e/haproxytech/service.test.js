@@ -208,6 +208,8 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
         configMap("tcp", { 7001: "default/proxied:80" }, { namespace: "hawser" }),
       );
       expect(await start("any/", { port: 7001 })).toContain(V2);
+      await apply(annotated("proxied", { "backend-config-snippet": "tcp-request content reject" }, lab.pods.recorder));
+      await expect(start("any/", { port: 7001 })).rejects.toThrow("ECONNREFUSED");
       await apply(settings());
     });
   });

@@ -115,6 +115,14 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect((await get("/", { headers: { "x-delay-ms": 1000 } })).status).toBe(504);
   });
 
+  test("set-log-level silent keeps the route out of the log", async () => {
+    await apply(withLines("http-request set-log-level silent"), route("logged"));
+    await get("/private");
+    await lab.proxy.request("logged.test/after");
+    await lab.proxy.logged({ path: "/after" });
+    expect(lab.proxy.accessLog().filter(({ path }) => path === "/private")).toEqual([]);
+  });
+
   test("what is not translated is skipped, closes the route if it guards, or goes to HAProxy if the admin says so", async () => {
     const harmless = ["http-send-name-header X-Pod", "http-request set-header X-A a"];
     const guarding = [

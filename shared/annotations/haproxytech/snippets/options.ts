@@ -79,6 +79,18 @@ function readSwitch([name, ...words]: readonly string[]): Option {
   throw untranslated();
 }
 
+function readServerDefaults(words: readonly string[]): Option {
+  const [, limit] = /^maxconn (\d{1,9})$/.exec(words.join(" ")) ?? [];
+  if (!limit) throw untranslated();
+  return { policy: { podLimit: Number(limit) } };
+}
+
+/** The rules that, without a condition, come to an option. */
+export function readRuleAsOption([, action, ...words]: readonly string[]): Option | undefined {
+  if (action === "set-log-level" && words.join() === "silent") return { policy: { isUnlogged: true } };
+  return action === "set-timeout" && words.length === 2 && /^\d/.test(words[1] ?? "") ? readTimeout(words) : undefined;
+}
+
 const READERS = new Map<string, (words: readonly string[]) => Option>([
   ["timeout", readTimeout],
   ["balance", (words) => ({ policy: readBalance(words) })],
@@ -87,6 +99,7 @@ const READERS = new Map<string, (words: readonly string[]) => Option>([
   ["cookie", readCookie],
   ["http-check", readHttpCheck],
   ["option", readSwitch],
+  ["default-server", readServerDefaults],
 ]);
 
 export function readOption([keyword = "", ...words]: readonly string[]): Option {

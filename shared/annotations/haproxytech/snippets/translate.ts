@@ -4,7 +4,7 @@ import { numberedLines } from "../dialect.ts";
 import { readMatch } from "../syntax/conditions.ts";
 import type { Scope } from "../syntax/samples.ts";
 import { wordsIn } from "../syntax/words.ts";
-import { type Option, readOption } from "./options.ts";
+import { type Option, readOption, readRuleAsOption } from "./options.ts";
 import { ASSIGNMENT, PHASES, readDirective } from "./rules.ts";
 
 /** One line of a snippet, and what it comes to. */
@@ -63,6 +63,8 @@ export function translateLines(source: string, files: Scope["files"]): Line[] {
     const scope: Scope = { side: phase === "request" ? "request" : "response", variables, files };
     if (keyword === "acl") acls.define(rest, scope);
     if (!phase) return keyword === "acl" ? {} : readOption(words);
+    const option = readRuleAsOption(words);
+    if (option) return option;
     const directive = readDirective(phase, rest, scope, (name) => acls.get(name, scope));
     weight += matchesIn(directive.condition).reduce((sum, match) => sum + weightOf(match), 0);
     if (weight > MOST_PATTERNS)
@@ -71,7 +73,8 @@ export function translateLines(source: string, files: Scope["files"]): Line[] {
   };
   for (const { text } of lines) for (const name of ASSIGNMENT.exec(text)?.slice(2) ?? []) variables.add(name);
   return lines.map(({ text, line }, position) => {
-    const [name = ""] = /^(?:(?:http-[a-z-]+|tcp-[a-z]+|option|timeout)\s+)?[\w-]{0,40}/.exec(text) ?? [];
+    const [name = ""] =
+      /^(?:(?:(?:http|tcp)-(?:request|response|after-response|check)|option|timeout)\s+)?[\w-]{0,40}/.exec(text) ?? [];
     const place = {
       text,
       line,

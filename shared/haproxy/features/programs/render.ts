@@ -161,7 +161,8 @@ export const programs: TrafficFeature = {
     });
   },
   backend({ policy, body, request }) {
-    if (request.routeOwner) body.push(...(policy.rawBackendLines ?? []).map((line) => verbatim(line)));
+    if (request.routeOwner || request.mode === "tcp")
+      body.push(...(policy.rawBackendLines ?? []).map((line) => verbatim(line)));
   },
   explain: {
     // A program may read any part of a request, so it is only named unless it is certain to answer.

@@ -29,15 +29,19 @@ export function findHost(
   return serving(name) ?? wildcard ?? byPattern() ?? serving(ANY_HOST);
 }
 
-/** Headers that are not known count as absent. */
-function meets({ scheme, method, headers = [], query = [], test }: Conditions, request: Request): boolean {
+/** Headers that are not known count as absent. `ifUnsettled` stands for a test that the request alone does not settle. */
+function meets(
+  { scheme, method, headers = [], query = [], test }: Conditions,
+  request: Request,
+  ifUnsettled: boolean,
+): boolean {
   const holds = (wanted: ValueMatch, value: string | null): boolean =>
     value !== null && ("value" in wanted ? wanted.value === value : matchPcre(wanted.pattern, value) !== undefined);
   const joined = (lines: string[]): string | null => (lines.length > 0 ? lines.join(",") : null);
   return (
     (scheme ?? request.scheme) === request.scheme &&
     (method ?? request.method) === request.method &&
-    (!test || passes(test, request) === true) &&
+    (!test || (passes(test, request) ?? ifUnsettled)) &&
     headers.every((one) => holds(one, joined(linesOf(request, one.name)))) &&
     query.every((one) => holds(one, new URLSearchParams(request.query).get(one.name)))
   );
@@ -49,6 +53,7 @@ export function findRule(
   host: VirtualHost | undefined,
   request: Request,
   settings: Settings,
+  ifUnsettled = false,
 ): { host: VirtualHost; rule: Rule } | undefined {
   const { path = "" } = request;
   // A challenge is found by the request's own name, ahead of any host.
@@ -60,7 +65,7 @@ export function findRule(
   const matches = (pattern: string): boolean => matchPcre(pattern, unescapeBytes(path)) !== undefined;
   const rule = candidatesFor(index, "exact", path, settings).find((one) => {
     const { pattern, unless = [] } = index.patterns.has(one) ? patternEntry(one) : { pattern: "" };
-    return matches(pattern) && !unless.some(matches) && meets(one.conditions ?? {}, request);
+    return matches(pattern) && !unless.some(matches) && meets(one.conditions ?? {}, request, ifUnsettled);
   });
   if (rule) return { host, rule };
   const anyHost = hosts.get(ANY_HOST);
