@@ -6,7 +6,7 @@ import type { Configuration } from "../settings/schema.ts";
 import { unreadAccessLists } from "./aws/unread-guards.ts";
 import { DECLARATIONS, DIALECTS, FEATURES, profilesInUse } from "./catalog.ts";
 import { type Conflict, conflictsAmong, type Part, withoutOutrankedDefaults } from "./conflicts.ts";
-import { type Dialect, type Feature, isLeftToOriginal } from "./declare.ts";
+import { type Dialect, type Feature, isLeftToOriginal, type Key } from "./declare.ts";
 import { withoutIgnoredValues } from "./nginx/ignored-values.ts";
 import { FeatureReading, NO_CONFIG_MAP, type ReadingInput } from "./reading.ts";
 import { spellingsOf } from "./spellings.ts";
@@ -52,6 +52,7 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
 
   const features = FEATURES.filter(({ on, dialect }) => on.includes(object.kind) && dialects.includes(dialect));
   const findings: Finding[] = [];
+  const peeked = new Map<Feature, Key<unknown>[]>();
   let dependsOnObject = false;
   const read = (feature: Feature): Part => {
     const known = cache.recall(feature, written);
@@ -59,11 +60,13 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
     const reading = new FeatureReading(input, feature);
     const part = reading.translate();
     cache.remember(part, written, reading);
+    peeked.set(feature, reading.peeked);
     dependsOnObject ||= reading.dependsOnObject;
     findings.push(...reading.findings);
     return part;
   };
-  const parts = features.map(read).filter(({ policy }) => Object.values(policy).some((value) => value !== undefined));
+  const all = features.map(read);
+  const parts = all.filter(({ policy }) => Object.values(policy).some((value) => value !== undefined));
   const outcomes = conflictsAmong(parts).map((conflict) => resolveConflict(conflict, input));
   if (outcomes.length === 0) {
     const merged = mergeTraced(withoutOutrankedDefaults(parts));
@@ -73,7 +76,11 @@ function readFeatures(input: ReadingInput, dialects: readonly Dialect[]): Transl
   }
   const skipped = new Set(outcomes.flatMap((outcome) => outcome.skipped));
   const spellings = new Map([...input.spellings].filter(([key]) => !skipped.has(key)));
-  const again = features.map((feature) => new FeatureReading({ ...input, spellings }, feature).translate());
+  const isAffected = (feature: Feature): boolean =>
+    [...Object.values(feature.keys), ...(peeked.get(feature) ?? [])].some((key) => skipped.has(key));
+  const again = all.map((part) =>
+    isAffected(part.feature) ? new FeatureReading({ ...input, spellings }, part.feature).translate() : part,
+  );
   const rest = mergeTraced(withoutOutrankedDefaults(again));
   if (outcomes.some(({ isGuard }) => isGuard) || parts.some(({ policy }) => policy.closed)) rest.policy.closed = true;
   return { ...rest, findings: [...findings, ...outcomes.flatMap((outcome) => outcome.findings)] };

@@ -29,7 +29,8 @@ export function valueAt(policy: Policy, path: FieldPath): unknown {
 
 /** The fields that have a value, and for those that merge by parts, the parts. */
 export function pathsIn(policy: Policy): FieldPath[] {
-  return FIELD_NAMES.flatMap((field) => {
+  const present = FIELD_NAMES.filter((field) => field in policy || (policy.host && field.startsWith("host.")));
+  return present.flatMap((field) => {
     const value = valueAt(policy, field);
     if (value === undefined || value === null) return [];
     return FIELDS[field].mergesByParts ? Object.keys(value).map((part) => `${field}.${part}` as FieldPath) : field;

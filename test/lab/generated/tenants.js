@@ -14,7 +14,7 @@ import { ARNS, mutated, PATTERNS, valueFor } from "./values.js";
 
 export const TENANT = "tenant";
 
-const CLASSES = { hawser: "standard", "hawser-nginx": "ingress-nginx", contour: "contour" };
+const CLASSES = { hawser: "standard", "hawser-nginx": "ingress-nginx", contour: "contour", haproxy: "haproxytech" };
 const NAMES = ["a", "svc", "if", "default.backend", "0", "a".repeat(240)];
 const pair = selfSigned("tenant", { names: ["*.tenant.test"] });
 

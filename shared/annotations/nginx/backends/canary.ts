@@ -3,9 +3,10 @@ import { pcre } from "../../../base/pcre.ts";
 import { FIELD_NAMES, FIELDS, type FieldName, fieldOf } from "../../../routing/fields.ts";
 import { holdsAfterTheChoice } from "../../../routing/guards.ts";
 import type { Canary } from "../../../routing/policy.ts";
-import { fieldsOf } from "../../catalog.ts";
+import { CLASS_ANNOTATIONS, dialectByPrefix, fieldsOf } from "../../catalog.ts";
 import { contour } from "../../contour/dialect.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
+import { haproxytech } from "../../haproxytech/dialect.ts";
 import { choice } from "../../parsers.ts";
 import { nginx } from "../dialect.ts";
 import { cookieName } from "./affinity.ts";
@@ -56,10 +57,11 @@ function ownership({ object, profile }: Context): Pick<Canary, "own" | "unusable
   const isUsable = (field: FieldName): boolean =>
     field === "canary" || BALANCING.includes(field) || overrides(field) || holdsAfterTheChoice(field);
   const fieldsSetBy = (annotation: string): FieldName[] =>
-    annotation.startsWith(nginx.prefix) ? fieldsOf(annotation).map(fieldOf) : [];
-  const written = Object.keys(annotations).filter(
-    (one) => one.startsWith(nginx.prefix) || (one.startsWith(contour.prefix) && one !== contour.classAnnotation),
-  );
+    dialectByPrefix(annotation) === contour ? [] : fieldsOf(annotation).map(fieldOf);
+  const isAboutTraffic = (one: string): boolean =>
+    [nginx, contour, haproxytech].some((dialect) => dialect === dialectByPrefix(one)) &&
+    !CLASS_ANNOTATIONS.includes(one);
+  const written = Object.keys(annotations).filter(isAboutTraffic);
   const asked = written.flatMap(fieldsSetBy);
   return {
     own: FIELD_NAMES.filter((field) => BALANCING.includes(field) || (overrides(field) && asked.includes(field))),
