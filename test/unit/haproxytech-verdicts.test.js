@@ -377,6 +377,14 @@ describe("a path with two Services", () => {
     ]);
   });
 
+  test("takes the other path's address list, which its own word on the client's address does not lift", () => {
+    const guarded = route({ "allow-list": "10.0.0.0/8" }, { created: "2020-01-01T00:00:00Z" });
+    const sly = route({ "src-ip-header": "X-Me" }, { name: "next", host: "site.test", service: "next" });
+    const [first] = desiredUnder(settings(), [staging, guarded, sly]).cluster.ingresses.hosts.get("site.test").routes;
+    const { allowedSources, forwardedAddress } = first.ingress.policy;
+    expect([first.target.name, allowedSources.length, forwardedAddress]).toEqual(["next", 1, undefined]);
+  });
+
   test("stays one namespace's", () => {
     const inOther = (object) => ({ ...object, metadata: { ...object.metadata, namespace: "other" } });
     const more = { security: { sharedHosts: [{ hosts: ["site.test"] }] } };

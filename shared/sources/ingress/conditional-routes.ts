@@ -1,4 +1,5 @@
 // Routes whose Service takes only the requests that meet its condition.
+import { isDeepStrictEqual } from "node:util";
 import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
 import { FIELD_NAMES, FIELDS, valueAt } from "../../routing/fields.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
@@ -30,7 +31,18 @@ function covers(route: Route, { path }: Route): boolean {
   return `${path}/`.startsWith(route.reading ? route.path : route.path.replace(/\/?$/, "/"));
 }
 
-const RULE_GUARDS = FIELD_NAMES.filter((name) => FIELDS[name].role === "guard" && !name.startsWith("host."));
+/** A custom annotation's guard stays in its own Ingress's backends. */
+const RULE_GUARDS = FIELD_NAMES.filter(
+  (name) => FIELDS[name].role === "guard" && !name.startsWith("host.") && name !== "customGuards",
+);
+
+/** What loosens guards holds only as far as each Ingress that has a guard on the route asks for it. */
+function liftsFor(own: Policy, usual: Policy): Policy {
+  const { forwardedAddress, satisfyAny } = usual;
+  if (guardsBeyond(own, {}).length === 0) return { forwardedAddress, satisfyAny };
+  const isShared = isDeepStrictEqual(own.forwardedAddress, forwardedAddress);
+  return { forwardedAddress: isShared ? forwardedAddress : undefined, satisfyAny: false };
+}
 
 /**
  * A client chooses whether a condition holds, so it must not be a way round the guards of the path that the request
@@ -44,11 +56,9 @@ export function guardConditionalRoutes(routes: readonly Route[]): void {
     const lacking = guardsBeyond(usual.policy, ingress.policy).filter(
       (guard) => RULE_GUARDS.includes(guard) && (guard === "closed" || valueAt(ingress.policy, guard) === undefined),
     );
+    if (lacking.length === 0) continue;
     const taken: Policy = Object.fromEntries(lacking.map((guard) => [guard, valueAt(usual.policy, guard)]));
-    // The address lists were written for the address that the other route finds.
-    const forwardedAddress =
-      ingress.policy.forwardedAddress ?? (lacking.length > 0 ? usual.policy.forwardedAddress : undefined);
-    const setBy = [...ingress.setBy, ...settersOf(usual.setBy, ...lacking)];
-    route.ingress = { ...ingress, policy: { ...ingress.policy, ...taken, forwardedAddress }, setBy };
+    const policy = { ...ingress.policy, ...taken, ...liftsFor(ingress.policy, usual.policy) };
+    route.ingress = { ...ingress, policy, setBy: [...ingress.setBy, ...settersOf(usual.setBy, ...lacking)] };
   }
 }

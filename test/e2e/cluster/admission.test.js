@@ -64,6 +64,26 @@ describe("kubectl apply", () => {
   });
 });
 
+test("a Service's haproxy.org annotations are judged under each prefix, and reach its Ingresses", async () => {
+  const { kubernetes, agent } = lab;
+  await kubernetes.apply(controllerMap({ classes: { hawser: "standard", haproxy: "haproxytech" } }));
+  const annotated = (annotations) => service("staging", lab.web, { annotations });
+  for (const name of ["check", "ingress.kubernetes.io/check", "haproxy.com/check", "haproxy.org/check"]) {
+    const verdict = async () => (await submit(annotated({ [name]: "maybe" })[0], "--dry-run=server")).text;
+    await expect.poll(verdict).toContain(`[InvalidAnnotation] ${name} = "maybe"`);
+  }
+  const lines = "http-request return status 202";
+  await kubernetes.apply(annotated({ "route-acl": "path_end .new", "haproxy.org/backend-config-snippet": lines }));
+  const split = ingress("split", { className: "haproxy", paths: ["/", { path: "/", service: "staging" }] });
+  await expect.poll(async () => (await submit(split, "--dry-run=server")).text).not.toContain("Warning");
+  await kubernetes.apply(split);
+  await answers(agent, "split.test/a.new", 202);
+  expect(await agent.status("split.test/a.old")).toBe(200);
+  await kubernetes.remove(split);
+  await kubernetes.apply(controllerMap());
+  await kubernetes.remove(controllerMap());
+});
+
 describe("a rollout", () => testRollouts(lab));
 
 describe("routes", () => {

@@ -116,6 +116,18 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(await appsOf(lab.proxy, "sticky.test/")).toEqual(["a", "b", "c"]);
   });
 
+  test("a new route of the class takes no reload where HAProxy can add backends", async () => {
+    const values = [
+      {},
+      { "load-balance": "uri", "timeout-server": "1m" },
+      { "cookie-persistence": "a", "pod-maxconn": 9 },
+    ];
+    const before = await lab.proxy.reloads();
+    await apply(values.map((own, at) => route(`new${at}`, own)));
+    expect((await lab.proxy.reloads()) > before).toBe(haproxy !== process.env.LAB_HAPROXY);
+    expect(await repeat(3, (at) => lab.proxy.status(`new${at}.test/`))).toEqual([200, 200, 200]);
+  });
+
   test("check is on in the class, and takes out a pod that refuses", async () => {
     const pods = [lab.web, { name: "dead", address: lab.web.address, port: 1 }];
     await apply(

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { InvalidValue } from "../../../base/parser.ts";
+import { Recent } from "../../../base/recent.ts";
 import { type Block, emptyBlock } from "../../../routing/program.ts";
 import { mayGuard } from "./guards.ts";
 import type { Scope, Surroundings } from "./scope.ts";
@@ -13,7 +14,14 @@ export interface Reading {
   fault?: InvalidValue;
 }
 
+/** Each feature that takes variables asks what the snippets define. */
+const readings = new Recent<Reading>(8);
+
 export function readSnippet(text = ""): Reading {
+  return readings.get(text) ?? readings.keep(text, read(text));
+}
+
+function read(text: string): Reading {
   try {
     return { text, directives: parseSnippet(text.replace(/\r\n?/g, "\n")) };
   } catch (error) {
