@@ -1,5 +1,6 @@
 // What the move would do to each object that one release reads.
 import { classNamedBy } from "../../shared/annotations/classes.ts";
+import type { Cluster } from "../../shared/app/cluster.ts";
 import type { Moved } from "../../shared/app/differences/difference.ts";
 import { differencesOn, differencesOnKey } from "../../shared/app/differences/index.ts";
 import { describeObject, type Finding, finding } from "../../shared/base/findings.ts";
@@ -10,10 +11,11 @@ import { baseSettings } from "../assemble.ts";
 import { judgeOf } from "../verdicts.ts";
 import type { Classes } from "./classes.ts";
 import { continuityNotes } from "./continuity.ts";
-import { assessAnnotations, markDormant } from "./entries.ts";
+import { assessAnnotations } from "./entries.ts";
 import { grantFindings } from "./grants.ts";
+import type { Handover } from "./handover/handover.ts";
 import type { Release } from "./releases.ts";
-import type { Note, ObjectReport } from "./report.ts";
+import type { Entry, Note, ObjectReport } from "./report.ts";
 import type { Source } from "./source.ts";
 
 export type Draft = Omit<ObjectReport, "verdict">;
@@ -61,8 +63,17 @@ function keyFindings(own: ConfigMap): Finding[] {
   );
 }
 
+/** An annotation that the installation has turned off does nothing, before the move as after it. */
+function markDormant(entries: readonly Entry[], { ways, installation }: Handover, cluster: Cluster): void {
+  for (const entry of entries) {
+    const message = ways.dormancyOf(entry, installation, cluster.configuration.get().settings);
+    if (message)
+      Object.assign(entry, { verdict: "dropped", notes: [{ verdict: "dropped", code: "Dormant", message }] });
+  }
+}
+
 export function assess(release: Release, { source, classes, releases, objects, faults }: Migration): Draft[] {
-  const { cluster, installation } = release;
+  const { cluster, handover } = release;
   const told = [grantFindings(release.needs, release.isAssumed), differencesOn(movedIn(release, classes))];
   const judge = judgeOf(cluster, objects, baseSettings(source.options));
 
@@ -74,9 +85,9 @@ export function assess(release: Release, { source, classes, releases, objects, f
     if (object === release.own) findings.push(...keyFindings(object));
     if (view) findings.push(...told.flatMap((byIngress) => byIngress.get(view.key) ?? []));
     const assessed = assessAnnotations(cluster, object, findings);
+    if (handover && (view || object.kind === "Service")) markDormant(assessed.annotations, handover, cluster);
     if (object.kind !== "Ingress" || !view)
       return findings.length > 0 || assessed.annotations.length > 0 ? [{ ...head, hosts: [], ...assessed }] : [];
-    if (installation) markDormant(assessed.annotations, installation, cluster.configuration.get().settings);
     const notes = [
       ...assessed.notes,
       ...closureNotes(view, findings),

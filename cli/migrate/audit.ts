@@ -8,9 +8,10 @@ import type { LocatedFinding } from "../inputs.ts";
 import { assess, type Draft, type Migration } from "./assess.ts";
 import { leaversOf, leavingNote, serves, takesToday } from "./continuity.ts";
 import { noteOf } from "./entries.ts";
+import type { Original } from "./installations/original.ts";
+import { ORIGINALS } from "./installations/originals.ts";
 import { checkInstalled } from "./installed/check.ts";
 import { planMove } from "./plan.ts";
-import { UNSEEN_FLAGS } from "./print.ts";
 import { buildRelease, type Release } from "./releases.ts";
 import { gravest, type ObjectReport, type Report, tally, VERDICTS } from "./report.ts";
 import type { Source } from "./source.ts";
@@ -63,8 +64,9 @@ function whySkipped(ingress: Ingress, { classes, releases }: Migration): string 
   if (classes.hawsers.has(name))
     return `class ${name} is hawser's, but its release was not found; name its ConfigMap with --configmap`;
   const ways = `exclude it with --exclude ${name}, or include it with --class ${name}=`;
-  return classes.ofNginx.includes(name)
-    ? `no ingress-nginx that was found has class ${name}; add its Deployment to the inputs, ${ways}ingress-nginx`
+  const { profile } = ORIGINALS.find((one) => classes.of(one.profile).includes(name)) ?? {};
+  return profile
+    ? `no ${profile} that was found has class ${name}; add its Deployment to the inputs, ${ways}${profile}`
     : `class ${name} is another controller's; ${ways}standard`;
 }
 
@@ -77,7 +79,7 @@ function unserved(selected: readonly Release[], migration: Migration): Pick<Repo
     const [ref, name] = [refOf(ingress), classes.nameOf(ingress)];
     const other = releases.find((one) => serves(one, ingress));
     const leavers = leaversOf(selected, ingress, classes.defaultClass);
-    // Another controller's class does not excuse an Ingress that ingress-nginx serves today.
+    // Another controller's class does not excuse an Ingress that the installation serves today.
     const isOfOwnClass = leavers.every(({ installation }) => installation?.classes.includes(name));
     const isExcluded = matchesAny(source.options.exclude ?? [], keyOf(ref), ...(isOfOwnClass ? [name] : []));
     const isKept = other !== undefined && takesToday(other, ingress, classes.defaultClass);
@@ -102,7 +104,7 @@ function remarksOn(release: Release): string[] {
   const served = [...classes.keys()].join(", ");
   const settings = own
     ? `Its settings are those of ConfigMap ${keyOf(own.metadata)}.`
-    : `Its settings are those that --print-values --nginx-configmap ${selector} gives.`;
+    : `Its settings are those that --print-values ${installation?.original.selectorFlag} ${selector} gives.`;
   if (!installation) return own ? [`The release ${name} is installed. ${settings}`] : [];
   const what = served ? `with the classes ${served}` : "whose classes are unknown; name them with --class";
   return [`The release ${name} replaces ${describeObject(installation.ref)}, ${what}. ${settings}`];
@@ -112,15 +114,18 @@ function remarksOnAll(selected: readonly Release[]): string[] {
   const plans = selected.flatMap(({ classes }) => [...classes.values()]);
   const isMovedFrom = (original?: string): boolean =>
     plans.some(({ from, profile }) => !original || original === (from ?? profile));
-  const isUnseen = selected.some(
-    ({ installation, classes }) =>
-      !installation?.controller && (installation || [...classes.values()].some(({ from }) => from === "ingress-nginx")),
-  );
+  const isUnseen = (original: Original): boolean =>
+    selected.some(({ installation, classes }) =>
+      installation
+        ? installation.original === original && !installation.controller
+        : [...classes.values()].some(({ from }) => from === original.profile),
+    );
   return [
     ...selected.flatMap(remarksOn),
-    ...(isUnseen
-      ? [`ingress-nginx's Deployment or DaemonSet was not seen, so its flags are unknown: ${UNSEEN_FLAGS}`]
-      : []),
+    ...ORIGINALS.filter(isUnseen).map(
+      ({ title, unseenFlags }) =>
+        `${title}'s Deployment or DaemonSet was not seen, so its flags are unknown: ${unseenFlags}`,
+    ),
     ...DIFFERENCES.flatMap((one) => ("affectsAll" in one && isMovedFrom(one.original) ? one.summary : [])),
   ];
 }

@@ -80,12 +80,10 @@ export class Classes {
     return classNamedBy(ingress) ?? this.defaultClass ?? this.assumedClass;
   }
 
-  /** Those that seem to be ingress-nginx's, with or without Ingresses. */
-  get ofNginx(): string[] {
-    const named = [...this.plans.values()].filter(
-      ({ name, from }) => from === "ingress-nginx" && !this.hawsers.has(name),
-    );
-    const declared = [...this.declared.keys()].filter((name) => this.#declaredFor(name) === "ingress-nginx");
+  /** Those that seem to belong to the controller that this profile mirrors, with or without Ingresses. */
+  of(profile: ProfileName): string[] {
+    const named = [...this.plans.values()].filter(({ name, from }) => from === profile && !this.hawsers.has(name));
+    const declared = [...this.declared.keys()].filter((name) => this.#declaredFor(name) === profile);
     return [...new Set([...named.map(({ name }) => name), ...declared])];
   }
 

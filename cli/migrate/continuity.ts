@@ -1,21 +1,20 @@
 // Whether the same Ingresses are served, at the same entrances, before and after the move.
 import { classNamedBy } from "../../shared/annotations/classes.ts";
-import { nginx } from "../../shared/annotations/nginx/dialect.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { CLASS_ANNOTATION, type Ingress, keyOf } from "../../shared/base/objects.ts";
 import { cannotMove } from "./handover/handover.ts";
-import { prefixOf } from "./installations/installation.ts";
-import { classMismatch, refusalOf, watches } from "./installations/serving.ts";
+import { isRunning, watches } from "./installations/installation.ts";
 import type { Release } from "./releases.ts";
 import type { Note } from "./report.ts";
 
 /** Undefined where the flags were not seen. Otherwise `why` says what keeps the installation from taking it. */
 function today(release: Release, ingress: Ingress, defaultClass?: string): { why?: string } | undefined {
   const { installation, cluster } = release;
-  if (!installation?.controller) return undefined;
-  if (!watches(installation, ingress, cluster.objects.Namespace.get(ingress.metadata.namespace ?? "")))
+  const { namespace = "" } = ingress.metadata;
+  if (!isRunning(installation)) return undefined;
+  if (!watches(installation, namespace, cluster.objects.Namespace.get(namespace)))
     return { why: "it does not watch this namespace" };
-  return { why: classMismatch(installation, installation.controller, ingress, defaultClass) };
+  return { why: installation.original.classMismatch(installation, ingress, defaultClass) };
 }
 
 export function serves({ cluster }: Release, { metadata }: Ingress): boolean {
@@ -57,24 +56,18 @@ export function continuityNotes(
   const { installation } = release;
   const isKept = takesToday(release, ingress, defaultClass);
   const notes = leaversOf(all, ingress, defaultClass).map((one) => leavingNote(one, ingress, isKept));
-  if (!installation?.controller) return notes;
+  if (!isRunning(installation)) return notes;
+  const { original } = installation;
   const isOfItsClasses = installation.classes.includes(
     classNamedBy(ingress) ?? defaultClass ?? installation.classes[0] ?? "",
   );
   if (!isOfItsClasses) return notes;
-  const why = today(release, ingress, defaultClass)?.why ?? refusalOf(installation, installation.controller, ingress);
+  const why = today(release, ingress, defaultClass)?.why ?? original.refusalOf?.(installation, ingress);
   const { policy } = release.cluster.ingresses.views.get(keyOf(ingress.metadata)) ?? {};
   if (why && !policy?.closed) {
     const message = `${nameOf(release)} does not serve it today, since ${why}. The release ${release.name} would. Mend or delete it first.`;
     notes.push({ verdict: "blocking", code: "NewlyServed", message });
   }
-  const prefixes = [prefixOf(installation), nginx.prefix];
-  const keys = Object.keys(ingress.metadata.annotations ?? {});
-  if (prefixes[0] !== prefixes[1] && keys.some((key) => prefixes.some((prefix) => key.startsWith(prefix))))
-    notes.push(
-      cannotMove(
-        `Today only annotations under ${prefixes[0]} count, and hawser reads only those under ${nginx.prefix}.`,
-      ),
-    );
-  return notes;
+  const misreading = original.misreadingOf?.(installation, ingress);
+  return misreading ? [...notes, cannotMove(misreading)] : notes;
 }

@@ -1,6 +1,5 @@
 import { DECLARATIONS, DIALECTS, isReadOn } from "../../shared/annotations/catalog.ts";
 import { parseKey } from "../../shared/annotations/custom/scope.ts";
-import { passthroughKey } from "../../shared/annotations/nginx/backends/passthrough.ts";
 import { snippets } from "../../shared/annotations/nginx/snippets/feature.ts";
 import { translate } from "../../shared/annotations/translate.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
@@ -10,8 +9,6 @@ import { type Finding, oneLine, quote } from "../../shared/base/findings.ts";
 import type { AnyObject, Service } from "../../shared/base/objects.ts";
 import { canRefuse } from "../../shared/routing/program.ts";
 import type { Settings } from "../../shared/settings/schema.ts";
-import { isOn } from "./installations/controller.ts";
-import { type Installation, keyAgainstSnippets } from "./installations/installation.ts";
 import { type Entry, gravest, type Note, type Verdict } from "./report.ts";
 
 const WITHOUT_EFFECT = /^(NoEffect|UnknownAnnotation|AnnotationOutOfScope|CanaryAnnotationIgnored|HostSettingIgnored)$/;
@@ -79,22 +76,6 @@ function notesOn(cluster: Cluster, object: AnyObject, annotation: string, findin
     notes.push({ verdict: "differs", code: "NewlyInEffect", message });
   }
   return notes;
-}
-
-/** An annotation that the installation has turned off does nothing, before the move as after it. */
-export function markDormant(entries: readonly Entry[], installation: Installation, { nginx }: Settings): void {
-  const { controller } = installation;
-  const against = nginx.snippets === "off" && keyAgainstSnippets(installation);
-  const isRelaying = nginx.sslPassthrough || !controller || isOn(controller, "enable-ssl-passthrough");
-  for (const entry of entries) {
-    const { key } = DECLARATIONS.get(entry.key) ?? {};
-    const isRelay = key === passthroughKey && !isRelaying && entry.notes.some(({ code }) => code === "NoEffect");
-    if (!isRelay && !(against && key?.name.endsWith("-snippet"))) continue;
-    const message = isRelay
-      ? "relays nothing today, for lack of --enable-ssl-passthrough, and stays off. Replace it with backend-protocol: HTTPS, or set nginx.sslPassthrough."
-      : `does not run today, because of ${against}, and stays off. Remove it, or review it and set nginx.snippets.`;
-    Object.assign(entry, { verdict: "dropped", notes: [{ verdict: "dropped", code: "Dormant", message }] });
-  }
 }
 
 function isRead(cluster: Cluster, object: AnyObject, annotation: string): boolean {

@@ -1,4 +1,3 @@
-import { nginx } from "../../shared/annotations/nginx/dialect.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { wildcardOver } from "../../shared/base/addresses.ts";
 import { byText } from "../../shared/base/digest.ts";
@@ -17,7 +16,7 @@ import type { IngressView } from "../../shared/sources/ingress/view.ts";
 export type Grants = Pick<Settings["security"], "sharedHosts" | "referenceGrants">;
 
 /** One entry of a setting, and the Ingresses that are refused without it. */
-export type Need = { users: IngressView[]; annotation?: string } & (
+export type Need = { users: IngressView[]; annotation?: string; isReference?: true } & (
   | { setting: "sharedHosts"; entry: Grants["sharedHosts"][number] }
   | { setting: "referenceGrants"; entry: Grants["referenceGrants"][number] }
 );
@@ -61,16 +60,6 @@ function targetNeeds(cluster: Cluster): Need[] {
   });
 }
 
-/** ingress-nginx follows the first into another namespace always, and the others only if its ConfigMap allows that. */
-const REFERENCES = [
-  "custom-headers",
-  "auth-secret",
-  "auth-proxy-set-headers",
-  "auth-tls-secret",
-  "fastcgi-params-configmap",
-  "proxy-ssl-secret",
-].map((name) => nginx.prefix + name);
-
 function referenceNeeds(cluster: Cluster, annotations: readonly string[]): Need[] {
   const { settings } = cluster.configuration.get();
   return cluster.ingresses.views.entries().flatMap(([, view]) =>
@@ -79,7 +68,7 @@ function referenceNeeds(cluster: Cluster, annotations: readonly string[]): Need[
       const target = namespacedName.safeParse(value).success && splitKey(value ?? "");
       if (!target || mayRefer(settings, from, target, annotation)) return [];
       const entry = { from: [from], to: [target.namespace], names: [target.name], annotations: [annotation] };
-      return [{ setting: "referenceGrants", entry, annotation, users: [view] }];
+      return [{ setting: "referenceGrants", entry, annotation, isReference: true, users: [view] }];
     }),
   );
 }
@@ -108,12 +97,12 @@ function grant(cluster: Cluster, needs: readonly Need[]): void {
 }
 
 /** Adds what is missing to the cluster's settings. A grant can bring the next step of a chain of names into view. */
-export function grantWhatIsShared(cluster: Cluster, allowsCrossNamespace: boolean): Need[] {
+export function grantWhatIsShared(cluster: Cluster, references: readonly string[]): Need[] {
   const names = cluster.ingresses.claims.entries().map(([name]) => name);
   const all: Need[] = [];
   let needs = joined([
     ...names.sort(byText).flatMap((name) => hostNeed(cluster, name)),
-    ...referenceNeeds(cluster, allowsCrossNamespace ? REFERENCES : REFERENCES.slice(0, 1)),
+    ...referenceNeeds(cluster, references),
     ...targetNeeds(cluster),
   ]);
   while (needs.length > 0) {
@@ -132,9 +121,8 @@ export function grantsIn({ security: { sharedHosts, referenceGrants } }: Setting
 /** By the key of the Ingress. `isAssumed` says whether the report counts on the grants. */
 export function grantFindings(needs: readonly Need[], isAssumed: boolean): Map<string, Finding[]> {
   const findings = new Map<string, Finding[]>();
-  for (const { setting, entry, users, annotation } of needs) {
+  for (const { setting, entry, users, annotation, isReference } of needs) {
     // The refusal of a target quotes its entry already.
-    const isReference = REFERENCES.includes(annotation ?? "");
     if (!isAssumed && setting === "referenceGrants" && !isReference) continue;
     const fields = Object.entries(entry).map(([field, values]) => `${field}: ${JSON.stringify(values)}`);
     const what =

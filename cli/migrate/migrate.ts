@@ -31,12 +31,13 @@ async function print(inputs: string[], options: MigrateOptions): Promise<Outcome
     throw new Error(
       "No ingress-nginx was found. Give its Deployment or DaemonSet, or name its ConfigMap with --nginx-configmap.",
     );
-  if (release.classes.size === 0 && plan.classes.ofNginx.length > 0)
-    throw new Error(
-      "Its classes are unknown. Give its Deployment or DaemonSet, or name them with --class NAME=ingress-nginx.",
-    );
   const { handover } = release;
-  const { configMapKey, configMap } = handover.installation;
+  const { configMapKey, configMap, original } = handover.installation;
+  const { profile } = original;
+  if (release.classes.size === 0 && plan.classes.of(profile).length > 0)
+    throw new Error(
+      `Its classes are unknown. Give its Deployment or DaemonSet, or name them with --class NAME=${profile}.`,
+    );
   if (configMapKey && !configMap)
     throw new Error(
       `Its ConfigMap ${configMapKey}, which may hold guards, was not found. Add it to the inputs, or create it empty.`,

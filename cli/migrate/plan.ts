@@ -9,7 +9,8 @@ import { DEFAULT_SETTINGS, type Settings } from "../../shared/settings/schema.ts
 import { configurationOf } from "../assemble.ts";
 import { Classes } from "./classes.ts";
 import { findInstallations, isNamed } from "./installations/find.ts";
-import { DEFAULT_CLASS, type Installation, scopeOf } from "./installations/installation.ts";
+import { type Installation, scopeOf } from "./installations/installation.ts";
+import { INGRESS_NGINX } from "./installations/nginx.ts";
 import type { MoveOptions, Source } from "./source.ts";
 
 /** The release of this name keeps the chart's own classes, which only one in a cluster can have. */
@@ -19,7 +20,7 @@ export interface ReleasePlan {
   name: string;
   namespace: string;
   installation?: Installation;
-  /** The value of `--nginx-configmap` that means its installation alone. */
+  /** The value of `--installation` that means its installation alone. */
   selector?: string;
   /** Its controller ConfigMap, if it is installed already. */
   own?: ConfigMap;
@@ -31,7 +32,7 @@ export interface Plan {
   /** Also those that `--exclude` keeps from moving. */
   installations: Installation[];
   releases: ReleasePlan[];
-  /** Those that `--nginx-configmap` or `--configmap` leaves. */
+  /** Those that `--installation` or `--configmap` leaves. */
   selected: ReleasePlan[];
 }
 
@@ -52,9 +53,9 @@ export function settingsOf(map: ConfigMap | undefined, options: MoveOptions): Se
 
 /** It depends on the installation alone, so that values that were printed apart do not collide. */
 function nameFor(installation: Installation): string {
-  const [first = DEFAULT_CLASS] = installation.classes;
+  const [first = installation.original.usualClass] = installation.classes;
   const isScoped = Object.keys(scopeOf(installation)).length > 0;
-  const isUsual = first === DEFAULT_CLASS || installation.classes.includes(DEFAULT_CLASS);
+  const isUsual = [first, ...installation.classes].includes(INGRESS_NGINX.usualClass);
   if (isUsual && !isScoped) return MAIN_RELEASE;
   return `${MAIN_RELEASE}-${isUsual ? installation.ref.namespace : first}`
     .replace(/[^a-z0-9]+/g, "-")
@@ -75,10 +76,11 @@ function releasesOf(
   const releases: ReleasePlan[] = [];
   for (const installation of installations) {
     const { configMapKey, ref } = installation;
+    const from = installation.original.profile;
     const name = unique(nameFor(installation), releases);
     const plans = installation.classes.map((one): [string, ClassPlan] => {
       const profile = classes.chosen.get(one) ?? (Object.hasOwn(served, one) ? served[one] : undefined);
-      return [one, { name: one, from: "ingress-nginx", profile: profile ?? "ingress-nginx" }];
+      return [one, { name: one, from, profile: profile ?? from }];
     });
     const isShared = installations.filter((one) => one.configMapKey === configMapKey).length > 1;
     // Under `watch.namespaces`, hawser finds the default certificate and the like only there and in its own namespace.
@@ -122,8 +124,8 @@ function placeClasses(
     classes,
     named,
     options,
-    isNginxKnown,
-  }: { classes: Classes; named: readonly ReleasePlan[]; options: MoveOptions; isNginxKnown: boolean },
+    installations,
+  }: Pick<Plan, "classes" | "installations"> & { named: readonly ReleasePlan[]; options: MoveOptions },
 ): void {
   const installed = releases
     .filter(({ own }) => own)
@@ -137,8 +139,9 @@ function placeClasses(
     if (servers.length === 0 && classes.chosen.has(name) && named.length === 1) servers.push(...named);
     if (servers.length === 0 && main && Object.hasOwn(DEFAULT_SETTINGS.classes, name)) servers.push(main);
     for (const server of servers) server.classes.set(name, plan);
-    // A class of an ingress-nginx that was not found has guards that nobody has seen.
-    const isOrphan = isNginxKnown && classes.ofNginx.includes(name) && !classes.chosen.has(name);
+    // A class of an installation that was not found has guards that nobody has seen.
+    const isOrphan =
+      installations.some(({ original }) => classes.of(original.profile).includes(name)) && !classes.chosen.has(name);
     if (servers.length === 0 && !isOrphan) append(strangers, classes.controllerOf(name) ?? "", plan);
   }
   const host = releases.find(({ installation }) => !installation);
@@ -162,12 +165,12 @@ export function planMove(source: Source): Plan {
   const key = options.nginxConfigmap;
   const named = releases.filter(({ installation }) => !key || (installation && isNamed(installation, key)));
   if (key && named.length === 0)
-    throw new Error(`ConfigMap ${key} is not among the objects, nor does an ingress-nginx that moves name it.`);
+    throw new Error(`ConfigMap ${key} is not among the objects, nor does an installation that moves name it.`);
   pairInstalled(releases, source, named);
   const others = [...new Set([...classes.plans.keys(), ...classes.chosen.keys()])].filter(
     (name) => !isExcluded(name) && !releases.some((one) => one.classes.has(name)),
   );
-  placeClasses(others, releases, { classes, named, options, isNginxKnown: installations.length > 0 });
+  placeClasses(others, releases, { classes, named, options, installations });
   if (releases.length === 0) releases.push({ name: MAIN_RELEASE, namespace: MAIN_RELEASE, classes: new Map() });
   for (const { classes: own } of releases) for (const name of own.keys()) if (isExcluded(name)) own.delete(name);
   return { classes, installations, releases, selected: key ? named : releases };
@@ -181,9 +184,9 @@ export function onlyRelease({ selected }: Plan): ReleasePlan {
   if (replacing.length === 0) throw new Error("The classes have several controllers. Leave one with --exclude.");
   const lines = replacing.map(({ selector, installation, classes }) => {
     const what = installation && describeObject(installation.ref);
-    return `\n  --nginx-configmap ${selector}    ${what}, with the classes: ${[...classes.keys()].join(", ") || "unknown"}`;
+    return `\n  ${installation?.original.selectorFlag} ${selector}    ${what}, with the classes: ${[...classes.keys()].join(", ") || "unknown"}`;
   });
   throw new Error(
-    `There are ${replacing.length} installations of ingress-nginx, and each becomes a release of its own. Name one:${lines.join("")}`,
+    `There are ${replacing.length} installations, and each becomes a release of its own. Name one:${lines.join("")}`,
   );
 }

@@ -6,12 +6,8 @@ import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";
 import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
-import { DEFAULT_CLASS } from "./installations/installation.ts";
 import { MAIN_RELEASE } from "./plan.ts";
 import { classesOf, controllerMapOf, type Release } from "./releases.ts";
-
-export const UNSEEN_FLAGS =
-  "--controller-class and --ingress-class decide its classes, --watch-ingress-without-class the setting defaultClass, --enable-ssl-passthrough nginx.sslPassthrough, --default-ssl-certificate tls.defaultSecret, --default-backend-service nginx.defaultBackendService, and --tcp-services-configmap the chart's tcpServices. What --udp-services-configmap names cannot move.";
 
 /** Each note on the installation that asks for attention. */
 export function caveatsOf({ parts }: Handover): string[] {
@@ -25,19 +21,21 @@ export function caveatsOf({ parts }: Handover): string[] {
 }
 
 function settingsOf(release: Release, handover: Handover): Values {
-  const classes = release.classes.size > 0 ? classesOf(release) : { [DEFAULT_CLASS]: "ingress-nginx" };
+  const { usualClass, profile } = handover.installation.original;
+  const classes = release.classes.size > 0 ? classesOf(release) : { [usualClass]: profile };
   return mergeInto({ classes, statusPatches: { enabled: false } }, handover.settings);
 }
 
 function printed(converted: object, handover: Handover, first: string[], last: string[] = []): string {
   const { installation, settings } = handover;
+  const { title, unseenFlags } = installation.original;
   const comments = [
-    `In place of ingress-nginx's ${describeObject(installation.ref)}.`,
+    `In place of ${title}'s ${describeObject(installation.ref)}.`,
     ...first,
     "statusPatches is off, so that no DNS record moves. Remove that line when you cut over.",
     ...(installation.controller
       ? []
-      : `Its flags were not seen, and count as not given: ${UNSEEN_FLAGS}`.split(/(?<=[,:.]) (?=--|and|What)/)),
+      : `Its flags were not seen, and count as not given: ${unseenFlags}`.split(/(?<=[,:.]) (?=--|and|What)/)),
     ...(settings.security
       ? ["The grants under security keep what namespaces share today. Check that each is wanted."]
       : []),
@@ -59,14 +57,21 @@ export function settingsText(release: Release, handover: Handover, key?: string)
 }
 
 export function valuesText(release: Release, handover: Handover): string {
-  const { values, keys, withheld, interimRanges } = handover;
+  const { values, keys, withheld, interimRanges, ways } = handover;
+  const { title } = handover.installation.original;
   const settings = settingsOf(release, handover);
-  // The chart makes ConfigMaps of its own for these, which outlive ingress-nginx's.
+  // The chart makes ConfigMaps of its own for these, which outlive the installation's.
   if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;
   const isCopied = (key: string): boolean => Object.hasOwn(values, HEADER_VALUES.get(key) ?? "");
-  const nginxConfig = Object.fromEntries(Object.entries(keys).filter(([key]) => !isCopied(key)));
+  const config = Object.entries(keys).flatMap(([key, value]) =>
+    isCopied(key) ? [] : [[key.slice(ways.keys.prefix.length), value]],
+  );
   const converted = mergeInto(
-    { ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }), nginxConfig, settings },
+    {
+      ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }),
+      [ways.keys.value]: Object.fromEntries(config),
+      settings,
+    },
     values,
   );
   mergeInto(converted, interimRanges);
@@ -74,7 +79,7 @@ export function valuesText(release: Release, handover: Handover): string {
   const later =
     Object.keys(withheld).length > 0
       ? [
-          "Add these at the cutover, once ingress-nginx has let go of them:",
+          `Add these at the cutover, once ${title} has let go of them:`,
           ...printYaml(withheld).trimEnd().split("\n"),
           ...(interimRanges.haproxy
             ? ["# With them, remove the loadBalancerSourceRanges that stand in for them."]
@@ -82,8 +87,6 @@ export function valuesText(release: Release, handover: Handover): string {
         ]
       : [];
   const isClosed = Object(Object(values.haproxy).service).type === "ClusterIP";
-  const reach = isClosed
-    ? ["No load balancer of ingress-nginx was seen, so haproxy.service stays within the cluster."]
-    : [];
+  const reach = isClosed ? [`No load balancer of ${title} was seen, so haproxy.service stays within the cluster.`] : [];
   return printed(converted, handover, [command, ...reach], later);
 }

@@ -13,7 +13,8 @@ import { grantsIn, grantWhatIsShared, type Need } from "./grants.ts";
 import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
 import { handOver } from "./handover/index.ts";
 import { containerPortsOf } from "./handover/pods.ts";
-import { allowsCrossNamespace, scopeOf } from "./installations/installation.ts";
+import { scopeOf } from "./installations/installation.ts";
+import { INGRESS_NGINX } from "./installations/nginx.ts";
 import { footingOf } from "./installed/footing.ts";
 import type { Plan, ReleasePlan } from "./plan.ts";
 import type { Source } from "./source.ts";
@@ -31,7 +32,7 @@ export function classesOf({ classes }: ReleasePlan): Record<string, ProfileName>
   return Object.fromEntries([...classes].map(([name, { profile }]) => [name, profile]));
 }
 
-/** hawser's controller ConfigMap, with the meaning of ingress-nginx's. */
+/** hawser's controller ConfigMap, with the meaning of the installation's. */
 export function controllerMapOf({ keys }: Handover, settings: Values, metadata: ConfigMap["metadata"]): ConfigMap {
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { ...keys, [SETTINGS_KEY]: printYaml(settings) } };
 }
@@ -81,7 +82,7 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
   const cluster = assembleCluster(objects, running, configuration);
 
   const isAssumed = !own && handover !== undefined;
-  const needs = grantWhatIsShared(cluster, installation !== undefined && allowsCrossNamespace(installation));
+  const needs = grantWhatIsShared(cluster, (installation?.original ?? INGRESS_NGINX).referencesOf(installation));
   if (isAssumed) {
     mergeInto(handover.settings, { security: grantsIn(cluster.configuration.get().settings) });
     makeRoomForHeaders(cluster, handover);

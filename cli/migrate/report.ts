@@ -37,7 +37,7 @@ export interface Note {
   message: string;
 }
 
-/** One annotation, or one key of ingress-nginx's ConfigMap. */
+/** One annotation, or one key or flag of an installation. */
 export interface Entry {
   key: string;
   value: string;
@@ -79,7 +79,7 @@ export interface ReleaseSummary {
   namespace: string;
   classes: string[];
   replaces?: ObjectRef;
-  /** The value of `--nginx-configmap` that chooses it. */
+  /** The value of `--installation` that chooses it. */
   selector?: string;
 }
 

@@ -6,6 +6,7 @@ import { controllerMapAmong } from "../assemble.ts";
 import { type LocatedFinding, readInputs } from "../inputs.ts";
 import type { JudgingOptions, LiveOptions } from "../options.ts";
 import { controllersAmong } from "./installations/controller.ts";
+import { ORIGINALS } from "./installations/originals.ts";
 
 /** What `migrate` and `compare` must agree on. */
 export interface MoveOptions extends JudgingOptions, LiveOptions {
@@ -14,7 +15,7 @@ export interface MoveOptions extends JudgingOptions, LiveOptions {
   loadBalancers?: boolean;
   /** Globs on classes, and on the namespace/name of Ingresses, that stay where they are. */
   exclude?: string[];
-  /** The command is about one installation, so a ConfigMap that stands alone is taken for ingress-nginx's. */
+  /** The command is about one installation, so a ConfigMap that stands alone is taken for its own. */
   needsInstallation?: boolean;
 }
 
@@ -82,7 +83,7 @@ async function fromCluster(options: MoveOptions, moreKinds: readonly Kind[]): Pr
   const maps = objects.filter((object) => object.kind === "ConfigMap");
   // Any tenant can write such a ConfigMap, so it counts only in a namespace that has, or is named for, a controller.
   const admins = new Set([
-    ...controllersAmong(workloads, maps, "").map(({ workload }) => workload.metadata.namespace),
+    ...controllersAmong(ORIGINALS, workloads, maps, "").map(({ workload }) => workload.metadata.namespace),
     ...objects.map(
       ({ kind, metadata }) => kind === "IngressClass" && metadata.annotations?.["meta.helm.sh/release-namespace"],
     ),

@@ -1,6 +1,8 @@
 // The report in words, for every format but JSON.
 import { type Grade, type Row, type Section, type Sheet, someOf, sum } from "../report/sheet.ts";
 import { counted } from "../visible.ts";
+import type { Original } from "./installations/original.ts";
+import { ORIGINALS } from "./installations/originals.ts";
 import { MEANINGS, type ObjectReport, type Report, type Tally, VERDICTS, type Verdict } from "./report.ts";
 
 const COLOURS = { blocking: "red", dropped: "magenta", differs: "yellow", unchanged: "green" } as const;
@@ -23,9 +25,14 @@ function headline({ summary: { objects }, skipped, classes, releases }: Report):
   if (total === 0) return "Nothing to migrate was found.";
   const changed = objects.dropped + objects.differs;
   const outcome = changed > 0 ? `Nothing blocks the move. Review ${changed} of ${all}.` : `${all} can move unchanged.`;
-  const isAssumed = classes.some(({ from }) => from === "ingress-nginx") && !releases.some(({ replaces }) => replaces);
-  return isAssumed
-    ? `${outcome} That assumes ingress-nginx's defaults, since its guards and flags were not seen.`
+  const replaced = new Set(releases.flatMap((one) => (one.replaces ? one.classes : [])));
+  const isAssumed = ({ profile }: Original): boolean => {
+    const own = classes.filter(({ from }) => from === profile);
+    return own.length > 0 && !own.some(({ name }) => replaced.has(name));
+  };
+  const titles = ORIGINALS.filter(isAssumed).map(({ title }) => `${title}'s`);
+  return titles.length > 0
+    ? `${outcome} That assumes ${titles.join(" and ")} defaults, since its guards and flags were not seen.`
     : outcome;
 }
 

@@ -3,6 +3,7 @@ import { type AnyObject, type ConfigMap, keyOf, type ObjectRef } from "../../../
 import { isGroup } from "../../../shared/settings/read.ts";
 import type { Installation } from "../installations/installation.ts";
 import type { Entry, Note } from "../report.ts";
+import type { Ways } from "./ways.ts";
 
 export type Values = Record<string, unknown>;
 
@@ -30,13 +31,13 @@ export function mergeInto(target: Values, more: Values): Values {
 /** What an installation gives its release, and the account of each part of it. */
 export class Handover {
   readonly settings: Values = {};
-  /** The keys of its ConfigMap that hawser reads as they are. */
+  /** The keys of its ConfigMap that hawser reads, as hawser's ConfigMap names them. */
   readonly keys: Record<string, string> = {};
   /** The chart's other values. */
   readonly values: Values = {};
   /** Values that would move DNS or claim an address, and so wait for the cutover. */
   readonly withheld: Values = {};
-  /** Source ranges that ingress-nginx lacks. They keep a load balancer private while its address is withheld. */
+  /** Source ranges that the old Service lacks. They keep a load balancer private while its address is withheld. */
   readonly interimRanges: Values = {};
   /** Whether its Services, or its ports on the nodes, were seen. */
   isReachKnown = false;
@@ -44,6 +45,7 @@ export class Handover {
 
   constructor(
     readonly installation: Installation,
+    readonly ways: Ways,
     readonly objects: readonly AnyObject[],
   ) {}
 
@@ -76,6 +78,10 @@ export function cannotMove(message: string): Note {
 
 export function differs(message: string): Note {
   return { verdict: "differs", code: "BehaviourDiffers", message };
+}
+
+export function dropped(message: string): Note {
+  return { verdict: "dropped", code: "NoEffect", message };
 }
 
 export function withheld(message: string): Note {

@@ -1,4 +1,4 @@
-// Which labels and annotations of ingress-nginx's objects belong on hawser's.
+// Which labels and annotations of the installation's objects belong on hawser's.
 import { isIP } from "node:net";
 
 /** They say which release or tool an object belongs to, or what a cloud has made for it. */

@@ -1,16 +1,16 @@
-// Where and how often ingress-nginx's pods run, as the chart's values under `haproxy`.
+// Where and how often the installation's pods run, as the chart's values under `haproxy`.
 
 import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { AGENT_PORTS } from "../../../shared/base/ports.ts";
 import { selects } from "../../../shared/base/selector.ts";
 import { labelSelector } from "../../../shared/settings/policies.ts";
-import { type Controller, portsOf } from "../installations/controller.ts";
+import type { Controller } from "../installations/controller.ts";
 import { cannotMove, differs, type Handover, mergeInto, type Values } from "./handover.ts";
 import { withoutBookkeeping } from "./marks.ts";
 
 const LOOPBACK = ["127.0.0.0/8", "::1"];
 
-/** A selector for ingress-nginx's own pods is taken out, and the chart then writes the one for hawser's. */
+/** A selector for its own pods is taken out, and the chart then writes the one for hawser's. */
 function withoutOwnSelectors(value: unknown, labels: Readonly<Record<string, string>>): unknown {
   if (Array.isArray(value)) return value.map((one) => withoutOwnSelectors(one, labels));
   if (typeof value !== "object" || value === null) return value ?? undefined;
@@ -32,11 +32,8 @@ function scale({ workload: { kind, spec }, autoscaler }: Controller): Values {
 }
 
 /** The one address of its node that it listens on, if it is on the host's network and not on all of them. */
-function boundAddressOf(
-  { installation: { configMap } }: Handover,
-  controller: Controller | undefined,
-): string | undefined {
-  const written = configMap?.data?.["bind-address"]?.trim() ?? "";
+function boundAddressOf({ installation, ways }: Handover, controller: Controller | undefined): string | undefined {
+  const written = ways.bindAddressOf(installation)?.trim() ?? "";
   const isEverywhere = written === "" || written.split(/\s*,\s*/).includes("0.0.0.0");
   return controller?.workload.spec.template.spec.hostNetwork && !isEverywhere ? written : undefined;
 }
@@ -48,11 +45,11 @@ function sharesNetwork(handover: Handover, controller: Controller | undefined): 
 /** The ports inside hawser's pods. A TCP service keeps its own, so the usual ones give way. */
 export function containerPortsOf(handover: Handover, controller: Controller | undefined) {
   const free = (port: number): number => (handover.tcpPorts.includes(port) ? free(port + 1) : port);
-  const own = sharesNetwork(handover, controller) ? portsOf(controller) : AGENT_PORTS;
+  const own = sharesNetwork(handover, controller) ? handover.installation.original.portsOf(controller) : AGENT_PORTS;
   return { http: free(own.http), https: free(own.https), stats: free(AGENT_PORTS.status) };
 }
 
-/** Host ports can be tied to one address, so they also stand for the host's network with `bind-address`. */
+/** Host ports can be tied to one address, so they also stand for the host's network on one address. */
 function hostPorts(handover: Handover, controller: Controller): Values {
   const bound = boundAddressOf(handover, controller);
   const declared = controller.container.ports.filter(
@@ -67,9 +64,13 @@ function hostPorts(handover: Handover, controller: Controller): Values {
     handover.partOf(handover.installation.ref).notes.push(cannotMove(message));
     return {};
   }
-  const { http, https } = portsOf(controller);
+  const [http, https] = (["http", "https"] as const).map((name) =>
+    handover.ways.lacksListener?.(controller, name)
+      ? undefined
+      : hostPortOf(controller.original.portsOf(controller)[name]),
+  );
   const tcp = handover.tcpPorts.map((port) => [port, hostPortOf(port)]);
-  return { http: hostPortOf(http), https: hostPortOf(https), tcp: Object.fromEntries(tcp), address: [...addresses][0] };
+  return { http, https, tcp: Object.fromEntries(tcp), address: [...addresses][0] };
 }
 
 function network(handover: Handover, controller: Controller): Values {
@@ -79,7 +80,7 @@ function network(handover: Handover, controller: Controller): Values {
   if (!sharesNetwork(handover, controller))
     return mergeInto({}, { containerPorts, hostPorts: hostPorts(handover, controller) });
   // HAProxy's /metrics names every backend, and would be open on the node's addresses.
-  const isLocal = /^(127\.|::1$|localhost$)/.test(controller.flags.get("healthz-host") ?? "");
+  const isLocal = handover.ways.hasLocalMetrics?.(controller);
   mergeInto(handover.settings, {
     metrics: { allowedSources: isLocal ? LOOPBACK : [...LOOPBACK, ...PRIVATE_NETWORKS] },
   });
@@ -89,7 +90,7 @@ function network(handover: Handover, controller: Controller): Values {
 
 /** Without those for its containers, which hawser's pods lack. A mesh's lists of ports get hawser's in place of its own. */
 function podAnnotationsOf(handover: Handover, controller: Controller): Values {
-  const [before, after] = [portsOf(controller), containerPortsOf(handover, controller)];
+  const [before, after] = [controller.original.portsOf(controller), containerPortsOf(handover, controller)];
   const moved = (port: string): string =>
     String(Number(port) === before.http ? after.http : Number(port) === before.https ? after.https : port);
   const { annotations } = controller.workload.spec.template.metadata ?? {};
@@ -100,6 +101,15 @@ function podAnnotationsOf(handover: Handover, controller: Controller): Values {
       /(inbound|opaque)-?ports$/i.test(key) ? value.replace(/(?<![\d-])\d+(?![\d-])/g, moved) : value,
     ]),
   );
+}
+
+/** A Prometheus that finds the old pods by their annotations then finds hawser's. */
+function scrapingOf({ ways }: Handover, controller: Controller): Values {
+  const { annotations = {} } = controller.workload.spec.template.metadata ?? {};
+  const { "prometheus.io/scrape": scrape, "prometheus.io/port": written } = annotations;
+  const ports = ways.metricsPortsOf(controller);
+  const [port] = written ? [ports.get(Number(written))] : ports.values();
+  return scrape === "true" && port ? { "prometheus.io/scrape": scrape, "prometheus.io/port": String(port) } : {};
 }
 
 export function handOverPods(handover: Handover, controller: Controller): void {
@@ -115,9 +125,9 @@ export function handOverPods(handover: Handover, controller: Controller): void {
     affinity: { ...spec.affinity, podAntiAffinity: withoutOwnSelectors(spec.affinity?.podAntiAffinity, labels) },
     topologySpreadConstraints: withoutOwnSelectors(spec.topologySpreadConstraints, labels),
     priorityClassName: spec.priorityClassName || undefined,
-    // With the labels of its selector, ingress-nginx's Services would send traffic to hawser at once.
+    // With the labels of its selector, the old Services would send traffic to hawser at once.
     podLabels: withoutBookkeeping(labels, (key) => Object.hasOwn(workload.spec.selector?.matchLabels ?? {}, key)),
-    podAnnotations: podAnnotationsOf(handover, controller),
+    podAnnotations: { ...podAnnotationsOf(handover, controller), ...scrapingOf(handover, controller) },
   };
   mergeInto(handover.values, { haproxy });
 
@@ -127,12 +137,6 @@ export function handOverPods(handover: Handover, controller: Controller): void {
       "Its pods hold ports of their nodes, so hawser's wait for a node without one. Give hawser nodes of its own with haproxy.nodeSelector, in a namespace at the privileged Pod Security level.";
     notes.push(differs(message));
   }
-  if (container.volumeMounts.some(({ mountPath }) => mountPath.startsWith("/etc/nginx/template")))
-    notes.push(
-      cannotMove("It has a template of its own, which may hold a guard. Rewrite its changes under templateSnippets."),
-    );
-  if (controller.minorVersion === undefined)
-    notes.push(differs("Neither its image nor its labels tell its version, so the defaults of v1.15 are assumed."));
   const left = [
     ...spec.containers.filter((one) => one !== container).map(({ name }) => `the container ${name}`),
     ...(spec.hostAliases.length > 0 ? ["hostAliases"] : []),

@@ -1,10 +1,10 @@
-// ingress-nginx's Services, as the chart's `haproxy.service` and `haproxy.extraServices`.
+// The installation's Services, as the chart's `haproxy.service` and `haproxy.extraServices`.
 import { PRIVATE_NETWORKS } from "../../../shared/base/addresses.ts";
 import { looksSecret, NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { keyOf, refOf, type Service, type ServicePort } from "../../../shared/base/objects.ts";
 import { entryOf } from "../entries.ts";
-import { type Controller, healthPortOf, portsOf } from "../installations/controller.ts";
-import { cannotMove, differs, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
+import type { Controller } from "../installations/controller.ts";
+import { cannotMove, type Handover, mergeInto, type Values, withheld } from "./handover.ts";
 import { claimsAddress, withoutBookkeeping } from "./marks.ts";
 import { addressesOf, isPrivateByClaim } from "./privacy.ts";
 
@@ -33,14 +33,19 @@ function targetOf({ port, targetPort = port }: ServicePort, controller: Seen): n
     : controller?.container.ports.find(({ name }) => name === targetPort)?.containerPort;
 }
 
-function listenerOf(port: ServicePort, controller: Seen): "http" | "https" | undefined {
-  const [ports, target] = [portsOf(controller), targetOf(port, controller)];
+function listenerOf(port: ServicePort, { installation, ways }: Handover): "http" | "https" | undefined {
+  const { original, controller } = installation;
+  const [ports, target] = [original.portsOf(controller), targetOf(port, controller)];
   if ((port.protocol ?? "TCP") !== "TCP") return undefined;
-  return (["http", "https"] as const).find((name) => (target ? ports[name] === target : port.targetPort === name));
+  return (["http", "https"] as const)
+    .filter((name) => !(controller && ways.lacksListener?.(controller, name)))
+    .find((name) => (target ? ports[name] === target : port.targetPort === name));
 }
 
 /** Its webhook and its metrics have Services of their own, which lead to neither listener nor any TCP service. */
-function servicesOf({ objects, tcpPorts, installation: { ref } }: Handover, controller: Seen): Service[] {
+function servicesOf(handover: Handover, controller: Seen): Service[] {
+  const { objects, tcpPorts } = handover;
+  const { ref } = handover.installation;
   const labels = controller?.workload.spec.template.metadata?.labels ?? {};
   const isItsOwn = ({ metadata: { name, namespace }, spec }: Service): boolean => {
     if (namespace !== ref.namespace) return false;
@@ -50,7 +55,7 @@ function servicesOf({ objects, tcpPorts, installation: { ref } }: Handover, cont
     return wanted.length > 0 && wanted.every(([key, value]) => labels[key] === value);
   };
   const carriesTraffic = (port: ServicePort): boolean =>
-    listenerOf(port, controller) !== undefined || tcpPorts.includes(targetOf(port, controller) ?? 0);
+    listenerOf(port, handover) !== undefined || tcpPorts.includes(targetOf(port, controller) ?? 0);
   const rank = (one: Service): number =>
     keyOf(one.metadata) === controller?.flags.get("publish-service") ? 0 : one.spec?.type === "LoadBalancer" ? 1 : 2;
   return objects
@@ -69,7 +74,7 @@ function portValues(service: Service, handover: Handover, controller: Seen): Out
   const free = new Set(["http", "https"]);
   for (const one of service.spec?.ports ?? []) {
     const { port, protocol = "TCP", appProtocol, nodePort } = one;
-    const [listener, target] = [listenerOf(one, controller), targetOf(one, controller)];
+    const [listener, target] = [listenerOf(one, handover), targetOf(one, controller)];
     // Behind a load balancer that ends TLS, the port `https` leads to the listener for HTTP.
     const slot = listener && [one.name, port === 443 ? "https" : listener].find((name = "") => free.delete(name));
     const [key, value] = [`port ${port}`, `${protocol} to ${one.targetPort ?? port}`];
@@ -80,14 +85,8 @@ function portValues(service: Service, handover: Handover, controller: Seen): Out
       extraPorts.push(extra);
       withNodePorts.push(mergeInto({ ...extra }, { nodePort }));
     } else {
-      const isMetrics = target === healthPortOf(controller);
-      const note = isMetrics
-        ? differs("is left out. A probe can ask /healthz on the port for HTTP.")
-        : cannotMove(
-            protocol === "TCP"
-              ? "hawser has no listener behind it. For a redirect to HTTPS, lead it to http and set force-ssl-redirect."
-              : `HAProxy relays no ${protocol}.`,
-          );
+      const usual = protocol === "TCP" ? "hawser has no listener behind it." : `HAProxy relays no ${protocol}.`;
+      const note = handover.ways.sparePortNote(one, target, handover) ?? cannotMove(usual);
       part.annotations.push(entryOf(key, value, [note]));
       continue;
     }
@@ -148,12 +147,7 @@ export function handOverServices(handover: Handover, controller: Seen): void {
   if (published && published !== (main && keyOf(main.metadata)) && !isHandedOver) {
     const message = `Its Service ${published} was not found, or does not select its pods, so the values lack it. Add it to the inputs, or write haproxy.service.`;
     notes.push({ verdict: "blocking", code: "NotSeen", message });
-  } else if (
-    controller &&
-    !published &&
-    !controller?.flags.get("publish-status-address") &&
-    main?.spec?.type !== "LoadBalancer"
-  ) {
+  } else if (controller && handover.ways.publishesNodes?.(controller) && main?.spec?.type !== "LoadBalancer") {
     notes.push(
       withheld(
         "It writes its nodes' addresses into Ingress status. For that, set agent.publishAddresses at the cutover.",

@@ -1,7 +1,8 @@
-// ingress-nginx's Deployment or DaemonSet, and the command line that it runs.
+// The old controller's Deployment or DaemonSet, and the command line that it runs.
 import { z } from "zod";
 import { type ConfigMap, keyOf } from "../../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../../shared/base/parser.ts";
+import type { Original } from "./original.ts";
 
 /** Charts render a null for what is not set, and the API server takes that as absent. */
 const optional = <T extends z.ZodType>(schema: T) => schema.nullish().transform((value) => value ?? undefined);
@@ -81,29 +82,27 @@ const autoscalerShape = z.object({
 });
 
 export type Workload = z.output<typeof workloadShape>;
-type Container = z.output<typeof containerShape>;
+export type Container = z.output<typeof containerShape>;
 
 export interface Controller {
+  original: Original;
   workload: Workload;
   container: Container;
-  /** Without their dashes. Of a repeated flag, the last counts. */
+  /** Without their dashes. */
   flags: ReadonlyMap<string, string>;
-  /** The 12 of v1.12.3, and 0 before v1, if its image or its labels tell. */
-  minorVersion?: number;
+  /** 112 for v1.12.3, if its image or its labels tell. */
+  version?: number;
   autoscaler?: z.output<typeof autoscalerShape>["spec"];
 }
 
-const PROGRAM = /(^|\/)nginx-ingress-controller$/;
-const IMAGE = /(ingress-nginx[/-]controller(-chroot)?|nginx-ingress-controller)([:@]|$)/;
-
-/** The words after the program's name, or undefined if the container runs something else. */
-function argumentsOf({ image = "", command, args }: Container): string[] | undefined {
+/** The words after the program's name. Without that name, the arguments count if `isItsImage`. */
+export function argumentsOf({ command, args }: Container, program: RegExp, isItsImage: boolean): string[] | undefined {
   const given = [...command, ...args];
   const words = given.includes("-c") ? given.flatMap((word) => word.split(/[\s\\"';]+/)) : given;
-  const start = words.findIndex((word) => !word.startsWith("-") && PROGRAM.test(word));
+  const start = words.findIndex((word) => !word.startsWith("-") && program.test(word));
   if (start >= 0) return words.slice(start + 1).filter(Boolean);
   const isOwnProgram = command.length === 0 && (args[0] ?? "-").startsWith("-");
-  return isOwnProgram && IMAGE.test(image) ? args : undefined;
+  return isOwnProgram && isItsImage ? args : undefined;
 }
 
 /** As the kubelet does it. A variable whose value cannot be seen stays as it is written. */
@@ -116,23 +115,19 @@ function expanded(word: string, { env }: Container, namespace: string, maps: rea
   });
 }
 
-/** These take a value only after `=`. */
-const SWITCH = /^(enable-|disable-|update-status|report-|metrics-per-|watch-ingress-|ingress-class-by-name)/;
-
-export function flagsIn(words: readonly string[]): Map<string, string> {
-  const flags = new Map<string, string>();
-  words.forEach((word, position) => {
-    const [, name, value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+/** Each flag with its value, in order. A switch takes a value only after `=`. */
+export function flagsIn(words: readonly string[], switches: RegExp): [name: string, value: string][] {
+  return words.flatMap((word, position): [string, string][] => {
+    const [, name, value] = /^--?([\w.-]+)(?:=(.*))?$/s.exec(word) ?? [];
     const next = words[position + 1] ?? "-";
-    if (name) flags.set(name, value ?? (next.startsWith("-") || SWITCH.test(name) ? "true" : next));
+    return name ? [[name, value ?? (next.startsWith("-") || switches.test(name) ? "true" : next)]] : [];
   });
-  return flags;
 }
 
-function minorVersionOf({ image = "" }: Container, { metadata: { labels } }: Workload): number | undefined {
-  const label = labels["app.kubernetes.io/version"] ?? "";
-  const [, major, minor] = /[:-]v?([01])\.(\d+)\.\d+[^/]*$/.exec(image) ?? /^v?([01])\.(\d+)\./.exec(label) ?? [];
-  return major === undefined ? undefined : Number(major) && Number(minor);
+function versionOf({ versions }: Original, { image = "" }: Container, { metadata }: Workload): number | undefined {
+  const label = metadata.labels["app.kubernetes.io/version"] ?? "";
+  const [, major, minor] = versions.image.exec(image) ?? versions.label.exec(label) ?? [];
+  return major === undefined ? undefined : Number(major) * 100 + Number(minor);
 }
 
 export function workloadsAmong(objects: readonly object[]): Workload[] {
@@ -141,6 +136,7 @@ export function workloadsAmong(objects: readonly object[]): Workload[] {
 
 /** `namespace` is that of the objects that name none. Of a workload that is given twice, the last form counts. */
 export function controllersAmong(
+  originals: readonly Original[],
   workloads: readonly object[],
   maps: readonly ConfigMap[],
   namespace: string,
@@ -148,35 +144,26 @@ export function controllersAmong(
   const autoscalers = workloads.flatMap((one) => autoscalerShape.safeParse(one).data ?? []);
   const controllers = new Map<string, Controller>();
   for (const workload of workloadsAmong(workloads)) {
-    const container = workload.spec.template.spec.containers.find(argumentsOf);
-    if (!container) continue;
     const own = workload.metadata.namespace ?? namespace;
+    const [found] = workload.spec.template.spec.containers.flatMap((container) =>
+      originals.flatMap((original) => {
+        const flags = original.flagsOf(container, (word) => expanded(word, container, own, maps));
+        return flags ? { original, container, flags, version: versionOf(original, container, workload) } : [];
+      }),
+    );
+    if (!found) continue;
     workload.metadata.namespace = own;
-    const words = (argumentsOf(container) ?? []).map((word) => expanded(word, container, own, maps));
     const autoscaler = autoscalers.findLast(
       ({ metadata, spec: { scaleTargetRef: target } }) =>
         (metadata.namespace ?? namespace) === own &&
         target.kind === workload.kind &&
         target.name === workload.metadata.name,
     )?.spec;
-    const minorVersion = minorVersionOf(container, workload);
-    const controller = { workload, container, flags: flagsIn(words), minorVersion, autoscaler };
-    controllers.set(`${workload.kind} ${keyOf(workload.metadata)}`, controller);
+    controllers.set(`${workload.kind} ${keyOf(workload.metadata)}`, { ...found, workload, autoscaler });
   }
   return [...controllers.values()];
 }
 
 export function isOn({ flags }: Controller, name: string): boolean {
   return tryParse(boolean, flags.get(name) ?? "") === true;
-}
-
-/** The ports on which the pods take HTTP and HTTPS. */
-export function portsOf(controller: Controller | undefined): { http: number; https: number } {
-  const { flags = new Map<string, string>() } = controller ?? {};
-  return { http: Number(flags.get("http-port")) || 80, https: Number(flags.get("https-port")) || 443 };
-}
-
-/** The port of its probes and metrics. */
-export function healthPortOf(controller: Controller | undefined): number {
-  return Number(controller?.flags.get("healthz-port")) || 10_254;
 }

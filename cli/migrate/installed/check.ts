@@ -24,14 +24,6 @@ function isCopied(key: string, own: ConfigMap, handover: Handover, cluster: Clus
   return wanted === present || (!!entries && isDeepStrictEqual(entries, handover.configMap(wanted)?.data));
 }
 
-/** The settings that the flags and the version decide. */
-const FROM_FLAGS = [
-  ["tls", "defaultSecret"],
-  ["nginx", "defaultBackendService"],
-  ["nginx", "snippets"],
-  ["nginx", "sslPassthrough"],
-] as const;
-
 function lacks(verdict: Note["verdict"], message: string): Note {
   return { verdict, code: "NotCopied", message };
 }
@@ -46,21 +38,23 @@ function isOff(key: string, value = ""): boolean {
 function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {
   const { configMap } = handover.installation;
   for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
-    if (!Object.hasOwn(handover.keys, entry.key) || isCopied(entry.key, own, handover, cluster)) continue;
-    const mayGuard = GUARD_KEYS.has(entry.key) || isSnippetKey(entry.key);
-    const verdict =
-      mayGuard && isOff(entry.key, own.data?.[entry.key]) && !isOff(entry.key, handover.keys[entry.key])
-        ? "blocking"
-        : "differs";
+    const key = handover.ways.keys.prefix + entry.key;
+    if (!Object.hasOwn(handover.keys, key) || isCopied(key, own, handover, cluster)) continue;
+    const mayGuard = GUARD_KEYS.has(key) || isSnippetKey(key);
+    const isOpened = isOff(entry.key, own.data?.[key]) && !isOff(entry.key, handover.keys[key]);
+    const verdict = mayGuard && isOpened ? "blocking" : "differs";
     entry.notes.push(lacks(verdict, `is not set to this in hawser's ConfigMap ${keyOf(own.metadata)}. Copy it there.`));
     entry.verdict = gravest(entry.notes);
   }
 }
 
 function flagNotes({ name, cluster }: Release, handover: Handover, wanted: Settings, present: Settings): Note[] {
-  const settings = FROM_FLAGS.flatMap(([group, key]) => {
-    const value = Object(wanted[group])[key];
-    return value === undefined || value === Object(present[group])[key] ? [] : `the setting ${group}.${key}: ${value}`;
+  const settings = handover.ways.fromFlags.flatMap(([group, key]) => {
+    const [value, own] = [wanted, present].map((one) => (key ? Object(one)[group][key] : Object(one)[group]));
+    const path = key ? `${group}.${key}` : group;
+    if (value === undefined || isDeepStrictEqual(value, own)) return [];
+    if (typeof value !== "object") return `the setting ${path}: ${value}`;
+    return Object.keys(value).flatMap((name) => (value[name] === own?.[name] ? [] : `the setting ${path}.${name}`));
   });
   const rules = present.policies.flatMap((policy) => policy.rules.map(({ rule }) => rule));
   const policies = wanted.policies.filter((policy) => policy.rules.some(({ rule }) => !rules.includes(rule)));

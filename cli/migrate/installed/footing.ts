@@ -4,7 +4,8 @@ import { readValues } from "../../chart-values.ts";
 import { releaseIn } from "../../settings-file.ts";
 import { flagsIn, workloadsAmong } from "../installations/controller.ts";
 import { instanceOf } from "../installations/find.ts";
-import { type Scope, scopeIn } from "../installations/installation.ts";
+import { scopeIn } from "../installations/installation.ts";
+import type { Scope } from "../installations/original.ts";
 import type { Source } from "../source.ts";
 import { type Opening, openingsAmong, openingsInValues } from "./openings.ts";
 
@@ -23,7 +24,7 @@ export function footingOf(
   const flags = workloadsAmong(workloads)
     .filter(isBeside)
     .flatMap(({ spec }) => spec.template.spec.containers.filter(({ args }) => args.includes("agent")))
-    .map(({ args }) => flagsIn(args))
+    .map(({ args }) => new Map(flagsIn(args, /^(enable|disable)-/)))
     .find((one) => one.get("configmap") === keyOf(own.metadata));
   if (!flags) return undefined;
   const services = objects

@@ -1,4 +1,4 @@
-// Whether a release's Services let in more than ingress-nginx's do.
+// Whether a release's Services let in more than the installation's do.
 import { isIP } from "node:net";
 import type { Service } from "../../../shared/base/objects.ts";
 import type { Handover } from "../handover/handover.ts";

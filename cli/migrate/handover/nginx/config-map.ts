@@ -3,21 +3,21 @@ import {
   checkConfigMapKeys,
   differenceOfKey,
   holdsSecret,
-} from "../../../shared/annotations/config-map.ts";
-import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
-import { headerBuffers } from "../../../shared/annotations/nginx/backends/header-sizes.ts";
-import { differencesOnKey } from "../../../shared/app/differences/index.ts";
-import { hostAndPort, withoutBrackets } from "../../../shared/base/addresses.ts";
-import { NOT_SHOWN } from "../../../shared/base/confidential.ts";
-import { nearest } from "../../../shared/base/nearest.ts";
-import { type ConfigMap, refOf } from "../../../shared/base/objects.ts";
-import { boolean, tryParse } from "../../../shared/base/parser.ts";
-import { duration, formatSize, size } from "../../../shared/base/quantities.ts";
-import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
-import { DEFAULT_SETTINGS, settingsSchema } from "../../../shared/settings/schema.ts";
-import { entryOf, noteOf } from "../entries.ts";
-import type { Note } from "../report.ts";
-import { becomes, type Handover, mergeInto } from "./handover.ts";
+} from "../../../../shared/annotations/config-map.ts";
+import { GUARD_KEYS } from "../../../../shared/annotations/config-map-guards.ts";
+import { headerBuffers } from "../../../../shared/annotations/nginx/backends/header-sizes.ts";
+import { differencesOnKey } from "../../../../shared/app/differences/index.ts";
+import { hostAndPort, withoutBrackets } from "../../../../shared/base/addresses.ts";
+import { NOT_SHOWN } from "../../../../shared/base/confidential.ts";
+import { nearest } from "../../../../shared/base/nearest.ts";
+import { type ConfigMap, refOf } from "../../../../shared/base/objects.ts";
+import { boolean, tryParse } from "../../../../shared/base/parser.ts";
+import { duration, formatSize, size } from "../../../../shared/base/quantities.ts";
+import { HEADER_VALUES } from "../../../../shared/settings/chart-values.ts";
+import { DEFAULT_SETTINGS, settingsSchema } from "../../../../shared/settings/schema.ts";
+import { entryOf, noteOf } from "../../entries.ts";
+import type { Note } from "../../report.ts";
+import { becomes, type Handover, mergeInto } from "../handover.ts";
 
 type Data = Readonly<Record<string, string>>;
 type Setting = [group: string, name: string, value: string | boolean | object];

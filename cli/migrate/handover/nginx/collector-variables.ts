@@ -1,9 +1,9 @@
 // The variables that lead ingress-nginx to its OpenTelemetry collector, as the chart's `agent.extraEnv`.
-import { looksSecret, NOT_SHOWN, withoutUrlCredentials } from "../../../shared/base/confidential.ts";
-import { entryOf } from "../entries.ts";
-import type { Controller } from "../installations/controller.ts";
-import type { Note } from "../report.ts";
-import { becomes, differs, type Handover, mergeInto, type Values } from "./handover.ts";
+import { looksSecret, NOT_SHOWN, withoutUrlCredentials } from "../../../../shared/base/confidential.ts";
+import { entryOf } from "../../entries.ts";
+import type { Controller } from "../../installations/controller.ts";
+import type { Note } from "../../report.ts";
+import { becomes, differs, type Handover, mergeInto, type Values } from "../handover.ts";
 
 type Variable = Controller["container"]["env"][number];
 

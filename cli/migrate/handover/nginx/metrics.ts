@@ -1,9 +1,7 @@
 // What keeps the dashboards and the rollout checks that query ingress-nginx's metrics working.
-import { boolean, tryParse } from "../../../shared/base/parser.ts";
-import { AGENT_PORTS } from "../../../shared/base/ports.ts";
-import { type Controller, healthPortOf } from "../installations/controller.ts";
-import type { Note } from "../report.ts";
-import { differs, type Handover, mergeInto } from "./handover.ts";
+import { boolean, tryParse } from "../../../../shared/base/parser.ts";
+import type { Note } from "../../report.ts";
+import { differs } from "../handover.ts";
 
 function when(wanted: boolean, message: string): (value: string) => Note[] {
   return (value) => (tryParse(boolean, value) === wanted ? [differs(message)] : []);
@@ -24,12 +22,3 @@ export const METRICS_FLAGS: Record<string, (value: string) => Note[]> = {
   "length-buckets": buckets,
   "bucket-factor": (value) => (Number(value) > 1 ? [differs("hawser has no native histograms.")] : []),
 };
-
-/** A Prometheus that finds ingress-nginx's pods by their annotations then finds hawser's. */
-export function handOverScraping(handover: Handover, controller: Controller): void {
-  const { annotations = {} } = controller.workload.spec.template.metadata ?? {};
-  const { "prometheus.io/scrape": scrape, "prometheus.io/port": port } = annotations;
-  if (scrape !== "true" || (port && Number(port) !== healthPortOf(controller))) return;
-  const podAnnotations = { "prometheus.io/scrape": scrape, "prometheus.io/port": String(AGENT_PORTS.health) };
-  mergeInto(handover.values, { haproxy: { podAnnotations } });
-}
