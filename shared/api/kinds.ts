@@ -45,6 +45,20 @@ export const WORKLOAD_RESOURCES = {
   HorizontalPodAutoscaler: { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" },
 } as const;
 
+/** The custom resources of HAProxy Technologies' controller that hawser does not serve. Only `migrate` reads them. */
+export const UNSERVED_RESOURCES = {
+  Backend: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "backends" },
+  Defaults: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "defaults" },
+  Frontend: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "frontends" },
+  Global: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "globals" },
+  TCP: { apiVersion: "ingress.v3.haproxy.org/v3", plural: "tcps" },
+} as const;
+export const UNSERVED_GROUPS = ["ingress.v3.haproxy.org", "ingress.v1.haproxy.org", "core.haproxy.org"];
+
+export function isUnserved({ kind, apiVersion }: { kind?: unknown; apiVersion?: unknown }): boolean {
+  return Object.hasOwn(UNSERVED_RESOURCES, String(kind)) && UNSERVED_GROUPS.includes(apiGroupOf(String(apiVersion)));
+}
+
 export const KINDS = Object.keys(API_RESOURCES) as Kind[];
 export const GATEWAY_KINDS = Object.keys(GATEWAY_RESOURCES) as (keyof GatewayObjects)[];
 export const CLUSTER_SCOPED = KINDS.filter((kind) => API_RESOURCES[kind].isClusterScoped);

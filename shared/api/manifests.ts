@@ -6,7 +6,15 @@ import type { AnyObject, ObjectRef } from "../base/objects.ts";
 import { documentsIn, type Place, type YamlDocument } from "../base/yaml/documents.ts";
 import { offsetOf, type Path, placeAt, positionsIn, type Position as TextPosition } from "../base/yaml/places.ts";
 import { findSlip, slipIn } from "../base/yaml/slips.ts";
-import { API_RESOURCES, apiGroupOf, CLUSTER_SCOPED, GATEWAY_KINDS, KINDS, WORKLOAD_RESOURCES } from "./kinds.ts";
+import {
+  API_RESOURCES,
+  apiGroupOf,
+  CLUSTER_SCOPED,
+  GATEWAY_KINDS,
+  isUnserved,
+  KINDS,
+  WORKLOAD_RESOURCES,
+} from "./kinds.ts";
 import { helmSource, kustomizeSource } from "./manifest-sources.ts";
 import { missingSeparator, type Oddity, odditiesOf } from "./manifest-warnings.ts";
 import { shapeFaults } from "./shapes.ts";
@@ -34,6 +42,8 @@ export interface Manifests {
   manifests: Manifest[];
   /** As they were written, and not checked. */
   workloads: object[];
+  /** Likewise, each with the line of its name. */
+  unserved: { record: object; line: number }[];
   faults: ManifestFault[];
   warnings: (ManifestFault & { code: FindingCode })[];
 }
@@ -94,7 +104,7 @@ function kindFault({ kind, apiVersion }: Fields): string | undefined {
 }
 
 class ManifestReader {
-  readonly result: Manifests = { manifests: [], workloads: [], faults: [], warnings: [] };
+  readonly result: Manifests = { manifests: [], workloads: [], unserved: [], faults: [], warnings: [] };
   readonly #positionOf: (offset: number) => Position;
   /** Helm names a file of several documents only once. */
   #template: string | undefined;
@@ -129,6 +139,10 @@ class ManifestReader {
       if (message) this.#fault(document, slipIn(text, own) ?? { at: placeAt(own, ["kind"]).keyStart, message });
       else if (isWatched(record)) this.#take(document, withoutNulls(record) as Fields, own);
       else if (Object.hasOwn(WORKLOAD_RESOURCES, String(record.kind))) this.result.workloads.push(record);
+      else if (isUnserved(record)) {
+        const { line } = this.#positionOf(document.offset + placeAt(own, ["metadata", "name"]).keyStart);
+        this.result.unserved.push({ record, line });
+      }
     }
   }
 

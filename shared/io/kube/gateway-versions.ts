@@ -27,15 +27,20 @@ export function versionDefinedBy(kind: GatewayKind, definition: Definition | und
   return bestOf(kind, spec?.versions?.flatMap(({ name, served }) => (served ? name : [])) ?? []);
 }
 
-/** The same from discovery, which takes no rights but cannot be watched. */
-export async function discoverVersions(client: KubeClient): Promise<(kind: GatewayKind) => string | undefined> {
-  const group = await client.find<{ versions: { version: string }[] }>(`/apis/${GATEWAY_GROUP}`);
-  const lists = await Promise.all(
+/** The kinds that each version of an API group serves, the preferred version first. Discovery takes no rights. */
+export async function discoverKinds(client: KubeClient, name: string): Promise<{ version: string; kinds: string[] }[]> {
+  const group = await client.find<{ versions: { version: string }[] }>(`/apis/${name}`);
+  return Promise.all(
     (group?.versions ?? []).map(async ({ version }) => {
-      const found = await client.find<{ resources: { kind: string }[] }>(groupPath(`${GATEWAY_GROUP}/${version}`));
+      const found = await client.find<{ resources: { kind: string }[] }>(groupPath(`${name}/${version}`));
       return { version, kinds: found?.resources.map(({ kind }) => kind) ?? [] };
     }),
   );
+}
+
+/** As `versionDefinedBy`, from discovery, which cannot be watched. */
+export async function discoverVersions(client: KubeClient): Promise<(kind: GatewayKind) => string | undefined> {
+  const lists = await discoverKinds(client, GATEWAY_GROUP);
   return (kind) =>
     bestOf(
       kind,

@@ -1,4 +1,4 @@
-import { API_RESOURCES, isGatewayKind, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
+import { API_RESOURCES, isGatewayKind, UNSERVED_RESOURCES, WORKLOAD_RESOURCES } from "../../api/kinds.ts";
 import type { KubeObject, Metadata } from "../../base/objects.ts";
 import { without } from "../../base/without.ts";
 
@@ -11,6 +11,7 @@ export interface Resource {
 const TABLE = {
   ...API_RESOURCES,
   ...WORKLOAD_RESOURCES,
+  ...UNSERVED_RESOURCES,
   Event: { apiVersion: "v1", plural: "events" },
   CustomResourceDefinition: { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" },
   Lease: { apiVersion: "coordination.k8s.io/v1", plural: "leases" },
