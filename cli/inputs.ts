@@ -13,6 +13,14 @@ export const NO_OBJECT = { kind: "", namespace: "", name: "" };
 export type LocatedFinding = Finding & Position & { file: string };
 export type FiledManifest = Manifest & { file: string };
 
+interface Inputs {
+  manifests: FiledManifest[];
+  workloads: object[];
+  unserved: { record: object; file: string; line: number }[];
+  faults: LocatedFinding[];
+  hasEmptyInput: boolean;
+}
+
 function filesOf(input: string): string[] {
   if (input === STANDARD_INPUT) return [input];
   const stats = statSync(input, { throwIfNoEntry: false });
@@ -43,11 +51,9 @@ async function readBytes(file: string): Promise<Buffer> {
 }
 
 /** The objects in files, folders and standard input, in the order given, and what kubectl would refuse in them. */
-export async function readInputs(
-  inputs: readonly string[],
-  namespace?: string,
-): Promise<{ manifests: FiledManifest[]; workloads: object[]; faults: LocatedFinding[]; hasEmptyInput: boolean }> {
+export async function readInputs(inputs: readonly string[], namespace?: string): Promise<Inputs> {
   const [manifests, workloads, faults]: [FiledManifest[], object[], LocatedFinding[]] = [[], [], []];
+  const unserved: Inputs["unserved"] = [];
   let hasEmptyInput = false;
   for (const file of new Set(inputs.flatMap(filesOf))) {
     const name = file === STANDARD_INPUT ? "standard input" : visible(file);
@@ -59,10 +65,11 @@ export async function readInputs(
     const read = readManifests(text, { mendsQuotes: true, namespace });
     for (const manifest of read.manifests) manifests.push({ ...manifest, file });
     for (const workload of read.workloads) workloads.push(workload);
+    for (const one of read.unserved) unserved.push({ ...one, file });
     for (const fault of read.faults)
       faults.push({ severity: "error", code: "InvalidManifest", object: NO_OBJECT, file, ...fault });
     for (const warning of read.warnings) faults.push({ severity: "warning", object: NO_OBJECT, file, ...warning });
     if (bytes.length === 0) console.error(`hawser: ${name} is empty. Did the command that wrote it fail?`);
   }
-  return { manifests, workloads, faults, hasEmptyInput };
+  return { manifests, workloads, unserved, faults, hasEmptyInput };
 }

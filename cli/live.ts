@@ -1,9 +1,9 @@
-import { CLUSTER_SCOPED, isGatewayKind, KINDS } from "../shared/api/kinds.ts";
+import { CLUSTER_SCOPED, isGatewayKind, KINDS, UNSERVED_GROUPS, UNSERVED_RESOURCES } from "../shared/api/kinds.ts";
 import { OWNERS_SUFFIX } from "../shared/app/owners-record.ts";
 import { errorText } from "../shared/base/findings.ts";
 import { type AnyObject, type Kind, keyOf } from "../shared/base/objects.ts";
 import { hasStatus, KubeClient } from "../shared/io/kube/client.ts";
-import { discoverVersions } from "../shared/io/kube/gateway-versions.ts";
+import { discoverKinds, discoverVersions } from "../shared/io/kube/gateway-versions.ts";
 import {
   pathOf,
   placeOf,
@@ -51,10 +51,22 @@ async function readKind(client: KubeClient, { kind, apiVersion }: Selection, nam
   return { objects: [], unlisted: [{ kind }] };
 }
 
-/** Gateway API's kinds at the versions that are served, and without those whose CRD is absent. */
+/** The kinds that have several versions or groups, at those that are served, and without those whose CRD is absent. */
 async function selectionsOf(client: KubeClient, kinds: readonly ResourceKind[]): Promise<Selection[]> {
   const versionOf = kinds.some(isGatewayKind) ? await discoverVersions(client) : undefined;
+  const isUnserved = (kind: string): boolean => Object.hasOwn(UNSERVED_RESOURCES, kind);
+  const groups = await Promise.all(
+    (kinds.some(isUnserved) ? UNSERVED_GROUPS : []).map(async (group) => ({
+      group,
+      versions: await discoverKinds(client, group),
+    })),
+  );
   return kinds.flatMap((kind): Selection[] => {
+    if (isUnserved(kind))
+      return groups.flatMap(({ group, versions }) => {
+        const served = versions.find((one) => one.kinds.includes(kind));
+        return served ? { kind, apiVersion: `${group}/${served.version}` } : [];
+      });
     if (!isGatewayKind(kind)) return [{ kind }];
     const apiVersion = versionOf?.(kind);
     return apiVersion ? [{ kind, apiVersion }] : [];
@@ -94,7 +106,7 @@ export async function readLive(
     return {
       objects: read.flatMap(({ objects }) => objects),
       unlisted,
-      gaps: unlisted.map(gapOf),
+      gaps: [...new Set(unlisted.map(gapOf))],
       cluster: { context: client.credentials.contextName, server: client.credentials.server },
     };
   } catch (error) {

@@ -49,7 +49,8 @@ function excludeFlag(): Option {
 function withMoveFlags(command: HawserCommand, namespace: string): HawserCommand {
   return withLiveFlags(withJudgingFlags(command), namespace)
     .addOption(flag("--class <class=profile>", "move this class to this profile").argParser(classAndProfile))
-    .addOption(objectFlag("nginx-configmap", "only the ingress-nginx with this ConfigMap, Deployment or DaemonSet"))
+    .addOption(objectFlag("installation", "only the installation with this ConfigMap, Deployment or DaemonSet"))
+    .addOption(objectFlag("nginx-configmap", "the same as --installation"))
     .addOption(excludeFlag());
 }
 
@@ -80,7 +81,7 @@ function addMigrate(program: HawserCommand): void {
     .argument("[input...]", `${INPUTS} (default: the cluster)`)
     .addOption(formatFlag("migrate", "text", "markdown", "json", "html"))
     .addOption(toggle("--load-balancers", "move the Services of a cloud's load balancer controller too"))
-    .addOption(toggle("--print-settings", "print hawser's ConfigMap for ingress-nginx's, in place of the report"))
+    .addOption(toggle("--print-settings", "print hawser's ConfigMap for an installation's, in place of the report"))
     .addOption(toggle("--print-values", "print the same as values for the Helm chart").conflicts("printSettings"))
     .addOption(
       flag("--to <api>", "print Gateways and HTTPRoutes for the Ingresses, in place of the report")
@@ -101,6 +102,7 @@ function addMigrate(program: HawserCommand): void {
       "hawser migrate --class nginx=standard manifests/",
       "hawser migrate --exclude alb,traefik",
       "hawser migrate --print-values --nginx-configmap edge/public-controller > values.yaml",
+      "hawser migrate --print-values --installation haproxy-controller/haproxy-kubernetes-ingress > values.yaml",
       "hawser migrate --to gateway -n shop > routes.yaml",
     )
     .addHelpText(

@@ -28,7 +28,7 @@ export function clustersOf(source: Source): { today: Cluster; after: Cluster } {
   const isOld = (name: string): boolean => installation.classes.includes(name) || plan.classes.chosen.has(name);
   const classes = new Map([...chosen.classes].filter(([name]) => isOld(name)));
   const [first] = classes.keys();
-  // ingress-nginx finds the class in other ways than hawser, so each of its Ingresses names it outright.
+  // The original finds the class in other ways than hawser, so each of its Ingresses names it outright.
   const objects = source.objects.map((object) => {
     if (object.kind !== "Ingress" || !takesToday(release, object, plan.classes.defaultClass)) return object;
     const name = object.spec?.ingressClassName ?? classNamedBy(object) ?? first ?? "";

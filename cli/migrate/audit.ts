@@ -7,7 +7,9 @@ import { type AnyObject, type Ingress, keyOf, refOf } from "../../shared/base/ob
 import type { LocatedFinding } from "../inputs.ts";
 import { assess, type Draft, type Migration } from "./assess.ts";
 import { leaversOf, leavingNote, serves, takesToday } from "./continuity.ts";
+import { resourcesLeftOver } from "./custom-resources/uses.ts";
 import { noteOf } from "./entries.ts";
+import { isHaproxytech } from "./installations/haproxytech.ts";
 import type { Original } from "./installations/original.ts";
 import { ORIGINALS } from "./installations/originals.ts";
 import { checkInstalled } from "./installed/check.ts";
@@ -34,9 +36,9 @@ function byGravity(a: ObjectReport, b: ObjectReport): number {
   return VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || byText(describeObject(a), describeObject(b));
 }
 
-/** The installation's workload, ConfigMaps and Services. */
-function partDrafts({ handover, name }: Release, { objects, placeOf }: Source): Draft[] {
-  return (handover?.parts ?? []).map((part) => {
+/** The installation's workload, ConfigMaps, Services and custom resources. */
+function partDrafts({ handover, unserved, name }: Release, { objects, placeOf }: Source): Draft[] {
+  return [...(handover?.parts ?? []), ...unserved].map((part) => {
     const object = objects.find(({ kind, metadata }) => kind === part.kind && keyOf(metadata) === keyOf(part));
     return { ...EMPTY, ...part, ...(object && placeOf(object)), release: name };
   });
@@ -65,9 +67,12 @@ function whySkipped(ingress: Ingress, { classes, releases }: Migration): string 
     return `class ${name} is hawser's, but its release was not found; name its ConfigMap with --configmap`;
   const ways = `exclude it with --exclude ${name}, or include it with --class ${name}=`;
   const { profile } = ORIGINALS.find((one) => classes.of(one.profile).includes(name)) ?? {};
-  return profile
-    ? `no ${profile} that was found has class ${name}; add its Deployment to the inputs, ${ways}${profile}`
-    : `class ${name} is another controller's; ${ways}standard`;
+  if (profile)
+    return `no ${profile} that was found has class ${name}; add its Deployment to the inputs, ${ways}${profile}`;
+  // Two products have this class by default.
+  if (name.includes("haproxy") && !classes.declared.has(name))
+    return `nothing tells whose class ${name} is; add its controller to the inputs, ${ways}haproxytech`;
+  return `class ${name} is another controller's; ${ways}standard`;
 }
 
 /** The Ingresses that none of the selected releases would serve. */
@@ -149,11 +154,21 @@ export function audit(source: Source): Report {
     .filter((fault) => !faults.get(describeObject(fault.object))?.push(fault));
   const migration = { source, classes: plan.classes, releases, objects, faults };
   const { skipped, lost } = unserved(selected, migration);
+  // They are no concern of a report that leaves that controller out.
+  const isLeftOut =
+    plan.installations.some(isHaproxytech) && !selected.some(({ installation }) => isHaproxytech(installation));
+  const leftOver = isLeftOut
+    ? []
+    : resourcesLeftOver(
+        source,
+        releases.flatMap((one) => one.unserved),
+      );
 
   const reports = eachOnce([
     ...faultDrafts(unread),
     ...selected.flatMap((release) => [...partDrafts(release, source).filter(isWanted), ...assess(release, migration)]),
     ...lost,
+    ...leftOver.filter(isWanted).map((part) => ({ ...EMPTY, ...part })),
   ]);
   return {
     origin: source.origin,

@@ -10,12 +10,16 @@ import {
   type KubeObject,
 } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
+import { CONTROLLER_NAME } from "./installations/haproxytech.ts";
+import { INGRESS_NGINX } from "./installations/nginx.ts";
+import { originalFor } from "./installations/originals.ts";
 
 type Routing = Ingress | HttpProxy;
 type IngressClass = KubeObject & { spec?: { controller?: unknown } };
 
 /** The controller that a text names. Each profile but `standard` bears the name of the one that it mirrors. */
 function controllerIn(text: string): ProfileName | undefined {
+  if (text.startsWith(CONTROLLER_NAME)) return "haproxytech";
   return PROFILE_NAMES.find((name) => name !== "standard" && text.toLowerCase().includes(name));
 }
 
@@ -23,7 +27,14 @@ function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | u
   if (ingresses.some(({ kind }) => kind === "HTTPProxy")) return "contour";
   const votes = new Map<ProfileName, number>();
   for (const annotation of ingresses.flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {}))) {
-    const controller = controllerIn(DECLARATIONS.get(annotation)?.feature.dialect.original ?? "");
+    // Other controllers read ingress.kubernetes.io too, so that prefix tells nothing.
+    const controller = /^haproxy\.(org|com)\//.test(annotation)
+      ? "haproxytech"
+      : controllerIn(
+          annotation.startsWith("ingress.kubernetes.io/")
+            ? ""
+            : (DECLARATIONS.get(annotation)?.feature.dialect.original ?? ""),
+        );
     if (controller) votes.set(controller, (votes.get(controller) ?? 0) + 1);
   }
   return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
@@ -54,7 +65,9 @@ export class Classes {
 
     const routing = objects.filter((object) => object.kind === "Ingress" || object.kind === "HTTPProxy");
     const classless = routing.filter((object) => !classNamedBy(object));
-    this.assumedClass = assumedClass || (controllerByAnnotations(classless) === "contour" ? "contour" : "nginx");
+    const likeliest = controllerByAnnotations(classless);
+    this.assumedClass =
+      assumedClass || (likeliest === "contour" ? "contour" : (originalFor(likeliest) ?? INGRESS_NGINX).usualClass);
 
     const members = new Map<string, Routing[]>();
     for (const ingress of routing) append(members, this.nameOf(ingress), ingress);

@@ -29,7 +29,7 @@ async function print(inputs: string[], options: MigrateOptions): Promise<Outcome
   const release = isFound ? buildRelease(source, plan, onlyRelease(plan)) : undefined;
   if (!release?.handover)
     throw new Error(
-      "No ingress-nginx was found. Give its Deployment or DaemonSet, or name its ConfigMap with --nginx-configmap.",
+      "No ingress-nginx was found, nor HAProxy Technologies' controller. Give its Deployment or DaemonSet, or name its ConfigMap with --installation.",
     );
   const { handover } = release;
   const { configMapKey, configMap, original } = handover.installation;
@@ -43,7 +43,9 @@ async function print(inputs: string[], options: MigrateOptions): Promise<Outcome
       `Its ConfigMap ${configMapKey}, which may hold guards, was not found. Add it to the inputs, or create it empty.`,
     );
   const text = options.printValues ? valuesText(release, handover) : settingsText(release, handover, options.configmap);
-  const warnings = [...source.remarks, ...caveatsOf(handover).filter((line) => line.startsWith("blocking"))];
+  const others = plan.selected.filter(({ installation }) => installation && installation !== handover.installation);
+  const hints = others.map(({ name, selector }) => `The release ${name} is printed with --installation ${selector}.`);
+  const warnings = [...source.remarks, ...hints, ...caveatsOf(release).filter((line) => line.startsWith("blocking"))];
   return { text, isBlocked: false, warnings };
 }
 

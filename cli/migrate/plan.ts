@@ -11,7 +11,7 @@ import { Classes } from "./classes.ts";
 import { findInstallations, isNamed } from "./installations/find.ts";
 import { type Installation, scopeOf } from "./installations/installation.ts";
 import { INGRESS_NGINX } from "./installations/nginx.ts";
-import type { MoveOptions, Source } from "./source.ts";
+import { type MoveOptions, namedInstallation, type Source } from "./source.ts";
 
 /** The release of this name keeps the chart's own classes, which only one in a cluster can have. */
 export const MAIN_RELEASE = "hawser";
@@ -153,16 +153,27 @@ function placeClasses(
   }
 }
 
+/** An Ingress without a class is taken for ingress-nginx's, unless another controller takes it or stands alone. */
+function classOfClassless(installations: readonly Installation[]): string | undefined {
+  const others = installations.filter(({ original }) => original !== INGRESS_NGINX);
+  const taker = others.find(({ original, controller }) => controller && original.takesClassless(controller));
+  return (taker ?? (others.length === installations.length ? others[0] : undefined))?.classes[0];
+}
+
 export function planMove(source: Source): Plan {
   const { objects, options, ownMaps } = source;
   const settings = [undefined, ...ownMaps].map((map) => settingsOf(map, options));
   const served = Object.assign({}, ...settings.map((one) => one.classes));
-  const classes = new Classes(objects, served, chosenProfiles(options), settings.at(-1)?.defaultClass);
+  const classesWith = (assumed?: string): Classes =>
+    new Classes(objects, served, chosenProfiles(options), settings.at(-1)?.defaultClass || assumed);
+  const guessed = classesWith();
+  const installations = findInstallations(source, guessed);
+  const assumed = classOfClassless(installations);
+  const classes = assumed ? classesWith(assumed) : guessed;
   const isExcluded = (name: string): boolean => matchesAny(options.exclude ?? [], name);
-  const installations = findInstallations(source, classes);
   const moving = installations.filter((one) => one.classes.length === 0 || !one.classes.every(isExcluded));
   const releases = releasesOf(moving, classes, served);
-  const key = options.nginxConfigmap;
+  const key = namedInstallation(options);
   const named = releases.filter(({ installation }) => !key || (installation && isNamed(installation, key)));
   if (key && named.length === 0)
     throw new Error(`ConfigMap ${key} is not among the objects, nor does an installation that moves name it.`);
@@ -176,10 +187,14 @@ export function planMove(source: Source): Plan {
   return { classes, installations, releases, selected: key ? named : releases };
 }
 
-/** For a command that is about one release. Two installations are never merged, and neither is guessed. */
+/**
+ * For a command that is about one release. Two installations are never merged, and neither is guessed.
+ * A single ingress-nginx needs no naming beside other controllers, since scripts count on that.
+ */
 export function onlyRelease({ selected }: Plan): ReleasePlan {
   const replacing = selected.filter(({ installation }) => installation);
-  const [first, second] = replacing.length > 0 ? replacing : selected;
+  const ofNginx = replacing.filter(({ installation }) => installation?.original === INGRESS_NGINX);
+  const [first, second] = [ofNginx, replacing, selected].find(({ length }) => length > 0) ?? [];
   if (first && !second) return first;
   if (replacing.length === 0) throw new Error("The classes have several controllers. Leave one with --exclude.");
   const lines = replacing.map(({ selector, installation, classes }) => {

@@ -10,8 +10,8 @@ import { MAIN_RELEASE } from "./plan.ts";
 import { classesOf, controllerMapOf, type Release } from "./releases.ts";
 
 /** Each note on the installation that asks for attention. */
-export function caveatsOf({ parts }: Handover): string[] {
-  return parts.flatMap((part) =>
+export function caveatsOf({ handover, unserved }: Release): string[] {
+  return [...(handover?.parts ?? []), ...unserved].flatMap((part) =>
     [...part.annotations, { key: describeObject(part), notes: part.notes }].flatMap(({ key, notes }) =>
       notes
         .filter(({ verdict }) => verdict !== "unchanged")
@@ -26,7 +26,13 @@ function settingsOf(release: Release, handover: Handover): Values {
   return mergeInto({ classes, statusPatches: { enabled: false } }, handover.settings);
 }
 
-function printed(converted: object, handover: Handover, first: string[], last: string[] = []): string {
+function printed(
+  converted: object,
+  release: Release,
+  handover: Handover,
+  first: string[],
+  last: string[] = [],
+): string {
   const { installation, settings } = handover;
   const { title, unseenFlags } = installation.original;
   const comments = [
@@ -39,7 +45,7 @@ function printed(converted: object, handover: Handover, first: string[], last: s
     ...(settings.security
       ? ["The grants under security keep what namespaces share today. Check that each is wanted."]
       : []),
-    ...caveatsOf(handover),
+    ...caveatsOf(release),
   ];
   const commented = (lines: string[]): string => lines.map((line) => `# ${visible(line)}\n`).join("");
   return `${commented(comments)}\n${printYaml(converted)}${last.length > 0 ? `\n${commented(last)}` : ""}`;
@@ -53,23 +59,23 @@ export function settingsText(release: Release, handover: Handover, key?: string)
   const more = handover.installation.controller
     ? ["Its pods, Services and namespaces are only in --print-values."]
     : [];
-  return printed(controllerMapOf(handover, settings, { name, namespace }), handover, more);
+  return printed(controllerMapOf(handover, settings, { name, namespace }), release, handover, more);
 }
 
 export function valuesText(release: Release, handover: Handover): string {
   const { values, keys, withheld, interimRanges, ways } = handover;
-  const { title } = handover.installation.original;
+  const { title, keyPrefix } = handover.installation.original;
   const settings = settingsOf(release, handover);
   // The chart makes ConfigMaps of its own for these, which outlive the installation's.
   if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;
   const isCopied = (key: string): boolean => Object.hasOwn(values, HEADER_VALUES.get(key) ?? "");
   const config = Object.entries(keys).flatMap(([key, value]) =>
-    isCopied(key) ? [] : [[key.slice(ways.keys.prefix.length), value]],
+    isCopied(key) ? [] : [[key.slice(keyPrefix.length), value]],
   );
   const converted = mergeInto(
     {
       ...(release.name !== MAIN_RELEASE && { ingressClasses: [] }),
-      [ways.keys.value]: Object.fromEntries(config),
+      [ways.keysValue]: Object.fromEntries(config),
       settings,
     },
     values,
@@ -88,5 +94,5 @@ export function valuesText(release: Release, handover: Handover): string {
       : [];
   const isClosed = Object(Object(values.haproxy).service).type === "ClusterIP";
   const reach = isClosed ? [`No load balancer of ${title} was seen, so haproxy.service stays within the cluster.`] : [];
-  return printed(converted, handover, [command, ...reach], later);
+  return printed(converted, release, handover, [command, ...reach], later);
 }

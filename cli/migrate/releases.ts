@@ -1,6 +1,6 @@
 // A release as it would run after the move.
 import type { Cluster } from "../../shared/app/cluster.ts";
-import { type ConfigMap, keyOf } from "../../shared/base/objects.ts";
+import { type AnyObject, type ConfigMap, keyOf, NAMESPACE_NAME_LABEL } from "../../shared/base/objects.ts";
 import { AGENT_PORTS } from "../../shared/base/ports.ts";
 import { formatSize } from "../../shared/base/quantities.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
@@ -8,13 +8,15 @@ import type { ProfileName } from "../../shared/settings/profiles.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { settingsSchema } from "../../shared/settings/schema.ts";
 import { assembleCluster, configurationOf } from "../assemble.ts";
+import { resourcesInUse } from "./custom-resources/uses.ts";
 import { keeperOf } from "./entries.ts";
 import { grantsIn, grantWhatIsShared, type Need } from "./grants.ts";
-import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
+import { type Handover, mergeInto, type Part, type Values } from "./handover/handover.ts";
 import { handOver } from "./handover/index.ts";
 import { containerPortsOf } from "./handover/pods.ts";
 import { scopeOf } from "./installations/installation.ts";
-import { INGRESS_NGINX } from "./installations/nginx.ts";
+import type { Scope } from "./installations/original.ts";
+import { ORIGINALS } from "./installations/originals.ts";
 import { footingOf } from "./installed/footing.ts";
 import type { Plan, ReleasePlan } from "./plan.ts";
 import type { Source } from "./source.ts";
@@ -24,6 +26,8 @@ export interface Release extends ReleasePlan {
   cluster: Cluster;
   /** The grants that its Ingresses need. */
   needs: Need[];
+  /** The custom resources that are in effect today, and that it would not serve. */
+  unserved: Part[];
   /** Whether it runs on the printed settings, which hold those grants. */
   isAssumed: boolean;
 }
@@ -33,7 +37,8 @@ export function classesOf({ classes }: ReleasePlan): Record<string, ProfileName>
 }
 
 /** hawser's controller ConfigMap, with the meaning of the installation's. */
-export function controllerMapOf({ keys }: Handover, settings: Values, metadata: ConfigMap["metadata"]): ConfigMap {
+export function controllerMapOf({ keys, custom }: Handover, settings: Values, place: ConfigMap["metadata"]): ConfigMap {
+  const metadata = { ...place, ...(custom.annotations && { annotations: custom.annotations }) };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { ...keys, [SETTINGS_KEY]: printYaml(settings) } };
 }
 
@@ -58,6 +63,17 @@ function makeRoomForHeaders(cluster: Cluster, handover: Handover): void {
   cluster.graph.settle();
 }
 
+/** Files often lack their Namespaces, and a selector that asks only for the name needs no more of them. */
+function namespacesFor({ watchNamespaceSelector: selector }: Scope = {}, objects: readonly AnyObject[]): AnyObject[] {
+  const keys = [
+    ...Object.keys(selector?.matchLabels ?? {}),
+    ...(selector?.matchExpressions ?? []).map(({ key }) => key),
+  ];
+  if (keys.length === 0 || keys.some((key) => key !== NAMESPACE_NAME_LABEL)) return [];
+  const names = new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? []));
+  return [...names].map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } }));
+}
+
 export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePlan): Release {
   const { objects } = source;
   const { installation, own, name, namespace } = plan;
@@ -73,16 +89,24 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
     object.spec = { ...object.spec, type: "LoadBalancer", loadBalancerClass: read.settings.loadBalancers.className };
   }
   const ports = handover && [...Object.values(containerPortsOf(handover, installation.controller)), AGENT_PORTS.health];
+  const footing = own && footingOf(own, source);
+  const scope = footing?.scope ?? (installation && scopeOf(installation));
+  const named = source.options.customValidationRules;
   const running = {
     ...options,
-    ...((own && footingOf(own, source)?.scope) ?? (installation && scopeOf(installation))),
+    ...(own ? footing?.readsIngresses && { enableCustomAnnotationsOnIngress: true } : handover?.custom.options),
+    ...(named && { customValidationRules: named }),
+    ...scope,
     agentPorts: ports,
     configmap: `${namespace}/${name}`,
   };
-  const cluster = assembleCluster(objects, running, configuration);
+  const cluster = assembleCluster([...namespacesFor(scope, objects), ...objects], running, configuration);
 
   const isAssumed = !own && handover !== undefined;
-  const needs = grantWhatIsShared(cluster, (installation?.original ?? INGRESS_NGINX).referencesOf(installation));
+  const references = ORIGINALS.flatMap((one) =>
+    one.referencesOf(one === installation?.original ? installation : undefined),
+  );
+  const needs = grantWhatIsShared(cluster, references);
   if (isAssumed) {
     mergeInto(handover.settings, { security: grantsIn(cluster.configuration.get().settings) });
     makeRoomForHeaders(cluster, handover);
@@ -90,5 +114,6 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
     cluster.configuration.set(configuration);
     cluster.graph.settle();
   }
-  return { ...plan, handover, cluster, needs, isAssumed };
+  const unserved = resourcesInUse(source, { ...plan, handover }, cluster, classes.defaultClass);
+  return { ...plan, handover, cluster, needs, unserved, isAssumed };
 }

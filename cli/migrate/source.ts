@@ -1,16 +1,20 @@
-import { WORKLOAD_RESOURCES } from "../../shared/api/kinds.ts";
+import { isUnserved, UNSERVED_RESOURCES, WORKLOAD_RESOURCES } from "../../shared/api/kinds.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { type AnyObject, type ConfigMap, type Kind, keyOf, refOf } from "../../shared/base/objects.ts";
+import type { ResourceKind } from "../../shared/io/kube/resources.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
 import { controllerMapAmong } from "../assemble.ts";
 import { type LocatedFinding, readInputs } from "../inputs.ts";
 import type { JudgingOptions, LiveOptions } from "../options.ts";
+import { type CustomResource, customResourcesAmong } from "./custom-resources/resource.ts";
 import { controllersAmong } from "./installations/controller.ts";
 import { ORIGINALS } from "./installations/originals.ts";
 
 /** What `migrate` and `compare` must agree on. */
 export interface MoveOptions extends JudgingOptions, LiveOptions {
   class?: [name: string, profile: string][];
+  installation?: string;
+  /** The older name of `installation`. */
   nginxConfigmap?: string;
   loadBalancers?: boolean;
   /** Globs on classes, and on the namespace/name of Ingresses, that stay where they are. */
@@ -33,6 +37,8 @@ export interface Source {
   objects: AnyObject[];
   /** Deployments, DaemonSets and their autoscalers. */
   workloads: object[];
+  /** The custom resources that hawser does not serve. */
+  unserved: CustomResource[];
   placeOf(object: AnyObject): { file?: string; line?: number };
   /** What could not be read as an object. */
   faults: LocatedFinding[];
@@ -44,12 +50,17 @@ export interface Source {
   optionsFor(configmap: string | undefined): JudgingOptions;
 }
 
+/** The installation that the command is about, if the user has named one. */
+export function namedInstallation({ installation, nginxConfigmap }: MoveOptions): string | undefined {
+  return installation ?? nginxConfigmap;
+}
+
 function now(): string {
   return new Date().toISOString().replace(/\.\d+/, "");
 }
 
 async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source> {
-  const { manifests, workloads, faults } = await readInputs(inputs, options.namespace);
+  const { manifests, workloads, unserved, faults } = await readInputs(inputs, options.namespace);
   const latest = new Map(manifests.map((manifest) => [describeObject(refOf(manifest.object)), manifest]));
   const placeOf = (object: AnyObject) => {
     const manifest = latest.get(describeObject(refOf(object)));
@@ -65,6 +76,7 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
     origin: { inputs, date: now() },
     objects,
     workloads,
+    unserved: customResourcesAmong(unserved, options.namespace ?? "default"),
     placeOf,
     faults,
     remarks,
@@ -76,14 +88,20 @@ async function fromFiles(inputs: string[], options: MoveOptions): Promise<Source
 
 async function fromCluster(options: MoveOptions, moreKinds: readonly Kind[]): Promise<Source> {
   const { ownObjects, readLive, USUAL_KINDS } = await import("../live.ts");
-  const workloadKinds = Object.keys(WORKLOAD_RESOURCES) as (keyof typeof WORKLOAD_RESOURCES)[];
-  const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...workloadKinds, ...moreKinds]);
-  const objects = all.filter(({ kind }) => !Object.hasOwn(WORKLOAD_RESOURCES, kind));
+  const extraKinds = Object.keys({ ...WORKLOAD_RESOURCES, ...UNSERVED_RESOURCES }) as ResourceKind[];
+  const { objects: all, gaps, cluster } = await readLive(options, [...USUAL_KINDS, ...extraKinds, ...moreKinds]);
+  const objects = all.filter(({ kind }) => !extraKinds.includes(kind));
   const workloads = all.filter(({ kind }) => Object.hasOwn(WORKLOAD_RESOURCES, kind));
   const maps = objects.filter((object) => object.kind === "ConfigMap");
+  const controllers = controllersAmong(ORIGINALS, workloads, maps, "");
+  if (!moreKinds.includes("Gateway") && controllers.some(({ flags }) => flags.has("gateway-controller-name"))) {
+    const more = await readLive(options, ["GatewayClass", "Gateway"]);
+    objects.push(...more.objects);
+    gaps.push(...more.gaps);
+  }
   // Any tenant can write such a ConfigMap, so it counts only in a namespace that has, or is named for, a controller.
   const admins = new Set([
-    ...controllersAmong(ORIGINALS, workloads, maps, "").map(({ workload }) => workload.metadata.namespace),
+    ...controllers.map(({ workload }) => workload.metadata.namespace),
     ...objects.map(
       ({ kind, metadata }) => kind === "IngressClass" && metadata.annotations?.["meta.helm.sh/release-namespace"],
     ),
@@ -97,6 +115,10 @@ async function fromCluster(options: MoveOptions, moreKinds: readonly Kind[]): Pr
     origin: { cluster, date: now() },
     objects,
     workloads,
+    unserved: customResourcesAmong(
+      all.filter(isUnserved).map((record) => ({ record })),
+      "",
+    ),
     placeOf: () => ({}),
     faults: [],
     remarks: gaps,

@@ -13,6 +13,7 @@ function move(objects, { settings, ...options } = {}) {
     origin: {},
     objects: [map, ...rest],
     workloads: [],
+    unserved: [],
     faults: [],
     remarks: [],
     ownMaps: [map],

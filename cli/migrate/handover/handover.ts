@@ -1,6 +1,7 @@
 import { describeObject } from "../../../shared/base/findings.ts";
 import { type AnyObject, type ConfigMap, keyOf, type ObjectRef } from "../../../shared/base/objects.ts";
 import { isGroup } from "../../../shared/settings/read.ts";
+import type { JudgingOptions } from "../../options.ts";
 import type { Installation } from "../installations/installation.ts";
 import type { Entry, Note } from "../report.ts";
 import type { Ways } from "./ways.ts";
@@ -9,6 +10,8 @@ export type Values = Record<string, unknown>;
 
 /** One object of the installation, with what becomes of it. */
 export interface Part extends ObjectRef {
+  file?: string;
+  line?: number;
   annotations: Entry[];
   notes: Note[];
 }
@@ -39,6 +42,8 @@ export class Handover {
   readonly withheld: Values = {};
   /** Source ranges that the old Service lacks. They keep a load balancer private while its address is withheld. */
   readonly interimRanges: Values = {};
+  /** The annotations of its ConfigMap that hawser's gets, and the flags under which they are read. */
+  custom: { annotations?: Record<string, string>; options?: JudgingOptions } = {};
   /** Whether its Services, or its ports on the nodes, were seen. */
   isReachKnown = false;
   readonly #parts = new Map<string, Part>();

@@ -7,8 +7,12 @@ import type { Handover } from "./handover.ts";
 
 /** What is particular to one original in a handover. Pods and Services are read alike for all. */
 export interface Ways {
-  /** The chart's value for the keys of its ConfigMap, and what stands before each in hawser's ConfigMap. */
-  keys: { value: string; prefix: string };
+  /** The chart's value for the keys of its ConfigMap. */
+  keysValue: string;
+  /** The release whose keys and flags hawser knows. */
+  knownVersion: string;
+  /** What its snippets are written in. */
+  language: string;
   /** The settings that its flags decide, which an installed release should have too. */
   fromFlags: readonly (readonly [group: string, name?: string])[];
   /** Comes first, since the pods' and Services' ports depend on the TCP services. */

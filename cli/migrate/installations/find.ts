@@ -1,7 +1,8 @@
 // Which installations there are, and which class goes with which.
+import { CONFIG_MAP_KEYS } from "../../../shared/annotations/config-map.ts";
 import { CLASS_ANNOTATION, type ConfigMap, type KubeObject, keyOf, refOf } from "../../../shared/base/objects.ts";
 import type { Classes } from "../classes.ts";
-import type { Source } from "../source.ts";
+import { namedInstallation, type Source } from "../source.ts";
 import { controllersAmong } from "./controller.ts";
 import { type Installation, scopeOf } from "./installation.ts";
 import { INGRESS_NGINX } from "./nginx.ts";
@@ -80,8 +81,8 @@ function assignByGuess(
 }
 
 /** The installations of which only the ConfigMap is to be seen. */
-function withoutWorkload(source: Source, seen: readonly Installation[]): Installation[] {
-  const { nginxConfigmap: key, needsInstallation } = source.options;
+function withoutWorkload(source: Source, seen: readonly Installation[], classes: Classes): Installation[] {
+  const [key, { needsInstallation }] = [namedInstallation(source.options), source.options];
   const maps = source.objects.filter((object) => object.kind === "ConfigMap");
   const unseen = ORIGINALS.filter((original) => !seen.some((one) => one.original === original));
   const isWanted = ({ metadata }: ConfigMap): boolean =>
@@ -91,7 +92,7 @@ function withoutWorkload(source: Source, seen: readonly Installation[]): Install
   const known = maps.filter((map) => isKnown(map) || isWanted(map));
   const isLone = seen.length + known.length === 0 && needsInstallation && maps.length === 1;
   return (isLone ? maps : known).map((configMap) => ({
-    original: originalOfMap(configMap),
+    original: originalOfMap(configMap, classes),
     ref: refOf(configMap),
     configMapKey: keyOf(configMap.metadata),
     configMap,
@@ -100,8 +101,13 @@ function withoutWorkload(source: Source, seen: readonly Installation[]): Install
   }));
 }
 
-function originalOfMap(map: ConfigMap): Original {
-  return ORIGINALS.find((one) => one.looksLikeItsMap(map)) ?? INGRESS_NGINX;
+/** By its name, or else by whose keys it has more of, or else by whose classes there are. */
+function originalOfMap(map: ConfigMap, classes: Classes): Original {
+  const keys = Object.keys(map.data ?? {});
+  const weightOf = ({ keyPrefix, profile }: Original): number =>
+    keys.filter((key) => CONFIG_MAP_KEYS.has(keyPrefix + key)).length + (classes.of(profile).length > 0 ? 0.5 : 0);
+  const [likeliest = INGRESS_NGINX] = ORIGINALS.toSorted((a, b) => weightOf(b) - weightOf(a));
+  return ORIGINALS.find((one) => one.looksLikeItsMap(map)) ?? likeliest;
 }
 
 export function findInstallations(source: Source, classes: Classes): Installation[] {
@@ -117,10 +123,10 @@ export function findInstallations(source: Source, classes: Classes): Installatio
   );
   assignByFlags(seen, classes, source);
   const taken = new Set(seen.flatMap((one) => one.classes));
-  const unseen = withoutWorkload(source, seen);
+  const unseen = withoutWorkload(source, seen, classes);
   for (const one of unseen) {
     const isAlone = unseen.filter(({ original }) => original === one.original).length === 1;
-    const isChosen = isAlone || one.configMapKey === options.nginxConfigmap;
+    const isChosen = isAlone || one.configMapKey === namedInstallation(options);
     const isLabelled = classes.of(one.original.profile).some((name) => instanceOf(classes.declared.get(name)));
     if (isChosen || (isLabelled && instanceOf(one.configMap))) assignByGuess(one, classes, taken, isAlone);
   }

@@ -39,6 +39,7 @@ export const INGRESS_NGINX: Original = {
   profile: "ingress-nginx",
   title: "ingress-nginx",
   usualClass: USUAL_CLASS,
+  keyPrefix: "",
   selectorFlag: "--nginx-configmap",
   unseenFlags:
     "--controller-class and --ingress-class decide its classes, --watch-ingress-without-class the setting defaultClass, --enable-ssl-passthrough nginx.sslPassthrough, --default-ssl-certificate tls.defaultSecret, --default-backend-service nginx.defaultBackendService, and --tcp-services-configmap the chart's tcpServices. What --udp-services-configmap names cannot move.",

@@ -25,6 +25,8 @@ export interface Original {
   /** As a sentence names it. */
   title: string;
   usualClass: string;
+  /** What stands before each key of its ConfigMap in hawser's. */
+  keyPrefix: string;
   /** The flag of `migrate` that the report suggests for choosing an installation. */
   selectorFlag: string;
   /** What its flags would have told, where only its ConfigMap was seen. */

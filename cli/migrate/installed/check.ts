@@ -38,7 +38,7 @@ function isOff(key: string, value = ""): boolean {
 function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {
   const { configMap } = handover.installation;
   for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
-    const key = handover.ways.keys.prefix + entry.key;
+    const key = handover.installation.original.keyPrefix + entry.key;
     if (!Object.hasOwn(handover.keys, key) || isCopied(key, own, handover, cluster)) continue;
     const mayGuard = GUARD_KEYS.has(key) || isSnippetKey(key);
     const isOpened = isOff(entry.key, own.data?.[key]) && !isOff(entry.key, handover.keys[key]);

@@ -13,7 +13,7 @@ import { type Opening, openingsAmong, openingsInValues } from "./openings.ts";
 export function footingOf(
   own: ConfigMap,
   { options, objects, workloads }: Source,
-): { scope: Scope; openings: Opening[] } | undefined {
+): { scope: Scope; openings: Opening[]; readsIngresses?: boolean } | undefined {
   const values = options.settings === undefined ? undefined : readValues(options.settings)?.values;
   if (values) {
     const { watchNamespace, watchNamespaceSelector } = releaseIn(options)?.options ?? {};
@@ -30,5 +30,6 @@ export function footingOf(
   const services = objects
     .filter((one) => one.kind === "Service")
     .filter((one) => isBeside(one) && instanceOf(one) === instanceOf(own));
-  return { scope: scopeIn(flags), openings: openingsAmong(services) };
+  const readsIngresses = flags.get("enable-custom-annotations-on-ingress") === "true";
+  return { scope: scopeIn(flags), openings: openingsAmong(services), readsIngresses };
 }

@@ -16,7 +16,9 @@ function healthPortOf(controller: Controller | undefined): number {
 }
 
 export const NGINX_WAYS: Ways = {
-  keys: { value: "nginxConfig", prefix: "" },
+  keysValue: "nginxConfig",
+  knownVersion: "v1.15",
+  language: "nginx",
   fromFlags: [
     ["tls", "defaultSecret"],
     ["nginx", "defaultBackendService"],

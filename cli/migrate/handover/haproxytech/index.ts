@@ -1,0 +1,109 @@
+import { isIP } from "node:net";
+import { AGENT_PORTS } from "../../../../shared/base/ports.ts";
+import { type Controller, isOn } from "../../installations/controller.ts";
+import { keyNameOf } from "../../installations/haproxytech.ts";
+import type { Installation } from "../../installations/installation.ts";
+import { handOverFlags } from "../flags.ts";
+import { cannotMove, differs, dropped } from "../handover.ts";
+import { handOverKeys, takeKey, withPrefix } from "../keys.ts";
+import type { Ways } from "../ways.ts";
+import { HAPROXYTECH_FLAGS } from "./flags.ts";
+
+const SNIPPETS_OFF = "does not run today, because of --disable-config-snippets, and stays off.";
+
+function portOf(controller: Controller | undefined, flag: string, usual: number): number {
+  return Number(controller?.flags.get(flag)) || usual;
+}
+
+/** The stats page is a frontend. */
+function isSnippetOff({ controller }: Installation, name: string | undefined): boolean {
+  const [, section] = /^(global|frontend|stats|backend)-config-snippet$/.exec(name ?? "") ?? [];
+  const off = controller?.flags.get("disable-config-snippets")?.split(",") ?? [];
+  return section !== undefined && (off.includes("all") || off.includes(section === "stats" ? "frontend" : section));
+}
+
+function lacksListener(controller: Controller, name: "http" | "https"): boolean {
+  return isOn(controller, `disable-${name}`);
+}
+
+export const HAPROXYTECH_WAYS: Ways = {
+  keysValue: "haproxytechConfig",
+  knownVersion: "v3.2",
+  language: "HAProxy",
+  fromFlags: [
+    ["tls", "defaultSecret"],
+    ["nginx", "defaultBackendService"],
+    ["haproxytech", "patternFiles"],
+    ["errorPages"],
+  ],
+  lacksListener,
+
+  readFlags(handover) {
+    // Without the flag it has no rules, whichever objects there are.
+    if (handover.installation.controller) handover.custom.options = { customValidationRules: "" };
+    handOverFlags(handover, HAPROXYTECH_FLAGS);
+  },
+
+  readConfigMap(handover, source) {
+    const { installation } = handover;
+    const prefixed = withPrefix(source, handover);
+    handOverKeys(handover, source, (key) =>
+      isSnippetOff(installation, key.slice(installation.original.keyPrefix.length))
+        ? [{ verdict: "dropped", code: "Dormant", message: SNIPPETS_OFF }]
+        : takeKey(key, prefixed, handover),
+    );
+  },
+
+  readPods(handover, { container }) {
+    const { notes } = handover.partOf(handover.installation.ref);
+    const paths = container.volumeMounts
+      .map(({ mountPath }) => mountPath)
+      .filter((path) => /\/etc\/(haproxy|hapee)/.test(path));
+    if (paths.some((path) => path.endsWith(".cfg")))
+      notes.push(
+        cannotMove(
+          "It has an HAProxy configuration file of its own, which may hold a guard. Rewrite it under templateSnippets.",
+        ),
+      );
+    const files = paths.filter((path) => !path.endsWith(".cfg"));
+    if (files.length > 0)
+      notes.push(
+        differs(`The values do not mount ${files.join(", ")}. If a snippet reads it, add haproxy.extraVolumes.`),
+      );
+    if (container.image?.includes("hapee"))
+      notes.push(differs("hawser has none of HAProxy Enterprise's modules, such as its WAF."));
+  },
+
+  bindAddressOf: ({ controller }) => [controller?.flags.get("ipv4-bind-address") ?? ""].find(isIP),
+
+  metricsPortsOf: (controller) =>
+    new Map([
+      [portOf(controller, "stats-bind-port", 1024), AGENT_PORTS.status],
+      [portOf(controller, "controller-port", 6060), AGENT_PORTS.health],
+    ]),
+
+  sparePortNote({ protocol = "TCP" }, target, handover) {
+    const { controller, original } = handover.installation;
+    const ports = original.portsOf(controller);
+    if (protocol !== "TCP")
+      return target === ports.https ? dropped("is left out, so clients stay on HTTP/2.") : undefined;
+    if (target === portOf(controller, "stats-bind-port", 1024))
+      return differs("is left out. hawser has no stats page, and HAProxy's /metrics are on the pods' port 8404.");
+    if (target === portOf(controller, "controller-port", 6060))
+      return differs("is left out. The agent's /metrics are on the pods' port 10254.");
+    if (target === portOf(controller, "healthz-bind-port", 1042))
+      return differs("is left out. A probe can ask /healthz on the pods' port 8404.");
+    const off = (["http", "https"] as const).find(
+      (name) => controller && lacksListener(controller, name) && ports[name] === target,
+    );
+    if (off)
+      return { verdict: "unchanged", code: "Dormant", message: `is closed by --disable-${off}, and is left out.` };
+    return controller
+      ? cannotMove(
+          "hawser has no listener behind it. If a TCP resource or a snippet opens it, add it to tcpServices and haproxy.service.extraPorts.",
+        )
+      : differs("is left out, since the flags that tell what is behind it were not seen.");
+  },
+
+  dormancyOf: ({ key }, installation) => (isSnippetOff(installation, keyNameOf(key)) ? SNIPPETS_OFF : undefined),
+};
