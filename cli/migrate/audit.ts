@@ -11,7 +11,7 @@ import { resourcesLeftOver } from "./custom-resources/uses.ts";
 import { noteOf } from "./entries.ts";
 import { isHaproxytech } from "./installations/haproxytech.ts";
 import type { Original } from "./installations/original.ts";
-import { ORIGINALS } from "./installations/originals.ts";
+import { ORIGINALS, originalFor } from "./installations/originals.ts";
 import { checkInstalled } from "./installed/check.ts";
 import { planMove } from "./plan.ts";
 import { buildRelease, type Release } from "./releases.ts";
@@ -118,7 +118,7 @@ function remarksOn(release: Release): string[] {
 function remarksOnAll(selected: readonly Release[]): string[] {
   const plans = selected.flatMap(({ classes }) => [...classes.values()]);
   const isMovedFrom = (original?: string): boolean =>
-    plans.some(({ from, profile }) => !original || original === (from ?? profile));
+    plans.some(({ from, profile }) => !original || (originalFor(original)?.profile ?? original) === (from ?? profile));
   const isUnseen = (original: Original): boolean =>
     selected.some(({ installation, classes }) =>
       installation

@@ -27,14 +27,10 @@ function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | u
   if (ingresses.some(({ kind }) => kind === "HTTPProxy")) return "contour";
   const votes = new Map<ProfileName, number>();
   for (const annotation of ingresses.flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {}))) {
-    // Other controllers read ingress.kubernetes.io too, so that prefix tells nothing.
-    const controller = /^haproxy\.(org|com)\//.test(annotation)
-      ? "haproxytech"
-      : controllerIn(
-          annotation.startsWith("ingress.kubernetes.io/")
-            ? ""
-            : (DECLARATIONS.get(annotation)?.feature.dialect.original ?? ""),
-        );
+    const { feature, isShared } = DECLARATIONS.get(annotation) ?? {};
+    // A prefix that other controllers read too tells nothing.
+    const name = isShared ? "" : (feature?.dialect.original ?? "");
+    const controller = originalFor(name)?.profile ?? controllerIn(name);
     if (controller) votes.set(controller, (votes.get(controller) ?? 0) + 1);
   }
   return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];

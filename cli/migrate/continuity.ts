@@ -2,7 +2,7 @@
 import { classNamedBy } from "../../shared/annotations/classes.ts";
 import { describeObject } from "../../shared/base/findings.ts";
 import { CLASS_ANNOTATION, type Ingress, keyOf } from "../../shared/base/objects.ts";
-import { cannotMove } from "./handover/handover.ts";
+import { cannotMove, differs } from "./handover/handover.ts";
 import { isRunning, watches } from "./installations/installation.ts";
 import type { Release } from "./releases.ts";
 import type { Note } from "./report.ts";
@@ -68,6 +68,6 @@ export function continuityNotes(
     const message = `${nameOf(release)} does not serve it today, since ${why}. The release ${release.name} would. Mend or delete it first.`;
     notes.push({ verdict: "blocking", code: "NewlyServed", message });
   }
-  const misreading = original.misreadingOf?.(installation, ingress);
-  return misreading ? [...notes, cannotMove(misreading)] : notes;
+  const misreadings = original.misreadingsOf(installation, ingress);
+  return [...notes, ...misreadings.map(({ message, mayGuard }) => (mayGuard ? cannotMove : differs)(message))];
 }

@@ -1,3 +1,4 @@
+import { allNamesOf, passesToRoutes } from "../../shared/annotations/catalog.ts";
 import type { Cluster } from "../../shared/app/cluster.ts";
 import { wildcardOver } from "../../shared/base/addresses.ts";
 import { byText } from "../../shared/base/digest.ts";
@@ -60,17 +61,42 @@ function targetNeeds(cluster: Cluster): Need[] {
   });
 }
 
-function referenceNeeds(cluster: Cluster, annotations: readonly string[]): Need[] {
+/** The annotations of each kind that reach into another namespace today. */
+export type References = Record<"Ingress" | "Service", readonly string[]>;
+
+function referenceNeeds(cluster: Cluster, references: References): Need[] {
   const { settings } = cluster.configuration.get();
-  return cluster.ingresses.views.entries().flatMap(([, view]) =>
-    annotations.flatMap((annotation): Need[] => {
-      const [from, value] = [view.ref.namespace, view.annotations[annotation]?.trim()];
+  const needsOf = (
+    from: string,
+    written: Readonly<Record<string, string>>,
+    keys: readonly string[],
+    users: () => IngressView[],
+  ): Need[] =>
+    keys.flatMap((annotation): Need[] => {
+      const value = written[annotation]?.trim();
       const target = namespacedName.safeParse(value).success && splitKey(value ?? "");
-      if (!target || mayRefer(settings, from, target, annotation)) return [];
-      const entry = { from: [from], to: [target.namespace], names: [target.name], annotations: [annotation] };
-      return [{ setting: "referenceGrants", entry, annotation, isReference: true, users: [view] }];
-    }),
-  );
+      // A grant goes by the key's first spelling.
+      const [usual = annotation] = allNamesOf(annotation);
+      if (!target || mayRefer(settings, from, target, usual)) return [];
+      const entry = { from: [from], to: [target.namespace], names: [target.name], annotations: [usual] };
+      return [{ setting: "referenceGrants", entry, annotation, isReference: true, users: users() }];
+    });
+  const views = cluster.ingresses.views.entries().map(([, view]) => view);
+  const ofServices = references.Service.filter(passesToRoutes);
+  return [
+    ...views.flatMap((view) => needsOf(view.ref.namespace, view.annotations, references.Ingress, () => [view])),
+    ...cluster.objects.Service.entries().flatMap(
+      ([
+        key,
+        {
+          metadata: { namespace = "", annotations = {} },
+        },
+      ]) =>
+        cluster.covers(namespace)
+          ? needsOf(namespace, annotations, ofServices, () => views.filter(({ byService }) => byService?.[key]))
+          : [],
+    ),
+  ];
 }
 
 /** One need for each entry, with all its users. */
@@ -97,7 +123,7 @@ function grant(cluster: Cluster, needs: readonly Need[]): void {
 }
 
 /** Adds what is missing to the cluster's settings. A grant can bring the next step of a chain of names into view. */
-export function grantWhatIsShared(cluster: Cluster, references: readonly string[]): Need[] {
+export function grantWhatIsShared(cluster: Cluster, references: References): Need[] {
   const names = cluster.ingresses.claims.entries().map(([name]) => name);
   const all: Need[] = [];
   let needs = joined([

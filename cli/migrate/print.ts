@@ -1,4 +1,5 @@
 // A release's configuration as YAML, under comments that name what it lacks.
+
 import { describeObject } from "../../shared/base/findings.ts";
 import { splitKey } from "../../shared/base/objects.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
@@ -6,6 +7,7 @@ import { HEADER_VALUES } from "../../shared/settings/chart-values.ts";
 import { DEFAULT_SETTINGS } from "../../shared/settings/schema.ts";
 import { visible } from "../visible.ts";
 import { type Handover, mergeInto, type Values } from "./handover/handover.ts";
+import { keyPrefixOf } from "./installations/installation.ts";
 import { MAIN_RELEASE } from "./plan.ts";
 import { classesOf, controllerMapOf, type Release } from "./releases.ts";
 
@@ -64,7 +66,8 @@ export function settingsText(release: Release, handover: Handover, key?: string)
 
 export function valuesText(release: Release, handover: Handover): string {
   const { values, keys, withheld, interimRanges, ways } = handover;
-  const { title, keyPrefix } = handover.installation.original;
+  const { original } = handover.installation;
+  const [keyPrefix, { title }] = [keyPrefixOf(original), original];
   const settings = settingsOf(release, handover);
   // The chart makes ConfigMaps of its own for these, which outlive the installation's.
   if (values.tcpServices) delete Object(settings.nginx).tcpServicesConfigMap;

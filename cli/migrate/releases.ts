@@ -1,8 +1,10 @@
 // A release as it would run after the move.
 import type { Cluster } from "../../shared/app/cluster.ts";
+import type { ClassPlan } from "../../shared/app/differences/difference.ts";
 import { type AnyObject, type ConfigMap, keyOf, NAMESPACE_NAME_LABEL } from "../../shared/base/objects.ts";
 import { AGENT_PORTS } from "../../shared/base/ports.ts";
 import { formatSize } from "../../shared/base/quantities.ts";
+import { without } from "../../shared/base/without.ts";
 import { printYaml } from "../../shared/base/yaml/scalars.ts";
 import type { ProfileName } from "../../shared/settings/profiles.ts";
 import { SETTINGS_KEY } from "../../shared/settings/read.ts";
@@ -10,11 +12,12 @@ import { settingsSchema } from "../../shared/settings/schema.ts";
 import { assembleCluster, configurationOf } from "../assemble.ts";
 import { resourcesInUse } from "./custom-resources/uses.ts";
 import { keeperOf } from "./entries.ts";
-import { grantsIn, grantWhatIsShared, type Need } from "./grants.ts";
+import { grantsIn, grantWhatIsShared, type Need, type References } from "./grants.ts";
 import { type Handover, mergeInto, type Part, type Values } from "./handover/handover.ts";
 import { handOver } from "./handover/index.ts";
 import { containerPortsOf } from "./handover/pods.ts";
 import { scopeOf } from "./installations/installation.ts";
+import { INGRESS_NGINX } from "./installations/nginx.ts";
 import type { Scope } from "./installations/original.ts";
 import { ORIGINALS } from "./installations/originals.ts";
 import { footingOf } from "./installed/footing.ts";
@@ -37,9 +40,36 @@ export function classesOf({ classes }: ReleasePlan): Record<string, ProfileName>
 }
 
 /** hawser's controller ConfigMap, with the meaning of the installation's. */
-export function controllerMapOf({ keys, custom }: Handover, settings: Values, place: ConfigMap["metadata"]): ConfigMap {
+export function controllerMapOf(
+  { keys, custom }: Pick<Handover, "keys" | "custom">,
+  settings: Values,
+  place: ConfigMap["metadata"],
+): ConfigMap {
   const metadata = { ...place, ...(custom.annotations && { annotations: custom.annotations }) };
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { ...keys, [SETTINGS_KEY]: printYaml(settings) } };
+}
+
+/** The same once its refused keys are mended, so that the rest can be judged. */
+export function assumedMapOf(
+  { keys, refusedKeys, custom, settings }: Handover,
+  place: ConfigMap["metadata"],
+): ConfigMap {
+  return controllerMapOf({ keys: without(keys, [...refusedKeys]), custom }, settings, place);
+}
+
+/**
+ * What each original follows into another namespace. All releases check every Service, so each needs those grants
+ * wherever one of them takes over from that controller.
+ */
+function referencesFor(plan: ReleasePlan, { releases }: Plan): References {
+  const of = (plans: readonly ReleasePlan[]): string[] =>
+    ORIGINALS.flatMap((original) => {
+      const isFrom = ({ from, profile }: ClassPlan): boolean => [from, profile].includes(original.profile);
+      const isOwn = plan.installation?.original === original;
+      const applies = original === INGRESS_NGINX || plans.some(({ classes }) => [...classes.values()].some(isFrom));
+      return applies ? original.referencesOf(isOwn ? plan.installation : undefined) : [];
+    });
+  return { Ingress: of([plan]), Service: of(releases) };
 }
 
 /** Raises the ceiling to what the Ingresses ask for today, as far as the setting goes. */
@@ -74,12 +104,13 @@ function namespacesFor({ watchNamespaceSelector: selector }: Scope = {}, objects
   return [...names].map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } }));
 }
 
-export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePlan): Release {
+export function buildRelease(source: Source, whole: Plan, plan: ReleasePlan): Release {
+  const { classes } = whole;
   const { objects } = source;
   const { installation, own, name, namespace } = plan;
   const handover = installation && handOver(installation, objects);
   const options = source.optionsFor(own && keyOf(own.metadata));
-  const map = own ?? (handover && controllerMapOf(handover, handover.settings, { name, namespace }));
+  const map = own ?? (handover && assumedMapOf(handover, { name, namespace }));
   const read = configurationOf(map, options);
   // Where the flags are known, they say what becomes of an Ingress without a class.
   const defaultClass = read.settings.defaultClass ?? (installation?.controller ? "" : classes.assumedClass);
@@ -103,10 +134,7 @@ export function buildRelease(source: Source, { classes }: Plan, plan: ReleasePla
   const cluster = assembleCluster([...namespacesFor(scope, objects), ...objects], running, configuration);
 
   const isAssumed = !own && handover !== undefined;
-  const references = ORIGINALS.flatMap((one) =>
-    one.referencesOf(one === installation?.original ? installation : undefined),
-  );
-  const needs = grantWhatIsShared(cluster, references);
+  const needs = grantWhatIsShared(cluster, referencesFor(plan, whole));
   if (isAssumed) {
     mergeInto(handover.settings, { security: grantsIn(cluster.configuration.get().settings) });
     makeRoomForHeaders(cluster, handover);

@@ -1,27 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { preview } from "../../cli/migrate/migrate.ts";
+import { classesOf, notesOf, useAudits, without } from "../lab/audits.js";
 import { ingressClass, ingressNginx } from "../lab/ingress-nginx.js";
 import { backend, configMap, controllerMap, ingress, NGINX } from "../lab/objects.js";
-import { useScratch } from "../lab/scratch.js";
 
-const { write } = useScratch();
-const run = (objects, options) => preview([write("input.yaml", objects.flat())], { format: "json", ...options });
-const audit = async (objects, options) => {
-  const { text, isBlocked } = await run(objects, options);
-  return { ...JSON.parse(text), isBlocked };
-};
-const printed = async (objects, options) => (await run(objects, { printValues: true, ...options })).text;
-const valuesOf = async (...args) => parse(await printed(...args));
+const { run, audit, printed, valuesOf } = useAudits();
 /** The values of the comment that ends the text. */
 const withheldIn = (text) => parse(text.split(/^# Add these.*\n/m)[1].replace(/^# /gm, ""));
-const notesOf = (report, name, kind = "Ingress") =>
-  report.objects
-    .filter((one) => one.kind === kind && one.name === name)
-    .flatMap(({ annotations, notes }) => [...annotations.flatMap((entry) => entry.notes), ...notes])
-    .map(({ verdict, code }) => `${verdict} ${code}`);
-const classesOf = ({ releases }) => Object.fromEntries(releases.map(({ name, classes }) => [name, classes]));
-const without = (objects, ...kinds) => objects.flat().filter(({ kind }) => !kinds.includes(kind));
 
 const edge = (options) => ingressNginx("edge", { className: "nginx", controller: "k8s.io/ingress-nginx", ...options });
 const office = (options) => ingressNginx("office", { data: { "whitelist-source-range": "10.0.0.0/8" }, ...options });

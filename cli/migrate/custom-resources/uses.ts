@@ -3,8 +3,7 @@
 import type { Cluster } from "../../../shared/app/cluster.ts";
 import { carrierOf } from "../../../shared/app/custom-annotations/rules.ts";
 import { describeObject } from "../../../shared/base/findings.ts";
-import { append } from "../../../shared/base/multimap.ts";
-import { type AnyObject, refOf } from "../../../shared/base/objects.ts";
+import { type AnyObject, type ObjectRef, refOf } from "../../../shared/base/objects.ts";
 import { someOf } from "../../report/sheet.ts";
 import type { Handover, Part } from "../handover/handover.ts";
 import { HAPROXYTECH, keyNameOf } from "../installations/haproxytech.ts";
@@ -42,13 +41,16 @@ function routedBy(cluster: Cluster, { classes, handover }: Successor): AnyObject
   return [...ingresses, ...[...new Set(keys)].flatMap((key) => cluster.objects.Service.get(key) ?? [])];
 }
 
-/** From the description of each resource to what refers to it. */
-function referrersIn(cluster: Cluster, plan: Successor): Map<string, string[]> {
-  const referrers = new Map<string, string[]>();
-  const add = (holder: AnyObject, key: string, kind: UnservedKind | undefined, value: string, home?: string): void => {
-    const [name = "", namespace = home ?? ""] = value.trim().split("/").reverse();
-    if (kind)
-      append(referrers, describeObject({ kind, namespace, name }), `${key} of ${describeObject(refOf(holder))}`);
+/** What refers to each resource, by its description. */
+function referrersIn(cluster: Cluster, plan: Successor): Map<string, { ref: ObjectRef; users: string[] }> {
+  const referrers = new Map<string, { ref: ObjectRef; users: string[] }>();
+  const add = (holder: AnyObject, key: string, kind: UnservedKind | undefined, value: string, home = ""): void => {
+    const [name, namespace = home] = value.trim().split("/").reverse();
+    if (!kind || !name) return;
+    const ref = { kind, namespace, name };
+    const known = referrers.get(describeObject(ref)) ?? { ref, users: [] };
+    known.users.push(`${key} of ${describeObject(refOf(holder))}`);
+    referrers.set(describeObject(ref), known);
   };
   const { configMap, ref, original } = plan.installation ?? {};
   if (configMap && original === HAPROXYTECH)
@@ -84,18 +86,24 @@ function partOf(resource: CustomResource, verdict: Note["verdict"], use: string)
 
 /** Those that the release would have to serve. Each may hold a guard, so each blocks. */
 export function resourcesInUse({ unserved }: Source, plan: Successor, cluster: Cluster, defaultClass?: string): Part[] {
-  const referrers = unserved.length > 0 ? referrersIn(cluster, plan) : new Map<string, string[]>();
-  return unserved.flatMap((resource) => {
-    const users = referrers.get(describeObject(resource));
+  const referrers = referrersIn(cluster, plan);
+  const seen = unserved.flatMap((resource) => {
+    const { users } = referrers.get(describeObject(resource)) ?? {};
     if (users) return partOf(resource, "blocking", `It is named by ${someOf(users)}.`);
     const isRelayed = resource.kind === "TCP" && isRelayedBy(plan, resource, { defaultClass, cluster });
     return isRelayed ? partOf(resource, "blocking", "Its ports would close.") : [];
   });
+  for (const part of seen) referrers.delete(describeObject(part));
+  const unseen = [...referrers.values()].map(({ ref, users }): Part => {
+    const message = `hawser does not serve ${ref.kind}. It is named by ${someOf(users)}, and was not found. Add it to the inputs, or remove what names it.`;
+    return { ...ref, annotations: [], notes: [{ verdict: "blocking", code: "NotSeen", message }] };
+  });
+  return [...seen, ...unseen];
 }
 
 export function resourcesLeftOver({ unserved }: Source, inUse: readonly Part[]): Part[] {
   const used = new Set(inUse.map(describeObject));
   return unserved
     .filter((resource) => !used.has(describeObject(resource)))
-    .map((resource) => partOf(resource, "dropped", "Nothing that moves uses it."));
+    .map((resource) => partOf(resource, "dropped", "Nothing that moves was seen to use it."));
 }

@@ -73,9 +73,11 @@ export function takeTcpServices(key: string, tcpServices: Record<string, string>
   return [becomes("the chart's tcpServices")];
 }
 
+export const defaultCertificate = objectSetting("tls", "defaultSecret");
+
 export const COMMON_READERS: Record<string, Reader> = {
   configmap: (_, { installation }) => (installation.configMap ? [] : [unseen("its guards and defaults are unknown")]),
-  "default-ssl-certificate": objectSetting("tls", "defaultSecret"),
+  "default-ssl-certificate": defaultCertificate,
   "default-backend-service": objectSetting("nginx", "defaultBackendService", defaultBackend),
 };
 

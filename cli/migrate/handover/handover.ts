@@ -36,6 +36,8 @@ export class Handover {
   readonly settings: Values = {};
   /** The keys of its ConfigMap that hawser reads, as hawser's ConfigMap names them. */
   readonly keys: Record<string, string> = {};
+  /** Those that may be guards, and so are printed, though hawser takes no settings beside them. */
+  readonly refusedKeys = new Set<string>();
   /** The chart's other values. */
   readonly values: Values = {};
   /** Values that would move DNS or claim an address, and so wait for the cutover. */

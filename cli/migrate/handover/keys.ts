@@ -1,4 +1,5 @@
 // What becomes of a key of the installation's ConfigMap, by its declaration.
+
 import {
   CONFIG_MAP_KEYS,
   checkConfigMapKeys,
@@ -11,13 +12,14 @@ import { isSnippetKey, NOT_SHOWN } from "../../../shared/base/confidential.ts";
 import { nearest } from "../../../shared/base/nearest.ts";
 import { type ConfigMap, refOf } from "../../../shared/base/objects.ts";
 import { entryOf, noteOf } from "../entries.ts";
+import { keyPrefixOf } from "../installations/installation.ts";
 import type { Note } from "../report.ts";
 import { differs, dropped, type Handover } from "./handover.ts";
 
 /** The ConfigMap with its keys as hawser's would name them. */
 export function withPrefix(source: ConfigMap, { installation }: Handover): ConfigMap {
   const entries = Object.entries(source.data ?? {}).map(([key, value]) => [
-    installation.original.keyPrefix + key,
+    keyPrefixOf(installation.original) + key,
     value,
   ]);
   return { ...source, data: Object.fromEntries(entries) };
@@ -29,7 +31,7 @@ function unknownKeyNote(key: string, value: string, { installation: { original }
     const message = `is ${ways.language} configuration for all traffic, and may hold a guard. Rewrite it under templateSnippets, or remove it.`;
     return { verdict: "blocking", code: "UntranslatedSnippet", message };
   }
-  const { keyPrefix, title } = original;
+  const [keyPrefix, { title }] = [keyPrefixOf(original), original];
   const own = [...CONFIG_MAP_KEYS.keys()]
     .filter((one) => one.startsWith(keyPrefix))
     .map((one) => one.slice(keyPrefix.length));
@@ -92,7 +94,7 @@ export function handOverKeys(
 ): void {
   const part = handover.partOf(refOf(source));
   for (const [written, value] of Object.entries(source.data ?? {})) {
-    const key = handover.installation.original.keyPrefix + written;
+    const key = keyPrefixOf(handover.installation.original) + written;
     part.annotations.push(entryOf(written, holdsSecret(key) ? NOT_SHOWN : value, notesOn(key, value), `data.${key}`));
   }
 }

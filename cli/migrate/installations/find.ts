@@ -4,7 +4,7 @@ import { CLASS_ANNOTATION, type ConfigMap, type KubeObject, keyOf, refOf } from 
 import type { Classes } from "../classes.ts";
 import { namedInstallation, type Source } from "../source.ts";
 import { controllersAmong } from "./controller.ts";
-import { type Installation, scopeOf } from "./installation.ts";
+import { type Installation, keyPrefixOf, scopeOf } from "./installation.ts";
 import { INGRESS_NGINX } from "./nginx.ts";
 import type { Original, Running } from "./original.ts";
 import { ORIGINALS } from "./originals.ts";
@@ -55,7 +55,9 @@ function assignByFlags(installations: readonly Running[], classes: Classes, sour
     one.classes = one.accepted.filter((name) => keepersOf(name, installations, classes).includes(one));
     // hawser knows a class by its name alone, so an annotation that names another's IngressClass would bring all of it.
     const name = one.original.ownClassOf(one.controller, classes);
-    const isFree = !classes.declared.has(name) && !installations.some(({ accepted }) => accepted.includes(name));
+    const isMeant = one.classes.length === 0 && one.original.isMeantBy?.(classes.controllerOf(name));
+    const isFree =
+      (isMeant || !classes.declared.has(name)) && !installations.some(({ accepted }) => accepted.includes(name));
     if (isFree && (annotated.has(name) || one.classes.length === 0)) one.classes.push(name);
   }
 }
@@ -104,8 +106,9 @@ function withoutWorkload(source: Source, seen: readonly Installation[], classes:
 /** By its name, or else by whose keys it has more of, or else by whose classes there are. */
 function originalOfMap(map: ConfigMap, classes: Classes): Original {
   const keys = Object.keys(map.data ?? {});
-  const weightOf = ({ keyPrefix, profile }: Original): number =>
-    keys.filter((key) => CONFIG_MAP_KEYS.has(keyPrefix + key)).length + (classes.of(profile).length > 0 ? 0.5 : 0);
+  const weightOf = (original: Original): number =>
+    keys.filter((key) => CONFIG_MAP_KEYS.has(keyPrefixOf(original) + key)).length +
+    (classes.of(original.profile).length > 0 ? 0.5 : 0);
   const [likeliest = INGRESS_NGINX] = ORIGINALS.toSorted((a, b) => weightOf(b) - weightOf(a));
   return ORIGINALS.find((one) => one.looksLikeItsMap(map)) ?? likeliest;
 }

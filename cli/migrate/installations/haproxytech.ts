@@ -1,4 +1,6 @@
 // How HAProxy Technologies' controller is recognised, and what it serves today.
+import { allNamesOf, DECLARATIONS } from "../../../shared/annotations/catalog.ts";
+import { haproxytech } from "../../../shared/annotations/haproxytech/dialect.ts";
 import { CLASS_ANNOTATION, type Ingress, NAMESPACE_NAME_LABEL } from "../../../shared/base/objects.ts";
 import { argumentsOf, type Container, type Controller, flagsIn, isOn } from "./controller.ts";
 import { classFieldOf, fieldMismatch, type Installation } from "./installation.ts";
@@ -6,7 +8,6 @@ import type { Original, Running } from "./original.ts";
 
 export const CONTROLLER_NAME = "haproxy.org/ingress-controller";
 const USUAL_CLASS = "haproxy";
-const PREFIXES = ["haproxy.org/", "haproxy.com/", "ingress.kubernetes.io/"];
 
 const PROGRAM = /(^|\/)haproxy-ingress-controller$|^\/start\.sh$/;
 const IMAGE = /(haproxytech[/-]kubernetes-ingress|hapee-ingress)[\w-]*([:@]|$)/;
@@ -19,12 +20,12 @@ const SWITCHES =
 const LISTS = /^namespace-(white|black)list$/;
 
 /** Since v3.2 it reads no class annotation, and only its own prefixes. */
-export const FIELD_ONLY_SINCE = 302;
+const FIELD_ONLY_SINCE = 302;
 
-/** An annotation's name, if it has one of the controller's prefixes. */
+/** The name of the controller's key that an annotation spells. */
 export function keyNameOf(annotation: string): string | undefined {
-  const prefix = PREFIXES.find((one) => annotation.startsWith(one));
-  return prefix && annotation.slice(prefix.length);
+  const { feature, key } = DECLARATIONS.get(annotation) ?? {};
+  return feature?.dialect === haproxytech ? key?.name : undefined;
 }
 
 function isIts({ image = "", command, args }: Container): boolean {
@@ -56,7 +57,7 @@ export const HAPROXYTECH: Original = {
   profile: "haproxytech",
   title: "haproxytech/kubernetes-ingress",
   usualClass: USUAL_CLASS,
-  keyPrefix: "haproxy.",
+  dialect: haproxytech,
   selectorFlag: "--installation",
   unseenFlags:
     "--ingress.class decides its classes, --empty-ingress-class the setting defaultClass, --default-ssl-certificate tls.defaultSecret, --default-backend-service nginx.defaultBackendService, --configmap-errorfiles errorPages, --configmap-patternfiles haproxytech.patternFiles, --custom-validation-rules the chart's customAnnotations, and --configmap-tcp-services its tcpServices.",
@@ -105,6 +106,9 @@ export const HAPROXYTECH: Original = {
   accepts: ({ flags }, _, declaredFor) =>
     declaredFor === [CONTROLLER_NAME, flags.get("ingress.class")].filter(Boolean).join("/"),
 
+  // The suffix is often forgotten, and the annotation worked without it.
+  isMeantBy: (declaredFor) => declaredFor === CONTROLLER_NAME,
+
   classMismatch(installation, ingress, defaultClass) {
     const { controller } = installation;
     const ofAnnotation = annotationMismatch(installation, ingress);
@@ -118,8 +122,20 @@ export const HAPROXYTECH: Original = {
     return hasClass ? "it lacks --empty-ingress-class" : `the default class ${defaultClass} is another's`;
   },
 
+  // Older releases took a key under any prefix.
+  misreadingsOf({ controller: { version = FIELD_ONLY_SINCE } }, { metadata: { annotations = {} } }) {
+    return (version < FIELD_ONLY_SINCE ? Object.keys(annotations) : []).flatMap((annotation) => {
+      const meant = annotation.replace(/^.*?\//, haproxytech.prefix);
+      const { key } = DECLARATIONS.get(meant) ?? {};
+      const isRead = DECLARATIONS.has(annotation) || allNamesOf(meant).some((name) => Object.hasOwn(annotations, name));
+      if (!key || key.noEffect || isRead || key.name === "ingress.class") return [];
+      const message = `Today ${annotation} counts as ${meant}, and hawser does not read it. Rename it.`;
+      return { message, mayGuard: Boolean(key.guard) };
+    });
+  },
+
   referencesOf: () =>
-    ["auth-secret", "server-ca", "server-crt"].flatMap((name) => PREFIXES.map((prefix) => prefix + name)),
+    ["auth-secret", "server-ca", "server-crt"].flatMap((name) => allNamesOf(haproxytech.prefix + name)),
 };
 
 export function isHaproxytech(installation: Installation | undefined): boolean {

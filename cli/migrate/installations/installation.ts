@@ -25,6 +25,11 @@ export interface Installation {
   classes: string[];
 }
 
+/** What stands before each key of its ConfigMap in hawser's. */
+export function keyPrefixOf({ dialect }: Original): string {
+  return dialect.configMapPrefix ?? "";
+}
+
 export function isRunning(installation: Installation | undefined): installation is Running {
   return installation?.controller !== undefined;
 }

@@ -39,7 +39,7 @@ export const INGRESS_NGINX: Original = {
   profile: "ingress-nginx",
   title: "ingress-nginx",
   usualClass: USUAL_CLASS,
-  keyPrefix: "",
+  dialect: nginx,
   selectorFlag: "--nginx-configmap",
   unseenFlags:
     "--controller-class and --ingress-class decide its classes, --watch-ingress-without-class the setting defaultClass, --enable-ssl-passthrough nginx.sslPassthrough, --default-ssl-certificate tls.defaultSecret, --default-backend-service nginx.defaultBackendService, and --tcp-services-configmap the chart's tcpServices. What --udp-services-configmap names cannot move.",
@@ -90,12 +90,12 @@ export const INGRESS_NGINX: Original = {
     return blocked && `${blocked[0]} holds a word of its annotation-value-word-blocklist`;
   },
 
-  misreadingOf({ controller }, { metadata }) {
+  misreadingsOf({ controller }, { metadata }) {
     const prefix = prefixOf(controller);
     const isOfEither = (key: string): boolean => key.startsWith(prefix) || key.startsWith(nginx.prefix);
-    return prefix !== nginx.prefix && Object.keys(metadata.annotations ?? {}).some(isOfEither)
-      ? `Today only annotations under ${prefix} count, and hawser reads only those under ${nginx.prefix}.`
-      : undefined;
+    if (prefix === nginx.prefix || !Object.keys(metadata.annotations ?? {}).some(isOfEither)) return [];
+    const message = `Today only annotations under ${prefix} count, and hawser reads only those under ${nginx.prefix}.`;
+    return [{ message, mayGuard: true }];
   },
 
   referencesOf: (installation) =>

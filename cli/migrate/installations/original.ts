@@ -1,3 +1,4 @@
+import type { Dialect } from "../../../shared/annotations/declare.ts";
 import type { ConfigMap, Ingress } from "../../../shared/base/objects.ts";
 import type { LabelSelector } from "../../../shared/base/selector.ts";
 import type { ProfileName } from "../../../shared/settings/profiles.ts";
@@ -25,8 +26,7 @@ export interface Original {
   /** As a sentence names it. */
   title: string;
   usualClass: string;
-  /** What stands before each key of its ConfigMap in hawser's. */
-  keyPrefix: string;
+  dialect: Dialect;
   /** The flag of `migrate` that the report suggests for choosing an installation. */
   selectorFlag: string;
   /** What its flags would have told, where only its ConfigMap was seen. */
@@ -44,14 +44,16 @@ export interface Original {
   ownClassOf(controller: Controller, classes: Classes): string;
   /** Whether it takes the IngressClass of this name and `spec.controller`. */
   accepts(controller: Controller, name: string, declaredFor: unknown): boolean;
+  /** Whether its own class is still its own, where an IngressClass of that name has this `spec.controller`. */
+  isMeantBy?(declaredFor: string | undefined): boolean;
   /** Whether it takes an Ingress without a class, where no IngressClass is the default. */
   takesClassless(controller: Controller): boolean;
   /** Why the Ingress is not of its classes, if it is not. */
   classMismatch(installation: Running, ingress: Ingress, defaultClass: string | undefined): string | undefined;
   /** Why it passes over an Ingress of its own, if it does. */
   refusalOf?(installation: Running, ingress: Ingress): string | undefined;
-  /** Why it reads other annotations of the Ingress than hawser would, if it does. */
-  misreadingOf?(installation: Running, ingress: Ingress): string | undefined;
+  /** The annotations of the Ingress that only one of it and hawser would read. */
+  misreadingsOf(installation: Running, ingress: Ingress): { message: string; mayGuard: boolean }[];
   /** The annotations that it follows into another namespace. */
   referencesOf(installation: Installation | undefined): readonly string[];
 }

@@ -5,6 +5,7 @@ import type { Original } from "./original.ts";
 /** The controllers whose installations `migrate` finds. */
 export const ORIGINALS: readonly Original[] = [INGRESS_NGINX, HAPROXYTECH];
 
-export function originalFor(profile: string | undefined): Original | undefined {
-  return ORIGINALS.find((one) => one.profile === profile);
+/** By its profile, or by its name in a dialect or a difference. */
+export function originalFor(name: string | undefined): Original | undefined {
+  return ORIGINALS.find((one) => one.profile === name || one.dialect.original === name);
 }

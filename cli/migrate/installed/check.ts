@@ -1,4 +1,5 @@
 // Where a release is installed already, only what was copied into it counts.
+
 import { isDeepStrictEqual } from "node:util";
 import { GUARD_KEYS } from "../../../shared/annotations/config-map-guards.ts";
 import type { Cluster } from "../../../shared/app/cluster.ts";
@@ -11,8 +12,9 @@ import { HEADER_VALUES } from "../../../shared/settings/chart-values.ts";
 import type { Settings } from "../../../shared/settings/schema.ts";
 import { tcpServicesKey } from "../../../shared/sources/tcp-services/source.ts";
 import type { Handover } from "../handover/handover.ts";
+import { keyPrefixOf } from "../installations/installation.ts";
 import { type Plan, settingsOf } from "../plan.ts";
-import { controllerMapOf, type Release } from "../releases.ts";
+import { assumedMapOf, type Release } from "../releases.ts";
 import { gravest, type Note } from "../report.ts";
 import type { Source } from "../source.ts";
 import { footingOf } from "./footing.ts";
@@ -38,7 +40,7 @@ function isOff(key: string, value = ""): boolean {
 function markKeys(handover: Handover, own: ConfigMap, cluster: Cluster): void {
   const { configMap } = handover.installation;
   for (const entry of configMap ? handover.partOf(refOf(configMap)).annotations : []) {
-    const key = handover.installation.original.keyPrefix + entry.key;
+    const key = keyPrefixOf(handover.installation.original) + entry.key;
     if (!Object.hasOwn(handover.keys, key) || isCopied(key, own, handover, cluster)) continue;
     const mayGuard = GUARD_KEYS.has(key) || isSnippetKey(key);
     const isOpened = isOff(entry.key, own.data?.[key]) && !isOff(entry.key, handover.keys[key]);
@@ -52,7 +54,8 @@ function flagNotes({ name, cluster }: Release, handover: Handover, wanted: Setti
   const settings = handover.ways.fromFlags.flatMap(([group, key]) => {
     const [value, own] = [wanted, present].map((one) => (key ? Object(one)[group][key] : Object(one)[group]));
     const path = key ? `${group}.${key}` : group;
-    if (value === undefined || isDeepStrictEqual(value, own)) return [];
+    const given = handover.settings[group];
+    if ((key ? Object(given)[key] : given) === undefined || isDeepStrictEqual(value, own)) return [];
     if (typeof value !== "object") return `the setting ${path}: ${value}`;
     return Object.keys(value).flatMap((name) => (value[name] === own?.[name] ? [] : `the setting ${path}.${name}`));
   });
@@ -112,7 +115,7 @@ export function checkInstalled(release: Release, plan: Plan, source: Source): vo
   const { own, handover } = release;
   if (!own || !handover) return;
   markKeys(handover, own, release.cluster);
-  const wanted = settingsOf(controllerMapOf(handover, handover.settings, own.metadata), source.options);
+  const wanted = settingsOf(assumedMapOf(handover, own.metadata), source.options);
   const present = settingsOf(own, source.options);
   handover
     .partOf(handover.installation.ref)

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import {
   configMap,
@@ -12,6 +12,7 @@ import {
   startProxy,
   useCluster,
 } from "../../lab/cluster-suite.js";
+import { customResource, haproxytech } from "../../lab/haproxytech-installation.js";
 import { output, ROOT } from "../../lab/prerequisites.js";
 import { useScratch } from "../../lab/scratch.js";
 
@@ -140,23 +141,90 @@ test("the printed settings can be applied, and make traffic behave as the old Co
   ]);
 });
 
+function renderedWith(values) {
+  const flags = ["--kube-version", "1.34.0", "-f", write("values.yaml", values)];
+  const text = output(process.env.LAB_HELM, ["template", "hawser", join(ROOT, "deploy/chart"), ...flags]);
+  return parseAllDocuments(text).map((one) => one.toJS());
+}
+
 test("the printed values make the chart render the same settings", () => {
-  const values = write("values.yaml", migrate("--print-values").stdout);
-  const rendered = output(process.env.LAB_HELM, [
-    "template",
-    "hawser",
-    join(ROOT, "deploy/chart"),
-    "--kube-version",
-    "1.34.0",
-    "-f",
-    values,
-  ]);
-  const { data } = parseAllDocuments(rendered)
-    .map((one) => one.toJS())
-    .find((one) => one?.data?.["settings.yaml"]);
+  const { data } = renderedWith(migrate("--print-values").stdout).find((one) => one?.data?.["settings.yaml"]);
   expect(data["proxy-body-size"]).toBe("1k");
   expect(parse(data["settings.yaml"])).toMatchObject({
     classes: { hawser: "standard", nginx: "ingress-nginx" },
     tune: { maxHeaderSize: "256k" },
+  });
+});
+
+describe("beside HAProxy Technologies' controller", () => {
+  const definition = (apiVersion, kind) => {
+    const [[group, name], plural] = [apiVersion.split("/"), `${kind.toLowerCase()}s`];
+    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    return {
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: `${plural}.${group}` },
+      spec: {
+        group,
+        scope: "Namespaced",
+        names: { kind, plural },
+        versions: [{ name, served: true, storage: true, schema }],
+      },
+    };
+  };
+  const resources = [
+    customResource("Backend", "shop/tuned", { balance: { algorithm: "first" } }),
+    customResource("Global", "lb/main", { config: { maxconn: 9 } }, { apiVersion: "core.haproxy.org/v1alpha2" }),
+    customResource("TCP", "shop/queue", [], {
+      apiVersion: "ingress.v1.haproxy.org/v1",
+      annotations: { "ingress.class": "haproxy" },
+    }),
+  ];
+  const asAdmin = (...args) => hawser(["migrate", "--kubeconfig", lab.kubernetes.kubeconfig, ...args]);
+  const chosen = ["--installation", "lb/lb-kubernetes-ingress"];
+
+  beforeAll(async () => {
+    const { kubernetes } = lab;
+    await kubernetes.apply(resources.map(({ apiVersion, kind }) => definition(apiVersion, kind)));
+    await kubernetes.must(["wait", "--for=condition=Established", "crd", "--all"]);
+    await kubernetes.apply(
+      namespace("lb"),
+      haproxytech("lb", {
+        data: { "timeout-server": "7s", "cr-global": "main" },
+        args: ["--configmap-tcp-services=lb/tcp", "--configmap-patternfiles=lb/lists", "--namespace-blacklist=default"],
+        ports: [{ name: "db", port: 5432 }],
+      }),
+      configMap("tcp", { 5432: "shop/db:5432" }, { namespace: "lb" }),
+      configMap("lists", { office: "192.0.2.0/24\n" }, { namespace: "lb" }),
+      ingress("store", { namespace: "shop", className: "haproxy", annotations: { "haproxy.org/cr-backend": "tuned" } }),
+      resources,
+    );
+  });
+
+  test("each gets a release, and the custom resources of all three groups are named", () => {
+    const { status, stdout } = asAdmin("--format", "json");
+    const { releases, objects } = JSON.parse(stdout);
+    expect(releases.map(({ name, classes }) => `${name} ${classes}`).sort()).toEqual([
+      "hawser nginx",
+      "hawser-haproxy haproxy",
+    ]);
+    const named = objects.filter(({ notes }) => notes.some(({ code }) => code === "NotServed"));
+    expect([status, verdicts({ objects: named })]).toEqual([1, ["tuned blocking", "main blocking", "queue blocking"]]);
+  });
+
+  test("an account that may not list them is told", () => {
+    expect(reportOf(...chosen).remarks).toContain("You may not list tcps, so none are taken into account.");
+  });
+
+  test("the chart takes the values", () => {
+    const rendered = renderedWith(asAdmin("--print-values", ...chosen).stdout);
+    const { data } = rendered.find((one) => one?.data?.["settings.yaml"]);
+    expect(data["haproxy.timeout-server"]).toBe("7s");
+    expect(parse(data["settings.yaml"])).toMatchObject({
+      classes: { haproxy: "haproxytech" },
+      haproxytech: { patternFiles: { office: "192.0.2.0/24\n" } },
+    });
+    const front = rendered.find((one) => one?.spec?.type === "LoadBalancer");
+    expect(front.spec.ports.map(({ port }) => port)).toEqual([80, 443, 5432]);
   });
 });

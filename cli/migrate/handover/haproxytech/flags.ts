@@ -3,7 +3,16 @@ import { isIP } from "node:net";
 import { refOf } from "../../../../shared/base/objects.ts";
 import { boolean, tryParse } from "../../../../shared/base/parser.ts";
 import type { Note } from "../../report.ts";
-import { COMMON_READERS, type Flags, ifOn, NO_STATUS, noExternalNames, type Reader, scope } from "../flags.ts";
+import {
+  COMMON_READERS,
+  defaultCertificate,
+  type Flags,
+  ifOn,
+  NO_STATUS,
+  noExternalNames,
+  type Reader,
+  scope,
+} from "../flags.ts";
 import { becomes, cannotMove, differs, dropped, type Handover } from "../handover.ts";
 import { onIngresses, validationRules } from "./custom-annotations.ts";
 import { errorFiles, patternFiles } from "./files.ts";
@@ -58,6 +67,10 @@ const threads = (): Note[] => [dropped("hawser ties no port to threads.")];
 
 const READERS: Record<string, Reader> = {
   ...COMMON_READERS,
+  "default-ssl-certificate": (value, handover) =>
+    handover.installation.configMap?.data?.["ssl-certificate"]?.trim()
+      ? [{ verdict: "unchanged", code: "Dormant", message: "gives way to the ConfigMap's ssl-certificate." }]
+      : defaultCertificate(value, handover),
   "configmap-tcp-services": tcpServices,
   "configmap-errorfiles": errorFiles,
   "configmap-patternfiles": patternFiles,

@@ -2,24 +2,14 @@ import { isIP } from "node:net";
 import { AGENT_PORTS } from "../../../../shared/base/ports.ts";
 import { type Controller, isOn } from "../../installations/controller.ts";
 import { keyNameOf } from "../../installations/haproxytech.ts";
-import type { Installation } from "../../installations/installation.ts";
 import { handOverFlags } from "../flags.ts";
-import { cannotMove, differs, dropped } from "../handover.ts";
-import { handOverKeys, takeKey, withPrefix } from "../keys.ts";
+import { cannotMove, differs, dropped, mergeInto } from "../handover.ts";
 import type { Ways } from "../ways.ts";
+import { handOverConfigMap, isSnippetOff, SNIPPETS_OFF } from "./config-map.ts";
 import { HAPROXYTECH_FLAGS } from "./flags.ts";
-
-const SNIPPETS_OFF = "does not run today, because of --disable-config-snippets, and stays off.";
 
 function portOf(controller: Controller | undefined, flag: string, usual: number): number {
   return Number(controller?.flags.get(flag)) || usual;
-}
-
-/** The stats page is a frontend. */
-function isSnippetOff({ controller }: Installation, name: string | undefined): boolean {
-  const [, section] = /^(global|frontend|stats|backend)-config-snippet$/.exec(name ?? "") ?? [];
-  const off = controller?.flags.get("disable-config-snippets")?.split(",") ?? [];
-  return section !== undefined && (off.includes("all") || off.includes(section === "stats" ? "frontend" : section));
 }
 
 function lacksListener(controller: Controller, name: "http" | "https"): boolean {
@@ -33,6 +23,7 @@ export const HAPROXYTECH_WAYS: Ways = {
   fromFlags: [
     ["tls", "defaultSecret"],
     ["nginx", "defaultBackendService"],
+    ["nginx", "snippets"],
     ["haproxytech", "patternFiles"],
     ["errorPages"],
   ],
@@ -41,18 +32,12 @@ export const HAPROXYTECH_WAYS: Ways = {
   readFlags(handover) {
     // Without the flag it has no rules, whichever objects there are.
     if (handover.installation.controller) handover.custom.options = { customValidationRules: "" };
+    if (isSnippetOff(handover.installation, "backend-config-snippet"))
+      mergeInto(handover.settings, { nginx: { snippets: "off" } });
     handOverFlags(handover, HAPROXYTECH_FLAGS);
   },
 
-  readConfigMap(handover, source) {
-    const { installation } = handover;
-    const prefixed = withPrefix(source, handover);
-    handOverKeys(handover, source, (key) =>
-      isSnippetOff(installation, key.slice(installation.original.keyPrefix.length))
-        ? [{ verdict: "dropped", code: "Dormant", message: SNIPPETS_OFF }]
-        : takeKey(key, prefixed, handover),
-    );
-  },
+  readConfigMap: handOverConfigMap,
 
   readPods(handover, { container }) {
     const { notes } = handover.partOf(handover.installation.ref);
@@ -105,5 +90,6 @@ export const HAPROXYTECH_WAYS: Ways = {
       : differs("is left out, since the flags that tell what is behind it were not seen.");
   },
 
-  dormancyOf: ({ key }, installation) => (isSnippetOff(installation, keyNameOf(key)) ? SNIPPETS_OFF : undefined),
+  dormancyOf: ({ key }, installation, { nginx }) =>
+    nginx.snippets === "off" && isSnippetOff(installation, keyNameOf(key)) ? SNIPPETS_OFF : undefined,
 };

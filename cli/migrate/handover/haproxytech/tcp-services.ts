@@ -1,27 +1,14 @@
 // The ConfigMap of `--configmap-tcp-services`, whose entries may end in `:ssl`.
-import { keyOf, refOf } from "../../../../shared/base/objects.ts";
+import { refOf } from "../../../../shared/base/objects.ts";
 import { entryOf } from "../../entries.ts";
-import { keyNameOf } from "../../installations/haproxytech.ts";
 import type { Note } from "../../report.ts";
 import { type Reader, takeTcpServices, unseen } from "../flags.ts";
-import { cannotMove, differs, dropped, type Handover } from "../handover.ts";
+import { cannotMove, dropped } from "../handover.ts";
 
 const ENTRY = /^([a-z0-9-]+\/[a-z0-9-]+):(\d+)(?::([^:]*).*)?$/;
 
-/** The original applies a Service's annotations to its TCP port too. */
-function annotationNotes(target: string, { objects }: Handover): Note[] {
-  const service = objects.find(({ kind, metadata }) => kind === "Service" && keyOf(metadata) === target);
-  const keys = Object.keys(service?.metadata.annotations ?? {}).filter((key) => keyNameOf(key) !== undefined);
-  if (keys.length === 0) return [];
-  const message = `A TCP service follows no annotation of its Service: ${keys.join(", ")}.`;
-  // Pods that expect the header would refuse every connection.
-  return keys.some((key) => keyNameOf(key) === "send-proxy-protocol")
-    ? [cannotMove(`${message} For the PROXY protocol v1, end its entry in tcpServices with ::PROXY.`)]
-    : [differs(message)];
-}
-
 /** The entry as hawser writes it, if it can move. */
-function read(port: string, value: string, handover: Handover): { entry?: string; notes: Note[] } {
+function read(port: string, value: string): { entry?: string; notes: Note[] } {
   if (port === "log-format-tcp") return { notes: [dropped("hawser's TCP services have a log format of their own.")] };
   const [, service, number, option] = ENTRY.exec(value) ?? [];
   if (!service || !/^[1-9]\d*$/.test(port)) {
@@ -33,7 +20,7 @@ function read(port: string, value: string, handover: Handover): { entry?: string
     return { notes: [cannotMove(`A TCP service of hawser's cannot end TLS, so it is left out. ${remedy}`)] };
   }
   const ignored = option ? [dropped(`:${option} does nothing today, and is left out.`)] : [];
-  return { entry: `${service}:${number}`, notes: [...ignored, ...annotationNotes(service, handover)] };
+  return { entry: `${service}:${number}`, notes: ignored };
 }
 
 export const tcpServices: Reader = (key, handover) => {
@@ -41,7 +28,7 @@ export const tcpServices: Reader = (key, handover) => {
   if (!map) return [unseen("its ports are unknown")];
   const entries: Record<string, string> = {};
   for (const [port, value] of Object.entries(map.data ?? {})) {
-    const { entry, notes } = read(port, value.trim(), handover);
+    const { entry, notes } = read(port, value.trim());
     if (entry) entries[port] = entry;
     handover.partOf(refOf(map)).annotations.push(entryOf(port, value, notes));
   }
