@@ -11,7 +11,6 @@ import {
 } from "../../shared/base/objects.ts";
 import { PROFILE_NAMES, type ProfileName } from "../../shared/settings/profiles.ts";
 import { CONTROLLER_NAME } from "./installations/haproxytech.ts";
-import { INGRESS_NGINX } from "./installations/nginx.ts";
 import { originalFor } from "./installations/originals.ts";
 
 type Routing = Ingress | HttpProxy;
@@ -23,10 +22,10 @@ function controllerIn(text: string): ProfileName | undefined {
   return PROFILE_NAMES.find((name) => name !== "standard" && text.toLowerCase().includes(name));
 }
 
-function controllerByAnnotations(ingresses: readonly Routing[]): ProfileName | undefined {
-  if (ingresses.some(({ kind }) => kind === "HTTPProxy")) return "contour";
+function controllerByAnnotations(objects: readonly AnyObject[]): ProfileName | undefined {
+  if (objects.some(({ kind }) => kind === "HTTPProxy")) return "contour";
   const votes = new Map<ProfileName, number>();
-  for (const annotation of ingresses.flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {}))) {
+  for (const annotation of objects.flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {}))) {
     const { feature, isShared } = DECLARATIONS.get(annotation) ?? {};
     // A prefix that other controllers read too tells nothing.
     const name = isShared ? "" : (feature?.dialect.original ?? "");
@@ -46,6 +45,8 @@ export class Classes {
   readonly defaultClass: string | undefined;
   /** The class of the objects that name none, where no IngressClass is the default. */
   readonly assumedClass: string;
+  /** The controller of those objects, by their annotations or else the Services'. */
+  readonly likeliestOfClassless: ProfileName | undefined;
 
   /** `chosen` comes from the command line and `served` from the settings; a class in neither keeps its behaviour. */
   constructor(
@@ -62,18 +63,20 @@ export class Classes {
     const routing = objects.filter((object) => object.kind === "Ingress" || object.kind === "HTTPProxy");
     const classless = routing.filter((object) => !classNamedBy(object));
     const likeliest = controllerByAnnotations(classless);
-    this.assumedClass =
-      assumedClass || (likeliest === "contour" ? "contour" : (originalFor(likeliest) ?? INGRESS_NGINX).usualClass);
+    this.assumedClass = assumedClass || (likeliest === "contour" ? "contour" : "nginx");
+    const ofServices = controllerByAnnotations(objects.filter(({ kind }) => kind === "Service"));
+    this.likeliestOfClassless = likeliest ?? ofServices;
 
     const members = new Map<string, Routing[]>();
     for (const ingress of routing) append(members, this.nameOf(ingress), ingress);
     for (const [name, ingresses] of members) {
       const controller = this.controllerOf(name);
       if ((controller ?? name).includes("hawser")) this.hawsers.add(name);
+      const byServices = ofServices === "haproxytech" && name.includes("haproxy") ? ofServices : undefined;
       const guess =
         controller !== undefined && !this.hawsers.has(name)
           ? this.#declaredFor(name)
-          : (controllerIn(name.replace("nginx", "ingress-nginx")) ?? controllerByAnnotations(ingresses));
+          : (controllerIn(name.replace("nginx", "ingress-nginx")) ?? controllerByAnnotations(ingresses) ?? byServices);
       const profile = chosen.get(name) ?? (Object.hasOwn(served, name) ? served[name] : guess);
       const from = controller !== undefined && this.hawsers.has(name) ? undefined : guess;
       if (profile) this.plans.set(name, { name, from, profile });

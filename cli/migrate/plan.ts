@@ -11,6 +11,7 @@ import { Classes } from "./classes.ts";
 import { findInstallations, isNamed } from "./installations/find.ts";
 import { type Installation, scopeOf } from "./installations/installation.ts";
 import { INGRESS_NGINX } from "./installations/nginx.ts";
+import { originalFor } from "./installations/originals.ts";
 import { type MoveOptions, namedInstallation, type Source } from "./source.ts";
 
 /** The release of this name keeps the chart's own classes, which only one in a cluster can have. */
@@ -154,7 +155,8 @@ function placeClasses(
 }
 
 /** An Ingress without a class is taken for ingress-nginx's, unless another controller takes it or stands alone. */
-function classOfClassless(installations: readonly Installation[]): string | undefined {
+function classOfClassless(installations: readonly Installation[], classes: Classes): string | undefined {
+  if (installations.length === 0) return originalFor(classes.likeliestOfClassless)?.usualClass;
   const others = installations.filter(({ original }) => original !== INGRESS_NGINX);
   const taker = others.find(({ original, controller }) => controller && original.takesClassless(controller));
   return (taker ?? (others.length === installations.length ? others[0] : undefined))?.classes[0];
@@ -168,7 +170,7 @@ export function planMove(source: Source): Plan {
     new Classes(objects, served, chosenProfiles(options), settings.at(-1)?.defaultClass || assumed);
   const guessed = classesWith();
   const installations = findInstallations(source, guessed);
-  const assumed = classOfClassless(installations);
+  const assumed = classOfClassless(installations, guessed);
   const classes = assumed ? classesWith(assumed) : guessed;
   const isExcluded = (name: string): boolean => matchesAny(options.exclude ?? [], name);
   const moving = installations.filter((one) => one.classes.length === 0 || !one.classes.every(isExcluded));

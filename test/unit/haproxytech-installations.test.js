@@ -72,6 +72,13 @@ describe("an installation", () => {
   });
 });
 
+test("an Ingress without a class is its own by its Service's annotations, unless ingress-nginx was seen", async () => {
+  const objects = [classless(), service("web", [], { annotations: { "haproxy.org/check": "true" } })].flat();
+  const taker = ingressNginx("edge", { className: "nginx", flags: { "watch-ingress-without-class": true } });
+  expect((await audit(objects)).classes).toMatchObject([{ name: "haproxy", from: "haproxytech" }]);
+  expect(classesOf(await audit([...objects, taker]))).toEqual({ hawser: ["nginx"] });
+});
+
 describe("its classes", () => {
   const legacy = (name) => classless({ "kubernetes.io/ingress.class": name });
   const othersDefault = ingressClass("alb", "example.com/alb", {
@@ -183,6 +190,21 @@ describe("beside ingress-nginx", () => {
     const report = await audit([edge(), lb(), pair("nginx", "a.test"), pair("haproxy", "b.test")]);
     expect(notesOf(report, "nginx-plain").join()).toContain("RegexSpread");
     expect(JSON.stringify(objectOf(report, "Ingress", "haproxy-plain"))).not.toMatch(/nginx|RegexSpread/);
+  });
+
+  test("and its own differences only to its own", async () => {
+    const secure = (className) => ingress(className, { className, tls: "cert" });
+    const report = await audit([edge(), lb(), secure("nginx"), secure("haproxy")]);
+    const told = ["nginx", "haproxy"].map((name) =>
+      JSON.stringify(objectOf(report, "Ingress", name)).includes("ssl-redirect-port"),
+    );
+    expect(told).toEqual([false, true]);
+    const [own, others] = [await audit([lb(), app("a")]), await audit([edge()])].map(({ remarks }) => remarks.join());
+    expect([/haproxy\.log-format/.test(own), /nginx's/.test(own), /haproxy\.log-format/.test(others)]).toEqual([
+      true,
+      false,
+      false,
+    ]);
   });
 
   test("--exclude leaves it and its custom resources out", async () => {
