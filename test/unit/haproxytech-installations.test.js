@@ -390,6 +390,44 @@ describe("the values", () => {
   });
 });
 
+describe("HTTP/3", () => {
+  const [certificate, announced] = ["--default-ssl-certificate=lb/any", "--quic-announce-port=443"];
+  const udp = (port) => [{ name: "quic", port, targetPort: 8443, protocol: "UDP" }];
+
+  test.each([
+    [
+      "as its chart serves it",
+      { args: [certificate, announced], ports: udp(443) },
+      { enabled: true, advertisedPort: 443 },
+      "unchanged",
+    ],
+    [
+      "on another port",
+      { args: [certificate, "--quic-announce-port=444"], ports: udp(444) },
+      { enabled: true },
+      "differs",
+    ],
+    [
+      "with the ConfigMap's certificate",
+      { data: { "ssl-certificate": "lb/any" }, ports: udp(443) },
+      { enabled: true },
+      "differs",
+    ],
+    [
+      "on the host's network",
+      { args: [certificate], pod: { hostNetwork: true } },
+      { enabled: true, advertisedPort: 8443 },
+      undefined,
+    ],
+    ["without a UDP port", { args: [certificate, announced] }, undefined, undefined],
+    ["without a certificate", { args: [announced], ports: udp(443) }, undefined, "unchanged"],
+    ["under --disable-quic", { args: [certificate, "--disable-quic"], ports: udp(443) }, undefined, "unchanged"],
+  ])("%s", async (_, options, http3, verdict) => {
+    const [values, report] = [await valuesOf([lb(options)]), await audit([lb(options)])];
+    expect([values.http3, Object.values(entriesOf(report, "Service"))[0]]).toEqual([http3, verdict]);
+  });
+});
+
 describe("a flag", () => {
   test.each([
     ["--configmap-tcp-services=lb/absent", "blocking NotSeen"],

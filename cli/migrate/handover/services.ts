@@ -71,6 +71,7 @@ function portValues(service: Service, handover: Handover, controller: Seen): Out
   const part = handover.partOf(refOf(service));
   const [extraPorts, withNodePorts]: [Values[], Values[]] = [[], []];
   const [now, later]: Outcome = [{ http: { port: 0 }, https: { port: 0 }, stats: { port: 0 }, extraPorts }, {}];
+  const httpsPort = service.spec?.ports?.find((one) => listenerOf(one, handover) === "https")?.port;
   const free = new Set(["http", "https"]);
   for (const one of service.spec?.ports ?? []) {
     const { port, protocol = "TCP", appProtocol, nodePort } = one;
@@ -86,7 +87,7 @@ function portValues(service: Service, handover: Handover, controller: Seen): Out
       withNodePorts.push(mergeInto({ ...extra }, { nodePort }));
     } else {
       const usual = protocol === "TCP" ? "hawser has no listener behind it." : `HAProxy relays no ${protocol}.`;
-      const note = handover.ways.sparePortNote(one, target, handover) ?? cannotMove(usual);
+      const note = handover.ways.sparePortNote(one, target, handover, httpsPort) ?? cannotMove(usual);
       part.annotations.push(entryOf(key, value, [note]));
       continue;
     }

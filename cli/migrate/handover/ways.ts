@@ -29,8 +29,13 @@ export interface Ways {
   metricsPortsOf(controller: Controller): ReadonlyMap<number, number>;
   /** Whether it has turned this listener off. */
   lacksListener?(controller: Controller, name: "http" | "https"): boolean;
-  /** What becomes of a Service's port that leads to no listener of hawser's, unless it simply cannot move. */
-  sparePortNote(port: ServicePort, target: number | undefined, handover: Handover): Note | undefined;
+  /** What becomes of a Service's port that leads to no listener of hawser's, unless it simply cannot move. `httpsPort` is that Service's. */
+  sparePortNote(
+    port: ServicePort,
+    target: number | undefined,
+    handover: Handover,
+    httpsPort?: number,
+  ): Note | undefined;
   /** Whether it writes its nodes' addresses into Ingress status. */
   publishesNodes?(controller: Controller): boolean;
   /** Why an annotation does nothing today, if it stays off under these settings. */

@@ -3,10 +3,11 @@ import { AGENT_PORTS } from "../../../../shared/base/ports.ts";
 import { type Controller, isOn } from "../../installations/controller.ts";
 import { keyNameOf } from "../../installations/haproxytech.ts";
 import { handOverFlags } from "../flags.ts";
-import { cannotMove, differs, dropped, mergeInto } from "../handover.ts";
+import { cannotMove, differs, mergeInto } from "../handover.ts";
 import type { Ways } from "../ways.ts";
 import { handOverConfigMap, isSnippetOff, SNIPPETS_OFF } from "./config-map.ts";
 import { HAPROXYTECH_FLAGS } from "./flags.ts";
+import { handOverQuicOnNodes, quicPortNote } from "./quic.ts";
 
 function portOf(controller: Controller | undefined, flag: string, usual: number): number {
   return Number(controller?.flags.get(flag)) || usual;
@@ -39,7 +40,9 @@ export const HAPROXYTECH_WAYS: Ways = {
 
   readConfigMap: handOverConfigMap,
 
-  readPods(handover, { container }) {
+  readPods(handover, controller) {
+    const { container } = controller;
+    handOverQuicOnNodes(handover, controller);
     const { notes } = handover.partOf(handover.installation.ref);
     const paths = container.volumeMounts
       .map(({ mountPath }) => mountPath)
@@ -67,11 +70,11 @@ export const HAPROXYTECH_WAYS: Ways = {
       [portOf(controller, "controller-port", 6060), AGENT_PORTS.health],
     ]),
 
-  sparePortNote({ protocol = "TCP" }, target, handover) {
+  sparePortNote(port, target, handover, httpsPort) {
     const { controller, original } = handover.installation;
     const ports = original.portsOf(controller);
-    if (protocol !== "TCP")
-      return target === ports.https ? dropped("is left out, so clients stay on HTTP/2.") : undefined;
+    if (port.protocol === "UDP") return quicPortNote(port, target, handover, httpsPort);
+    if (port.protocol === "SCTP") return undefined;
     if (target === portOf(controller, "stats-bind-port", 1024))
       return differs("is left out. hawser has no stats page, and HAProxy's /metrics are on the pods' port 8404.");
     if (target === portOf(controller, "controller-port", 6060))
