@@ -115,7 +115,7 @@ describe("a value", () => {
     ["request-set-header", 'X-A a\nX-B "b" if { ssl_fc }', "line 2: cannot have a condition", false],
     ["response-set-header", "X-A %[req.hdr(origin)]", "has no value in a response", false],
     ["request-capture", "hdr(a) len 5", "not a sample expression", false],
-    ["cors-allow-origin", "https://*.a.test", "no wildcard", false],
+    ["cors-allow-origin", "https://(a.test", "(", false],
     ["allow-list", "10.0.0.0/8 10.1.0.0/16", "allow-list", true],
     ["deny-list", "patterns/absent", "no pattern file absent", true],
     ["auth-type", "basic-auth", "no auth-secret", true],
@@ -466,5 +466,6 @@ describe("migrate names a difference", () => {
     expect(
       told([other({ "timeout-server": "1h", "standalone-backend": "true" }), route(port, { tls: "tls" })]),
     ).toEqual([]);
+    expect(told([route({})], { "haproxy.timeout-connect": "3s" })).toEqual([]);
   });
 });

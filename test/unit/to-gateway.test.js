@@ -86,6 +86,10 @@ describe("an Ingress is not written", () => {
   test.each([
     ["InvalidAnnotation", [main({ nginx: { "allowlist-source-range": "office" } })]],
     ["Passthrough", [main({ nginx: { "ssl-passthrough": "true" } })]],
+    [
+      "ServiceAnnotations",
+      [...service("noted", [], { annotations: { "haproxy.org/check": "true" } }), main({ service: "noted" })],
+    ],
     ["UnknownPort", [main({ service: "absent", port: "http" })]],
     ["RegexAlias", [main({ nginx: { "server-alias": "~^a.*$" } })]],
     ["SharedName", [main({ nginx: { "server-alias": "a.test" } }), other({ nginx: ALLOWLIST })]],

@@ -88,6 +88,17 @@ function rivalsForHost(view: IngressView, host: Host): Remark[] {
 export function obstaclesOf(subject: Subject): Remark[] {
   const { view, served } = subject;
   if (served.length === 0) return [blocking("NoPath", "it serves no path", "Remove it.")];
+  const [annotated] = Object.keys(view.byService ?? {});
+  if (annotated) {
+    const cause = `a route does not read the annotations of Service ${annotated}`;
+    return [
+      blocking(
+        "ServiceAnnotations",
+        cause,
+        "Move them to the Ingress first, or write a route-acl as matches or weights.",
+      ),
+    ];
+  }
   return served.flatMap((one) => [
     ...[nameObstacle(subject, one) ?? []].flat(),
     ...backendObstacles(subject, one),

@@ -1,4 +1,4 @@
-import { headerName, InvalidValue, listOf, matching, type Parser } from "../../base/parser.ts";
+import { headerName, listOf, matching, type Parser } from "../../base/parser.ts";
 import { escapeRegex } from "../../base/paths.ts";
 import { checkPcre } from "../../base/pcre.ts";
 import { defineFeature } from "../declare.ts";
@@ -20,6 +20,9 @@ function bounded(word: string): string {
   return String.raw`${start}(?:${isPlain ? escapeRegex(word) : word})(?::\d+)?$`;
 }
 
+/** As in `https://*.a.example`, which makes no sense as a regular expression. */
+const WILDCARD = /^((?:https?:\/\/)?)\*(\.[\w.:-]+)$/;
+
 const origins: Parser<Origins> = {
   accepts: "*, or regular expressions separated by spaces",
   parse(text, notes) {
@@ -27,13 +30,12 @@ const origins: Parser<Origins> = {
     const written = words.flatMap((word) => word.split(/,(?=https?:|$)/)).filter(Boolean);
     if (written.join() !== words.join() || written.length !== words.length) notes.lenient(written.join(" "));
     if (written.includes("*")) return { written: ["*"], isAnchored: true };
-    if (written.some((word) => /(^|:\/\/)\*\./.test(word)))
-      throw new InvalidValue(
-        "is a regular expression, in which *. is no wildcard",
-        String.raw`Write as in ^https://.+\.example\.com$.`,
-      );
-    for (const word of written) checkPcre(word);
-    const pattern = written.map(bounded).join("|");
+    const patterns = written.map((word) =>
+      word.replace(WILDCARD, (_, start, rest) => String.raw`${start}[\w.-]+${escapeRegex(rest)}`),
+    );
+    if (patterns.join() !== written.join()) notes.lenient(patterns.join(" "));
+    for (const word of patterns) checkPcre(word);
+    const pattern = patterns.map(bounded).join("|");
     checkPcre(pattern);
     return { written, pattern, isAnchored: written.every((word) => /^\^.*\$$|^\.[*+]$/.test(word)) };
   },

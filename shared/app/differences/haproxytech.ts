@@ -174,15 +174,15 @@ export const HAPROXYTECH_DIFFERENCES: Difference[] = [
   ),
   onEveryRoute(
     "The access log's default line",
-    "Without `haproxy.log-format` it is JSON, on standard output, and backends and servers have other names.",
+    "Without haproxy.log-format the access log is JSON, on standard output. Backends and servers have other names in it.",
   ),
   onEveryRoute(
     "Defaults of the whole proxy",
-    "The [settings](settings.md) hold where no key is set: 10 s for a request's headers, 75 s between requests and 15 minutes for an old worker. Request bodies are buffered, and an idempotent request that a pod drops is sent again.",
+    "The settings hold where no key is set: 10 s for a request's headers, 75 s between requests and 15 minutes for an old worker. Request bodies are buffered, and an idempotent request that a pod drops is sent again.",
   ),
   onEveryRoute(
     "Added headers",
-    "Pods also get X-Real-IP, and X-Forwarded-Proto over plain HTTP. `response-set-header` also reaches the proxy's own answers on the route. A preflight is answered before the password is asked for.",
+    "Pods also get X-Real-IP, and X-Forwarded-Proto over plain HTTP. response-set-header also reaches the proxy's own answers on the route. A preflight is answered before the password is asked for.",
   ),
   {
     code: "NewlyInEffect",

@@ -1,3 +1,4 @@
+import { settingsFromKeys } from "../../annotations/config-map.ts";
 import { formatSize } from "../../base/quantities.ts";
 import type { Profile, ProfileName } from "../../settings/profiles.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../settings/schema.ts";
@@ -102,7 +103,12 @@ function changedDefaults({ cluster, ingress, view, plan }: Moved): string[] {
   const [old, configuration] = [DEFAULT_SETTINGS.profiles[plan.from], cluster.configuration.get()];
   const translated = (profile: Profile): string => fingerprint(viewIngress(ingress, profile, configuration).policy);
   const hosts = view.hosts.flatMap((name) => cluster.ingresses.hosts.get(name) ?? []);
-  return changedFields(plan.from, view.profile).flatMap((field) => {
+  // The original had these values too.
+  const carried = settingsFromKeys(configuration.configMap, "").map(({ path }) => path.join("."));
+  const fields = changedFields(plan.from, view.profile).filter(
+    (one) => !carried.includes(`profiles.${plan.from}.${one}`),
+  );
+  return fields.flatMap((field) => {
     const isTranslationChanged = (): boolean =>
       translated(view.profile) !== translated({ ...view.profile, [field]: old[field] });
     const { about = `The profile's ${field}`, matters = isTranslationChanged } = TOPICS[field] ?? {};

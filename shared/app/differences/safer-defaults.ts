@@ -81,9 +81,13 @@ function bareChallenges(subject: Moved): string | undefined {
   return route && `${quote(route.path)} is spared authentication, so it passes only bare ACME challenges.`;
 }
 
-function lacksClass({ isClassCertain }: Moved): string | undefined {
+function lacksClass({ isClassCertain, plan }: Moved): string | undefined {
   if (isClassCertain) return undefined;
-  return "It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. Under ingress-nginx, --watch-ingress-without-class decides. Set spec.ingressClassName.";
+  const today =
+    plan.from === "haproxytech"
+      ? "Today, --ingress.class and --empty-ingress-class decide"
+      : "Under ingress-nginx, --watch-ingress-without-class decides";
+  return `It names no class, so hawser serves it only while one of hawser's IngressClasses is the default, or defaultClass is set. ${today}. Set spec.ingressClassName.`;
 }
 
 export const SAFER_DEFAULTS: Difference[] = [

@@ -237,9 +237,25 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     });
 
     test("an origin without anchors lets in no stranger's name", async () => {
-      await apply(route("cors", { "cors-enable": "true", "cors-allow-origin": "https://app.one.test two.test" }));
-      const good = ["https://app.one.test", "https://app.one.test:8443", "http://two.test", "https://a.two.test"];
-      const bad = ["https://app.one.test.evil.test", "https://appxone.test", "https://eviltwo.test"];
+      await apply(
+        route("cors", {
+          "cors-enable": "true",
+          "cors-allow-origin": "https://app.one.test two.test https://*.three.test",
+        }),
+      );
+      const good = [
+        "https://app.one.test",
+        "https://app.one.test:8443",
+        "http://two.test",
+        "https://a.two.test",
+        "https://a.three.test",
+      ];
+      const bad = [
+        "https://app.one.test.evil.test",
+        "https://appxone.test",
+        "https://eviltwo.test",
+        "https://evilthree.test",
+      ];
       expect(await Promise.all([...good, ...bad].map(async (one) => (await ask(one)).origin))).toEqual([
         ...good,
         ...bad.map(() => undefined),

@@ -115,6 +115,19 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect((await get("/", { headers: { "x-delay-ms": 1000 } })).status).toBe(504);
   });
 
+  test("a Service's guard closes a route that reaches it without reading its annotations", async () => {
+    const canary = { canary: "true", "canary-weight": "100" };
+    await apply(
+      annotated("guarded", { [KEY]: "http-request deny if { path /admin }" }, lab.pods.a),
+      route("direct", {}, { service: "guarded" }),
+      ingress("main"),
+      ingress("beside", { host: "main.test", service: "guarded", nginx: canary }),
+    );
+    expect(await lab.proxy.finding("GuardBypassed", "beside")).toContain("Service default/guarded");
+    expect([await lab.proxy.status("direct.test/"), await lab.proxy.status("direct.test/admin")]).toEqual([200, 403]);
+    expect((await lab.proxy.request("main.test/admin")).echo?.app).not.toBe("a");
+  });
+
   test("set-log-level silent keeps the route out of the log", async () => {
     await apply(withLines("http-request set-log-level silent"), route("logged"));
     await get("/private");

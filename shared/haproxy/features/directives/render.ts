@@ -1,4 +1,6 @@
-import { isRefusal } from "../../../routing/directives.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Directive, isRefusal } from "../../../routing/directives.ts";
+import { annotationFor } from "../../../routing/setters.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { explainDirectives } from "./explain.ts";
 
@@ -15,6 +17,19 @@ export const directives: TrafficFeature = {
     if (!omitsForwardedFor) return;
     route.flag("route_request_headers");
     route.data("omits-forwarded-for", true);
+  },
+  // An HTTPRoute, a canary or a snippet reaches a Service without reading its annotations.
+  backend(backend) {
+    const { cluster, serviceKey, request, policy } = backend;
+    const asked = request.routeOwner && !policy.closed && cluster.services.get(serviceKey);
+    if (!asked || request.mode === "tcp") return;
+    const isLost = (one: Directive): boolean =>
+      isRefusal(one) && !policy.directives?.some((own) => isDeepStrictEqual(own, one));
+    const annotation =
+      annotationFor(asked, "closed") ?? (asked.policy.directives?.some(isLost) && annotationFor(asked, "directives"));
+    if (!annotation) return;
+    const cause = `the guard in ${annotation} of Service ${serviceKey} would not hold on this route, so its requests get 503`;
+    backend.close("GuardBypassed", { cause, remedy: "Give this object the same annotation." });
   },
   guardsBackend: (_, { policy }) => policy.directives?.some(isRefusal) === true,
   explain: { requestHeaders: explainDirectives },
