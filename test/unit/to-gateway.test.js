@@ -77,6 +77,17 @@ describe("filters", () => {
   });
 });
 
+test("a path-rewrite stays an annotation, since it applies only where its pattern matches", () => {
+  const annotations = { "haproxy.org/path-rewrite": "^/old$ /new" };
+  const { routes, rules, blocking, differs } = move([ingress("shop", { annotations })]).of("shop");
+  expect([routes[0].metadata.annotations, rules[0].filters, blocking, differs]).toEqual([
+    expect.objectContaining(annotations),
+    undefined,
+    [],
+    [],
+  ]);
+});
+
 describe("an Ingress is not written", () => {
   const main = (options) => nginxIngress("shop", options);
   const other = (options) => nginxIngress("other", { host: "shop.test", paths: ["/b"], ...options });

@@ -85,6 +85,8 @@ function rewriteFilter(subject: Subject): Partial<Filters> | undefined {
   // Under ingress-nginx's conventions, x-forwarded-prefix holds only beside the annotation.
   if (!rewrite || rewrite.query || rewrite.dropsQuery || rewrite.redirect || forwardedPrefix || redirect)
     return undefined;
+  // These go by patterns of their own.
+  if (rewrite.substitutions) return undefined;
   const literal = literalOf(rewrite.target);
   if (literal === undefined) return prefixRewrite(subject, rewrite.target);
   if (!literal || !PLAIN_PATH.test(literal)) return undefined;
