@@ -37,8 +37,8 @@ function mirror() {
 const updated = new Set();
 
 /** Runs apt with a state of its own, which knows only these suites. */
-function aptFor(suites) {
-  const state = join(LAB, "apt", suites.join("+"));
+function aptFor(suites, type = "deb") {
+  const state = join(LAB, "apt", suites.join("+") + type.replace("deb", ""));
   const settings = {
     "APT::Sandbox::User": userInfo().username,
     "Debug::NoLocking": "1",
@@ -53,7 +53,7 @@ function aptFor(suites) {
   if (!updated.has(state)) {
     for (const folder of ["lists/partial", "cache/archives/partial"])
       mkdirSync(join(state, folder), { recursive: true });
-    const lines = suites.map((suite) => `deb [signed-by=${KEYRING}] ${mirror()} ${suite} main\n`);
+    const lines = suites.map((suite) => `${type} [signed-by=${KEYRING}] ${mirror()} ${suite} main\n`);
     writeFileSync(join(state, "sources.list"), lines.join(""));
     apt("apt-get", ["update"]);
     updated.add(state);
@@ -89,6 +89,17 @@ export function unpackDebian(name, packages, suite = ownSuite()) {
   for (const file of readdirSync(downloads)) output("dpkg-deb", ["--extract", join(downloads, file), partial]);
   rmSync(downloads, { recursive: true });
   renameSync(partial, root);
+  return root;
+}
+
+/** A new folder with a package's source, as its authors released it. */
+export function unpackDebianSource(name, suite) {
+  const root = join(LAB, `${name}.source`);
+  rmSync(root, { recursive: true, force: true });
+  mkdirSync(root, { recursive: true });
+  aptFor([suite], "deb-src")("apt-get", ["source", "--download-only", name], root);
+  const archive = readdirSync(root).find((file) => /\.orig\.tar\.\w+$/.test(file));
+  output("tar", ["--extract", "--no-same-owner", "--strip-components=1", "--file", archive], { cwd: root });
   return root;
 }
 

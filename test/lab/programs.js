@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { debianChromium } from "./chromium.js";
 import { debianProgram, ownSuite, unpackDebian } from "./debian.js";
 import { CONFORMANCE_MODULE, withGatewayModules } from "./gateway-crds.js";
+import { haproxyWithoutQuic } from "./haproxy-without-quic.js";
 import { LAB, MissingPrerequisite, need, onPath, output, ROOT } from "./prerequisites.js";
 
 export function haproxyVersion(program) {
@@ -84,6 +85,12 @@ function builtCollector() {
 }
 
 /** Go leaves a program alone while it is up to date. */
+function builtHttp3Client() {
+  const program = join(LAB, "http3", "client");
+  output(go(), ["build", "-C", join(ROOT, "test/lab/http3"), "-trimpath", "-buildvcs=false", "-o", program]);
+  return program;
+}
+
 function builtForConformance(name, [verb, ...args], variables) {
   const program = join(LAB, "conformance", name);
   if (!existsSync(program)) console.log(`Building Gateway API's ${name}`);
@@ -99,6 +106,7 @@ const PROGRAMS = {
     find: () => haproxyOnPath("3.4") ?? haproxyFrom(["experimental", "forky", "trixie"]),
   },
   LAB_OLDEST_HAPROXY: { for: ["test"], find: () => haproxyOnPath("3.0") ?? haproxyFrom(["trixie"]) },
+  LAB_HAPROXY_WITHOUT_QUIC: { for: ["test"], find: haproxyWithoutQuic },
   LAB_ETCD: {
     for: ["test", "demo", "bench", "package", "record", "conformance"],
     find: () => kubernetesProgram("etcd"),
@@ -153,6 +161,10 @@ const PROGRAMS = {
   },
 
   LAB_CHROMIUM: { for: ["test"], find: () => onPath("chromium") ?? debianChromium() },
+
+  LAB_HTTP3: { for: ["test"], find: builtHttp3Client },
+  // Never the one on PATH, which may lack HTTP/3.
+  LAB_CURL: { for: ["test"], find: () => debianProgram("curl", ["curl"], /^usr\/bin\/curl$/, "trixie") },
 
   LAB_COLLECTOR: { for: ["test"], find: builtCollector },
 
