@@ -8,7 +8,7 @@ import { compileQuickly } from "../shared/io/v8.ts";
 import type { ClusterOptions } from "../shared/routing/cluster-reader.ts";
 import { ConfigurationKeeper } from "./configuration.ts";
 import { reportExpiries } from "./expiries.ts";
-import { Master } from "./haproxy/master.ts";
+import { type Build, Master } from "./haproxy/master.ts";
 import { RunningProxy } from "./haproxy/proxy.ts";
 import { socketPathTo } from "./haproxy/short-path.ts";
 import { StateFolder } from "./haproxy/state-folder.ts";
@@ -21,7 +21,7 @@ import { OwnersKeeper, ownersFile } from "./owners.ts";
 import { Recollection } from "./recollection.ts";
 import { Reconciler } from "./reconciler.ts";
 import { RequestMetrics } from "./requests/request-metrics.ts";
-import { describeRuntime, type ListenOptions } from "./runtime.ts";
+import { describeRuntime, type ListenOptions, withQuicSecret } from "./runtime.ts";
 import type { ClusterSourceOptions, ClusterSourceParts } from "./sources/cluster.ts";
 import { FolderSource } from "./sources/folder.ts";
 import type { Source } from "./sources/source.ts";
@@ -68,17 +68,18 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   });
   // A fault in it is awaited below, and must not count as unhandled until then.
   listed.catch(() => {});
-  const runtime = await describeRuntime(options, stateDir, folder);
+  const runtime = withQuicSecret(await describeRuntime(options, stateDir, folder));
   const master = new Master(folder, options.haproxy, log);
   const proxy = new RunningProxy(master, folder, () => folder.writeBootstrap(runtime));
   let isListed = false;
-  const attach = (): Promise<number> => {
+  const attach = (): Promise<Build> => {
     proxy.restoreFiles();
     return master.attach(proxy.writeBootstrap, () => isListed);
   };
-  const [version] = await Promise.all([attach(), listed.then(() => (isListed = true))]);
+  const [build] = await Promise.all([attach(), listed.then(() => (isListed = true))]);
 
-  const desired = new Desired(cluster, { ...runtime, version });
+  const desired = new Desired(cluster, { ...runtime, ...build });
+  const { version } = build;
   for (const [part, reason] of await proxy.adopt()) desired.setAside.set(part, reason);
   log.info({ haproxy: `${Math.floor(version / 100)}.${version % 100}`, adopted: !proxy.doubt }, "attached to HAProxy");
   const stores = [source.lastGood ?? [], folderStore(folder)].flat();
@@ -99,7 +100,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   reportExpiries(proxy, metrics.registry);
   new Incidents(proxy.api, listeners, metrics).watch();
   loop = new Loop(new Reconciler({ source, desired, proxy, keeper, owners, listeners, metrics, log }), async () =>
-    desired.runtime.set({ ...runtime, version: await attach() }),
+    desired.runtime.set({ ...runtime, ...(await attach()) }),
   );
   await loop.run();
 }

@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { hostname, networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 import type { Runtime } from "../shared/haproxy/runtime.ts";
@@ -63,4 +64,9 @@ export async function describeRuntime(
     collector,
     luaFiles: HAWSER_LUA_FILES,
   };
+}
+
+/** It follows from the pod's own key, so it outlasts reloads and restarts, and no other pod can reset this one's clients. */
+export function withQuicSecret(runtime: Omit<Runtime, "version">): Omit<Runtime, "version"> {
+  return { ...runtime, quicSecret: createHmac("sha256", runtime.fallbackCertificate).update("quic").digest("hex") };
 }

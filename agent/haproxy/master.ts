@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attempt } from "../../shared/base/attempt.ts";
 import { CONFIG_FILE } from "../../shared/haproxy/files.ts";
+import type { Runtime } from "../../shared/haproxy/runtime.ts";
 import type { Log } from "../../shared/io/log.ts";
 import { askMaster, isAbandoned } from "./socket.ts";
 import type { StateFolder } from "./state-folder.ts";
@@ -13,6 +14,8 @@ const PID_FILE = "haproxy.pid";
 const LONGEST_RELOAD_MS = 120_000;
 /** An HAProxy that someone else starts, and that stays away this long, may be unable to load its files. */
 const LONGEST_ABSENCE_MS = 5000;
+
+export type Build = Pick<Runtime, "version" | "lacksQuic">;
 
 /** A fault that waiting will not mend. */
 export class StartError extends Error {}
@@ -40,15 +43,22 @@ export class Master {
     return version;
   }
 
+  /** Only a build with QUIC has this command. In that mode the master lists its workers' commands, so none need run. */
+  async #lacksQuic(): Promise<boolean | undefined> {
+    const reply = await askMaster(this.#socket, "mcli-debug-mode on; help show quic").catch(() => "");
+    return reply === "" ? undefined : !/^\s*show quic /m.test(reply);
+  }
+
   /**
-   * Waits for a master and returns its version. `simplify` writes a minimal configuration if HAProxy does not start.
+   * Waits for a master and describes it. `simplify` writes a minimal configuration if HAProxy does not start.
    * For another's HAProxy that is a guess, so it waits for `canConfigure`: until then only the old files can serve.
    */
-  async attach(simplify: () => void, canConfigure: () => boolean): Promise<number> {
+  async attach(simplify: () => void, canConfigure: () => boolean): Promise<Build> {
     let guessAt = performance.now() + LONGEST_ABSENCE_MS;
     for (let [turn, starts] = [0, 0]; ; turn += 1) {
       const version = await this.version();
-      if (version) return version;
+      const lacksQuic = version ? await this.#lacksQuic() : undefined;
+      if (version && lacksQuic !== undefined) return { version, lacksQuic };
       if (this.program && !this.#child && !this.#isLeftRunning()) {
         if (starts === 2) throw new StartError(`${this.program} exited at once; its log says why.`);
         if (starts > 0) simplify();

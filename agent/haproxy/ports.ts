@@ -2,6 +2,7 @@ import { createServer } from "node:net";
 import type { Origin } from "../../shared/base/printer.ts";
 import { findItem, type ItemSet } from "../../shared/haproxy/items.ts";
 import type { Blame } from "../../shared/haproxy/plan/blame.ts";
+import { isFreedForQuic, unbindableForQuic } from "./udp-ports.ts";
 
 const FIRST_UNPRIVILEGED_PORT = 1024;
 
@@ -47,7 +48,7 @@ export async function unbindable(running: ItemSet, desired: ItemSet, frontends: 
   const isPrivileged = wanted.some(({ origin, port }) => !origin && port < FIRST_UNPRIVILEGED_PORT);
   // HAProxy lets two frontends share a port, so a tenant's Service could take half of an admin's connections.
   const adminPorts = new Set(wanted.flatMap(({ origin, port }) => (origin?.object.kind === "Service" ? [] : [port])));
-  const blamed: Blame[] = [];
+  const blamed = await unbindableForQuic(running, desired, frontends.length === 0);
   for (const bind of wanted) {
     const { origin, host, port } = bind;
     if (!origin) continue;
@@ -71,6 +72,7 @@ export async function freedParts(
 ): Promise<string[]> {
   const freed: string[] = [];
   for (const [part, reason] of setAside) {
+    if (await isFreedForQuic(reason)) freed.push(part);
     const [, port, host] = /^port (\d+) is in use on (\S+)$/.exec(reason) ?? [];
     if (!host || (await probe({ host, port: Number(port) }))) continue;
     if (!bindsOf(running).some((bind) => bind.port === Number(port))) freed.push(part);

@@ -12,6 +12,7 @@ import { drain } from "./drain.ts";
 import type { Master } from "./master.ts";
 import { endHandover } from "./peers.ts";
 import { unbindable } from "./ports.ts";
+import { withQuicPaused } from "./quic-pause.ts";
 import { RuntimeApi } from "./runtime-api.ts";
 import { Saver } from "./saver.ts";
 import { readItems, readSummary, type Summary } from "./snapshot.ts";
@@ -102,7 +103,7 @@ export class RunningProxy {
     this.saver.cancel();
     finish(writeFiles(this.folder, items.values(), { isUntried: true }));
     const predecessor = await this.api.worker().catch(() => undefined);
-    const { succeeded, log } = await this.master.reload();
+    const { succeeded, log } = await withQuicPaused(this.api, this.running.items, () => this.master.reload());
     if (!succeeded) {
       this.restoreFiles();
       return { blamed: blameAlerts(log, items), alerts: alertsOf(log) };

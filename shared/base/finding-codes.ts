@@ -33,6 +33,7 @@ export type FindingCode =
   | "GuardRuleGone"
   | "HostConflict"
   | "HostSettingIgnored"
+  | "Http3Unavailable"
   | "InvalidAnnotation"
   | "InvalidAuthSecret"
   | "InvalidCertificate"

@@ -4,6 +4,10 @@ import { type Code, cfg, words } from "../base/printer.ts";
 export interface Runtime {
   /** Major times 100 plus minor: 304 for HAProxy 3.4. */
   version: number;
+  /** This HAProxy was built without QUIC. */
+  lacksQuic?: boolean;
+  /** Signs QUIC's tokens and resets. Left out, each worker draws its own. */
+  quicSecret?: string;
   /** Absolute. */
   stateDir: string;
   bindAddresses: string[];

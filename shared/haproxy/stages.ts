@@ -33,6 +33,7 @@ export const STAGES = {
   forwardedAddress: "frontend-filters-009-forwarded-address",
   forwardedHeaders: "frontend-filters-010-forwarded-headers",
   loggedRoute: "frontend-filters-011-logged-route",
+  http3: "frontend-filters-011-tcp-only",
   // Early, since a rewrite can lead to another route, whose guards must then apply. Its verdicts wait their turn.
   programs: "frontend-filters-012-snippets",
   emptiedQuery: "frontend-filters-013-emptied-query",

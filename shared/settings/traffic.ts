@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { cidr } from "../base/addresses.ts";
 import { headerName } from "../base/parser.ts";
+import { duration } from "../base/quantities.ts";
 import { bytes, parsed, section, time } from "./values.ts";
 
 const RETRY_CONDITION =
@@ -32,6 +33,9 @@ export const logTarget = z.strictObject({
 
 const bufferSize = bytes.refine((value) => value >= 16_384 && value <= 2 ** 24, "expected 16k to 16m");
 
+/** No timer runs for it, so it may be longer than a timeout. Alt-Svc counts in seconds. */
+const altSvcAge = parsed(duration("ms")).refine((ms) => ms >= 1000, "expected 1s or more");
+
 const strictness = z.enum(["strict", "lenient"]).default("strict");
 
 /** How HAProxy treats all traffic, whatever the route. */
@@ -42,6 +46,11 @@ export const trafficSettings = {
     headerNames: strictness,
     webSockets: strictness,
     headerCase: z.array(parsed(headerName)).default([]),
+  }),
+  http3: section({
+    enabled: z.boolean().default(false),
+    advertisedPort: z.int().min(1).max(65_535).default(443),
+    maxAge: altSvcAge.prefault("1h"),
   }),
   timeouts: section({
     connect: time.prefault("100ms"),

@@ -31,6 +31,7 @@ import { headerRoom } from "./header-room/render.ts";
 import { headers } from "./headers/render.ts";
 import { healthChecks } from "./health-checks.ts";
 import { hostTls } from "./host-tls.ts";
+import { http3 } from "./http3/render.ts";
 import { httpsRedirect } from "./https-redirect.ts";
 import { largeBodies } from "./large-bodies/render.ts";
 import { logLine } from "./log-line/render.ts";
@@ -112,6 +113,7 @@ export const FEATURES: readonly TrafficFeature[] = [
   blocklists,
   clientCertificates,
   hostTls,
+  http3,
   bodySize,
   clientLimits,
   sourceRanges,

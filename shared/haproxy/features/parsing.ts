@@ -25,7 +25,7 @@ function isRelaxed({ urls, headerNames, webSockets }: Settings["http"]): boolean
 function remainingChecks({ urls, webSockets }: Settings["http"]): ProxyRules {
   const faults = [
     cfg`{ req.hdrs -m reg ${String.raw`\x00`} }`,
-    cfg`!{ req.ver 1.0 1.1 2.0 }`,
+    cfg`!{ req.ver 1.0 1.1 2.0 } !{ fc_http_major eq 3 }`,
     urls === "strict" && cfg`{ fc_http_major eq 1 } { url -m reg [^!-~] }`,
     urls === "strict" && cfg`{ url -m sub ${"#"} }`,
     webSockets === "strict" &&

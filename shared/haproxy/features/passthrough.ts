@@ -24,6 +24,15 @@ export function hasPassthrough({ point }: ConfigContext): boolean {
 const relayOf = (name: Code): Code => cfg`${name},map(${mapFile(PASSTHROUGH_MAP)})`;
 const isRelayed = cfg`{ var(txn.relay) -m found }`;
 
+/** For a name in lower case: the conditions, either of which says that its TLS is passed through. */
+export function isPassedThrough(name: Code): Code[] {
+  const hasOwnRules = cfg`{ ${name},map(${mapFile(ROUTING_MAPS.host)}) -m found }`;
+  return [
+    cfg`{ ${relayOf(name)} -m found }`,
+    cfg`{ ${relayOf(cfg`${name},regsub(^[^.]*,,)`)} -m found } !${hasOwnRules}`,
+  ];
+}
+
 export const READ_SERVER_NAME = cfg`
   tcp-request inspect-delay 10s
   tcp-request content reject unless { req.ssl_hello_type 1 }

@@ -84,6 +84,8 @@ export interface GlobalPolicy {
   http2?: boolean;
   /** All that they are offered, in place of that. */
   applicationProtocols?: string[];
+  /** How long clients remember that HTTP/3 is offered, in place of the setting `http3.maxAge`. */
+  altSvcMaxAge?: Milliseconds;
   tlsVersions?: { min: string; max: string };
   ciphers?: string;
   rejectsUnknownServerNames?: boolean;
@@ -113,7 +115,7 @@ export interface GlobalPolicy {
   halfClosed?: { client?: Milliseconds; server?: Milliseconds };
   /** A client's connection ends after so many requests. */
   requestsPerConnection?: number;
-  /** On one HTTP/2 connection of a client. */
+  /** On one HTTP/2 or HTTP/3 connection of a client. */
   concurrentStreams?: number;
   podConnections?: PodConnections;
   /** For the ports of the TCP services ConfigMap. */

@@ -19,7 +19,7 @@ export const clientConnections = defineFeature({
     streams: configMapKey(
       "http2-max-concurrent-streams",
       integer(1),
-      "The requests that a client may have open on one HTTP/2 connection. Default: 100.",
+      "The requests that a client may have open on one HTTP/2 or HTTP/3 connection. Default: 100.",
       { reloads },
     ),
     push: inertKey(

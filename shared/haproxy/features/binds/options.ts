@@ -32,10 +32,10 @@ export function tlsTerms({ tlsVersions: versions, ciphers, curves }: GlobalPolic
 }
 
 /** For the bind that ends TLS, which is an inner one while a host uses passthrough. */
-export function tlsBindOptions({ global }: ConfigContext): Code {
+export function tlsBindOptions({ global }: ConfigContext, protocols = httpProtocols(global)): Code {
   const { tlsSessions, rejectsUnknownServerNames } = global;
   return words(
-    cfg`ssl crt-list ${CERTIFICATE_LIST} ${httpProtocols(global)}`,
+    cfg`ssl crt-list ${CERTIFICATE_LIST} ${protocols}`,
     // A bad client certificate gets an HTTP answer: client-certificates.lua judges it, and the handshake does not.
     ADMITS_ANY_CERTIFICATE,
     tlsTerms(global),
