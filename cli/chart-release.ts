@@ -30,13 +30,22 @@ function classesOf({ ingressClasses }: Values): NonNullable<Values["ingressClass
   return ingressClasses ?? Object.entries(DEFAULT_SETTINGS.classes).map(([name, profile]) => ({ name, profile }));
 }
 
+function http3Of({ http3: { enabled, advertisedPort, maxAge } = {}, settings, haproxy = {} }: Values): object {
+  if (!enabled && !Object(settings?.http3).enabled) return {};
+  const { service, hostNetwork, hostPorts, containerPorts } = haproxy;
+  const ofService = service?.enabled !== false && (Object(service?.https).port ?? 443);
+  const ofNode = hostNetwork ? (containerPorts?.https ?? AGENT_PORTS.https) : hostPorts?.https;
+  const port = advertisedPort || ofService || ofNode || 443;
+  return { http3: { enabled: true, advertisedPort: port, ...(maxAge && { maxAge }) } };
+}
+
 export function settingsOf(values: Values): string {
   const { shmStats: { shmSizeLimit: _, ...shmStats } = {}, resources } = values.haproxy ?? {};
   const cpu = String(resources?.limits?.cpu);
   const threads = Math.ceil(Number.parseFloat(cpu) / (cpu.endsWith("m") ? 1000 : 1));
   const usual = { ...(shmStats.enabled && { shmStats }), ...(threads > 0 && threads <= 64 && { tune: { threads } }) };
   const classes = Object.fromEntries(classesOf(values).map(({ name, profile }) => [name, profile]));
-  return JSON.stringify([usual, values.settings, { classes }].reduce<unknown>(overlay, {}));
+  return JSON.stringify([usual, http3Of(values), values.settings, { classes }].reduce<unknown>(overlay, {}));
 }
 
 function shardOf({ watch: { namespaces, namespaceSelector = {} } = {} }: Values): ClusterOptions {

@@ -16,7 +16,8 @@ const SETTING_KEYS = [...Object.keys(DEFAULT_SETTINGS), "defaultClass"];
 function valuesSchema() {
   const resources = z.object({ limits: z.object({ cpu: z.unknown() }).partial() }).partial();
   const others: object = Object.fromEntries(OTHER_VALUES.map((key) => [key, z.unknown()]));
-  const haproxy = z.object({ ...SERVING_POD_VALUES, resources, service: object, extraServices: object }).partial();
+  const reach = { service: object, extraServices: object, hostPorts: object, hostNetwork: z.boolean() };
+  const haproxy = z.object({ ...SERVING_POD_VALUES, ...reach, resources }).partial();
   return z.strictObject({ ...others, ...SERVING_VALUES, settings: object, haproxy }).partial();
 }
 
@@ -27,10 +28,12 @@ export interface ValuesFile {
   locate(path: Path, line?: number): Position;
 }
 
-/** A misspelt key counts for the one that it meant. Both kinds of file have `waf`, with different keys. */
+/** A misspelt key counts for the one that it meant. Both kinds of file have `waf`, with different keys, and `http3`. */
 function areValues(written: object): boolean {
   const votes = Object.entries(written).map(([key, value]) => {
     const meant = nearest(key, [...SETTING_KEYS, ...VALUE_KEYS]);
+    // Only the chart's has blanks.
+    if (meant === "http3") return Object.values(Object(value)).some((one) => one === 0 || one === "") || undefined;
     if (meant !== "waf") return meant === undefined ? undefined : VALUE_KEYS.includes(meant);
     const [first] = Object.keys(Object(value));
     return first === undefined ? undefined : !nearest(first, Object.keys(DEFAULT_SETTINGS.waf));

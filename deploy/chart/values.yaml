@@ -27,6 +27,14 @@ haproxytechConfig: {}
 addHeaders: {}
 proxySetHeaders: {}
 
+# Serves HTTP/3 on the HTTPS port's number, over UDP. Turning it on or off restarts the pods. See docs/http3.md.
+http3:
+  enabled: false
+  # The port in Alt-Svc. Left at 0, it is the Service's HTTPS port, or the node's where there is no Service.
+  advertisedPort: 0
+  # How long clients remember the offer. Left empty, it is 1h.
+  maxAge: ""
+
 # Port to `namespace/service:port`. The agent adds each port to the Services.
 tcpServices: {}
 

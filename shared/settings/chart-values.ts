@@ -28,6 +28,7 @@ export const SERVING_VALUES = {
   haproxytechConfig: scalars,
   addHeaders: scalars,
   proxySetHeaders: scalars,
+  http3: group({ enabled: z.boolean(), advertisedPort: port.or(z.literal(0)), maxAge: z.union([text, z.number()]) }),
   tcpServices: z.record(portKey, text),
   customAnnotations: group({ onIngress: z.boolean(), rulesName: objectName, rules: object, global: scalars }),
   watch: group({

@@ -77,6 +77,15 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- $cores := divf (trimSuffix "m" (toString .) | float64) (ternary 1000 1 (hasSuffix "m" (toString .))) | ceil | int -}}
 {{- if and $cores (le $cores 64) }}{{ $_ := set $usual "tune" (dict "threads" $cores) }}{{ end -}}
 {{- end -}}
+{{- $http3 := .Values.http3 | default dict -}}
+{{- if or $http3.enabled ($settings.http3).enabled -}}
+{{- $haproxy := .Values.haproxy -}}
+{{- $ofNode := ternary $haproxy.containerPorts.https $haproxy.hostPorts.https ($haproxy.hostNetwork | default false) -}}
+{{- $ofService := and $haproxy.service.enabled $haproxy.service.https.port -}}
+{{- $own := dict "enabled" true "advertisedPort" ($http3.advertisedPort | default $ofService | default $ofNode | default 443) -}}
+{{- with $http3.maxAge }}{{ $_ := set $own "maxAge" . }}{{ end -}}
+{{- $_ := set $usual "http3" $own -}}
+{{- end -}}
 {{- /* The flag says the same, but `hawser check` sees only this. */ -}}
 {{- if .Values.tcpServices -}}
 {{- $own := printf "%s/%s-tcp" .Release.Namespace (include "hawser.name" .) -}}
@@ -89,6 +98,11 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- $_ := set $settings $section (mergeOverwrite $values (get $settings $section | default dict)) -}}
 {{- end -}}
 {{- toYaml $settings -}}
+{{- end }}
+
+{{/* Empty unless HTTP/3 is enabled, by its value or by its setting. */}}
+{{- define "hawser.hasHttp3" -}}
+{{- if ((include "hawser.settings" . | fromYaml).http3).enabled }}true{{ end -}}
 {{- end }}
 
 {{/* Empty unless Gateway API is enabled. */}}

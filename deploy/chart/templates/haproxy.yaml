@@ -104,6 +104,17 @@ spec:
               {{- end }}
               {{- end }}
             {{- end }}
+            {{- if include "hawser.hasHttp3" . }}
+            - name: http3
+              containerPort: {{ $haproxy.containerPorts.https }}
+              protocol: UDP
+              {{- with $haproxy.hostPorts.https }}
+              hostPort: {{ . }}
+              {{- with $haproxy.hostPorts.address }}
+              hostIP: {{ . | quote }}
+              {{- end }}
+              {{- end }}
+            {{- end }}
             {{- range $port, $hostPort := $haproxy.hostPorts.tcp }}
             - { name: tcp-{{ $port }}, containerPort: {{ $port }}, hostPort: {{ $hostPort }}{{ with $haproxy.hostPorts.address }}, hostIP: {{ . | quote }}{{ end }} }
             {{- end }}

@@ -19,6 +19,9 @@ spec:
     - ports:
         - { protocol: TCP, port: {{ .Values.haproxy.containerPorts.http }} }
         - { protocol: TCP, port: {{ .Values.haproxy.containerPorts.https }} }
+        {{- if include "hawser.hasHttp3" . }}
+        - { protocol: UDP, port: {{ .Values.haproxy.containerPorts.https }} }
+        {{- end }}
         {{- $from := 1 }}
         {{- range sortAlpha $bounds }}
         {{- if gt (atoi .) $from }}

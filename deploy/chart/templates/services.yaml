@@ -7,6 +7,9 @@
 {{- $ports = append $ports (merge (dict "name" $port) $given (dict "targetPort" $port)) }}
 {{- end }}
 {{- end }}
+{{- if and (include "hawser.hasHttp3" $) ($service.https).port }}
+{{- $ports = append $ports (merge (dict "name" "http3" "targetPort" "http3" "protocol" "UDP") (pick $service.https "port" "nodePort")) }}
+{{- end }}
 {{- $ports = concat $ports ($service.extraPorts | default list) }}
 {{- if not $ports }}{{ fail (printf "The Service %s has no port left. Give it one, or set enabled: false." $name) }}{{ end }}
 {{- $fields := list "internalTrafficPolicy" "publishNotReadyAddresses" "externalIPs" "ipFamilyPolicy" "ipFamilies" "sessionAffinity" "trafficDistribution" }}

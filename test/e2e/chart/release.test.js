@@ -25,6 +25,7 @@ import {
   validationRules,
   Webhook,
 } from "../../lab/cluster-suite.js";
+import { startHttp3Client } from "../../lab/http3.js";
 
 const RESTRICTED = {
   "pod-security.kubernetes.io/enforce": "restricted",
@@ -33,6 +34,7 @@ const RESTRICTED = {
 const VALUES = {
   logLevel: "debug",
   waf: { enabled: true, workers: 1 },
+  http3: { enabled: true },
   haproxy: { drain: { delaySeconds: 0 }, resources: { limits: { cpu: "2500m" } }, shmStats: { enabled: true } },
   agent: { extraArgs: ["--lease-duration=5s"] },
   tcpServices: { 5432: "default/web:80" },
@@ -134,6 +136,12 @@ describe("the rendered pods", () => {
     expect(await Promise.all(["agent", "haproxy", "waf"].map(codeOf))).toEqual([10, 11, 11]);
   });
 
+  test("serve HTTP/3 without root or a capability", async () => {
+    const [pod, client] = [proxies[0], await forThisTest(startHttp3Client())];
+    const { status, headers } = await client.send(pod.ip, "shop.test", { port: pod.portOf("http3"), from: "" });
+    expect([status, headers["alt-svc"]]).toEqual([200, 'h3=":443"; ma=3600']);
+  });
+
   test("judge Ingresses and Services through the webhook's Service", async () => {
     await release.publish("hawser-webhook");
     await expect.poll(() => verdictOn(bad())).toMatch(/denied the request.*proxy-read-timeout/);
@@ -163,7 +171,7 @@ describe("the rendered pods", () => {
     await answers(proxies[0], "guarded.test/?q=no", 403);
     expect((await proxies[1].request("any.test", { port: 5432 })).status).toBe(200);
     const balancer = () => get(`${release.path}/services/hawser`);
-    await expect.poll(async () => (await balancer()).spec.ports.map(({ port }) => port)).toEqual([80, 443, 5432]);
+    await expect.poll(async () => (await balancer()).spec.ports.map(({ port }) => port)).toEqual([80, 443, 443, 5432]);
     await provision(release);
     await expect.poll(() => addresses("shop")).toEqual([BALANCER]);
     await expect.poll(() => events("broken")).toContainEqual(expect.objectContaining({ reason: "InvalidAnnotation" }));
@@ -440,4 +448,26 @@ test("the plain manifest applies, and is removed again", async () => {
   await expectNoOneLockedOut();
   await kubernetes.must(["delete", "--wait=false", "-f", MANIFEST]);
   await expect.poll(() => verdictOn(bad())).toBe("admitted");
+});
+
+test("HTTP/3 is not turned on or off by a client-side patch, which would break the HTTPS port", async () => {
+  await kubernetes.apply(namespace("patched"));
+  const patched = new Release(kubernetes, "patched", "patched");
+  const values = (enabled) => ({ webhook: { enabled: false }, ingressClasses: [], http3: { enabled } });
+  const ports = async () => (await get(`${patched.path}/services/patched-hawser`)).spec.ports.map(({ name }) => name);
+  await patched.helm("install", values(false), "--server-side=false");
+  expect(await patched.attempt("upgrade", values(true))).toMatchObject({
+    text: expect.stringContaining("client-side"),
+  });
+  await kubernetes.must([
+    "-n",
+    "patched",
+    "annotate",
+    "deployment",
+    "patched-hawser-haproxy",
+    "hawser.dev/replace=true",
+  ]);
+  await patched.helm("upgrade", values(true), "--force-replace");
+  expect(await ports()).toEqual(["http", "https", "http3"]);
+  expect(await patched.attempt("upgrade", values(false))).toMatchObject({ ok: false });
 });

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { settingsOf } from "../../../cli/chart-release.ts";
 import { plainManifest } from "../../../scripts/manifest.js";
 import { schemaFiles } from "../../../scripts/schemas.ts";
 import { Cluster } from "../../../shared/app/cluster.ts";
@@ -83,6 +84,46 @@ test.concurrent.for([
     expect(shmStats).toMatchObject({ enabled: true, maxObjects: shm.maxObjects });
   },
 );
+
+test("HTTP/3 opens the HTTPS port for UDP, wherever that is open", async () => {
+  const objects = await render({
+    http3: { enabled: true, maxAge: "1d" },
+    networkPolicy: { enabled: true },
+    haproxy: {
+      hostPorts: { https: 443, address: "192.0.2.1" },
+      service: { https: { port: 4443, nodePort: 30_443 } },
+      extraServices: { plain: { https: { port: 0 } } },
+    },
+  });
+  const udp = (ports) => ports.filter(({ protocol }) => protocol === "UDP");
+  const own = { name: "http3", protocol: "UDP" };
+  expect([
+    udp(find(objects, "Deployment", "hawser-haproxy").spec.template.spec.containers[0].ports),
+    udp(find(objects, "Service", "hawser").spec.ports),
+    udp(find(objects, "Service", "hawser-plain").spec.ports),
+    udp(find(objects, "NetworkPolicy", "hawser-haproxy").spec.ingress[0].ports),
+  ]).toEqual([
+    [{ ...own, containerPort: 8443, hostPort: 443, hostIP: "192.0.2.1" }],
+    [{ ...own, port: 4443, nodePort: 30_443, targetPort: "http3" }],
+    [],
+    [{ protocol: "UDP", port: 8443 }],
+  ]);
+  const { http3 } = parse(find(objects, "ConfigMap", "hawser").data["settings.yaml"]);
+  expect(http3).toEqual({ enabled: true, advertisedPort: 4443, maxAge: "1d" });
+});
+
+test.concurrent.for([
+  [{ settings: { http3: { enabled: true } } }, 443],
+  [{ http3: { enabled: true, advertisedPort: 444 } }, 444],
+  [{ http3: { enabled: true }, haproxy: { service: { enabled: false }, hostPorts: { https: 445 } } }, 445],
+  [{ http3: { enabled: true }, haproxy: { service: { enabled: false }, hostNetwork: true } }, 8443],
+])("the advertised port follows %j", async ([values, advertisedPort], { expect }) => {
+  const objects = await render(values);
+  const { ports } = find(objects, "Deployment", "hawser-haproxy").spec.template.spec.containers[0];
+  const { http3 } = parse(find(objects, "ConfigMap", "hawser").data["settings.yaml"]);
+  expect([http3, ports.at(-1).protocol]).toEqual([{ enabled: true, advertisedPort }, "UDP"]);
+  expect(JSON.parse(settingsOf(values)).http3).toEqual(http3);
+});
 
 test("the status port leaves the cluster only on request", async () => {
   const extraServices = {

@@ -32,7 +32,9 @@ customAnnotations:
       wait: {type: duration, rule: "value <= duration('1m')", template: "timeout queue {{.}}"}
   global: {backend.example.com/wait: 7s}
 watch: {namespaces: [default]}
+http3: {enabled: true, maxAge: 2h}
 haproxy:
+  service: {https: {port: 4443}}
   containerPorts: {stats: 9000}
   resources: {limits: {cpu: 2500m}}
   shmStats: {enabled: true}
@@ -85,7 +87,7 @@ test("the chart's values give the verdict and the configuration of the rendered 
   const render = (...args) => hawser(["render", ...args.filter((arg) => !arg.startsWith("--agent-ports")), one]).stdout;
   const configuration = render("--settings", values);
   expect(configuration).toBe(render(...rendered));
-  for (const line of ["nbthread 3", "timeout queue 7s", ":5432", "shm-stats-file"])
+  for (const line of ["nbthread 3", "timeout queue 7s", ":5432", "shm-stats-file", ':4443\\"; ma=7200'])
     expect(configuration).toContain(line);
 });
 
