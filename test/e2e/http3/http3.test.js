@@ -22,7 +22,7 @@ import {
 } from "../../lab/suite.js";
 import { startWaf } from "../../lab/waf.js";
 import { basic } from "../guards/support.js";
-import { holding, holdUdpPort, OFFER, settings, useHttp3 } from "./support.js";
+import { endOldWorkers, holding, holdUdpPort, OFFER, settings, useHttp3 } from "./support.js";
 
 const [site, renewed, added] = ["site", "renewed", "added"].map((name) => certificate(name, { names: ["*.test"] }));
 const authority = certificate("staff", { isAuthority: true });
@@ -323,11 +323,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   test.each([
     ["PROXY protocol", settings({}, { "use-proxy-protocol": "true" })],
+    ["PROXY protocol", settings({}, { "haproxy.proxy-protocol": "198.19.8.0/24" })],
     ["TLS 1.3", settings({}, { "ssl-protocols": "TLSv1.2" })],
     ["PROXY protocol", withSnippet("tcp-request connection expect-proxy layer4 if FALSE")],
   ])("for a reason such as %s there is no HTTP/3, and a warning", async (cause, changed) => {
     await lab.proxy.apply(changed);
     await expect.poll(() => lab.warnings().at(-1)).toContain(cause);
+    await endOldWorkers(lab.proxy);
     (await holdUdpPort(lab.proxy)).close();
     expect(lab.proxy.config()).not.toContain("alt-svc");
   });

@@ -1,6 +1,7 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { afterAll, beforeAll } from "vitest";
+import { attempt } from "../../../shared/base/attempt.ts";
 import { startHttp3Client } from "../../lab/http3.js";
 import { withGateways } from "../../lab/routes.js";
 import { records, useProxy } from "../../lab/suite.js";
@@ -33,6 +34,12 @@ export function useHttp3(options) {
     offer: async (url, more) => (await lab.proxy.request(url, more)).headers["alt-svc"],
     warnings: () => records(lab.proxy.lines).flatMap(({ code, msg }) => (code === "Http3Unavailable" ? msg : [])),
   });
+}
+
+/** A handshake that a reload interrupted keeps its worker, and so the UDP port, until it times out. */
+export async function endOldWorkers(proxy) {
+  const [, old = ""] = (await proxy.until("the master", () => proxy.master("show proc"))).split("# old workers");
+  for (const [, pid] of old.matchAll(/^(\d+)\s+worker/gm)) attempt(() => process.kill(Number(pid), "SIGTERM"));
 }
 
 /** Takes the proxy's UDP port, once its last worker with a QUIC listener has let go of it. */

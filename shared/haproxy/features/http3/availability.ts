@@ -12,7 +12,7 @@ export function obstacleTo({ cluster: { global }, runtime, inputs, settings }: B
     template.includes("expect-proxy"),
   );
   // A datagram may bear a load balancer's address, which would take any client past an address list.
-  if (global.clientAddress?.proxyProtocol || expectsProxy) {
+  if (global.clientAddress?.proxyProtocol || global.proxyProtocolPeers || expectsProxy) {
     const cause = "clients' addresses come by the PROXY protocol, which QUIC does not have";
     return { cause, remedy: "Use a load balancer that keeps clients' addresses, and turn the PROXY protocol off." };
   }
