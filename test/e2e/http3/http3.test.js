@@ -47,8 +47,8 @@ const OBJECTS = [
   guarded("auth", { "auth-url": "http://web.default.svc/" }),
   guarded("rate", { "limit-rpm": "1", "limit-burst-multiplier": "1" }),
   guarded("crowd", { "limit-connections": "2" }, { service: "held" }),
-  guarded("body", { "proxy-body-size": "200k" }),
-  guarded("streamed", { "proxy-body-size": "200k", "proxy-request-buffering": "off" }),
+  guarded("body", { "proxy-body-size": "48k" }),
+  guarded("streamed", { "proxy-body-size": "48k", "proxy-request-buffering": "off" }),
   guarded("waf", {
     "enable-modsecurity": "true",
     "modsecurity-snippet": 'SecRuleEngine On\nSecRule ARGS "@contains forbidden" "id:1,deny,phase:2"',
@@ -167,12 +167,23 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     });
 
     test.each(["body.test", "streamed.test"])("to %s has a limit on its body, with a length or none", async (host) => {
-      const [most, over] = ["x".repeat(200 * 1024), "x".repeat(200 * 1024 + 1)];
+      // Small enough that HAProxy drops no datagram, after which an upload can stall: see docs/http3.md.
+      const [most, over] = ["x".repeat(48 * 1024), "x".repeat(48 * 1024 + 1)];
       for (const hidesLength of [false, true]) {
         expect((await lab.h3(host, { body: most, hidesLength })).echo.bodyLength).toBe(most.length);
         for (const method of ["POST", "GET"])
           expect(await lab.status(host, { method, body: over, hidesLength }), method).toBe(413);
       }
+    });
+
+    test("whose body has no length and overflows the buffer reaches the pod with its length", async () => {
+      const upload = { body: "x".repeat(45_000), hidesLength: true };
+      // The fault that this guards against depends on timing.
+      for (let turn = 0; turn < 8; turn += 1)
+        expect((await lab.h3("body.test", upload)).echo).toMatchObject({
+          bodyLength: 45_000,
+          headers: { "content-length": "45000" },
+        });
     });
 
     test("has a limit on its headers", async () => {
@@ -191,7 +202,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       ["a URL for a path", fieldsOf("site.test", "https://allow.test/").with(1, [":scheme", "x"])],
     ])("with %s reaches no pod", async (_, fields) => {
       const before = lab.web.requests.length;
-      const status = await lab.status(fields[2][1], { fields, body: "x".repeat(300_000) });
+      const status = await lab.status(fields[2][1], { fields, body: "x".repeat(50_000) });
       expect(String(status)).toMatch(/^400$|error code 270|H3_MESSAGE_ERROR|0x10e/);
       expect(lab.web.requests.slice(before)).toEqual([]);
     });

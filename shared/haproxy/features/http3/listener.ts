@@ -6,6 +6,7 @@ import { portLimit } from "../process/connection-limit.ts";
 import { LISTENER_PART } from "./availability.ts";
 import { pauseRule } from "./pause.ts";
 
+const WIDENS_STREAMS = 302;
 const RENAMED_TUNING = 303;
 const LIMITS_REQUESTS = 304;
 
@@ -30,16 +31,22 @@ export function quicTuning(context: ConfigContext): Code[] {
   const { version, quicSecret } = context.runtime;
   const { timeouts } = context.settings;
   const { keepAlive = timeouts.httpKeepAlive, concurrentStreams, requestsPerConnection } = context.global;
-  const [idle, streams] =
+  const [idle, streams, share] =
     version >= RENAMED_TUNING
-      ? ["tune.quic.fe.max-idle-timeout", "tune.quic.fe.stream.max-concurrent"]
-      : ["tune.quic.frontend.max-idle-timeout", "tune.quic.frontend.max-streams-bidi"];
+      ? ["tune.quic.fe.max-idle-timeout", "tune.quic.fe.stream.max-concurrent", "tune.quic.fe.stream.data-ratio"]
+      : [
+          "tune.quic.frontend.max-idle-timeout",
+          "tune.quic.frontend.max-streams-bidi",
+          "tune.quic.frontend.stream-data-ratio",
+        ];
   // `limited-quic` allows a build whose OpenSSL has no interface for QUIC. Other builds ignore it.
   // QUIC ends a silent connection even while a request waits for its pod, by default after 30 s.
+  // An upload gets a window of one buffer. A wider one overruns HAProxy, which may then refuse the resent data for good.
   const lines = cfg`
     limited-quic
     ${quicSecret !== undefined && cfg`cluster-secret ${quicSecret}`}
     ${idle} ${Math.max(keepAlive, timeouts.client, timeouts.server)}
+    ${version >= WIDENS_STREAMS && cfg`${share} 1`}
     ${concurrentStreams !== undefined && cfg`${streams} ${concurrentStreams}`}
     ${requestsPerConnection !== undefined && version >= LIMITS_REQUESTS && cfg`tune.quic.fe.stream.max-total ${requestsPerConnection}`}`;
   return ofListener(context, lines);

@@ -48,7 +48,7 @@ export const http3: TrafficFeature = {
     const isServed = servesHttp3(context.builder);
     return {
       "global-settings-420-http3": isServed && quicTuning(context),
-      "https-bind-extra-001-http3": isServed && quicBind(context),
+      "https-bind-extra-000-http3": isServed && quicBind(context),
     };
   },
   rules: (context) => ({

@@ -7,10 +7,13 @@ import { shortRecords } from "../fastcgi/records.ts";
 import {
   afterSpool,
   beforeSpool,
+  deferredVariables,
+  IS_DEFERRED,
   passAgain,
   readLength,
   SPOOL_MAP,
   SPOOL_VARIABLES,
+  spoolDeferred,
   spoolFolder,
   spoolsInOneHop,
 } from "./spool.ts";
@@ -58,13 +61,15 @@ function variablesIn(lines: readonly (Code | string)[]): string[] {
   return [...new Set(names)].sort();
 }
 
-function sections({ runtime, point }: ConfigContext): Code {
+function sections(context: ConfigContext): Code {
+  const { runtime, point } = context;
   const [socket, spoolSocket, rewriterSocket, chunkerSocket] = (["meter", "spool", "rewriter", "chunker"] as const).map(
     (name) => ownSocket(runtime, name),
   );
   const shared = variablesIn([
     cfg`var(txn.backend_name) var(txn.flags) var(txn.request_id) var(txn.substitutions)`,
     SPOOL_VARIABLES,
+    deferredVariables(context),
     ...point("backend-defaults-"),
   ]);
   // A line has at most 64 words.
@@ -98,7 +103,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     option http-no-delay
     http-request del-header upgrade
     http-request del-header connection
-    ${beforeSpool()}
+    ${beforeSpool(context)}
     http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
     http-request lua.pack_variables ${shared.join()}
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
@@ -113,7 +118,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     http-response set-var(txn.metered_head) internal.htx.data,neg,add(txn.metered_head)
     use-server chunker if { req.ver 1.0 } !{ fe_name -m str chunked }
     use-server chunker if { fe_name -m str rewritten }
-    use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found }
+    use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found } !${IS_DEFERRED}
     ${spoolsInOneHop(runtime) && cfg`use-server spool if { var(txn.spools) -m found }`}
     ${fields}
     server meter ${socket} proto h2 max-reuse 0 send-proxy-v2
@@ -135,6 +140,7 @@ function sections({ runtime, point }: ConfigContext): Code {
     ${!spoolsInOneHop(runtime) && flatRules([readLength()])}
     ${RESTORE_HEADERS}
     ${!spoolsInOneHop(runtime) && passAgain()}
+    ${spoolDeferred(context)}
     ${departure}
 
     frontend rewritten from hawser

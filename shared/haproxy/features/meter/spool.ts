@@ -2,6 +2,7 @@ import { type Code, cfg } from "../../../base/printer.ts";
 import type { ConfigContext } from "../../feature.ts";
 import { always, flatRules, type ProxyRules } from "../../proxy-rules.ts";
 import type { Runtime } from "../../runtime.ts";
+import { servesHttp3 } from "../http3/availability.ts";
 import { IS_WHOLE, refuseHeldExcess, WAIT_FOR_BODY } from "../request-body.ts";
 
 /*
@@ -42,14 +43,45 @@ const declareLength = always.and`{ var(txn.body_length) -m found }`.request`
   set-header content-length %[var(txn.body_length)]
   unset-var(txn.body_limit)`;
 
+/**
+ * From HTTP/3, HAProxy announces an HTTP/1 chunk by the client's frame, and fails once the filter has changed the body.
+ * So such a body first passes the meter untouched, in HTTP/2, and is spooled on a second pass.
+ */
+function defersSpool({ runtime, builder }: ConfigContext): boolean {
+  return spoolsInOneHop(runtime) && servesHttp3(builder);
+}
+
+export const IS_DEFERRED = cfg`{ var(txn.spools_later) -m found }`;
+
+export function deferredVariables(context: ConfigContext): Code {
+  return cfg`${defersSpool(context) && cfg`var(txn.spools_later) var(txn.resource_id)`}`;
+}
+
+/** For the frontend `metered`. */
+export function spoolDeferred(context: ConfigContext): Code[] {
+  return flatRules(
+    defersSpool(context) && [
+      always.and`${IS_DEFERRED}`.request`
+        set-var(txn.needs_length) bool(true)
+        set-var(txn.second_pass) bool(true)
+        unset-var(txn.spools_later)`,
+      always.and`{ var(txn.second_pass) -m found }`.rules("use_backend", cfg`meter`),
+    ],
+  );
+}
+
 /** For the backend `meter`. */
-export function beforeSpool(): Code[] {
+export function beforeSpool(context: ConfigContext): Code[] {
   const needsLength = always.and`{ var(txn.needs_length) -m found }`;
   return flatRules([
     needsLength.request`${WAIT_FOR_BODY}`,
     refuseHeldExcess(needsLength),
     needsLength.and`${IS_WHOLE}`.request`set-var(txn.body_length) req.body_len`,
     needsLength.and`!${IS_WHOLE}`.request`set-var(txn.spools) bool(true)`,
+    defersSpool(context) &&
+      spools.and`{ fc_http_major eq 3 }`.request`
+        set-var(txn.spools_later) bool(true)
+        unset-var(txn.spools)`,
     declareLength,
   ]);
 }
