@@ -34,7 +34,7 @@ export const logTarget = z.strictObject({
 const bufferSize = bytes.refine((value) => value >= 16_384 && value <= 2 ** 24, "expected 16k to 16m");
 
 /** No timer runs for it, so it may be longer than a timeout. Alt-Svc counts in seconds. */
-const altSvcAge = parsed(duration("ms")).refine((ms) => ms >= 1000, "expected 1s or more");
+const altSvcAge = parsed(duration("ms")).refine((ms) => ms === 0 || ms >= 1000, "expected 0, or 1s or more");
 
 const strictness = z.enum(["strict", "lenient"]).default("strict");
 

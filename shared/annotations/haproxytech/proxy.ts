@@ -21,6 +21,9 @@ export const settings = defineFeature({
     connect: setting("timeout-connect", timeout, "profiles.haproxytech.connectTimeout"),
     queue: setting("timeout-queue", timeout, "profiles.haproxytech.queueTimeout"),
     tunnel: setting("timeout-tunnel", timeout, "profiles.haproxytech.tunnelTimeout"),
+    altSvcAge: globalKey("quic-alt-svc-max-age", integer(0, 2 ** 31), "The setting `http3.maxAge`, in seconds.", {
+      setting: { path: ["http3", "maxAge"], value: (seconds) => `${seconds}s` },
+    }),
     certificate: globalKey(
       "ssl-certificate",
       reference("Secret"),

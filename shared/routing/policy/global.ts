@@ -84,8 +84,6 @@ export interface GlobalPolicy {
   http2?: boolean;
   /** All that they are offered, in place of that. */
   applicationProtocols?: string[];
-  /** How long clients remember that HTTP/3 is offered, in place of the setting `http3.maxAge`. */
-  altSvcMaxAge?: Milliseconds;
   tlsVersions?: { min: string; max: string };
   ciphers?: string;
   rejectsUnknownServerNames?: boolean;

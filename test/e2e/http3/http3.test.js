@@ -309,6 +309,17 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     expect(secretOf()).toBe(before);
   });
 
+  test.each(["900", "0"])("quic-alt-svc-max-age %s is the offer's age", async (seconds) => {
+    await lab.proxy.apply(settings({}, { "haproxy.quic-alt-svc-max-age": seconds }));
+    expect(await lab.offer("https://site.test")).toBe(`h3=":443"; ma=${seconds}`);
+  });
+
+  test("client-strict-sni holds for QUIC too, and tls-alpn is for TCP alone", async () => {
+    await lab.proxy.apply(settings({}, { "haproxy.client-strict-sni": "true", "haproxy.tls-alpn": "http/1.1" }));
+    await expect.poll(() => lab.status("unknown.example")).toEqual(FAILED_HANDSHAKE);
+    expect(await lab.status("site.test")).toBe(200);
+  });
+
   // HAProxy 3.0 cannot pause handshakes.
   if (haproxy !== process.env.LAB_OLDEST_HAPROXY)
     test("no handshake is lost to a reload", async () => {

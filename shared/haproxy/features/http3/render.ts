@@ -29,9 +29,9 @@ function sendBackToTcp(): ProxyRules {
 }
 
 /** A pod's own Alt-Svc tells of the pod's ports, so it gives way. `clear` takes back what a host was offered earlier. */
-function advertise({ settings, global, runtime }: ConfigContext): ProxyRules {
+function advertise({ settings, runtime }: ConfigContext): ProxyRules {
   const { advertisedPort, maxAge } = settings.http3;
-  const offer = `h3=":${advertisedPort}"; ma=${Math.floor((global.altSvcMaxAge ?? maxAge) / 1000)}`;
+  const offer = `h3=":${advertisedPort}"; ma=${Math.floor(maxAge / 1000)}`;
   const onMainPort = always.and`{ ssl_fc } { dst_port ${runtime.httpsPort} }`
     .and`${settings.gateways.enabled && cfg`!${IS_FOR_GATEWAY}`}`;
   // A name may get a wildcard's limit on the TLS version, which only the handshake shows.
