@@ -182,7 +182,7 @@ export const HAPROXYTECH_DIFFERENCES: Difference[] = [
   ),
   onEveryRoute(
     "Added headers",
-    "Pods also get X-Real-IP, and X-Forwarded-Proto over plain HTTP. response-set-header also reaches the proxy's own answers on the route. A preflight is answered before the password is asked for.",
+    "Pods also get X-Real-IP, and X-Forwarded-Proto over plain HTTP. No rule sees a client's Forwarded or Proxy header, or one that claims a certificate. response-set-header also reaches the proxy's own answers on the route. A preflight is answered before the password is asked for.",
   ),
   {
     code: "NewlyInEffect",

@@ -24,7 +24,10 @@ const CONVERTED =
   str(a),concat(b,,c),upper str(A),lower,crc32 str(a),djb2 str(a),sdbm str(a),wt6 str(a),xxh32 str(a),xxh64 str(a),sha1,hex
   str(a),sha2(256),hex str(a.b.c),field(2,.) str(..a.b),word(1,.) str(a:80),host_only str(a:80),port_only int(0),http_date
   int(0),utime(%Y) int(86400),ltime(%Y) src,ipmask(16) str(a),json,length req.fhdr(x-json),json_query($.a) str(xax),ltrim(x),rtrim(x)
-  str(aAa),regsub(a,b,gi) str(a%41),url_dec str(a/b),url_enc str(x),add(1) req.hdr(absent),lower`.split(/\s+/);
+  str(aAa),regsub(a,b,gi) str(a%41),url_dec str(a/b),url_enc str(x),add(1) req.hdr(absent),lower
+  src,hex src,crc32 dst,sha1,hex src,ipmask(16),base64 req.hdr_ip(x-ip6,1),hex req.hdr_ip(x-ip6,2),hex req.hdr_ip(x-ip6,3),hex int(7),hex`.split(
+    /\s+/,
+  );
 
 describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   const lab = useHaproxytech({ haproxy, pods: ["a", "b"] });
@@ -187,6 +190,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       body: "b=5",
       headers: {
         ...{ cookie: "c=1", "x-n": "2, 3", "x-ip": "192.0.2.1", "x-bearer": "Bearer t", "x-json": '{"a":"b"}' },
+        "x-ip6": "2001:db8::1, ::, 1:2:3:4:5:6:7:8",
         ...{ authorization: `Basic ${btoa("u:p")}`, "x-respond": '{"x-n":"6, 7","set-cookie":"c=8"}' },
       },
     });
@@ -200,6 +204,83 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const unlike = compare(onRequest, echo.headers).filter(([one]) => !/^(uuid|date)/.test(one));
     expect([...unlike, ...compare(onResponse, headers)]).toEqual([]);
     await apply(settings());
+  });
+
+  test("rules read the forwarded headers that a load balancer sent, and then their own changes", async () => {
+    const lines = [
+      "http-request deny deny_status 429 if { req.hdr_ip(X-Forwarded-For,-1) 203.0.113.9 } || { hdr(x-real-ip) 203.0.113.9 }",
+      "http-request deny unless { req.hdr(X-Forwarded-For) -m found }",
+      "redirect scheme https unless { hdr(X-Forwarded-Proto) https }",
+      "http-request set-header X-Real-IP own",
+      "http-request set-header X-After %[req.hdr(x-real-ip)]",
+    ];
+    const annotations = {
+      "request-set-header": "X-Client %[req.hdr(X-Forwarded-For)]",
+      "request-capture": "hdr(x-forwarded-for)",
+    };
+    await apply(withLines(lines, annotations));
+    const relayed = { "x-forwarded-for": "192.0.2.1", "x-forwarded-proto": "https" };
+    const changes = [
+      {},
+      { "x-forwarded-for": "192.0.2.1, 203.0.113.9" },
+      { "x-real-ip": "203.0.113.9" },
+      { "x-forwarded-proto": "http" },
+    ];
+    const hows = changes.map((more) => ({ headers: { ...relayed, ...more } }));
+    expect(await lab.statuses("snippet.test/", ...hows, {})).toEqual([200, 429, 429, 302, 403]);
+    expect(await lab.statuses("https://snippet.test/", hows[3])).toEqual([200]);
+    expect((await get("/captured", hows[0])).echo.headers).toMatchObject({
+      ...{ "x-client": "192.0.2.1", "x-after": "own" },
+      ...{ "x-forwarded-for": `192.0.2.1, ${CLIENT}`, "x-forwarded-proto": "http" },
+    });
+    expect((await lab.proxy.logged({ path: "/captured" })).captures).toBe("{192.0.2.1}");
+  });
+
+  test("a header that the script takes apart gives what HAProxy gives for it", async () => {
+    const fetches = [
+      "hdr(N)",
+      "hdr(N,1)",
+      "hdr(N,2)",
+      "hdr(N,-2)",
+      "hdr(N,9)",
+      "fhdr(N)",
+      "fhdr(N,1)",
+      "hdr_cnt(N)",
+    ].concat("fhdr_cnt(N)", "hdr_val(N)", "hdr_ip(N)", "hdr_ip(N,1)");
+    const all = (name) => fetches.map((one) => `<%[req.${one.replace("N", name)}]>`).join("");
+    await apply(
+      withLines([
+        `http-request set-header X-Own ${all("x-forwarded-for")}`,
+        `http-request set-header X-Native ${all("x-twin")}`,
+      ]),
+    );
+    for (const value of ["a", "1.2.3.4:80 ,  ::1", ['"a,\\"b", 7x', "10.0.0.1,-3"], "a,,b", "a, b,"]) {
+      const { headers } = (await get("/", { headers: { "x-forwarded-for": value, "x-twin": value } })).echo;
+      expect([value, headers["x-own"]]).toEqual([value, headers["x-native"] ?? "missing"]);
+    }
+  });
+
+  test("no text of a client's holds the proxy up, and no snippet takes its memory", async () => {
+    const doubling = (first, line) => [first, ...Array(40).fill(line)].join("\n");
+    const tests = ["cook(a) -m found", "urlp(a) -m found", "hdr_dom(x-a) a.test", "hdr(host) other.test"];
+    await apply(
+      withLines(tests.map((one) => `http-request deny if { ${one} }`)),
+      ingress("cookie", { nginx: { "configuration-snippet": "proxy_set_header X-A $cookie_a;" } }),
+      route("greedy", {
+        [KEY]: doubling(
+          "http-request set-var(txn.a) str(a)",
+          "http-request set-var-fmt(txn.a) %[var(txn.a)]%[var(txn.a)]",
+        ),
+      }),
+      ingress("greedier", { nginx: { "configuration-snippet": doubling("set $a a;", 'set $a "$a$a";') } }),
+    );
+    const cookie = `a${" ".repeat(8000)}b`;
+    const hows = [{ cookie }, { cookie: `${cookie}; a=1` }, { "x-a": ".".repeat(8000) }, { "x-a": ",".repeat(8000) }];
+    expect(await lab.statuses(`snippet.test/?${"b".repeat(7000)}`, ...hows.map((headers) => ({ headers })))).toEqual([
+      200, 403, 200, 500,
+    ]);
+    expect((await lab.seen("cookie.test/", { headers: { cookie: `${cookie}; a=1` } })).headers["x-a"]).toBe("1");
+    expect([await lab.proxy.status("greedy.test/"), await lab.proxy.status("greedier.test/")]).toEqual([500, 500]);
   });
 
   test("a certificate that was shown for another host's name is not this route's", async () => {

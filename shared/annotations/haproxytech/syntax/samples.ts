@@ -5,6 +5,7 @@ import { type Call, readCalls } from "../../../base/samples/expression.ts";
 import { FETCHES } from "../../../base/samples/fetches.ts";
 import type { SampleType } from "../../../base/samples/keywords.ts";
 import type { Sample } from "../../../routing/text.ts";
+import type { PatternBudget } from "./budget.ts";
 
 /** Where a value stands, and what it may name there. */
 export interface Scope {
@@ -13,6 +14,7 @@ export interface Scope {
   variables?: ReadonlySet<string>;
   /** The admin's pattern files. Left out, any name passes, and its file counts as empty. */
   files?: Readonly<Record<string, string>>;
+  budget?: PatternBudget;
 }
 
 const names = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
@@ -35,7 +37,7 @@ export const OPEN_CONVERTERS = names(`add b64dec base64 bool bytes concat crc32 
 /** Those that the original sets for every request. */
 const USUAL_VARIABLES = ["txn.host", "txn.path", "txn.base"];
 
-const CALL = /([\w.+-]+)(?:\(((?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\\"')])*)\))?(,(?!$)|$)/sy;
+const CALL = /([\w.+-]{1,64})(?:\(((?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\\"')])*)\))?(,(?!$)|$)/sy;
 const ARGUMENT = /((?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\\"',])*),/gs;
 const MOST_CALLS = 16;
 
@@ -111,11 +113,21 @@ function typed(call: Call, position: number): Sample[number] {
   return [name, ...given.map((text, at) => (NUMBERS.includes(kinds[at] ?? "") ? Number(text) : text))];
 }
 
+/** Lua gets an address as text, where HAProxy would give such a converter its bytes. */
+function takesAddressAsBytes(calls: readonly Call[], position: number): boolean {
+  const before = (position === 1 ? FETCHES : CONVERTERS).get(calls[position - 1]?.name ?? "");
+  return /^(addr|ipv[46])$/.test(before?.gives ?? "") && CONVERTERS.get(calls[position]?.name ?? "")?.takes === "bin";
+}
+
 export function readSample(text: string, scope: Scope): { sample: Sample; gives: SampleType } {
   const calls = callsIn(text).map((call, at) => (at > 0 ? call : { ...call, name: usualName(call.name, scope.side) }));
   const { fault, newer, gives } = readCalls(calls);
   if (fault) throw new InvalidValue(fault.cause, fault.remedy);
   checkReach(calls, scope);
   if (newer) throw new InvalidValue(`HAProxy 3.0 lacks this form of ${newer}`, "Leave its argument out.");
-  return { sample: calls.map(typed), gives };
+  const sample = calls.flatMap((call, at): Sample => {
+    const own = typed(call, at);
+    return takesAddressAsBytes(calls, at) ? [["address_bytes"], own] : [own];
+  });
+  return { sample, gives };
 }

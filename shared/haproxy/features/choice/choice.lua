@@ -1,6 +1,7 @@
 -- Chooses among a route's backends, here called sides, and tells the chosen one how to pick a pod.
 local affinity = require("affinity")
 local hawser = require("hawser")
+local http_text = require("http_text")
 local text = require("text")
 local upstream = require("upstream")
 
@@ -13,7 +14,7 @@ local KEYWORDS = { always = true, never = false }
 
 -- True for the canary, false for the main, and nil to leave it to the next rule.
 local function by_header(txn, header)
-  local sent = header and text.sent_headers(txn)
+  local sent = header and http_text.sent_headers(txn)
   -- nginx's variable for `user_id` is also that for `user-id`.
   local values = sent and (sent[header.name] or sent[header.name:gsub("_", "-")])
   if not values then return nil end

@@ -1,6 +1,7 @@
 -- Replaces errors by pages from the default backend. Where no page can be had, a plain one stands in.
 local copies = require("copies")
 local hawser = require("hawser")
+local http_text = require("http_text")
 local program_pages = require("program_pages")
 local subrequest = require("subrequest")
 local text = require("text")
@@ -17,7 +18,7 @@ local KEPT_HEADERS = { "www-authenticate", "proxy-authenticate", "retry-after", 
 local FRAMING = { ["content-length"] = true, ["transfer-encoding"] = true }
 
 local function format_of(txn)
-  local first = (text.sent_headers(txn).accept or {})[1] or ""
+  local first = (http_text.sent_headers(txn).accept or {})[1] or ""
   return first:lower():match("^%s*(application/json)%f[,; %z]") or "text/html"
 end
 

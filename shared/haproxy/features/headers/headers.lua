@@ -2,6 +2,7 @@
 local blocks = require("blocks")
 local directives = require("directives")
 local hawser = require("hawser")
+local header_samples = require("header_samples")
 local text = require("text")
 
 -- Those to which nginx adds a character set.
@@ -103,6 +104,13 @@ hawser.request_action("change_request_headers", function(txn)
   local changes = { hawser.data(txn, "request-headers") or {} }
   for _, block in ipairs(blocks_of(txn)) do changes[#changes + 1] = block.requestHeaders end
   local request = passing(txn, "req")
+  for _, action in ipairs({ "set", "add", "remove" }) do
+    local change = request[action]
+    request[action] = function(name, ...)
+      header_samples.note_change(txn, name)
+      change(name, ...)
+    end
+  end
   -- A script is not told when a header does not fit.
   function request.lacks(name) return txn.f:req_fhdr_cnt(name) == 0 end
   directives.omit_forwarded_for(txn, request)

@@ -1,6 +1,8 @@
 -- Reads a `Sample` of shared/routing/text.ts with HAProxy's own fetches and converters, and tests conditions.
 local addresses = require("addresses")
 local hawser = require("hawser")
+local header_samples = require("header_samples")
+local http_text = require("http_text")
 local paths = require("paths")
 
 local samples = {}
@@ -37,15 +39,19 @@ local function fetch(txn, keyword, ...)
   -- A handshake admits any certificate, also for another host's name. Only the route's own check vouches for one.
   if keyword:find("^ssl_c_") and not txn:get_var("txn.mtls_verify") then return keyword == "ssl_c_used" and 0 or nil end
   if OWN[keyword] then return OWN[keyword](txn, ...) end
+  if header_samples.needs_script(txn, keyword, ...) then return header_samples.one(txn, keyword, ...) end
   return number_for(txn.f[method_name(keyword)](txn.f, ...))
 end
+
+local function address_bytes(_, address) return addresses.bytes_of(address) end
 
 -- Nil where a converter cannot take its input.
 local function convert(txn, value, sample)
   for position = 2, #sample do
     if value == nil then return nil end
     local call = sample[position]
-    local is_done, result = pcall(txn.c[method_name(call[1])], txn.c, value, table.unpack(call, 2))
+    local converter = call[1] == "address_bytes" and address_bytes or txn.c[method_name(call[1])]
+    local is_done, result = pcall(converter, txn.c, value, table.unpack(call, 2))
     value = is_done and number_for(result) or nil
   end
   return value
@@ -56,21 +62,18 @@ function samples.read(txn, sample)
 end
 
 local function header_values(txn, keyword, name)
-  local values, counter = {}, keyword:gsub("_ip$", ""):gsub("_val$", "") .. "_cnt"
-  for position = 1, txn.f[method_name(counter)](txn.f, name) or 0 do
-    values[#values + 1] = fetch(txn, keyword, name, position)
-  end
+  local values = header_samples.all(txn, keyword, name)
   -- Routing ignores the case, the port and a final dot.
   if name:lower() == "host" and keyword:find("^req%.f?hdr$") and values[1] then
-    values[#values + 1] = values[1]:lower():gsub(":%d*$", ""):gsub("%.+$", "")
+    values[#values + 1] = txn.sc:rtrim(txn.sc:host_only(values[1]:lower()), ".")
   end
   return values
 end
 
 local function pair_values(list, separators, name)
   local values = {}
-  for key, value in list:gmatch("%s*([^=" .. separators .. "]-)%s*=%s*([^" .. separators .. "]*)") do
-    if key == name then values[#values + 1] = value:match("^(.*%S)") or "" end
+  for key, value in http_text.pairs_in(list, separators) do
+    if key == name then values[#values + 1] = http_text.trim(value) end
   end
   return values
 end
@@ -100,10 +103,11 @@ local function all_values(txn, call)
 end
 
 local function has_word(delimiters)
-  local any = "[" .. delimiters .. "]"
+  local any, other = "[" .. delimiters .. "]", "[^" .. delimiters .. "]"
   local function marked(text) return (("\n" .. text .. "\n"):gsub(any, "\n")) end
   return function(value, pattern)
-    return marked(value):find(marked(pattern:gsub("^" .. any .. "+", ""):gsub(any .. "+$", "")), 1, true)
+    local first = pattern:find(other)
+    return marked(value):find(marked(first and pattern:match("^.*" .. other, first) or ""), 1, true)
   end
 end
 
@@ -131,9 +135,14 @@ local function is_among(match, value)
   end
 end
 
+-- A client could repeat a value thousands of times, and each would be tried against every pattern.
+local MOST_VALUES = 200
+
 local function matches(txn, match)
-  for _, raw in ipairs(all_values(txn, match.sample[1])) do
-    local value = convert(txn, raw, match.sample)
+  local values = all_values(txn, match.sample[1])
+  if #values > MOST_VALUES and match.method ~= "found" then error("a condition has too many values to try", 0) end
+  for _, raw in ipairs(values) do
+    local value = raw and convert(txn, raw, match.sample)
     local is_true = value and (match.method == "found" or match.method == "bool" and (tonumber(value) or 0) ~= 0)
     if is_true or (value and is_among(match, tostring(value))) then return true end
   end

@@ -2,23 +2,10 @@
 local addresses = require("addresses")
 local certificate = require("certificate")
 local hawser = require("hawser")
+local http_text = require("http_text")
 local samples = require("samples")
 
 local text = {}
-
--- The request's headers as the client sent them: lower-case names to lists of values.
-function text.sent_headers(txn)
-  local state = hawser.state(txn)
-  if not state.sent_headers then
-    local headers = {}
-    for name, value in (txn:get_var("txn.sent_headers") or ""):gmatch("([^:\r\n]+): ?([^\r\n]*)") do
-      headers[name] = headers[name] or {}
-      table.insert(headers[name], value)
-    end
-    state.sent_headers = headers
-  end
-  return state.sent_headers
-end
 
 -- Plain searches, since taking all the headers apart costs more than the rest of a cached authentication.
 local function header(txn, name)
@@ -34,8 +21,8 @@ local function header(txn, name)
 end
 
 local function pair_value(list, separators, name)
-  for key, value in (list or ""):gmatch("([^=" .. separators .. "]+)=([^" .. separators .. "]*)") do
-    if key:match("^%s*(.*)"):lower() == name:lower() then return value end
+  for key, value in http_text.pairs_in(list or "", separators) do
+    if key:lower() == name:lower() then return value end
   end
 end
 
@@ -231,6 +218,15 @@ function text.read(txn, kind, name)
   return tostring(readers[kind](txn, name) or "")
 end
 
+-- For one request. Snippets could otherwise double a variable line by line, until the memory is gone.
+local MOST_EXPANDED_BYTES = 8 << 20
+
+local function count_bytes(txn, value)
+  local state = hawser.state(txn)
+  state.expanded_bytes = (state.expanded_bytes or 0) + #value
+  if state.expanded_bytes > MOST_EXPANDED_BYTES then error("a snippet's variables hold too much text", 0) end
+end
+
 -- `escape`, if given, is applied to the decoded values.
 function text.expand(txn, parts, escape)
   local pieces = {}
@@ -239,6 +235,7 @@ function text.expand(txn, parts, escape)
       pieces[position] = part
     elseif part.value then
       local value = text.read(txn, part.value, part.name or part.sample)
+      count_bytes(txn, value)
       pieces[position] = escape and decoded[part.value] and escape(value) or value
     else
       -- Only a derived variable still has the route's values as variables.

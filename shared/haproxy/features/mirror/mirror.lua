@@ -1,6 +1,7 @@
 -- Copies requests to a second server, in tasks of their own so that the client does not wait.
 local copies = require("copies")
 local hawser = require("hawser")
+local http_text = require("http_text")
 local routes = require("routes")
 local subrequest = require("subrequest")
 local text = require("text")
@@ -22,7 +23,7 @@ local function is_whole(txn) return hawser.holds(txn.f:internal_htx_has_eom()) e
 local function as_sent(txn, mirror)
   local headers = subrequest.client_headers(txn, mirror.destination)
   -- Behind a load balancer the target relies on these, so it gets hawser's word in place of the sender's.
-  local sent, client = text.sent_headers(txn), txn.sf:src()
+  local sent, client = http_text.sent_headers(txn), txn.sf:src()
   headers["x-forwarded-for"] = sent["x-forwarded-for"] and { client }
   headers["x-real-ip"] = sent["x-real-ip"] and { client }
   headers["x-forwarded-proto"] = sent["x-forwarded-proto"] and { txn:get_var("txn.scheme") }
@@ -43,7 +44,7 @@ local function as_forwarded(txn)
   subrequest.without_hop_headers(headers)
   if is_call(txn) then headers.te = { "trailers" } end
   -- The route's own header changes must not keep a loop going.
-  headers["x-hawser-hops"] = text.sent_headers(txn)["x-hawser-hops"]
+  headers["x-hawser-hops"] = http_text.sent_headers(txn)["x-hawser-hops"]
   return headers, txn.sf:pathq(), txn.sf:req_fhdr("host")
 end
 
@@ -60,7 +61,7 @@ local function copy(txn, mirror, view, resource)
     path = path,
     host = host,
     headers = headers,
-    body = (body ~= "" or text.sent_headers(txn)["content-length"]) and body or nil,
+    body = (body ~= "" or http_text.sent_headers(txn)["content-length"]) and body or nil,
   })
   if not call then return "loop" end
   if not copies.add(call, #body, resource) then return "overloaded" end

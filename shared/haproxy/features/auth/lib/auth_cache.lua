@@ -1,6 +1,7 @@
 -- Answers of authentication services, in a map that all threads share.
 -- A key has two slots out of a fixed number, which bounds the memory without any sweeping.
 local hawser = require("hawser")
+local http_text = require("http_text")
 local text = require("text")
 
 local cache = {}
@@ -68,7 +69,7 @@ local function counted(value) return "\n" .. #value .. ":" .. value end
 -- Wherever else a service may find out who asks. Clients send their headers in any order.
 local function other_credentials(txn)
   local headers = {}
-  for name, values in pairs(text.sent_headers(txn)) do
+  for name, values in pairs(http_text.sent_headers(txn)) do
     if not ORDINARY[name] and name ~= "cookie" then
       headers[#headers + 1] = name .. ":" .. table.concat(values, "\r")
     end

@@ -1,5 +1,6 @@
 -- Sends requests through the relay of shared/haproxy/features/relay/render.ts.
 local hawser = require("hawser")
+local http_text = require("http_text")
 local remote = require("remote")
 local text = require("text")
 
@@ -47,7 +48,7 @@ end
 -- A copy of the client's headers to send on, without its claims. Those about its certificate are the proxy's.
 function subrequest.client_headers(txn, destination)
   local headers = {}
-  for name, values in pairs(text.sent_headers(txn)) do
+  for name, values in pairs(http_text.sent_headers(txn)) do
     if not CLAIMS[dashed(name)] and (not name:find("[^%w-]") or txn.f:req_fhdr(name)) then headers[name] = values end
   end
   for _, name in ipairs(CERTIFICATE_HEADERS) do
