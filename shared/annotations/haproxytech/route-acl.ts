@@ -1,6 +1,7 @@
 import { InvalidValue, type Parser } from "../../base/parser.ts";
 import type { Test } from "../../routing/directives.ts";
 import { defineFeature, key } from "../declare.ts";
+import { PatternBudget } from "./syntax/budget.ts";
 import { readTest } from "./syntax/conditions.ts";
 import type { Scope } from "./syntax/samples.ts";
 import { wordsIn } from "./syntax/words.ts";
@@ -8,14 +9,15 @@ import { wordsIn } from "./syntax/words.ts";
 /** The original puts braces around the value. */
 function testOf(text: string, files?: Scope["files"]): Test {
   const words = wordsIn(text);
-  return readTest(/^!?\{?$/.test(words[0] ?? "") ? words : ["{", ...words, "}"], { side: "request", files });
+  const scope: Scope = { side: "request", files, budget: new PatternBudget() };
+  return readTest(/^!?\{?$/.test(words[0] ?? "") ? words : ["{", ...words, "}"], scope);
 }
 
 const acl: Parser<string> = {
   accepts: "an ACL such as cookie(staging) -m found, or rand(100) lt 25",
   parse(text, notes) {
     testOf(text);
-    if (/^!?\s*\{/.test(text)) notes.lenient(text.replace(/^\{\s*|\s*\}$/g, ""));
+    if (/^!?\s*\{/.test(text)) notes.lenient(text.replace(/^\{|\}$/g, "").trim());
     return text;
   },
 };

@@ -3,12 +3,14 @@ import type { Policy } from "../../../routing/policy.ts";
 import { defineFeature, key, type TranslationContext } from "../../declare.ts";
 import { snippetSource } from "../../parsers.ts";
 import { RAW_LINE } from "../../raw-lines.ts";
-import { ON_BOTH } from "../dialect.ts";
+import { numberedLines, ON_BOTH } from "../dialect.ts";
 import { healthCheckOf, USUAL_PROBE } from "../health-checks.ts";
 import { mayGuard } from "./guards.ts";
 import { type Line, translateLines } from "./translate.ts";
 
 type Context = TranslationContext<"source", (typeof ON_BOTH)[number]>;
+
+const MOST_LINES = 300;
 
 /** Rules depend on each other's order and ACLs, so if one must go to HAProxy as it is, all do. */
 function rawAmong(lines: readonly Line[]): Line[] {
@@ -33,6 +35,10 @@ function policyOf(source: string, context: Context): Policy {
     context.reject("source", "snippets are turned off", "Use annotations, or ask the admin about nginx.snippets.");
     return mayGuard(source) ? { closed: true } : {};
   }
+  if (numberedLines(source).length > MOST_LINES) {
+    context.reject("source", `has more than ${MOST_LINES} lines`, "Shorten it.");
+    return mayGuard(source) ? { closed: true } : {};
+  }
   const all = translateLines(source, haproxytech.patternFiles);
   const raw = nginx.snippets === "raw" ? rawAmong(all) : [];
   const lines = all.filter((one) => !raw.includes(one));
@@ -47,8 +53,9 @@ function policyOf(source: string, context: Context): Policy {
     if (idle) context.noEffect("source", `line ${line}: ${name} has no effect, as ${idle}`, "Remove it.", line);
   }
   // A guard may read what an earlier rule for requests has set.
+  const hasGuard = mayGuard(source);
   const breaksGuard = ({ fault, text }: Line): boolean =>
-    !!fault && (mayGuard(text) || (/^(http|tcp)-request\s/.test(text) && mayGuard(source)));
+    !!fault && (mayGuard(text) || (/^(http|tcp)-request\s/.test(text) && hasGuard));
   const directives = lines.flatMap(({ directive }) => directive ?? []);
   return {
     ...mergePolicies(lines.map(({ policy = {} }) => policy)),

@@ -1,9 +1,13 @@
+import { numberedLines } from "../dialect.ts";
+
 const REFUSAL =
-  /^\s*(http|tcp)-(request|response)(\s+(content|session|connection))?\s+(deny|reject|auth|tarpit|silent-drop|close)\b/m;
+  /^(http|tcp)-(request|response)(\s+(content|session|connection))?\s+(deny|reject|auth|tarpit|silent-drop|close)\b/;
 const ANSWER =
-  /^\s*(http-(request|response)\s+(return|redirect|use-service|lua\.\S+)|redirect)\b.*\s(if|unless|status\s+[45]\d\d)(\s|$)|^\s*http-request\s+(lua\.|send-spoe-group)/m;
+  /^(http-(request|response)\s+(return|redirect|use-service|lua\.\S+)|redirect)\b.*\s(if|unless|status\s+[45]\d\d)(\s|$)|^http-request\s+(lua\.|send-spoe-group)/;
+
+const VERIFICATION = /^default-server\s.*\bverify\s+required/;
 
 /** Whether a snippet or a line of one, sound or not, can refuse a request. */
-export function mayGuard(text: string): boolean {
-  return REFUSAL.test(text) || ANSWER.test(text) || /^\s*default-server\s.*\bverify\s+required/m.test(text);
+export function mayGuard(source: string): boolean {
+  return numberedLines(source).some(({ text }) => [REFUSAL, ANSWER, VERIFICATION].some((one) => one.test(text)));
 }

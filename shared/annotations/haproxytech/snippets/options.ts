@@ -58,10 +58,16 @@ function readCookie([name = "", ...words]: readonly string[]): Option {
   return { policy: { affinity: pinnedBy(cookieName.parse(name, NO_NOTES), attributes) } };
 }
 
+function checkedRange(range: string): string {
+  const [least = "", most = least, ...more] = range.split("-");
+  if (most < least || more.length > 0) throw new InvalidValue(`${range} is no range`, "Write as in 200-399.");
+  return range;
+}
+
 function readHttpCheck(words: readonly string[]): Option {
   const line = words.join(" ");
   const [, statuses] = /^expect status ([1-5]\d\d(?:[-,][1-5]\d\d)*)$/.exec(line) ?? [];
-  if (statuses) return { probe: { statuses: statuses.split(",") } };
+  if (statuses) return { probe: { statuses: statuses.split(",").map(checkedRange) } };
   const sent =
     /^send(?: meth (?<method>\S+))?(?: uri (?<path>\S+))?(?: ver (?<version>\S+))?(?: hdr [hH]ost (?<host>\S+))?$/.exec(
       line,

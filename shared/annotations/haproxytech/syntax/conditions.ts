@@ -59,19 +59,21 @@ export function readMatch([keyword = "", ...rest]: readonly string[], scope: Sco
   const { sample, gives } = readSample(keyword.replace(WITH_METHOD, "$1"), scope);
   let method: string | undefined = WITH_METHOD.exec(keyword)?.[2] ?? BY_TYPE[gives];
   let ignoresCase: boolean | undefined;
-  const files: string[][] = [];
+  const files = new Set<string>();
   while (rest[0]?.startsWith("-")) {
     const flag = rest.shift();
     if (flag === "--") break;
     if (flag === "-i") ignoresCase = true;
     else if (flag === "-m") method = rest.shift() ?? "";
-    else if (flag === "-f") files.push(patternsIn(rest.shift() ?? "", scope.files));
+    else if (flag === "-f") files.add(rest.shift() ?? "");
     else if (flag !== "-n")
       throw new InvalidValue("has a flag other than -i, -m, -f and -n", "Put -- before a pattern that begins with -.");
   }
   if (!method || !isMethod(method))
     throw new InvalidValue("names no known way to match", `Give -m and one of ${METHODS.join(", ")}.`);
-  return withPatterns({ sample, method, ignoresCase }, [...files.flat(), ...rest], files.length > 0);
+  const patterns = [...files].flatMap((path) => patternsIn(path, scope.files)).concat(rest);
+  scope.budget?.spend(method, patterns.length);
+  return withPatterns({ sample, method, ignoresCase }, patterns, files.size > 0);
 }
 
 const PREDEFINED = new Map([

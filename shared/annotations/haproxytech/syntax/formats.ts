@@ -8,9 +8,9 @@ type Item = string | { flags: string[]; alias?: string; expression?: string };
 
 const ITEM = /%%|%(?:\([\w.:-]*\))?(?:\{([^}]*)\})?(?:\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]|([a-zA-Z]+))|%|[^%]+/gs;
 
-/** A `%` before a digit or a space is text, as it is to HAProxy. */
+/** A `%` before a digit or a space is text, as it is to HAProxy. It stops at the first fault, where searching on is slow. */
 function itemsIn(format: string): Item[] {
-  return [...format.matchAll(ITEM)].map(({ 0: whole, 1: flags, 2: expression, 3: alias, index }) => {
+  return Array.from(format.matchAll(ITEM), ({ 0: whole, 1: flags, 2: expression, 3: alias, index }) => {
     if (whole === "%" && /^[^\d ]/.test(format.slice(index + 1)))
       throw new InvalidValue("a % begins no alias or sample", "For a percent sign, write %%.");
     if (expression === undefined && !alias) return whole === "%%" ? "%" : whole;
@@ -44,9 +44,14 @@ function unknownAlias(alias: string): InvalidValue {
   return new InvalidValue(`%${alias} ${cause}`, "For a percent sign, write %%.");
 }
 
+const MOST_SAMPLES = 64;
+
 export function readFormat(format: string, scope: Scope): Text {
   const sampleOf = (expression: string) => ({ value: "sample" as const, sample: readSample(expression, scope).sample });
-  const parts = itemsIn(format).flatMap((item): Text => {
+  const items = itemsIn(format);
+  if (items.filter((item) => typeof item !== "string").length > MOST_SAMPLES)
+    throw new InvalidValue(`has more than ${MOST_SAMPLES} samples in one value`, "Shorten it.");
+  const parts = items.flatMap((item): Text => {
     if (typeof item === "string") return [item];
     const { flags, alias = "", expression } = item;
     const odd = flags.find((flag) => !/^[+-]Q$/.test(flag));
@@ -78,7 +83,7 @@ export function readReplacement(format: string, groups: number, scope: Scope): T
 export const logFormat: Parser<string> = {
   accepts: "a log format of HAProxy's",
   parse(text) {
-    const format = text.replace(/\s*[\r\n]\s*/g, " ");
+    const format = text.replace(/\s+/g, (gap) => (/[\r\n]/.test(gap) ? " " : gap));
     for (const item of itemsIn(format)) {
       if (typeof item === "string") continue;
       const odd = item.flags.find((flag) => !/^[+-](Q|X|E|M|bin|json|cbor)$/.test(flag));
