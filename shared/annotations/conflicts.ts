@@ -1,5 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { addsUp, FIELDS, type FieldName, overlaps, pathsIn, valueAt, withoutPaths } from "../routing/fields.ts";
+import {
+  addsUp,
+  FIELDS,
+  type FieldName,
+  mergePolicies,
+  overlaps,
+  pathsIn,
+  valueAt,
+  withoutPaths,
+} from "../routing/fields.ts";
 import { byKey, type Setter, settersOf, type TracedPolicy } from "../routing/setters.ts";
 import type { Feature } from "./declare.ts";
 
@@ -59,13 +68,21 @@ export function withoutOutrankedDefaults(parts: readonly Part[]): Part[] {
     // A key that no annotation of its own dialect overrides is the admin's last word.
     const holds = (setter: Setter): boolean =>
       isWritten(setter) || Object.values(keys).some((key) => key.configMapOnly && key.configMapDefault === setter.key);
-    const lost = pathsIn(part.policy).filter(
+    const outranked = pathsIn(part.policy).filter(
       (path) =>
         settersOf(asked, path).length > 0 &&
         !addsUp(path, valueAt(part.policy, path)) &&
         !settersOf(part.setBy, path).some(holds),
     );
+    if (outranked.length === 0) return part;
+    const written = mergePolicies(parts.slice(0, position).map(({ policy }) => policy));
+    const joined = outranked.flatMap((path) => {
+      const own = valueAt(written, path);
+      const value = own && FIELDS[path as FieldName]?.overDefault?.(own, valueAt(part.policy, path));
+      return value ? [[path, value] as const] : [];
+    });
+    const lost = outranked.filter((path) => !joined.some(([kept]) => kept === path));
     const setBy = part.setBy.filter(({ field }) => !lost.some((path) => overlaps(path, field)));
-    return lost.length > 0 ? { ...part, policy: withoutPaths(part.policy, lost), setBy } : part;
+    return { ...part, policy: { ...withoutPaths(part.policy, lost), ...Object.fromEntries(joined) }, setBy };
   });
 }

@@ -47,8 +47,17 @@ export type Action =
   /** Skips the rest of its phase. */
   | { action: "stop" };
 
-/** Those of a phase run in order. A `response` is a pod's, and an `answer` is any. */
-export type Directive = Action & { phase: "request" | "response" | "answer"; condition?: Test };
+/**
+ * Those of a phase run in order. A `response` is a pod's, and an `answer` is any. `borrowed` are the request rules of
+ * the path that a conditional route stands before: they run first, and their changes to the path are then undone.
+ */
+export const PHASES = ["borrowed", "request", "response", "answer"] as const;
+
+export type Directive = Action & { phase: (typeof PHASES)[number]; condition?: Test };
+
+export function isForRequests({ phase }: Directive): boolean {
+  return phase === "borrowed" || phase === "request";
+}
 
 export function matchesIn(test: Test | undefined): Match[] {
   return test?.alternatives.flat().flatMap(({ matches }) => matches) ?? [];

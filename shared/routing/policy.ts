@@ -1,7 +1,7 @@
 import { admitsEveryone, type Cidr } from "../base/addresses.ts";
 import type { NamespacedName } from "../base/objects.ts";
 import type { Bytes, Milliseconds } from "../base/quantities.ts";
-import { type Directive, isRefusal, type PathSubstitution, type Test } from "./directives.ts";
+import { type Directive, isForRequests, isRefusal, type PathSubstitution, type Test } from "./directives.ts";
 import type {
   Affinity,
   BackendTls,
@@ -17,7 +17,13 @@ import type {
   TlsVersion,
 } from "./policy/backends.ts";
 import type { Tracing } from "./policy/global.ts";
-import type { ClientCertificateCheck, ClientLimits, ForwardedAddress, PasswordCheck } from "./policy/guards.ts";
+import {
+  type ClientCertificateCheck,
+  type ClientLimits,
+  type ForwardedAddress,
+  type PasswordCheck,
+  withUsualRate,
+} from "./policy/guards.ts";
 import { ACCESS_CHECKS, type Field, guard, lift, plain } from "./policy/roles.ts";
 import type { Cors, HeaderSource, HttpsRedirect, PathPart, Redirect } from "./policy/routing.ts";
 import type { ListenerPolicy, ServiceLimits } from "./policy/services.ts";
@@ -91,7 +97,10 @@ export const RULE_FIELDS = {
   /** Routes at or below these paths need no password or external authentication. */
   pathsWithoutAuthentication: lift<string[]>(["authentication"]),
   password: guard<PasswordCheck>("authentication", "a password", { decides: (one) => ({ ...one, realm: "" }) }),
-  clientLimits: guard<ClientLimits>("limit", "a rate or connection limit", { isPartial: true }),
+  clientLimits: guard<ClientLimits>("limit", "a rate or connection limit", {
+    isPartial: true,
+    overDefault: withUsualRate,
+  }),
   /** In place of the limits' own. */
   limitStatuses: plain<Partial<Pick<ClientLimits, "rateStatus" | "connectionStatus">>>(BY_PARTS),
   /** A header names the client, for every guard that goes by its address. */
@@ -197,7 +206,7 @@ export const RULE_FIELDS = {
   otherRefusals: guard<Block[]>("other", "the refusals of another server-snippet"),
   /** What a snippet asks for once all else has been done to a request, and first of all to its answer. */
   directives: guard<Directive[]>("other", "a snippet that refuses requests", {
-    decides: (all) => (all.some(isRefusal) ? all.filter(({ phase }) => phase === "request") : undefined),
+    decides: (all) => (all.some(isRefusal) ? all.filter(isForRequests) : undefined),
   }),
   /** HAProxy's own directives, which only an admin's setting lets through. */
   rawBackendLines: plain<string[]>(),

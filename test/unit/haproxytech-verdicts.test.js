@@ -125,6 +125,7 @@ describe("a value", () => {
     ["allowlist", "10.0.0.0/8", "Did you mean haproxy.org/allow-list?", true],
     ["rate-limit-request", "10", "Did you mean haproxy.org/rate-limit-requests?", true],
     [SNIPPET, "http-send-name-header X-Pod", "line 1: http-send-name-header: is not translated", false],
+    [SNIPPET, "http-check expect status 399-200", "is no range", false],
     [SNIPPET, "\nbackend other", "line 2: backend", false],
     [SNIPPET, "http-request deny unless office", "no ACL office", true],
     [SNIPPET, "acl office src -f /etc/passwd\nhttp-request deny unless office", "names a file of the proxy", true],
@@ -146,6 +147,24 @@ describe("a value", () => {
     const { codes, text } = outcome(route({ [key]: value }));
     expect([codes.length, codes[0].split(" ")[0]]).toEqual([1, "warning"]);
     expect(text).toContain(words);
+  });
+
+  const expressions = Array.from({ length: 1001 }, (_, at) => `^/${at}`).join(" ");
+
+  test.each([
+    ["blank lines", SNIPPET, `retries 1${"\n".repeat(200_000)}http-request frob`, "line 200001"],
+    ["lines", SNIPPET, "http-request x\n".repeat(15_000), "more than 300 lines"],
+    ["open braces", "request-set-header", `X-A ${"%{".repeat(100_000)}`, "begins no alias"],
+    ["open brackets", "request-set-header", `X-A ${"%[".repeat(100_000)}`, "begins no alias"],
+    ["samples", "request-set-header", `X-A ${"%ci".repeat(65)}`, "more than 64 samples"],
+    ["regular expressions", SNIPPET, `http-request deny if { path_reg ${expressions} }`, "1000 regular expressions"],
+    ["uses of an ACL", SNIPPET, `acl a path /\nhttp-request deny if ${"a ".repeat(100_000)}`, "or ACLs"],
+  ])("with very many %s gets its answer", (_, key, value, words) => {
+    expect(outcome(route({ [key]: value })).text).toContain(words);
+  });
+
+  test("of route-acl has the same limit", () => {
+    expect(outcome(annotated("web", { "route-acl": `path_reg ${expressions}` })).text).toContain("1000 regular");
   });
 
   test("of a snippet is repeated in no message", () => {
@@ -324,6 +343,8 @@ describe("a policy", () => {
     [haproxyOrg({ "allow-list": "10.0.0.0/8" }), { [`${NGINX}satisfy`]: "any" }],
     [haproxyOrg({ "allow-list": "10.0.0.0/8" }), { "haproxy.com/whitelist": "" }],
     [PASSWORD, haproxyOrg({ "ssl-passthrough": "true" })],
+    [haproxyOrg({ [SNIPPET]: "http-request deny unless { src 10.0.0.0/8 }" }), haproxyOrg({ "src-ip-header": "X-Me" })],
+    [{ [`${NGINX}configuration-snippet`]: "allow 10.0.0.0/8; deny all;" }, haproxyOrg({ "src-ip-header": "X-Me" })],
     [haproxyOrg({ "auth-secret": "users" }), haproxyOrg({ "auth-type": "" })],
     [haproxyOrg({ "rate-limit-requests": 5 }), haproxyOrg({ "rate-limit-whitelist": "0.0.0.0/0" })],
     [haproxyOrg({ "rate-limit-requests": 5 }), haproxyOrg({ "rate-limit-period": "1ms" })],

@@ -3,7 +3,7 @@ import { headerName, InvalidValue, matching, type Parser, tryParse } from "../..
 import { defineFeature, ONLY_TUNES, type TranslationContext } from "../declare.ts";
 import { checked, choice, reference, someOf } from "../parsers.ts";
 import { annotation, globalKey, toggle } from "./dialect.ts";
-import { passthroughKey } from "./passthrough.ts";
+import { leavesTlsToPods } from "./passthrough.ts";
 import { PATTERN_FILE, patternsIn } from "./syntax/pattern-files.ts";
 
 const networkOrFile: Parser<Cidr | string> = {
@@ -113,7 +113,7 @@ export const clientCertificates = defineFeature({
   },
   sets: "host.clientCertificate",
   translate({ authority, isOptional }, context) {
-    if (!authority?.namespace || context.peek(passthroughKey)) return {};
+    if (!authority?.namespace || leavesTlsToPods(context)) return {};
     const mode = isOptional ? "optional" : "required";
     const secret = { namespace: authority.namespace, name: authority.name };
     return {

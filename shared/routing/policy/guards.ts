@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Cidr } from "../../base/addresses.ts";
 import type { NamespacedName } from "../../base/objects.ts";
 import type { Milliseconds } from "../../base/quantities.ts";
@@ -21,6 +22,14 @@ export interface ClientLimits {
   exempt?: Cidr[];
   rateStatus: number;
   connectionStatus: number;
+}
+
+/** A limit on connections alone does not take the place of a rate. Only clients that both exempt stay so. */
+export function withUsualRate(written: ClientLimits, usual: ClientLimits): ClientLimits | undefined {
+  if (written.perSecond || written.perMinute) return undefined;
+  const { connections, connectionStatus } = written;
+  const exempt = usual.exempt?.filter((one) => written.exempt?.some((other) => isDeepStrictEqual(one, other)));
+  return { ...usual, connections, connectionStatus, exempt: exempt?.length ? exempt : undefined };
 }
 
 export interface ForwardedAddress {

@@ -14,6 +14,8 @@ interface Traits<V> {
   isOneValue?: true;
   /** Its parts are fields of the policy again, for another place. */
   holdsFields?: true;
+  /** What holds where an annotation meets another dialect's default. Left out, the annotation's value alone. */
+  overDefault?(written: V, usual: V): V | undefined;
   /** The header that it sets, or that each of its parts does. */
   header?: { in: "request" | "response"; name: string | { [Part in keyof V]?: string } };
 }

@@ -1,6 +1,7 @@
 // Routes whose Service takes only the requests that meet its condition.
 import { isDeepStrictEqual } from "node:util";
 import { type Finding, type FindingDetails, finding } from "../../base/findings.ts";
+import { type Directive, isForRequests } from "../../routing/directives.ts";
 import { FIELD_NAMES, FIELDS, valueAt } from "../../routing/fields.ts";
 import { guardsBeyond } from "../../routing/guards.ts";
 import type { Policy } from "../../routing/policy.ts";
@@ -44,6 +45,10 @@ function liftsFor(own: Policy, usual: Policy): Policy {
   return { forwardedAddress: isShared ? forwardedAddress : undefined, satisfyAny: false };
 }
 
+function borrowed(directives: readonly Directive[]): Directive[] {
+  return directives.filter(isForRequests).map((one) => ({ ...one, phase: "borrowed" }));
+}
+
 /**
  * A client chooses whether a condition holds, so it must not be a way round the guards of the path that the request
  * would have taken. The route takes those that it lacks. The routes are the most specific first.
@@ -53,11 +58,13 @@ export function guardConditionalRoutes(routes: readonly Route[]): void {
     const { ingress } = route;
     const usual = routes.find((one) => !one.ingress.policy.condition && covers(one, route))?.ingress;
     if (!usual || usual.key === ingress.key || !inSameNamespace(usual, ingress)) continue;
+    const replaced = guardsBeyond(ingress.policy, {}).filter((guard) => guard !== "closed" && guard !== "directives");
     const lacking = guardsBeyond(usual.policy, ingress.policy).filter(
-      (guard) => RULE_GUARDS.includes(guard) && (guard === "closed" || valueAt(ingress.policy, guard) === undefined),
+      (guard) => RULE_GUARDS.includes(guard) && !replaced.some((own) => own === guard),
     );
     if (lacking.length === 0) continue;
     const taken: Policy = Object.fromEntries(lacking.map((guard) => [guard, valueAt(usual.policy, guard)]));
+    if (taken.directives) taken.directives = [...borrowed(taken.directives), ...(ingress.policy.directives ?? [])];
     const policy = { ...ingress.policy, ...taken, ...liftsFor(ingress.policy, usual.policy) };
     route.ingress = { ...ingress, policy, setBy: [...ingress.setBy, ...settersOf(usual.setBy, ...lacking)] };
   }

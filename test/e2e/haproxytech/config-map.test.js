@@ -196,11 +196,31 @@ test("client-ca asks the class's clients for a certificate, and client-crt-optio
   expect(await outcomes()).toEqual([200, 400, "refused"]);
   expect(await outcomes("https://sly.test/")).toEqual([200, 400, "refused"]);
   expect([await lab.proxy.status("site.test/"), await lab.proxy.status("https://other.test/")]).toEqual([403, 200]);
+  await configure(
+    { "client-ca": "hawser/ca" },
+    { nginx: { sslPassthrough: false } },
+    route("sly", { "ssl-passthrough": "true" }),
+  );
+  expect(await outcomes("https://sly.test/")).toEqual([200, 400, "refused"]);
   await configure({ "client-ca": "hawser/ca", "client-crt-optional": "true" });
   expect(await outcomes()).toEqual([200, 400, 200]);
   await configure({ "client-ca": "no namespace" });
   expect([await lab.proxy.status("https://site.test/"), await lab.proxy.status("https://other.test/")]).toEqual([
     503, 200,
+  ]);
+});
+
+test("the admin's rate holds beside another dialect's limit on connections, and gives way to its rate", async () => {
+  await configure(
+    { "rate-limit-requests": 2, "rate-limit-period": "1h" },
+    {},
+    route("crowded", {}, { nginx: { "limit-connections": "100" } }),
+    route("generous", {}, { nginx: { "limit-rpm": "100" } }),
+  );
+  const inTurn = async (url) => [await lab.proxy.status(url), await lab.proxy.status(url), await lab.proxy.status(url)];
+  expect([await inTurn("crowded.test/"), await inTurn("generous.test/")]).toEqual([
+    [200, 200, 403],
+    [200, 200, 200],
   ]);
 });
 

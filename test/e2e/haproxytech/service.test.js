@@ -319,6 +319,24 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect(await appOf(lab.proxy, "split.test/")).toBe("web");
     });
 
+    test("a second Ingress with a snippet of its own is no way round the first one's", async () => {
+      const snippet = (...lines) => ({
+        "backend-config-snippet": lines.map((one) => `http-request ${one}`).join("\n"),
+      });
+      await apply(
+        annotated("staging", { "route-acl": "cook(staging) -m found" }, lab.pods.a),
+        route("live", snippet("set-path /v1%[path]", "deny if { path_beg /v1/admin }", "allow"), { host: "both.test" }),
+        route("next", snippet("deny if { path /own }", "allow"), { host: "both.test", service: "staging" }),
+      );
+      const how = { headers: { cookie: "staging=1" } };
+      expect(await repeat(3, (at) => appOf(lab.proxy, `both.test/${["admin", "own", "x"][at]}`, how))).toEqual([
+        403,
+        403,
+        "a",
+      ]);
+      expect((await lab.seen("both.test/x", how)).url).toBe("/x");
+    });
+
     test("a second Ingress shares the path, and is no way round the first one's password", async () => {
       await apply(
         annotated("staging", { "route-acl": "cook(staging) -m found" }, lab.pods.a),

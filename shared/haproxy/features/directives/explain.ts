@@ -14,13 +14,19 @@ function apply(trace: Trace, directive: Directive): void {
 }
 
 /** As `run` in lib/directives.lua, up to the first condition that the request alone does not settle. */
-export function explainDirectives(trace: Trace): void {
+function explainPhase(trace: Trace, phase: Directive["phase"]): void {
   for (const directive of trace.policy.directives ?? []) {
-    if (directive.phase !== "request" || trace.outcome) continue;
+    if (directive.phase !== phase || trace.outcome) continue;
     const isDue = !directive.condition || holds(directive.condition, trace.current);
-    if (isDue === undefined)
+    const isUnsettled = isDue === undefined || (isDue && phase === "borrowed" && directive.action === "rewrite");
+    if (isUnsettled)
       trace.note(trace.unevaluated, "backend-config-snippet", "may refuse, answer or rewrite", "directives");
-    if (isDue === undefined || (isDue && directive.action === "stop")) return;
+    if (isUnsettled || (isDue && directive.action === "stop")) return;
     if (isDue) apply(trace, directive);
   }
+}
+
+export function explainDirectives(trace: Trace): void {
+  explainPhase(trace, "borrowed");
+  explainPhase(trace, "request");
 }

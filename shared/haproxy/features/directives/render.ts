@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Directive, isRefusal } from "../../../routing/directives.ts";
+import { type Directive, isForRequests, isRefusal, PHASES } from "../../../routing/directives.ts";
 import { annotationFor } from "../../../routing/setters.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { explainDirectives } from "./explain.ts";
@@ -8,10 +8,10 @@ import { explainDirectives } from "./explain.ts";
 export const directives: TrafficFeature = {
   route(route) {
     const { directives: all = [], omitsForwardedFor } = route.policy;
-    for (const phase of ["request", "response", "answer"]) {
+    for (const phase of PHASES) {
       const own = all.filter((one) => one.phase === phase);
       if (own.length === 0) continue;
-      route.flag(phase === "request" ? "route_request_headers" : "route_response_headers");
+      route.flag(own.some(isForRequests) ? "route_request_headers" : "route_response_headers");
       route.data(`${phase}-directives`, own);
     }
     if (!omitsForwardedFor) return;

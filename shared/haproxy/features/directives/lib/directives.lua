@@ -76,6 +76,11 @@ function directives.omit_forwarded_for(txn, message)
 end
 
 function directives.change_request(txn, message)
+  if hawser.data(txn, "borrowed-directives") then
+    local path = txn.sf:path()
+    run(txn, "borrowed", message)
+    txn.http:req_set_path(path)
+  end
   run(txn, "request", message)
 end
 
