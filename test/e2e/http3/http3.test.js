@@ -186,6 +186,19 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
         });
     });
 
+    test.each(["body.test", "streamed.test"])("to %s is answered though it expects 100 Continue", async (host) => {
+      const upload = { body: "abc", headers: { expect: "100-continue" } };
+      // The fault that this guards against depends on timing.
+      for (let turn = 0; turn < 8; turn += 1) expect((await lab.h3(host, upload)).echo.body).toBe("abc");
+    });
+
+    test("gets an answer of many buffers whole", async () => {
+      const [answer, text] = [lab.h3("held.test"), "0123456789".repeat(500_000)];
+      await whenHeld(1);
+      held.waiting.pop().end(text);
+      expect((await answer).text === text).toBe(true);
+    });
+
     test("has a limit on its headers", async () => {
       const sized = (length) => ({ headers: { cookie: "x".repeat(length) } });
       expect([await lab.status("site.test", sized(30_000)), await lab.status("site.test", sized(36_000))]).toEqual([
@@ -251,6 +264,18 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect(answers.map(({ status }) => status)).toEqual([200, 421, 421, 421, 200]);
       expect(answers.at(-1).handshakes).toBe(1);
       expect(await lab.proxy.logged({ host: "old.test", status: 421 })).toMatchObject({ denied_by: "tcp_only" });
+    });
+
+    test("refuses the handshake, as over TCP, where client-ca demands a certificate", async () => {
+      const classes = { hawser: "standard", "hawser-nginx": "ingress-nginx", haproxy: "haproxytech" };
+      const members = ingress("members", { className: "haproxy" });
+      const trusted = tlsSecret("members", authority, { namespace: "hawser" });
+      await lab.proxy.apply(settings({ classes }, { "haproxy.client-ca": "hawser/members" }), trusted, members);
+      expect(await lab.offer("https://members.test", ann)).toBe("clear");
+      const statuses = await Promise.all([{}, ann, { sni: "site.test" }].map((how) => lab.status("members.test", how)));
+      expect(statuses).toEqual([FAILED_HANDSHAKE, 421, 421]);
+      lab.proxy.store(settings());
+      await lab.proxy.remove(members, trusted);
     });
 
     test("lends its server name to no other host", async () => {

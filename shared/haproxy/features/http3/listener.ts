@@ -41,7 +41,7 @@ export function quicTuning(context: ConfigContext): Code[] {
         ];
   // `limited-quic` allows a build whose OpenSSL has no interface for QUIC. Other builds ignore it.
   // QUIC ends a silent connection even while a request waits for its pod, by default after 30 s.
-  // An upload gets a window of one buffer. A wider one overruns HAProxy, which may then refuse the resent data for good.
+  // An upload gets a window of one buffer. A wider one overruns HAProxy's 64k for datagrams more often, and a loss can stall it.
   const lines = cfg`
     limited-quic
     ${quicSecret !== undefined && cfg`cluster-secret ${quicSecret}`}

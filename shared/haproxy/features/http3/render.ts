@@ -19,6 +19,14 @@ const REFUSE_URL_AS_PATH = overQuic.and`!{ url -m beg / } !{ url -m str * }`
   set-var(txn.denied_by) str(malformed)
   deny deny_status 400`;
 
+const SENDS_INTERIM_ANSWERS = 303;
+
+/** Older versions may end or garble the stream at a 1xx answer. A client that gets none sends its body after a pause. */
+function withoutContinue({ runtime }: ConfigContext): ProxyRules {
+  const expectsContinue = overQuic.and`{ req.fhdr(expect) -i -m str 100-continue }`;
+  return runtime.version < SENDS_INTERIM_ANSWERS && expectsContinue.request`del-header expect`;
+}
+
 /** A client that gets 421 sends the request again over TCP. */
 function sendBackToTcp(): ProxyRules {
   const tests = [cfg`is_tcp_only_host`, ...IS_FOR_RELAYED_NAME];
@@ -56,6 +64,7 @@ export const http3: TrafficFeature = {
       IS_FOR_TCP_ONLY_HOST.map((test) => acl`is_tcp_only_host ${test}`),
       REFUSE_URL_AS_PATH,
       sendBackToTcp(),
+      withoutContinue(context),
       advertise(context),
     ],
   }),
