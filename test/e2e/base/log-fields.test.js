@@ -158,7 +158,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 });
 
 test.each([
-  ["bc_dsts", "bc_dsts is not a sample fetch that every supported HAProxy can log. Did you mean bc_dst?"],
+  ["bc_dsts", "bc_dsts is not a sample fetch of every supported HAProxy. Did you mean bc_dst?"],
   ["bc_reused", "is not a sample fetch"],
   ["lower", "Begin with one fetch"],
   ["path,lowr", "Did you mean lower?"],

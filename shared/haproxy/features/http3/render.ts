@@ -60,12 +60,15 @@ export const http3: TrafficFeature = {
     };
   },
   rules: (context) => ({
-    http3: servesHttp3(context.builder) && [
+    http3: [
+      // HAProxy takes updates only to a map that some line names.
       IS_FOR_TCP_ONLY_HOST.map((test) => acl`is_tcp_only_host ${test}`),
-      REFUSE_URL_AS_PATH,
-      sendBackToTcp(),
-      withoutContinue(context),
-      advertise(context),
+      servesHttp3(context.builder) && [
+        REFUSE_URL_AS_PATH,
+        sendBackToTcp(),
+        withoutContinue(context),
+        advertise(context),
+      ],
     ],
   }),
   global(builder) {
