@@ -34,7 +34,7 @@ const ANSWER_HEADER = "x-hawser-answer";
 /** The PROXY header carries lib/baggage.lua's bytes in these. HAProxy takes a kilobyte in each, and sends under 32k. */
 const FIELD_TYPES = Array.from({ length: 32 }, (_, position) => 0xc0 + position);
 
-const FILTERS_AFTER_CLOSE = 304;
+export const FILTERS_AFTER_CLOSE = 304;
 /**
  * Older versions drop what a filter still holds when its server closes, as many pods do after each answer. The
  * frontend `chunked` stands between them and stays open. The variable changes its name, so that it stays behind.
