@@ -118,6 +118,11 @@ describe.each(HAPROXIES)("passwords on $name", ({ haproxy }) => {
     expect(await answer(PASSWORD, issued, "/other")).toBe(401);
   });
 
+  test("a digest answer that is one long word is refused like any other", async () => {
+    const headers = { authorization: `Digest ${"a".repeat(30_000)}` };
+    expect(await lab.proxy.status("digest.test/", { headers })).toBe(401);
+  });
+
   test("routes on a known Secret, and hashes that need no crypt(3), take no reload", async () => {
     await expectNoReload(lab.proxy, async () => {
       await lab.proxy.apply(ingress("later", { nginx: auth("users") }));

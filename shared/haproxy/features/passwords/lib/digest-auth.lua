@@ -20,7 +20,8 @@ local function parameters(header)
     found[name:lower()] = value
     return ""
   end
-  header:gsub('(%a+)%s*=%s*"([^"]*)"', keep):gsub("(%a+)%s*=%s*([^%s,]+)", keep)
+  -- A name starts only where a word does. Trying each letter of a long word would outlast HAProxy's watchdog.
+  header:gsub('%f[%a](%a+)%s*=%s*"([^"]*)"', keep):gsub("%f[%a](%a+)%s*=%s*([^%s,]+)", keep)
   return found
 end
 
