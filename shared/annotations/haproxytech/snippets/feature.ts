@@ -31,14 +31,14 @@ function checkOf(lines: readonly Line[], context: Context): Policy {
 
 function policyOf(source: string, context: Context): Policy {
   const { nginx, haproxytech } = context.settings;
-  if (nginx.snippets === "off") {
-    context.reject("source", "snippets are turned off", "Use annotations, or ask the admin about nginx.snippets.");
-    return mayGuard(source) ? { closed: true } : {};
-  }
-  if (numberedLines(source).length > MOST_LINES) {
-    context.reject("source", `has more than ${MOST_LINES} lines`, "Shorten it.");
-    return mayGuard(source) ? { closed: true } : {};
-  }
+  const hasGuard = mayGuard(source);
+  const refuse = (cause: string, remedy: string): Policy => {
+    context.reject("source", cause, remedy);
+    return hasGuard ? { closed: true } : {};
+  };
+  if (nginx.snippets === "off")
+    return refuse("snippets are turned off", "Use annotations, or ask the admin about nginx.snippets.");
+  if (numberedLines(source).length > MOST_LINES) return refuse(`has more than ${MOST_LINES} lines`, "Shorten it.");
   const all = translateLines(source, haproxytech.patternFiles);
   const raw = nginx.snippets === "raw" ? rawAmong(all) : [];
   const lines = all.filter((one) => !raw.includes(one));
@@ -53,7 +53,6 @@ function policyOf(source: string, context: Context): Policy {
     if (idle) context.noEffect("source", `line ${line}: ${name} has no effect, as ${idle}`, "Remove it.", line);
   }
   // A guard may read what an earlier rule for requests has set.
-  const hasGuard = mayGuard(source);
   const breaksGuard = ({ fault, text }: Line): boolean =>
     !!fault && (mayGuard(text) || (/^(http|tcp)-request\s/.test(text) && hasGuard));
   const directives = lines.flatMap(({ directive }) => directive ?? []);
