@@ -52,6 +52,12 @@ automountServiceAccountToken: false
 - apiGroups: [projectcontour.io]
   resources: [tlscertificatedelegations]
   verbs: [list, watch]
+{{- if not .Values.watch.namespaces }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [validationrules.ingress.v3.haproxy.org, tlscertificatedelegations.projectcontour.io]
+  verbs: [list, watch]
+{{- end }}
 {{- if include "hawser.hasGateways" . }}
 - apiGroups: [gateway.networking.k8s.io]
   resources: {{ append (include "hawser.gatewayResources" . | fromYamlArray) "referencegrants" | toJson }}

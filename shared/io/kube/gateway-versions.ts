@@ -1,17 +1,12 @@
 import { GATEWAY_GROUP, type GatewayObjects } from "../../base/gateway-objects.ts";
-import type { KubeObject } from "../../base/objects.ts";
 import type { KubeClient } from "./client.ts";
+import { type Definition, isEstablished } from "./definitions.ts";
 import { groupPath } from "./resources.ts";
 
 export type GatewayKind = keyof GatewayObjects;
 
 /** The versions that have the shape of `v1`, the best first. */
 const VERSIONS = ["v1", "v1beta1", "v1alpha3", "v1alpha2"];
-
-export interface Definition extends KubeObject {
-  spec?: { versions?: { name: string; served: boolean }[] };
-  status?: { conditions?: { type: string; status: string }[] };
-}
 
 function bestOf(kind: GatewayKind, served: readonly string[]): string | undefined {
   // Its first version had other fields.
@@ -22,9 +17,8 @@ function bestOf(kind: GatewayKind, served: readonly string[]): string | undefine
 
 /** The apiVersion at which to read and write a kind. Undefined while its CRD serves none that hawser knows. */
 export function versionDefinedBy(kind: GatewayKind, definition: Definition | undefined): string | undefined {
-  const { spec, status } = definition ?? {};
-  if (!status?.conditions?.some((one) => one.type === "Established" && one.status === "True")) return undefined;
-  return bestOf(kind, spec?.versions?.flatMap(({ name, served }) => (served ? name : [])) ?? []);
+  if (!isEstablished(definition)) return undefined;
+  return bestOf(kind, definition.spec?.versions?.flatMap(({ name, served }) => (served ? name : [])) ?? []);
 }
 
 /** The kinds that each version of an API group serves, the preferred version first. Discovery takes no rights. */

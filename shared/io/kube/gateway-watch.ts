@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { GATEWAY_KINDS } from "../../api/kinds.ts";
 import { errorText } from "../../base/findings.ts";
-import { GATEWAY_GROUP } from "../../base/gateway-objects.ts";
 import type { AnyObject } from "../../base/objects.ts";
 import type { ClusterOptions } from "../../routing/cluster-reader.ts";
 import { hasStatus } from "./client.ts";
 import type { Connection } from "./connection.ts";
+import { definitionName } from "./definitions.ts";
 import { type GatewayKind, versionDefinedBy } from "./gateway-versions.ts";
 import { watchWithin } from "./reach.ts";
-import { resourceOf, type Stored, stripBookkeeping } from "./resources.ts";
+import { type Stored, stripBookkeeping } from "./resources.ts";
 import { named, type Selection, type WatchSink } from "./watch.ts";
 
 export interface GatewayListener {
@@ -71,7 +71,7 @@ export class GatewayWatch {
   }
 
   #followDefinition(kind: GatewayKind): void {
-    const name = `${resourceOf(kind).plural}.${GATEWAY_GROUP}`;
+    const name = definitionName(kind);
     this.#follow(name, named("CustomResourceDefinition", name), (_, definition) =>
       this.#followKind(kind, versionDefinedBy(kind, Object(definition))),
     );

@@ -3,13 +3,14 @@ import { type KubeObject, keyOf } from "../../base/objects.ts";
 import { backoffMs, pause } from "./backoff.ts";
 import { ApiError, type Call, hasStatus, type KubeClient, parseAnswer } from "./client.ts";
 import type { Connection } from "./connection.ts";
+import { type Definition, definitionName, isEstablished } from "./definitions.ts";
 import { pathOf, placeOf, type ResourceKind, resourceOf, type Stored } from "./resources.ts";
 
 const PAGE_SIZE = 500;
 const LONGEST_BACKOFF_MS = 5000;
 const CUSTOM_KINDS = new Set(["ValidationRules", "TLSCertificateDelegation"]);
-/** How often a kind whose CRD is absent is asked for again. */
-const ABSENT_POLL_MS = 2000;
+/** The backoff for an absent kind skips so many of its first, short steps. */
+const ABSENT_HEAD_START = 3;
 /** A watch that ends sooner than this is not reopened at once. */
 const SHORTEST_WATCH_MS = 500;
 
@@ -70,7 +71,10 @@ class Watcher<T extends KubeObject> {
   /** Where to resume. Undefined when only a list will do. */
   #version: string | undefined;
   #failures = 0;
+  /** How many lists in a row have found the kind absent. */
+  #absences = 0;
   #wasForbidden = false;
+  #mayWatchDefinition = true;
 
   constructor(
     readonly connection: Connection,
@@ -79,19 +83,20 @@ class Watcher<T extends KubeObject> {
   ) {}
 
   async run(onListed: () => void): Promise<void> {
-    const { signal, log, metrics } = this.connection;
+    const { signal, log, metrics, watchSeconds } = this.connection;
     const { kind } = this.selection;
     while (!signal.aborted) {
       try {
         const version = this.#version ?? (await (this.selection.onGap ? this.#skipToNow() : this.#list()));
         onListed();
-        const restAfter = pause(version ? SHORTEST_WATCH_MS : ABSENT_POLL_MS, signal);
-        if (version) await this.#watch(version);
-        await restAfter;
+        this.#absences = version ? 0 : this.#absences + 1;
+        const restMs = version ? SHORTEST_WATCH_MS : backoffMs(this.#absences + ABSENT_HEAD_START, watchSeconds * 1000);
+        await Promise.all([pause(restMs, signal), version ? this.#watch(version) : this.#awaitDefinition()]);
       } catch (error) {
         if (signal.aborted) return;
         this.#failures += 1;
         this.selection.onFailure?.(error);
+        if (signal.aborted) return;
         // The version is too old, its CRD is gone, or etcd was restored to an earlier one.
         if (hasStatus(error, 410, 404, 504)) this.#version = undefined;
         if (!hasStatus(error, 410, 404)) {
@@ -99,9 +104,31 @@ class Watcher<T extends KubeObject> {
           const isWorthWarning = Number.isInteger(Math.log2(this.#failures));
           log[isWorthWarning ? "warn" : "debug"]({ kind, reason: errorText(error) }, "cannot watch; trying again");
         }
-        await pause(backoffMs(this.#failures, LONGEST_BACKOFF_MS), signal);
+        // A missing right or kind can stay so for ever, and should then cost no more than a watch does.
+        const longestMs = hasStatus(error, 403, 404) ? watchSeconds * 1000 : LONGEST_BACKOFF_MS;
+        await pause(backoffMs(this.#failures, longestMs), signal);
       }
     }
+  }
+
+  /** Resolves once the kind's CRD is established, or at once if its coming cannot be watched or would not help. */
+  async #awaitDefinition(): Promise<void> {
+    if (this.#wasForbidden || !this.#mayWatchDefinition) return;
+    const done = new AbortController();
+    const signal = AbortSignal.any([this.connection.signal, done.signal]);
+    const onFailure = (error: unknown): void => {
+      this.#mayWatchDefinition = !hasStatus(error, 403);
+      if (!this.#mayWatchDefinition) done.abort();
+    };
+    const selection = { ...named("CustomResourceDefinition", definitionName(this.selection.kind)), onFailure };
+    const sink: WatchSink<Definition> = (_, definition) => isEstablished(definition) && done.abort();
+    // This watch stands in for the kind's own, so its health is told as that one's.
+    const { metrics } = this.connection;
+    const watchUp = {
+      ...metrics.watchUp,
+      set: (_: unknown, isUp: boolean) => metrics.watchUp.set(this.selection, isUp),
+    };
+    await new Watcher({ ...this.connection, signal, metrics: { ...metrics, watchUp } }, selection, sink).run(() => {});
   }
 
   async #skipToNow(): Promise<string> {

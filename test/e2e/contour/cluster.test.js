@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { ApiError } from "../../../shared/io/kube/client.ts";
 import { connect } from "../../../shared/io/kube/connection.ts";
 import { watch } from "../../../shared/io/kube/watch.ts";
 import {
@@ -37,6 +38,22 @@ const CRD = {
 const own = (name, values, options) => route(name, values, { className: "hawser", ...options });
 const tryOut = (object) => lab.kubernetes.submit(object, "--dry-run=server");
 
+/** Watches delegations with the agent's account, and notes each call. */
+async function noteWatch({ refuses }) {
+  const options = { kubeconfig: await lab.kubernetes.kubeconfigFor("hawser-agent"), watchTimeout: 1000 };
+  const connection = connect(options, pino({ level: "silent" }), new Registry());
+  onTestFinished(connection.close);
+  const [calls, keys, open] = [[], [], connection.client.open.bind(connection.client)];
+  connection.client.open = async (method, path, call) => {
+    const resource = path.split("/").at(-1);
+    calls.push(`${call.query.watch ? "watch" : "list"} ${resource}`);
+    if (resource === refuses) throw new ApiError(403, "forbidden");
+    return open(method, path, call);
+  };
+  await watch(connection, { kind: "TLSCertificateDelegation" }, (key) => keys.push(key));
+  return { keys, count: (call) => calls.filter((one) => one === call).length };
+}
+
 test("admission goes by Contour's class annotation, and judges Services too", async () => {
   const bad = { "response-timeout": "soon" };
   const refusal = async (object) => (await tryOut(object)).text;
@@ -49,8 +66,9 @@ test("admission goes by Contour's class annotation, and judges Services too", as
   );
 });
 
-test("a delegation is honoured once its CRD appears, and until it is deleted", async () => {
+test("an absent CRD is asked for once, and a delegation is honoured from when it appears until deleted", async () => {
   const { kubernetes, agent } = lab;
+  const [entitled, confined] = [await noteWatch({}), await noteWatch({ refuses: "customresourcedefinitions" })];
   const lent = (name) => own(name, { "tls-cert-namespace": "certs" }, { tls: "wild" });
   const serves = (isLent) =>
     agent.until(`the certificate to be ${isLent ? "lent" : "the default"}`, async () => {
@@ -64,11 +82,15 @@ test("a delegation is honoured once its CRD appears, and until it is deleted", a
   );
   await serves(false);
   expect((await tryOut(lent("next"))).text).toContain("is not delegated");
+  await expect.poll(() => confined.count("list tlscertificatedelegations")).toBeGreaterThan(2);
+  expect(confined.count("list customresourcedefinitions")).toBe(1);
+  expect(entitled.count("list tlscertificatedelegations")).toBe(1);
 
   await kubernetes.apply(CRD);
   const path = "/apis/projectcontour.io/v1/namespaces/certs/tlscertificatedelegations";
   await agent.until("the CRD", () => kubernetes.api("POST", path, delegation("certs", "wild", ["default"])));
   await serves(true);
+  await expect.poll(() => [entitled.keys, confined.keys]).toEqual([["certs/wild"], ["certs/wild"]]);
   await expect.poll(async () => (await tryOut(lent("next"))).text).toMatch(/^ingress.*created/);
 
   await kubernetes.api("DELETE", `${path}/wild`);
