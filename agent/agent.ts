@@ -9,6 +9,7 @@ import type { ClusterOptions } from "../shared/routing/cluster-reader.ts";
 import { ConfigurationKeeper } from "./configuration.ts";
 import { reportExpiries } from "./expiries.ts";
 import { type Build, Master } from "./haproxy/master.ts";
+import { capOldWorkers } from "./haproxy/old-workers.ts";
 import { RunningProxy } from "./haproxy/proxy.ts";
 import { socketPathTo } from "./haproxy/short-path.ts";
 import { StateFolder } from "./haproxy/state-folder.ts";
@@ -99,6 +100,7 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   ].flat();
   reportExpiries(proxy, metrics.registry);
   new Incidents(proxy.api, listeners, metrics).watch();
+  void capOldWorkers(master, () => cluster.configuration.get().settings.reload.maxOldWorkers, metrics.registry);
   loop = new Loop(new Reconciler({ source, desired, proxy, keeper, owners, listeners, metrics, log }), async () =>
     desired.runtime.set({ ...runtime, ...(await attach()) }),
   );

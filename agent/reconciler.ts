@@ -56,9 +56,9 @@ export class Reconciler {
 
   /** Follows the settings, so that shortening the interval ends a long wait. */
   get #nextReloadAt(): number {
-    const { minInterval } = this.parts.desired.cluster.configuration.get().settings.reload;
+    const { reload } = this.parts.desired.cluster.configuration.get().settings;
     const { at, oldWorkers, failures } = this.#lastReload;
-    return at + pauseAfterReload(minInterval, oldWorkers, failures);
+    return at + pauseAfterReload(reload, oldWorkers, failures);
   }
 
   async pass(): Promise<void> {

@@ -17,6 +17,13 @@ const LONGEST_ABSENCE_MS = 5000;
 
 export type Build = Pick<Runtime, "version" | "lacksQuic">;
 
+export interface OldWorker {
+  /** As HAProxy's container sees it. */
+  pid: number;
+  /** Sends it a command. One that is just ending answers nothing. */
+  ask(line: string): Promise<string>;
+}
+
 /** A fault that waiting will not mend. */
 export class StartError extends Error {}
 
@@ -85,14 +92,15 @@ export class Master {
     return Math.max(0, (processes.match(/^\d+\s+worker/gm)?.length ?? 0) - 1);
   }
 
-  /** For each old worker, a way to send it commands. One that is just ending answers nothing. */
-  async oldWorkerApis(): Promise<((line: string) => Promise<string>)[]> {
+  /** The oldest first. */
+  async listOldWorkers(): Promise<OldWorker[]> {
     const [, old = ""] = (await askMaster(this.#socket, "show proc")).split("# old workers");
-    return [...old.matchAll(/^(\d+)\s+worker/gm)].map(
-      ([, pid]) =>
-        (line) =>
-          askMaster(this.#socket, `@!${pid} ${line}`).catch(() => ""),
-    );
+    return [...old.matchAll(/^(\d+)\s+worker\s+(\d+)/gm)]
+      .sort(([, , reloads], [, , others]) => Number(others) - Number(reloads))
+      .map(([, pid]) => ({
+        pid: Number(pid),
+        ask: (line) => askMaster(this.#socket, `@!${pid} ${line}`).catch(() => ""),
+      }));
   }
 
   /** An earlier agent's HAProxy may be too busy to answer. Starting a second would leave both on the same ports. */

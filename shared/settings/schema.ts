@@ -83,6 +83,7 @@ export const settingsSchema = section({
 
   reload: section({
     minInterval: time.prefault("1s"),
+    maxOldWorkers: z.int().min(1).max(1000).default(8),
     hardStopAfter: time.prefault("15m"),
     drainTimeout: time.prefault("5m"),
   }),

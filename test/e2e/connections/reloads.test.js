@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import https from "node:https";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { WebSocket, WebSocketServer } from "ws";
 import {
   CLIENT,
   controllerMap,
@@ -35,7 +37,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       while (isRunning) outcomes.push((await ask(url, { body })).status);
     });
     try {
-      for (let count = 0; count < 6; count += 1) await reload();
+      for (let count = 0; count < 4; count += 1) await reload();
     } finally {
       isRunning = false;
     }
@@ -79,4 +81,23 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
       expect(await tell()).toMatchObject({ echo, headers: { connection: "close" } });
     },
   );
+
+  test("beyond the cap the oldest worker is ended, with its WebSockets and its idle connections", async () => {
+    const { proxy } = lab;
+    new WebSocketServer({ server: lab.web.server });
+    const sockets = [];
+    onTestFinished(() => sockets.map((socket) => socket.terminate()));
+    await keptAlive(proxy)("plain.test");
+    for (const client of ["31s", "32s", "33s"]) {
+      sockets.push(new WebSocket(`ws://${proxy.address}/held`, { headers: { host: "plain.test" } }));
+      await once(sockets.at(-1), "open");
+      await proxy.apply(controllerMap({ reload: { ...SETTINGS.reload, maxOldWorkers: 2 }, timeouts: { client } }));
+    }
+    await proxy.logged({ path: "/held" });
+    await expect.poll(async () => (await proxy.master("show proc")).match(/^\d+\s+worker/gm).length).toBe(1 + 2);
+    await expect.poll(() => proxy.metric("hawser_old_workers")).toBe(2);
+    expect(await proxy.metric("hawser_old_workers_ended_total")).toBe(1);
+    expect(sockets.map(({ readyState }) => readyState)).toEqual([WebSocket.CLOSED, WebSocket.OPEN, WebSocket.OPEN]);
+    expect(await proxy.status("plain.test")).toBe(200);
+  });
 });

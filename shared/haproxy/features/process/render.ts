@@ -10,6 +10,9 @@ export const ADMIN_SOCKET = "admin.sock";
 /** Each thread's cache of freed memory. HAProxy's half megabyte holds so few buffers that each request calls malloc. */
 const HOT_BYTES = 4 * 2 ** 20;
 
+/** HAProxy 3.4 would end even a lone old worker after 50 reloads. The agent caps their number instead. */
+const ANY_RELOADS = 2 ** 31 - 1;
+
 /** HAProxy's resolver does not read TTLs, so it keeps an answer only for as long as a short one. */
 const SHORT_TTL_MS = 1000;
 
@@ -35,6 +38,7 @@ export const haproxyProcess: TrafficFeature = {
         ${adminSocket(runtime)}`,
       "global-settings-200-process": cfg`
         hard-stop-after ${reload.hardStopAfter}
+        mworker-max-reloads ${ANY_RELOADS}
         tune.bufsize ${tune.bufsize}
         tune.memory.hot-size ${HOT_BYTES}
         ${tune.threads !== undefined && cfg`nbthread ${tune.threads}`}

@@ -21,6 +21,11 @@ core.register_action("find_successor", { "http-req" }, function(txn)
   txn:set_var("txn.handed_over", true)
 end)
 
+-- For agent/haproxy/old-workers.ts. HAProxy has no command that ends one worker, or its idle connections.
+core.register_cli({ "exit-worker" }, "exit-worker : end this worker at once, if it is an old one", function()
+  if core.get_info().Stopping == 1 then os.exit(0) end
+end)
+
 -- Whether an HTTP/1 client may be between two requests. For one frontend, as a reply beyond one buffer stalls on 3.0.
 local function has_idle_clients(frontend)
   local socket = connect("admin.sock")
