@@ -5,14 +5,14 @@ import type { Cluster } from "../shared/app/cluster.ts";
 import { keyOf, secretText } from "../shared/base/objects.ts";
 import { TICKET_KEY_FILE, ticketKeyFile } from "../shared/haproxy/features/binds/sessions.ts";
 import type { PasswordCheck } from "../shared/routing/policy.ts";
-import { type User, usersOf } from "../shared/routing/secrets/passwords.ts";
+import { usersOf } from "../shared/routing/secrets/passwords.ts";
 
 const PEM_KEYS = ["tls.crt", "tls.key", "ca.crt", "ca.crl"];
 
 /** No password has these hashes. */
-function standInHash({ cryptTime }: User, { scheme, realm }: PasswordCheck): string {
+function standInHash({ scheme, realm }: PasswordCheck): string {
   if (scheme === "digest") return `${realm}:${"0".repeat(32)}`;
-  return cryptTime ? `$6$redacted$${".".repeat(86)}` : `{SHA}${"redacted".padEnd(27, "A")}=`;
+  return `{SHA}${"redacted".padEnd(27, "A")}=`;
 }
 
 /** Every Secret keeps only its PEM files, and the names of its users. */
@@ -28,8 +28,8 @@ export function replacePasswords(cluster: Cluster): void {
     const add = (file: string, line: string): unknown => files.set(file, (files.get(file) ?? new Set()).add(line));
     if (check.layout !== "map") add("auth", "");
     for (const user of parsed.users) {
-      if (check.layout === "map") add(user.name, standInHash(user, check));
-      else add("auth", `${user.name}:${standInHash(user, check)}`);
+      if (check.layout === "map") add(user.name, standInHash(check));
+      else add("auth", `${user.name}:${standInHash(check)}`);
     }
   }
   for (const [key, secret] of cluster.objects.Secret.entries()) {

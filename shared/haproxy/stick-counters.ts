@@ -6,9 +6,10 @@ export const COUNTERS = {
   canaryLimits: 6,
   podRequests: 7,
   errorPages: 8,
+  passwords: 9,
   /** Each of these is the first of three: for everyone, the namespace and the owner. */
-  largeBodies: 9,
-  sentLargeBodies: 12,
+  largeBodies: 10,
+  sentLargeBodies: 13,
 } as const;
 
 export const COUNTERS_IN_ALL = COUNTERS.sentLargeBodies + 3;

@@ -66,7 +66,6 @@ export const passwords = defineFeature({
       "auth-secret",
       reference("Secret"),
       "One key for each user, holding the hash. While it is missing, requests get 503.",
-      { reloads: "when the bcrypt or crypt(3) hashes in use change; never for $1$" },
     ),
     realm: annotation(
       "auth-realm",

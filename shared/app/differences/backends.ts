@@ -97,7 +97,7 @@ function slowHashes({ cluster, view }: Moved): Affected[] {
     return [{ view, annotation: `${nginx.prefix}auth-secret`, cause, remedy, isKept: true }];
   }
   const users = usersOf(secret, check);
-  const slow = "fault" in users ? [] : users.faults.filter((fault) => /too slow|slow hashes/.test(fault));
+  const slow = "fault" in users ? [] : users.faults.filter((fault) => fault.includes("too slow"));
   const more = slow.length > 1 ? `, and so do ${slow.length - 1} more` : "";
   return slow[0] ? [{ view, cause: `In Secret ${name}, ${slow[0]}${more}. They cannot sign in`, remedy }] : [];
 }
@@ -149,7 +149,7 @@ export const BACKEND_DIFFERENCES: Difference[] = [
   {
     ...common,
     topic: "Slow password hashes",
-    summary: "A check holds up its thread, so a user whose bcrypt hash costs more than 12 cannot sign in.",
+    summary: "A check would take ten seconds or more, so a user whose bcrypt hash costs more than 12 cannot sign in.",
     affects: (moved) => moved.flatMap(slowHashes),
   },
   {

@@ -11,6 +11,7 @@ import { plainReply } from "../page-text.ts";
 import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 import { COUNTERS, COUNTERS_IN_ALL } from "../stick-counters.ts";
+import { PASSWORD_TABLE } from "./passwords/render.ts";
 import { inRanges, storeRanges } from "./source-ranges.ts";
 
 export const LOCAL_PEER = "local";
@@ -147,11 +148,12 @@ export const clientLimits: TrafficFeature = {
         ${runtime.version >= 302 && cfg`tune.max-rules-at-once 100000`}
         localpeer ${LOCAL_PEER}
         tune.stick-counters ${COUNTERS_IN_ALL}`,
-    // At a reload the old worker hands the table to the new one through this socket.
+    // At a reload the old worker hands the tables to the new one through this socket.
     "global-top-200-client-limits": cfg`
         peers localinstance
         bind ${`unix@${runtime.stateDir}/${PEERS_SOCKET}`} mode 600
         server ${LOCAL_PEER}
+        ${PASSWORD_TABLE}
         ${Object.entries({ client_limits: LONGEST_BURST, slow_client_limits: LONGEST_PERIOD }).map(
           ([name, expiry]) =>
             cfg`table ${name} type string len 64 size ${settings.rateLimits.maxClients} expire ${expiry} store gpt(2),gpc(2),conn_cur`,

@@ -39,7 +39,7 @@ test("it prints the configuration and the maps, and no secret", () => {
   const { stdout } = hawser(["render", input]);
   expect(stdout).toContain("\nbackend default_shop_svc_web_80 ");
   expect(stdout).toMatch(/^# shop\.test\/ .*default_shop_svc_web_80/m);
-  expect(stdout).toContain("user bob password ");
+  expect(stdout).toContain(",sbob,s%7BSHA%7Dredacted");
   expect([leaked(stdout), stdout.includes("PRIVATE KEY")]).toEqual([[], false]);
 });
 
@@ -52,10 +52,7 @@ test.each(HAPROXIES)("it writes files without secrets that $name accepts without
   const version = name.includes("3.0") ? "3.0" : "3.4";
   expect(leaked(written(version, "--haproxy-version", version))).toEqual([]);
   const checked = spawnSync(haproxy, ["-c", "-f", join(folder, version, "haproxy.cfg")], { encoding: "utf8" });
-  // HAProxy times each password's hash, so that warning depends on the machine's load.
-  const complaints = checked.stderr
-    .split("\n")
-    .filter((line) => /WARNING|ALERT/.test(line) && !/hash algorithm/.test(line));
+  const complaints = checked.stderr.split("\n").filter((line) => /WARNING|ALERT/.test(line));
   expect([checked.status, complaints]).toEqual([0, []]);
 });
 

@@ -1,28 +1,110 @@
-import { expect, test } from "vitest";
-import { controllerMap, ingress, secret, useProxy } from "../../lab/suite.js";
-import { basic } from "./support.js";
+import { spawnSync } from "node:child_process";
+import { setMaxListeners } from "node:events";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { ROOT } from "../../lab/prerequisites.js";
+import { controllerMap, HAPROXIES, ingress, secret, service, useProxy } from "../../lab/suite.js";
+import { basic, crypt } from "./support.js";
 
-/** The password `pw` at the highest cost that is accepted. */
-const SLOW_HASH = "$2b$12$abcdefghijklmnopqrstuunYdhHrPrQsWwVD7FJZar2U048CuDd2m";
+const SALT = "abcdefghijklmnopqrstuu";
+const [QUICK] = crypt([["pw", `$2b$04$${SALT}`]]);
+/** The highest cost that is accepted. No test waits for it. */
+const SLOW = `$2b$12$${SALT}nYdhHrPrQsWwVD7FJZar2U048CuDd2m`;
+/** How many of those a tenant may have waiting. */
+const ROOM = 12;
 
-const lab = useProxy({
-  objects: [
-    controllerMap({ tune: { threads: 1 }, timeouts: { connect: "5s" } }),
-    secret("users", { auth: `ann:${SLOW_HASH}` }),
-    ingress("guarded", { nginx: { "auth-type": "basic", "auth-secret": "users" } }),
-    ingress("open"),
-  ],
+const settings = (more) => controllerMap({ tune: { threads: 1 }, reload: { minInterval: 1 }, ...more });
+
+test("after three wrong passwords a tenant keeps five seconds of its queue, and a quarter of a thread", () => {
+  const config = join(mkdtempSync(join(tmpdir(), "hawser-")), "haproxy.cfg");
+  const lines = [
+    "global",
+    `lua-prepend-path "${ROOT}/shared/haproxy/features/passwords/lib/?.lua"`,
+    `lua-load "${ROOT}/test/e2e/guards/simulated-flood.lua"`,
+  ];
+  writeFileSync(config, `${lines.join("\n")}\n`);
+  const { stdout, stderr } = spawnSync(process.env.LAB_HAPROXY, ["-c", "-f", config], { encoding: "utf8" });
+  expect(stdout, stderr).toMatch(/^{/);
+  // One more finds the room that the fourth has left.
+  expect(JSON.parse(stdout.split("\n")[0])).toEqual({ wrong: 3 + 5 + 1, busy: 7, share: expect.closeTo(0.25, 1) });
 });
 
-test("guesses at a slow hash do not hold up other routes, or a user who has signed in", async () => {
-  expect(await lab.proxy.status("guarded.test", basic("ann", "pw"))).toBe(200);
-  const answers = [];
-  const guess = async (_, turn) => answers.push(await lab.proxy.status("guarded.test", basic("ann", `guess${turn}`)));
-  const guesses = Promise.all(Array.from({ length: 60 }, guess));
-  await expect.poll(() => answers.length).toBeGreaterThan(0);
-  expect(await lab.proxy.status("open.test")).toBe(200);
-  expect(await lab.proxy.status("guarded.test", basic("ann", "pw"))).toBe(200);
-  await guesses;
-  expect(new Set(answers)).toEqual(new Set([401, 503]));
-  await lab.proxy.logged({ status: 503, denied_by: "basic_auth_busy" });
+describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
+  const lab = useProxy({ haproxy, objects: [settings(), ingress("open")] });
+
+  const addTenant = (namespace) =>
+    lab.proxy.apply(
+      service("web", lab.web, { namespace }),
+      secret("users", { auth: `slow:${SLOW}\nquick:${QUICK}` }, { namespace }),
+      ingress(namespace, { namespace, nginx: { "auth-type": "basic", "auth-secret": "users" } }),
+    );
+  const signIn = (tenant, password = "pw") => lab.proxy.status(`${tenant}.test`, basic("quick", password));
+
+  /** Sends a guess at the slow hash for each password, and does not wait. */
+  function flood(tenant, passwords) {
+    const [answers, stop] = [[], new AbortController()];
+    setMaxListeners(0, stop.signal);
+    for (const password of passwords) {
+      const options = { ...basic("slow", password), signal: stop.signal };
+      lab.proxy.status(`${tenant}.test`, options).then(
+        (status) => answers.push(status),
+        () => {},
+      );
+    }
+    onTestFinished(() => stop.abort());
+    return { answers, leave: () => stop.abort() };
+  }
+  const guesses = (count) => Array.from({ length: count }, (_, turn) => `guess${turn}`);
+
+  async function fillQueue(tenant) {
+    const sent = flood(tenant, guesses(ROOM + 3));
+    await expect.poll(() => sent.answers).toEqual([503, 503, 503]);
+    return sent;
+  }
+
+  test("a tenant's queue is bounded, and holds up neither another tenant's login nor other routes", async () => {
+    await addTenant("flooded");
+    await addTenant("calm");
+    const { answers } = await fillQueue("flooded");
+    expect(await signIn("calm")).toBe(200);
+    expect(await lab.proxy.status("open.test")).toBe(200);
+    expect(answers).toHaveLength(3);
+    await lab.proxy.logged({ status: 503, denied_by: "basic_auth_busy" });
+  });
+
+  test("requests with the same password share one place in the queue", async () => {
+    await addTenant("shared");
+    const { answers } = flood("shared", [...Array(20).fill("guess0"), ...guesses(ROOM + 1)]);
+    await expect.poll(() => answers).toEqual([503]);
+    expect(await lab.proxy.status("shared.test", basic("slow", "one more"))).toBe(503);
+    expect(answers).toEqual([503]);
+  });
+
+  test("a known verdict takes no turn, and a right password stays known after a reload", async () => {
+    await addTenant("known");
+    expect([await signIn("known"), await signIn("known", "typo")]).toEqual([200, 401]);
+    const before = await fillQueue("known");
+    expect([await signIn("known"), await signIn("known", "typo")]).toEqual([200, 401]);
+    expect(before.answers).toHaveLength(3);
+    before.leave();
+
+    const reloads = await lab.proxy.reloads();
+    await lab.proxy.apply(settings({ timeouts: { client: "51s" } }));
+    await expect.poll(() => lab.proxy.reloads()).toBe(reloads + 1);
+    const after = await fillQueue("known");
+    expect(await signIn("known")).toBe(200);
+    expect(after.answers).toHaveLength(3);
+  });
+
+  // HAProxy 3.0 goes on with a request whose client has closed the connection.
+  if (haproxy !== process.env.LAB_HAPROXY) return;
+
+  test("the work for clients that have left is dropped", async () => {
+    await addTenant("left");
+    (await fillQueue("left")).leave();
+    expect(await signIn("left")).toBe(200);
+    expect(lab.proxy.accessLog().filter(({ host, status }) => host === "left.test" && status === 401)).toEqual([]);
+  });
 });

@@ -1,13 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { expectNoReload, HAPROXIES, ingress, nginxIngress, secret, useProxy } from "../../lab/suite.js";
-import { basic } from "./support.js";
+import { runs, timeLimit } from "../../lab/seed.js";
+import { expectNoReload, HAPROXIES, ingress, nginxIngress, secret, service, useProxy } from "../../lab/suite.js";
+import { basic, crypt } from "./support.js";
 
 const PASSWORD = "s3cret:ü";
 const CRYPT_HASHES = {
   bcrypt: "$2y$05$abcdefghijklmnopqrstuu.rvPDjn647VlvxaS90wXJmMJAuJRP0e",
-  yescrypt: "$y$j9T$abcdefghijklmnop$I1Z3r8.QbEDu3TfaVq.NR5.upuanBRab5QJweKnwBD9",
+  yescrypt: "$y$j75$abcdefghijklmnop$RuPWJU/fdDwIDkPYZ.5eQtK2gfVoFTo6CE0wzpcSsL/",
   des: "ab03D4AKVaymc",
 };
 
@@ -36,6 +38,30 @@ const FILE = [
 ].join("\n");
 
 const auth = (name, more) => ({ "auth-type": "basic", "auth-secret": name, ...more });
+const MAP = { "auth-secret-type": "auth-map" };
+
+const salt = (pattern) =>
+  fc.stringMatching(new RegExp(`^${pattern.replaceAll("_", "[./A-Za-z0-9]")}$`), { size: "max" });
+const settings = fc.oneof(
+  salt("\\$2[abxy]\\$04\\$_{21}[.Oeu]"),
+  salt("\\$[56]\\$(rounds=1[0-9]{3}\\$)?_{0,16}\\$"),
+  salt("\\$1\\$_{0,8}\\$"),
+  salt("\\$y\\$j75\\$(_{4}){0,20}(_[./01]|__[./0-9A-D])?\\$"),
+  salt("__"),
+);
+const passwords = fc.uint8Array({ min: 1, maxLength: 100, size: "max" });
+
+const BCRYPT_SALT = "$04$abcdefghijklmnopqrstuu";
+const EDGES = [
+  ...["", "x".repeat(256)].flatMap((text) =>
+    [`$2b${BCRYPT_SALT}`, "$5$", "$6$", "$1$", "ab"].map((one) => [text, one]),
+  ),
+  ...[71, 72, 73].map((length) => ["0123456789".repeat(8).slice(0, length), `$2y${BCRYPT_SALT}`]),
+  // The bytes that set the variants apart.
+  ...["a3", "ffffa3"].flatMap((hex) => [..."abxy"].map((one) => [Buffer.from(hex, "hex"), `$2${one}${BCRYPT_SALT}`])),
+  // The usual cost, which is the lowest with a second pass.
+  [PASSWORD, "$y$j9T$abcdefghijklmnop"],
+];
 
 describe.each(HAPROXIES)("passwords on $name", ({ haproxy }) => {
   const lab = useProxy({
@@ -123,14 +149,40 @@ describe.each(HAPROXIES)("passwords on $name", ({ haproxy }) => {
     expect(await lab.proxy.status("digest.test/", { headers })).toBe(401);
   });
 
-  test("routes on a known Secret, and hashes that need no crypt(3), take no reload", async () => {
+  test("a new Secret and a changed password take no reload, whatever the hash", async () => {
     await expectNoReload(lab.proxy, async () => {
-      await lab.proxy.apply(ingress("later", { nginx: auth("users") }));
+      await lab.proxy.apply(secret("added", HASHES), ingress("later", { nginx: auth("added", MAP) }));
       expect(await lab.proxy.status("later.test")).toBe(401);
       expect(await lab.proxy.status("later.test", basic("bcrypt", PASSWORD))).toBe(200);
-      await lab.proxy.apply(secret("mapped", { ann: openssl("-apr1", "new"), bob: HASHES.bcrypt }));
-      expect(await lab.proxy.status("map.test", basic("ann", PASSWORD))).toBe(401);
-      expect(await lab.proxy.status("map.test", basic("ann", "new"))).toBe(200);
+      const formats = { bcrypt: `$2b$04$${".".repeat(22)}`, yescrypt: "$y$j75$salt", des: "xy", sha512: "$6$salt" };
+      const users = Object.keys(formats);
+      const hashes = crypt(users.map((user) => ["new", formats[user]]));
+      await lab.proxy.apply(secret("added", Object.fromEntries(users.map((user, turn) => [user, hashes[turn]]))));
+      for (const user of users) expect(await lab.proxy.status("later.test", basic(user, "new"))).toBe(200);
+      expect(await lab.proxy.status("later.test", basic("bcrypt", PASSWORD))).toBe(401);
     });
   });
+
+  // The arithmetic is Lua's alone, so one HAProxy shows it.
+  if (haproxy !== process.env.LAB_HAPROXY) return;
+
+  test(
+    "whatever the C library's crypt(3) makes of a password admits it",
+    async () => {
+      const cases = [...EDGES, ...fc.sample(fc.tuple(passwords, settings), runs(24))];
+      const hashes = crypt(cases);
+      const file = hashes.map((hash, turn) => `${turn}:${hash}`).join("\n");
+      const namespace = "generated";
+      await lab.proxy.apply(
+        service("web", lab.web, { namespace }),
+        secret("users", { auth: file }, { namespace }),
+        ingress("generated", { namespace, nginx: auth("users") }),
+      );
+      for (const [turn, [password]] of cases.entries()) {
+        const told = `${Buffer.from(password).toString("hex")} for ${hashes[turn]}`;
+        expect(await lab.proxy.status("generated.test", basic(turn, password)), told).toBe(200);
+      }
+    },
+    timeLimit(90_000),
+  );
 });

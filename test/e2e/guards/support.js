@@ -1,8 +1,17 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import http2 from "node:http2";
 
 export function basic(user, password) {
-  return { headers: { authorization: `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}` } };
+  const credentials = Buffer.concat([Buffer.from(`${user}:`), Buffer.from(password)]);
+  return { headers: { authorization: `Basic ${credentials.toString("base64")}` } };
+}
+
+/** What the C library's crypt(3) gives for each `[password, setting]`. */
+export function crypt(cases) {
+  const input = cases.map(([password, setting]) => `${setting} ${Buffer.from(password).toString("hex")}\n`).join("");
+  const script = 'print crypt(pack("H*", $F[1]), $F[0])';
+  return execFileSync("perl", ["-lane", script], { input, encoding: "utf8" }).trim().split("\n");
 }
 
 /** The statuses of `count` requests, sent one after another. */

@@ -12,9 +12,7 @@ export const passwords = defineFeature({
       "Asks for a password from auth-secret. The backend does not get the Authorization header.",
       { loosens: (scheme) => !scheme },
     ),
-    secret: key("auth-secret", reference("Secret"), "The users. While it is missing, requests get 503.", {
-      reloads: "when the bcrypt or crypt(3) hashes in use change; never for $apr1$, $1$, {SHA}, {SSHA} and {PLAIN}",
-    }),
+    secret: key("auth-secret", reference("Secret"), "The users. While it is missing, requests get 503."),
     layout: key(
       "auth-secret-type",
       choice("auth-file", "auth-map"),

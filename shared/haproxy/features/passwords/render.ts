@@ -2,16 +2,17 @@ import { digest } from "../../../base/digest.ts";
 import { keyOf } from "../../../base/objects.ts";
 import { cfg } from "../../../base/printer.ts";
 import type { PasswordCheck } from "../../../routing/policy.ts";
-import { type User, usersOf } from "../../../routing/secrets/passwords.ts";
+import { usersOf } from "../../../routing/secrets/passwords.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 import { linesOf } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import { deny, routeValue, script, type TrafficFeature } from "../../feature.ts";
 import { plainReply } from "../../page-text.ts";
 import { type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
-import { secretRef } from "../certificates/render.ts";
+import { COUNTERS } from "../../stick-counters.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
 import { programsOf } from "../programs/blocks.ts";
+import { blowfishState } from "./blowfish.ts";
 
 /** Answers 401 with the challenge that the script left. */
 export function challenge(condition: Condition): ProxyRule[] {
@@ -22,14 +23,8 @@ export function challenge(condition: Condition): ProxyRule[] {
 /** The routes whose pods get the password too. */
 const PASSED_ON_MAP = "passed-passwords.map";
 
-/** A userlist is HAProxy's only way to crypt(3), and cannot change at runtime. Undefined if HAProxy refused it. */
-function addUserlist(route: RouteBuilder, users: readonly User[], { secret }: PasswordCheck): string | undefined {
-  const name = `users-${digest(users)}`;
-  const section = cfg`
-    userlist ${name}
-    ${users.map((user) => cfg`user ${user.name} password ${user.hash}`)}`;
-  return route.snippet(`global-top-500-${name}`, section, secretRef(secret)) ? name : undefined;
-}
+/** The right passwords, for all threads. lib/basic-auth.lua reads it. */
+export const PASSWORD_TABLE = cfg`table passwords type string len 32 size 100k expire 7d store gpt0`;
 
 function addUsers(route: RouteBuilder, check: PasswordCheck): void {
   const where = `Secret ${keyOf(check.secret)}`;
@@ -50,16 +45,15 @@ function addUsers(route: RouteBuilder, check: PasswordCheck): void {
     const tool = check.scheme === "basic" ? "htpasswd -B" : "htdigest";
     route.report("warning", "UnusablePassword", { cause, remedy: `Write the entries with ${tool}.` });
   }
-  const slow = users.filter(({ cryptTime }) => cryptTime);
-  const userlist = slow.length > 0 ? addUserlist(route, slow, check) : undefined;
-  if (slow.length > 0 && !userlist) route.close("InvalidAuthSecret", { cause: `HAProxy refused a hash in ${where}` });
+  if (users.some(({ hash }) => hash.startsWith("$2"))) route.luaValue("blowfish", blowfishState());
+  route.luaValue("password-secret", digest(["passwords", route.runtime.fallbackCertificate]));
   route.flag("route_password");
   if (check.isPassedOn) route.value(PASSED_ON_MAP, 1);
   route.data("password", {
     scheme: check.scheme,
     realm: `"${check.realm.replace(/["\\]/g, "\\$&")}"`,
-    hashes: Object.fromEntries(users.map(({ name, hash, cryptTime }) => [name, cryptTime ?? hash])),
-    userlist,
+    hashes: Object.fromEntries(users.map(({ name, hash }) => [name, hash])),
+    tenant: route.object.namespace,
     // Every replica derives the same key, so a nonce from one holds on all.
     nonceKey: check.scheme === "digest" ? digest(users) : undefined,
   });
@@ -75,9 +69,14 @@ function hasOtherWayIn(trace: Trace): boolean {
 
 export const passwords: TrafficFeature = {
   maps: { [PASSED_ON_MAP]: "values" },
+  // A request that waits for a hash computes the others' too, which may take longer than HAProxy's four seconds.
+  snippets: () => ({ "global-settings-410-passwords": cfg`tune.lua.session-timeout 100s` }),
   rules: () => ({
     passwords: [
       script("check_password", asks.and`!{ var(txn.satisfied) -m found }`),
+      asks.and`{ var(req.right_password) -m found }`.request`
+        track-sc${COUNTERS.passwords} var(req.right_password) table localinstance/passwords
+        sc-set-gpt0(${COUNTERS.passwords}) 1`,
       asks.and`route_satisfy_any { var(txn.user) -m found }`.request`set-var(txn.satisfied) bool(true)`,
       challenge(asks.and`!route_satisfy_any !{ var(txn.user) -m found }`),
     ],
