@@ -108,11 +108,11 @@ test("missing rights give a warning, and Ingresses are served", async () => {
 });
 
 test("a cluster without the CRDs is not polled for them", async () => {
-  const asked = () => requests(/^(get|list) .*gateway/).length;
-  // The absent CRD of ValidationRules is polled for, and so tells the time.
-  const polls = () => requests(/^list .*validationrules/).length;
-  const [before, start] = [asked(), polls()];
-  await expect.poll(polls).toBeGreaterThan(start + 1);
+  const asked = () => requests(/^(get|list) .*(gateway|validationrules|tlscertificatedelegations)/).length;
+  // The leader's renewals tell the time.
+  const renewals = () => requests(/^(update|patch) .*leases/).length;
+  const [before, start] = [asked(), renewals()];
+  await expect.poll(renewals).toBeGreaterThan(start + 3);
   expect([asked(), requests(/^\w+ \/apis\/gateway/)]).toEqual([before, []]);
 });
 
