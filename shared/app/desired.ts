@@ -1,4 +1,5 @@
 import type { Cell, Table } from "../base/incremental/graph.ts";
+import { finish, type Work } from "../base/work.ts";
 import type { Fragment, RenderInputs } from "../haproxy/builders/builder.ts";
 import type { TrafficFeature } from "../haproxy/feature.ts";
 import { damageFindings } from "../haproxy/features/certificates/render.ts";
@@ -76,7 +77,7 @@ export class Desired implements RenderInputs {
       isAdmins,
     );
     const allSnippets = (): Item<"snippet">[] => snippets.entries().map(([, snippet]) => snippet);
-    fragments.push(graph.single(() => renderConfig(this, allSnippets())));
+    fragments.push(graph.singleInSteps(() => renderConfig(this, allSnippets())));
 
     const winners = graph.firstByRank(fragments, ({ items }) => items.map((item) => [idOf(item), item]), isAdmins);
     winners.subscribe((id) => this.#changed.add(id));
@@ -85,7 +86,12 @@ export class Desired implements RenderInputs {
 
   /** Brings the items up to date, and returns the ids that may have changed since the last call. */
   settle(): Set<string> {
-    this.cluster.graph.settle();
+    return finish(this.settling());
+  }
+
+  /** The same in steps. Until it ends, `items` is a mixture of two states. */
+  *settling(): Work<Set<string>> {
+    yield* this.cluster.graph.settling();
     const changed = this.#changed;
     this.#changed = new Set();
     return changed;

@@ -13,6 +13,15 @@ export function finish<Result>(work: Work<Result>): Result {
   }
 }
 
+export function* filtered<T>(values: Iterable<T>, isKept: (value: T) => boolean): Work<T[]> {
+  const kept: T[] = [];
+  for (const value of values) {
+    if (isKept(value)) kept.push(value);
+    yield;
+  }
+  return kept;
+}
+
 /** A merge sort, as the built-in one cannot be interrupted. */
 export function* sortedBy<T>(values: T[], keyOf: (value: T) => string): Work<T[]> {
   if (values.length <= STRIDE) {

@@ -1,6 +1,7 @@
 import { byText } from "../base/digest.ts";
 import type { ObjectRef } from "../base/objects.ts";
 import { type Code, cfg, comment, linesOf } from "../base/printer.ts";
+import type { Work } from "../base/work.ts";
 import { inRunningOrder, readRule, withImpliedFilters, withNamedDefaults, withScopedAllows } from "./admin-rules.ts";
 import { Builder, type Fragment, type RenderInputs } from "./builders/builder.ts";
 import { withEarlyExits } from "./early-exits.ts";
@@ -30,13 +31,16 @@ export function renderGlobal(inputs: RenderInputs): Fragment {
 }
 
 /** All that the http and https frontends have in common: everything after their binds. */
-function trafficRules(context: ConfigContext, name: string): Code[] {
-  const rules = withEarlyExits(withScopedAllows(trafficPoints(name).flatMap(context.point)), context);
+function* trafficRules(context: ConfigContext, name: string): Work<Code[]> {
+  const own: ProxyRule[] = [];
+  for (const prefix of trafficPoints(name)) yield void own.push(...context.point(prefix));
+  const rules = withEarlyExits(withScopedAllows(own), context);
+  yield;
   const gates = [...ALL_FLAGS.map(flagAcl), ...BODY_ACL];
   return [...gates, ...inRunningOrder(withHandOver(rules, context))];
 }
 
-function sections(context: ConfigContext): Code[] {
+function* sections(context: ConfigContext): Work<Code[]> {
   const { point } = context;
   const global = point("global-settings-");
   const buffers = bufferLines(context);
@@ -55,11 +59,11 @@ function sections(context: ConfigContext): Code[] {
     cfg`frontend http from hawser`,
     ...point("http-bind-main"),
     ...point("http-bind-extra-"),
-    ...trafficRules(context, "http"),
+    ...(yield* trafficRules(context, "http")),
     cfg`frontend https from hawser`,
     ...point("https-bind-main"),
     ...point("https-bind-extra-"),
-    ...trafficRules(context, "https"),
+    ...(yield* trafficRules(context, "https")),
     ...point("frontends-"),
     ...point("backends-"),
     ...quietSubrequests(global),
@@ -67,7 +71,7 @@ function sections(context: ConfigContext): Code[] {
 }
 
 /** Everything that is the same for all routes. A snippet from an object or the admin replaces a built-in of its name. */
-export function renderConfig(inputs: RenderInputs, contributed: readonly Item<"snippet">[]): Fragment {
+export function* renderConfig(inputs: RenderInputs, contributed: readonly Item<"snippet">[]): Work<Fragment> {
   const builder = new Builder(inputs, controllerRef(inputs));
   const snippets = new Map<string, Lazy<ProxyRules>>();
   const point = (prefix: string): ProxyRule[] =>
@@ -88,15 +92,19 @@ export function renderConfig(inputs: RenderInputs, contributed: readonly Item<"s
       snippets.set(STAGES[stage as Stage], rules);
     for (const [name, source] of Object.entries(feature.snippets?.(context) ?? {})) snippets.set(name, source);
     for (const [name, role] of Object.entries(feature.maps ?? {})) builder.add({ kind: "map", name, role });
+    yield;
   }
   for (const { name, lines } of contributed) snippets.set(name, lines.map(readRule));
   for (const defaults of preloadedDefaults(builder)) builder.add(defaults);
   const backendRules = point("backend-defaults-");
   const gates = ALL_FLAGS.filter((flag) => backendRules.some(({ gate }) => gate === flag));
-  const lines = withNamedDefaults(linesOf(sections(context)));
+  const blocks = yield* sections(context);
+  yield;
+  const lines = withEndOfRequest(withNamedDefaults(linesOf(blocks)), endOfRequest(context));
+  yield;
   builder.add({
     kind: "config",
-    lines: withImpliedFilters(withEndOfRequest(lines, endOfRequest(context)), runtime.version),
+    lines: withImpliedFilters(lines, runtime.version),
     backendLines: linesOf([...gates.map(flagAcl), ...backendRules]),
   });
   return builder.fragment;

@@ -1,9 +1,12 @@
+import type { Work } from "../work.ts";
 import type { Dependencies, Reader, Stage } from "./dependencies.ts";
 import type { Table } from "./table.ts";
 
 /** Keeps one value in `result` for each key of `source`. */
 export class Derivation<S, V> implements Stage {
   #dirty = new Set<string>();
+  /** Spares listing every key in one go. */
+  #isAllDirty = false;
   readonly #readers = new Map<string, Reader>();
 
   constructor(
@@ -20,23 +23,39 @@ export class Derivation<S, V> implements Stage {
   }
 
   invalidateAll(): void {
-    for (const key of this.source.untracked.keys()) this.#dirty.add(key);
+    this.#isAllDirty = true;
+  }
+
+  get isDirty(): boolean {
+    return this.#isAllDirty || this.#dirty.size > 0;
   }
 
   /** Computes the keys that are out of date, and returns their number. */
-  run(): number {
+  *run(): Work<number> {
     let count = 0;
-    while (this.#dirty.size > 0) {
-      const keys = this.#dirty.values();
-      this.#dirty = new Set();
+    while (this.isDirty) {
+      const keys = this.#takeDirty();
       try {
-        for (const key of keys) count += Number(this.#update(key));
+        for (const key of keys) {
+          count += Number(this.#update(key));
+          yield;
+        }
       } finally {
         // If a computation throws, the keys after it stay out of date.
         for (const key of keys) this.#dirty.add(key);
       }
     }
     return count;
+  }
+
+  #takeDirty(): MapIterator<string> | SetIterator<string> {
+    const all = this.source.untracked;
+    const dirty = this.#dirty;
+    this.#dirty = new Set();
+    if (!this.#isAllDirty) return dirty.values();
+    this.#isAllDirty = false;
+    for (const key of dirty) if (!all.has(key)) this.#dirty.add(key);
+    return all.keys();
   }
 
   /** False if the key has left the source. */

@@ -1,4 +1,5 @@
 import { byText } from "../digest.ts";
+import type { Work } from "../work.ts";
 import type { Table } from "./table.ts";
 
 interface Candidates<M> {
@@ -13,7 +14,7 @@ interface Candidates<M> {
 export class FirstByRank<M> {
   /** Most names have one member. Only its rank is stored here, since the member itself is in `result`. */
   readonly #entries = new Map<string, string | Candidates<M>>();
-  /** The names that changed since `collect`, each with its member if it has just one. */
+  /** The names that changed since `run`, each with its member if it has just one. */
   readonly #changed = new Map<string, M | undefined>();
 
   constructor(readonly result: Table<M>) {}
@@ -24,7 +25,7 @@ export class FirstByRank<M> {
     if (entry === rank) return;
     if (entry === undefined) {
       this.#entries.set(name, rank);
-      // If the name was just removed, leave it to `collect`: putting back an equal member then changes nothing.
+      // If the name was just removed, leave it to `run`: putting back an equal member then changes nothing.
       if (this.#changed.has(name)) this.#changed.set(name, member);
       else this.result.set(name, member);
       return;
@@ -43,11 +44,16 @@ export class FirstByRank<M> {
     this.#changed.set(name, undefined);
   }
 
+  get isDirty(): boolean {
+    return this.#changed.size > 0;
+  }
+
   /** Brings the result up to date. */
-  collect(): void {
+  *run(): Work {
     for (const [name, member] of this.#changed) {
       const entry = this.#entries.get(name);
       this.result.set(name, typeof entry === "object" ? this.#lowestOf(name, entry) : member);
+      yield;
     }
     this.#changed.clear();
   }

@@ -1,7 +1,9 @@
+import { finish, type Work } from "../work.ts";
 import { Dependencies } from "./dependencies.ts";
 import { Derivation } from "./derivation.ts";
 import { FirstByRank } from "./first-by-rank.ts";
 import { Groups } from "./groups.ts";
+import { Stepwise } from "./stepwise.ts";
 import { Table } from "./table.ts";
 
 export type { Table };
@@ -10,6 +12,12 @@ export type { Table };
 export interface Cell<V> {
   get(): V;
   set(value: V): void;
+}
+
+interface Step {
+  readonly isDirty: boolean;
+  /** A derivation returns how many keys it computed. */
+  run(): Work<number> | Work;
 }
 
 type Members<S, M> = (value: S) => Iterable<readonly [string, M]>;
@@ -21,7 +29,7 @@ type Members<S, M> = (value: S) => Iterable<readonly [string, M]>;
 export class Graph {
   /** How many keys have been computed so far. */
   computations = 0;
-  readonly #steps: (() => void)[] = [];
+  readonly #steps: Step[] = [];
   readonly #dependencies = new Dependencies();
   #tables = 0;
 
@@ -43,10 +51,7 @@ export class Graph {
     compute: (value: S, key: string) => V | undefined,
     result = this.table<V>(),
   ): Table<V> {
-    const derivation = new Derivation(this.#dependencies, source, result, compute);
-    this.#steps.push(() => {
-      this.computations += derivation.run();
-    });
+    this.#steps.push(new Derivation(this.#dependencies, source, result, compute));
     return result;
   }
 
@@ -55,6 +60,13 @@ export class Graph {
     const source = this.table<true>();
     source.set("", true);
     return this.derive(source, compute, this.table<V>(true));
+  }
+
+  /** Like `single`, for a computation that is too long for one step. */
+  singleInSteps<V>(compute: () => Work<V>): Table<V> {
+    const stepwise = new Stepwise(this.#dependencies, this.table<V>(true), compute);
+    this.#steps.push(stepwise);
+    return stepwise.result;
   }
 
   /** Regroups the sources' values under the keys that `membersOf` names, in the order of their own keys. */
@@ -67,7 +79,7 @@ export class Graph {
         for (const [name, member] of value === undefined ? [] : membersOf(value)) groups.add(name, owner, member);
       });
     });
-    this.#steps.push(() => groups.collect());
+    this.#steps.push(groups);
     return groups.result;
   }
 
@@ -83,9 +95,17 @@ export class Graph {
         note(value, 1);
       });
     }
-    this.#steps.push(() => {
-      for (const [name, step] of changes) result.set(name, (result.untracked.get(name) ?? 0) + step || undefined);
-      changes.clear();
+    this.#steps.push({
+      get isDirty() {
+        return changes.size > 0;
+      },
+      *run(): Work {
+        for (const [name, step] of changes) {
+          changes.delete(name);
+          result.set(name, (result.untracked.get(name) ?? 0) + step || undefined);
+          yield;
+        }
+      },
     });
     return result;
   }
@@ -105,11 +125,19 @@ export class Graph {
         }
       });
     });
-    this.#steps.push(() => ranked.collect());
+    this.#steps.push(ranked);
     return ranked.result;
   }
 
   settle(): void {
-    for (const step of this.#steps) step();
+    finish(this.settling());
+  }
+
+  /** Settles key by key. Until it ends, no object may be stored, and each value is either the old one or the new. */
+  *settling(): Work {
+    for (const step of this.#steps) {
+      const computed = step.isDirty ? yield* step.run() : 0;
+      this.computations += computed ?? 0;
+    }
   }
 }

@@ -1,4 +1,5 @@
 import { byText } from "../digest.ts";
+import type { Work } from "../work.ts";
 import type { Table } from "./table.ts";
 
 /** What one owner puts into one group. */
@@ -37,11 +38,16 @@ export class Groups<M> {
     this.#changed.add(name);
   }
 
+  get isDirty(): boolean {
+    return this.#changed.size > 0;
+  }
+
   /** Brings the result up to date. */
-  collect(): void {
+  *run(): Work {
     for (const name of this.#changed) {
       const group = this.#groups.get(name);
       this.result.set(name, group instanceof Map ? membersOf(group) : group?.members);
+      yield;
     }
     this.#changed.clear();
   }
