@@ -1,5 +1,7 @@
 import { Cluster } from "../shared/app/cluster.ts";
 import { Desired } from "../shared/app/desired.ts";
+import { Inbox } from "../shared/app/inbox.ts";
+import { Moves } from "../shared/app/moves.ts";
 import { controllerRef } from "../shared/haproxy/render-config.ts";
 import { type ProcessOptions, serveHealth } from "../shared/io/health.ts";
 import { createLog } from "../shared/io/log.ts";
@@ -14,6 +16,7 @@ import { RunningProxy } from "./haproxy/proxy.ts";
 import { socketPathTo } from "./haproxy/short-path.ts";
 import { StateFolder } from "./haproxy/state-folder.ts";
 import { Incidents } from "./incidents.ts";
+import { Lane } from "./lane.ts";
 import { folderStore } from "./last-good.ts";
 import { Loop } from "./loop.ts";
 import { createMetrics } from "./metrics.ts";
@@ -54,8 +57,9 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   let requests: RequestMetrics | undefined;
   let spans: SpanExporter | undefined;
   const isInSync = () => loop?.hasSynced === true && loop.reconciler.isInSync;
+  const settled = () => loop?.reconciler.settled();
   const recollection = new Recollection(folder);
-  const parts = { cluster, log, registry: metrics.registry, recollection, isInSync };
+  const parts = { cluster, log, registry: metrics.registry, recollection, isInSync, settled };
   const source = await openSource(options, folder, parts);
   onShutdown(log, async () => void (await Promise.all([loop?.stop(), source.stop(), spans?.stop()])));
   const isReady = () => loop?.hasSynced === true && !cluster.configuration.get().isUnconfigured;
@@ -64,8 +68,8 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   const listed = source.start((kind, key, object) => {
     if (loop?.hasSynced) recollection.forget();
     if (object?.kind === "Secret") recollection.mend(key, object);
-    cluster.set(kind, key, object);
-    loop?.changed();
+    if (loop) loop.take(kind, key, object);
+    else cluster.set(kind, key, object);
   });
   // A fault in it is awaited below, and must not count as unhandled until then.
   listed.catch(() => {});
@@ -101,8 +105,9 @@ export async function runAgent(options: AgentOptions): Promise<void> {
   reportExpiries(proxy, metrics.registry);
   new Incidents(proxy.api, listeners, metrics).watch();
   void capOldWorkers(master, () => cluster.configuration.get().settings.reload.maxOldWorkers, metrics.registry);
-  loop = new Loop(new Reconciler({ source, desired, proxy, keeper, owners, listeners, metrics, log }), async () =>
-    desired.runtime.set({ ...runtime, ...(await attach()) }),
-  );
+  const inbox = new Inbox(cluster);
+  const lane = new Lane(new Moves(desired, inbox), proxy, metrics);
+  const reconciler = new Reconciler({ source, desired, inbox, lane, proxy, keeper, owners, listeners, metrics, log });
+  loop = new Loop(reconciler, async () => desired.runtime.set({ ...runtime, ...(await attach()) }));
   await loop.run();
 }

@@ -5,11 +5,12 @@ import { StartError } from "./haproxy/master.ts";
 import { freedParts } from "./haproxy/ports.ts";
 import type { Reconciler } from "./reconciler.ts";
 import { Saving } from "./saving.ts";
+import type { ObjectSink } from "./sources/source.ts";
 
 /** How often HAProxy is checked and drained servers are deleted. */
 const UPKEEP_MS = 500;
 
-/** Runs everything that touches HAProxy, one thing at a time. Changes that arrive meanwhile make up the next pass. */
+/** Runs all that touches HAProxy but the lane, one thing at a time. Changes that arrive meanwhile make up the next pass. */
 export class Loop {
   /** Whether HAProxy has been brought up to date at least once. */
   hasSynced = false;
@@ -28,9 +29,18 @@ export class Loop {
   ) {
     this.#saving = new Saving(reconciler.parts);
     this.#audit = new Audit(reconciler.parts);
+    reconciler.parts.lane.onTouch = () => this.#changed();
   }
 
-  changed(): void {
+  readonly take: ObjectSink = (kind, key, object) => {
+    const { inbox, lane } = this.reconciler.parts;
+    const services = lane.moves.note(kind, key, object);
+    inbox.put(kind, key, object);
+    lane.follow(services);
+    this.#changed();
+  };
+
+  #changed(): void {
     this.#isDirty = true;
     this.#wake?.();
   }
@@ -60,6 +70,7 @@ export class Loop {
       }
       await this.#rest();
     }
+    await this.reconciler.parts.lane.stop();
     this.#saving.finish();
     this.reconciler.parts.owners.save();
   }
@@ -69,7 +80,7 @@ export class Loop {
     const { proxy, desired, metrics } = reconciler.parts;
     if (performance.now() - this.#upkeptAt >= UPKEEP_MS) {
       this.#upkeptAt = performance.now();
-      await proxy.verify();
+      await proxy.inTurn(() => proxy.verify());
       this.#saving.mendFolder();
       const { drainTimeout } = desired.cluster.configuration.get().settings.reload;
       if (!proxy.doubt) await proxy.sweep(desired.runtime.get().version, drainTimeout);
@@ -93,7 +104,7 @@ export class Loop {
       this.hasSynced ||= reconciler.isInSync;
     }
     metrics.inSync.set(reconciler.isInSync ? 1 : 0);
-    this.#saving.advance(passMs);
+    await this.#saving.advance(passMs);
     await this.#audit.advance();
   }
 

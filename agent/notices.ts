@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { describeObject } from "../shared/base/findings.ts";
+import type { Work } from "../shared/base/work.ts";
 import type { Item } from "../shared/haproxy/items.ts";
 import type { Log } from "../shared/io/log.ts";
 import type { Metrics } from "./metrics.ts";
@@ -12,12 +13,17 @@ export class Notices {
   readonly #told = new Map<string, Item>();
   readonly #untold = new Map<string, Item | undefined>();
 
+  get hasNews(): boolean {
+    return this.#untold.size > 0;
+  }
+
   set(id: string, item: Item | undefined): void {
     this.#untold.set(id, item);
   }
 
-  tell(listeners: readonly NoticeListener[]): void {
+  *tell(listeners: readonly NoticeListener[]): Work {
     for (const [id, item] of this.#untold) {
+      yield;
       const previous = this.#told.get(id);
       if (isDeepStrictEqual(previous, item)) continue;
       if (item) this.#told.set(id, item);

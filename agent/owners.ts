@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../shared/app/cluster.ts";
 import { type Held, parseRecord, printRecord, withinLimit } from "../shared/app/owners-record.ts";
 import { wildcardAbove } from "../shared/base/addresses.ts";
+import type { Work } from "../shared/base/work.ts";
 import type { Log } from "../shared/io/log.ts";
 import { Dormancy } from "../shared/sources/ingress/dormancy.ts";
 import { type Holding, holdingsOf, inRankOrder } from "../shared/sources/ingress/holdings.ts";
@@ -49,6 +50,8 @@ export class OwnersKeeper {
   #loaded: string | undefined;
   #printed: string | undefined;
   #isSaveNeeded = true;
+  /** Some holdings still lack their turns, so a record would be out of order. */
+  #isNoting = false;
   #saving: NodeJS.Timeout | undefined;
   #savedAt = Number.NEGATIVE_INFINITY;
 
@@ -81,17 +84,20 @@ export class OwnersKeeper {
   }
 
   /** Call it when the graph has settled. */
-  note(): void {
+  *note(): Work {
     // Without settings nothing is served, which must not cost anyone a host.
     if (this.cluster.configuration.get().isUnconfigured) return;
     const { seniority } = this.cluster.ingresses;
     for (const name of this.#changedHosts) {
       for (const below of this.#dormantBelow.get(name) ?? []) this.#changedHosts.add(below);
     }
-    const holdings = [...this.#changedHosts].flatMap((name) => this.#update(name));
+    const holdings: (Holding & Held)[] = [];
+    this.#isNoting = true;
+    for (const name of this.#changedHosts) yield void holdings.push(...this.#update(name));
     this.#changedHosts.clear();
-    for (const holding of holdings) this.#protect(holding);
-    for (const { mark } of inRankOrder(holdings, seniority)) seniority.take(mark);
+    for (const holding of holdings) yield void this.#protect(holding);
+    for (const { mark } of inRankOrder(holdings, seniority)) yield void seniority.take(mark);
+    this.#isNoting = false;
     if (!this.#isSaveNeeded || this.#saving) return;
     const wait = this.#savedAt + this.#held.size * PAUSE_MS_PER_NAME - performance.now();
     this.#saving = setTimeout(() => this.save(), Math.max(wait, 0)).unref();
@@ -153,7 +159,8 @@ export class OwnersKeeper {
   }
 
   #print(): string | undefined {
-    if (this.cluster.configuration.get().isUnconfigured) return undefined;
+    this.#isSaveNeeded ||= this.#isNoting;
+    if (this.#isNoting || this.cluster.configuration.get().isUnconfigured) return undefined;
     const { seniority } = this.cluster.ingresses;
     const held = [...this.#held.values()]
       .flat()

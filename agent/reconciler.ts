@@ -1,6 +1,7 @@
 import type { Desired } from "../shared/app/desired.ts";
-import { errorText } from "../shared/base/findings.ts";
+import type { Inbox } from "../shared/app/inbox.ts";
 import type { Origin } from "../shared/base/printer.ts";
+import { filtered, type Work } from "../shared/base/work.ts";
 import { type Item, idOf, isProxyItem } from "../shared/haproxy/items.ts";
 import { mendedParts, untriedParts } from "../shared/haproxy/plan/blame.ts";
 import { pauseAfterReload } from "../shared/haproxy/plan/pace.ts";
@@ -8,7 +9,8 @@ import { changesDuringPendingReload } from "../shared/haproxy/plan/pending-reloa
 import { planChanges } from "../shared/haproxy/plan/plan.ts";
 import type { Log } from "../shared/io/log.ts";
 import type { ConfigurationKeeper } from "./configuration.ts";
-import type { Refusal, RunningProxy } from "./haproxy/proxy.ts";
+import { FAILED_UPDATE, type Refusal, type RunningProxy } from "./haproxy/proxy.ts";
+import type { Lane } from "./lane.ts";
 import type { Metrics } from "./metrics.ts";
 import { type NoticeListener, Notices } from "./notices.ts";
 import type { OwnersKeeper } from "./owners.ts";
@@ -18,6 +20,8 @@ import type { Source } from "./sources/source.ts";
 export interface ReconcilerParts {
   source: Pick<Source, "isFetching" | "told">;
   desired: Desired;
+  inbox: Inbox;
+  lane: Lane;
   proxy: RunningProxy;
   keeper: ConfigurationKeeper;
   owners: OwnersKeeper;
@@ -34,7 +38,10 @@ interface ReloadReason {
 
 const SEARCH: ReloadReason = { label: "search", text: "looking for the part that HAProxy refused" };
 
-/** One pass brings HAProxy to the desired state: by runtime commands where it can, by a paced reload otherwise. */
+/**
+ * One pass brings HAProxy to the desired state: by runtime commands where it can, by a paced reload otherwise.
+ * It works in slices, between which the lane moves pods.
+ */
 export class Reconciler {
   /** When the reload that is waiting for its turn may happen, on the clock of `performance.now`. */
   reloadDueAt: number | undefined;
@@ -44,14 +51,24 @@ export class Reconciler {
   /** The ids that have changed since the last pass, and those that earlier passes left for a reload. */
   readonly #pending = new Set<string>();
   readonly #waiting = new Set<string>();
+  /** While the graph, or what the listeners have heard, is a mixture of two states. */
+  #isComputing = false;
+  readonly #readers: (() => void)[] = [];
+  /** Whether the graph has taken an object for missing that is only being fetched. */
+  #isIncomplete = false;
   #keeperFindings: string[] = [];
   #lastReload = { at: Number.NEGATIVE_INFINITY, oldWorkers: 0, failures: 0 };
 
   constructor(readonly parts: ReconcilerParts) {}
 
   get isInSync(): boolean {
-    const { proxy, source } = this.parts;
-    return this.#pending.size + this.#waiting.size === 0 && proxy.doubt === undefined && !source.isFetching;
+    const isComputed = !this.#isComputing && !this.#isIncomplete;
+    return isComputed && this.#pending.size + this.#waiting.size === 0 && this.parts.proxy.doubt === undefined;
+  }
+
+  /** Resolves at a moment when the graph may be read. */
+  async settled(): Promise<void> {
+    if (this.#isComputing) await new Promise<void>((resume) => this.#readers.push(resume));
   }
 
   /** Follows the settings, so that shortening the interval ends a long wait. */
@@ -62,32 +79,57 @@ export class Reconciler {
   }
 
   async pass(): Promise<void> {
-    const { proxy, keeper, owners, metrics } = this.parts;
+    const { proxy, keeper, metrics } = this.parts;
     const stopTimer = metrics.reconcileSeconds.startTimer();
-    owners.load();
-    this.#collect();
-    owners.note();
+    await this.#compute(this.#takeUp());
     this.reloadDueAt = undefined;
-    // A Secret or ConfigMap is still being fetched. Its arrival starts the next pass.
-    if (this.parts.source.isFetching) return;
-    // What an earlier agent left in HAProxy may no longer be wanted.
-    for (const id of proxy.recall(this.#wanted)) this.#pending.add(id);
-    this.#notices.tell(this.parts.listeners);
-    this.parts.source.told?.();
+    // The arrival of what is being fetched starts the next pass.
+    if (this.#isIncomplete) return;
     if (this.isInSync) return keeper.confirm();
     const reason = this.#resyncReason() ?? (await this.#updateAtRuntime());
     if (reason && performance.now() >= this.#nextReloadAt) await this.#reload(reason);
-    if (!this.isInSync && !proxy.doubt && !this.parts.source.isFetching) await this.#applyDuringPendingReload();
-    this.#notices.tell(this.parts.listeners);
+    if (!this.isInSync && !proxy.doubt && !this.#isIncomplete) await this.#applyDuringPendingReload();
+    if (this.#notices.hasNews) await this.#compute(this.#notices.tell(this.parts.listeners));
     this.reloadDueAt = this.isInSync ? undefined : this.#nextReloadAt;
     if (this.isInSync) keeper.confirm();
     stopTimer();
   }
 
-  #collect(): void {
-    const { desired, keeper } = this.parts;
+  /** Objects that come meanwhile are held back. */
+  async #compute(work: Work): Promise<void> {
+    const { inbox, proxy } = this.parts;
+    this.#isComputing = true;
+    inbox.hold();
+    try {
+      await proxy.pacer.run(work);
+    } finally {
+      this.#isComputing = false;
+      for (const resume of this.#readers.splice(0)) resume();
+      await proxy.pacer.run(inbox.release());
+    }
+  }
+
+  *#takeUp(): Work {
+    const { proxy, owners, inbox, source, listeners } = this.parts;
+    owners.load();
+    yield* this.#collecting();
+    yield* owners.note();
+    if (this.#isIncomplete) return;
+    // What an earlier agent left in HAProxy may no longer be wanted.
+    for (const id of proxy.recall(this.#wanted)) this.#pending.add(id);
+    yield* this.#notices.tell(listeners);
+    if (!inbox.holdsAnswer) source.told?.();
+  }
+
+  #collect(): Promise<void> {
+    return this.#compute(this.#collecting());
+  }
+
+  *#collecting(): Work {
+    const { desired, keeper, inbox, lane, source } = this.parts;
     keeper.update();
-    for (const id of desired.settle()) {
+    const forgetMoves = lane.moves.begin();
+    for (const id of yield* desired.settling()) {
       const item = desired.items.get(id);
       const known = item ?? this.#wanted.get(id);
       if (!known || !isProxyItem(known)) this.#notices.set(id, item);
@@ -96,7 +138,12 @@ export class Reconciler {
         else this.#wanted.delete(id);
         this.#pending.add(id);
       }
+      yield;
     }
+    forgetMoves();
+    for (const id of lane.touched) this.#pending.add(id);
+    lane.touched.clear();
+    this.#isIncomplete = source.isFetching === true || inbox.holdsAnswer;
     keeper.noteSnippets(desired.adminSnippets.isFailing);
     const findings = new Map(
       keeper.findings.map((finding): Item => ({ kind: "finding", finding })).map((item) => [idOf(item), item]),
@@ -107,17 +154,28 @@ export class Reconciler {
 
   #resyncReason(): ReloadReason | undefined {
     const { doubt, running } = this.parts.proxy;
-    return doubt === undefined ? undefined : { label: running.items.size === 0 ? "start" : "resync", text: doubt };
+    const label = running.items.size === 0 ? "start" : doubt?.startsWith(FAILED_UPDATE) ? "runtime_error" : "resync";
+    return doubt === undefined ? undefined : { label, text: doubt };
   }
 
   /** Applies what need not wait for the reload. */
   async #applyDuringPendingReload(): Promise<void> {
     const { proxy, desired } = this.parts;
     const ids = { arrived: this.#pending, waiting: this.#waiting };
-    const independent = changesDuringPendingReload(proxy.running, this.#wanted, ids, desired.runtime.get().version);
-    for (const id of this.#pending) this.#waiting.add(id);
-    this.#pending.clear();
+    const { version } = desired.runtime.get();
+    const independent = await proxy.pacer.run(changesDuringPendingReload(proxy.running, this.#wanted, ids, version));
+    await proxy.pacer.run(this.#postpone());
     await this.#updateAtRuntime(independent);
+  }
+
+  *#postpone(): Work {
+    for (const id of this.#pending) yield void this.#waiting.add(id);
+    this.#pending.clear();
+  }
+
+  *#outstanding(): Generator<string> {
+    yield* this.#waiting;
+    for (const id of this.#pending) if (!this.#waiting.has(id)) yield id;
   }
 
   #caughtUp(): void {
@@ -127,41 +185,43 @@ export class Reconciler {
 
   /** Applies all changes, or `only` some. Returns the reason if only a reload will do. */
   async #updateAtRuntime(only?: ReadonlySet<string>): Promise<ReloadReason | undefined> {
-    const { proxy, desired, metrics, log } = this.parts;
+    const { proxy, desired, lane, metrics, log } = this.parts;
     const { version } = desired.runtime.get();
-    const ids = only ?? (this.#waiting.size > 0 ? new Set([...this.#waiting, ...this.#pending]) : this.#pending);
+    const isAsked = (id: string): boolean => (only ? only.has(id) : this.#pending.has(id) || this.#waiting.has(id));
+    const isReturning = (name: string): boolean =>
+      isAsked(`backend ${name}`) && !proxy.running.items.has(`backend ${name}`);
     try {
-      const returning = [...proxy.running.retired.keys()].filter((name) => ids.has(`backend ${name}`));
-      const isFree = (name: string): boolean => !proxy.running.items.has(`backend ${name}`);
-      await proxy.sweep(version, Number.POSITIVE_INFINITY, new Set(returning.filter(isFree)));
-      const plan = planChanges(proxy.running, this.#wanted, ids, version);
+      const returning = await proxy.pacer.run(filtered(proxy.running.retired.keys(), isReturning));
+      await proxy.sweep(version, Number.POSITIVE_INFINITY, new Set(returning));
+      const plan = await proxy.pacer.run(
+        planChanges(proxy.running, this.#wanted, only ?? this.#outstanding(), version),
+      );
       if (plan.reload) return { label: plan.reloadFor ?? "config", text: plan.reload };
-      await proxy.apply(plan);
+      const hasChanged = await proxy.apply(plan, version, lane.upToDate);
       if (!only) this.#caughtUp();
-      if (plan.steps.length === 0) return undefined;
+      if (!hasChanged) return undefined;
       metrics.runtimeUpdates.inc();
-      log.debug({ items: plan.effects.items.size }, "updated HAProxy at runtime");
+      log.debug({ steps: plan.steps.length }, "updated HAProxy at runtime");
       return undefined;
     } catch (error) {
-      proxy.doubt = `a runtime update did not go through: ${errorText(error)}`;
-      return { label: "runtime_error", text: proxy.doubt };
+      return { label: "runtime_error", text: proxy.doubtAfter(error) };
     }
   }
 
   async #reload(reason: ReloadReason): Promise<void> {
     const { proxy, desired, metrics, log } = this.parts;
-    for (const part of mendedParts(desired.setAside.entries(), proxy.running.items, this.#wanted)) {
-      desired.setAside.set(part, undefined);
-    }
-    this.#collect();
+    const mended = mendedParts(desired.setAside.entries(), proxy.running.items, this.#wanted);
+    for (const part of mended) desired.setAside.set(part, undefined);
+    if (mended.length > 0) await this.#collect();
     try {
       const refusal = await this.#load(reason);
-      if (refusal && !(await leaveOutRefused(this.#suspectsOf(refusal), () => this.#isAccepted()))) this.#collect();
+      if (refusal && !(await leaveOutRefused(this.#suspectsOf(refusal), () => this.#isAccepted())))
+        await this.#collect();
     } catch (error) {
       metrics.reloads.inc({ reason: reason.label, result: "failed" });
       log.error({ err: error }, "could not reload HAProxy; trying again");
-      this.#collect();
-      await proxy.verify();
+      await this.#collect();
+      await proxy.inTurn(() => proxy.verify());
     }
     const failures = this.isInSync ? 0 : this.#lastReload.failures + 1;
     const oldWorkers = await proxy.master.oldWorkers().catch(() => 0);
@@ -170,10 +230,10 @@ export class Reconciler {
 
   /** Tries until HAProxy accepts, setting aside more each time. Returns the refusal that names nothing to blame. */
   async #load(reason: ReloadReason): Promise<Refusal | undefined> {
-    const { proxy, metrics, log } = this.parts;
+    const { proxy, lane, metrics, log } = this.parts;
     for (;;) {
       log.info({ reason: reason.text }, "reloading HAProxy");
-      const refusal = await proxy.reload(this.#wanted);
+      const refusal = await proxy.reload(this.#wanted, lane.upToDate, () => lane.follow(lane.moves.services));
       metrics.reloads.inc({ reason: reason.label, result: refusal ? "refused" : "loaded" });
       if (!refusal) return void this.#caughtUp();
       log.warn({ alerts: refusal.alerts }, "HAProxy refused the configuration");
@@ -183,7 +243,7 @@ export class Reconciler {
   }
 
   async #isDoneAtRuntime(): Promise<boolean> {
-    this.#collect();
+    await this.#collect();
     return !this.parts.proxy.doubt && !(await this.#updateAtRuntime());
   }
 

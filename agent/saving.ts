@@ -31,11 +31,17 @@ export class Saving {
   }
 
   /** `passMs` is the length of the pass that has just ended, so that long passes do not starve a save. */
-  advance(passMs?: number): void {
+  async advance(passMs?: number): Promise<void> {
     const now = performance.now();
     if (passMs !== undefined) this.#changedAt = now;
     if (this.dueAt === undefined) this.#savedAt = now;
-    else if (now >= this.dueAt) this.#work(Math.max(SLICE_MS, (passMs ?? 0) * SAVING_SHARE));
+    if (this.dueAt === undefined || now < this.dueAt) return;
+    const { saver, pacer } = this.parts.proxy;
+    this.#work(SLICE_MS);
+    while (saver.isUnderWay && performance.now() - now < (passMs ?? 0) * SAVING_SHARE) {
+      await pacer.pause();
+      this.#work(SLICE_MS);
+    }
   }
 
   /** Retries the writes that failed outside a save. */

@@ -11,6 +11,8 @@ export interface WriterContext {
   isLeader(): boolean;
   /** Resolves when HAProxy has what the agent has seen, or after a short while. */
   served(): Promise<void>;
+  /** Resolves at a moment when the graph and the notices show one state. */
+  settled(): Promise<void> | undefined;
 }
 
 /** Every replica knows what should be written, so that any can take over. Only the leader writes. */
@@ -22,7 +24,10 @@ export abstract class Writer {
     writer: string,
     Queue = WriteQueue,
   ) {
-    const write = async (key: string) => context.isLeader() && this.write(key);
+    const write = async (key: string) => {
+      await context.settled();
+      return context.isLeader() && this.write(key);
+    };
     this.#queue = new Queue(context.connection, { writer, write, beforeBatch: context.served });
   }
 

@@ -37,11 +37,14 @@ export class Audit {
       this.#round = { check: checkAll({ api, running, touched: proxy.touched }), running };
     }
     try {
-      const step = await this.#round.check.next();
-      if (step.done) {
-        metrics.driftChecks.inc();
-        await this.#end();
-      } else if (step.value.length > 0) await this.#repair(step.value);
+      const { check } = this.#round;
+      await proxy.inTurn(async () => {
+        const step = await check.next();
+        if (step.done) {
+          metrics.driftChecks.inc();
+          await this.#end();
+        } else if (step.value.length > 0) await this.#repair(step.value);
+      });
     } catch (error) {
       log.warn({ err: error }, "could not compare HAProxy with the record; trying again later");
       await this.#end();

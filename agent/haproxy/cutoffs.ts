@@ -1,4 +1,5 @@
 import { LONGEST_TIMEOUT } from "../../shared/base/quantities.ts";
+import { STRIDE, type Work } from "../../shared/base/work.ts";
 import { type Item, type ItemSet, isKind } from "../../shared/haproxy/items.ts";
 import type { Master } from "./master.ts";
 
@@ -9,14 +10,19 @@ export class Cutoffs {
 
   constructor(readonly master: Master) {}
 
-  note(running: ItemSet, changes: Iterable<[id: string, after: Item | undefined]>): void {
-    for (const [id, after] of changes) {
-      if (!isKind(after, "backend") || (after.drainTimeout ?? LONGEST_TIMEOUT) === LONGEST_TIMEOUT) continue;
-      const before = running.get(id);
-      const dueAt = performance.now() + (after.drainTimeout ?? 0);
-      for (const { name } of isKind(before, "backend") ? before.servers : [])
-        this.#dueAt.set(`${after.name}/${name}`, dueAt);
-      for (const { name } of after.servers) this.#dueAt.delete(`${after.name}/${name}`);
+  note(before: Item | undefined, after: Item | undefined): void {
+    if (!isKind(after, "backend") || (after.drainTimeout ?? LONGEST_TIMEOUT) === LONGEST_TIMEOUT) return;
+    const dueAt = performance.now() + (after.drainTimeout ?? 0);
+    for (const { name } of isKind(before, "backend") ? before.servers : [])
+      this.#dueAt.set(`${after.name}/${name}`, dueAt);
+    for (const { name } of after.servers) this.#dueAt.delete(`${after.name}/${name}`);
+  }
+
+  *noteReload(before: ItemSet, after: ItemSet): Work {
+    let seen = 0;
+    for (const [id, item] of after) {
+      if (item.kind === "backend") this.note(before.get(id), item);
+      if (++seen % STRIDE === 0) yield;
     }
   }
 

@@ -16,7 +16,9 @@ import { Session } from "./session.ts";
 import { streamFromWorker } from "./socket.ts";
 
 const BYTES_PER_SLICE = 32_768;
-const GREETING_ATTEMPTS = 50;
+/** Writing so many, and reading their replies, takes well under a millisecond. */
+const COMMANDS_PER_BATCH = 256;
+const LONGEST_GREETING_MS = 1000;
 const SHOW_INFO = command(["show", "info"], /^Pid: /m);
 
 function pidIn(info = ""): string | undefined {
@@ -47,11 +49,18 @@ export class RuntimeApi {
   /** The replies; throws if any is not its command's success. */
   async run(commands: readonly Command[], session?: Session): Promise<string[]> {
     if (commands.length === 0) return [];
-    if (this.#certificateListing && commands.some(({ line }) => /^\w+ ssl /.test(line))) await this.#certificateListing;
-    const replies = await (session?.ask(commands) ?? this.#withSession((own) => own.ask(commands)));
-    const failed = commands.findIndex(({ expect }, position) => !expect.test(replies[position] ?? ""));
-    if (failed < 0) return replies;
-    throw new Error(`"${commands[failed]?.line.split(" ", 4).join(" ")}" failed: ${oneLine(replies[failed] ?? "")}`);
+    if (!session) return this.withSession((own) => this.run(commands, own));
+    const replies: string[] = [];
+    for (let start = 0; start < commands.length; start += COMMANDS_PER_BATCH) {
+      const batch = commands.slice(start, start + COMMANDS_PER_BATCH);
+      if (this.#certificateListing && batch.some(({ line }) => /^\w+ ssl /.test(line))) await this.#certificateListing;
+      const own = await session.ask(batch);
+      const failed = batch.findIndex(({ expect }, position) => !expect.test(own[position] ?? ""));
+      if (failed >= 0)
+        throw new Error(`"${batch[failed]?.line.split(" ", 4).join(" ")}" failed: ${oneLine(own[failed] ?? "")}`);
+      replies.push(...own);
+    }
+    return replies;
   }
 
   /** A long listing, read as it is used. Other commands may run meanwhile. */
@@ -78,22 +87,20 @@ export class RuntimeApi {
     yield* linesIn(chunks);
   }
 
-  /** Stores a token that identifies this state in HAProxy, then runs the steps until one fails. */
-  perform(steps: readonly Step[], token: string): Promise<void> {
-    const mark = putEntry(GENERATION_MAP, "generation", token, true);
+  /** Runs the steps until one fails. First it stores the `token` that identifies the new state, if given one. */
+  async perform(steps: readonly Step[], session: Session, token?: string): Promise<void> {
+    const mark = token === undefined ? [] : [putEntry(GENERATION_MAP, "generation", token, true)];
     const [first, ...others] = steps;
     const marked =
       first && "commands" in first
-        ? [{ commands: [mark, ...first.commands] }, ...others]
-        : [{ commands: [mark] }, ...steps];
-    return this.#withSession(async (session) => {
-      for (const step of marked) {
-        if ("commands" in step) await this.run(step.commands, session);
-        else if ("replaceMap" in step) await this.replaceMap(step.replaceMap, step.entries, session);
-        else if ("loadFiles" in step) await this.#loadFiles(step.loadFiles, session);
-        else await this.#removeSni(step.removeSni, session);
-      }
-    });
+        ? [{ commands: [...mark, ...first.commands] }, ...others]
+        : [{ commands: mark }, ...steps];
+    for (const step of marked) {
+      if ("commands" in step) await this.run(step.commands, session);
+      else if ("replaceMap" in step) await this.replaceMap(step.replaceMap, step.entries, session);
+      else if ("loadFiles" in step) await this.#loadFiles(step.loadFiles, session);
+      else await this.#removeSni(step.removeSni, session);
+    }
   }
 
   /** The token that the agent last left in HAProxy. A worker that started from disk has none. */
@@ -108,17 +115,17 @@ export class RuntimeApi {
   }
 
   /** The process id of the worker that answers. */
-  async worker(): Promise<string | undefined> {
-    return pidIn((await this.run([SHOW_INFO]))[0]);
+  async worker(session?: Session): Promise<string | undefined> {
+    return pidIn((await this.run([SHOW_INFO], session))[0]);
   }
 
   /** Stores the first token in a new worker. It retries, as the old worker may still answer on the same socket. */
   async greet(token: string, predecessor: string | undefined): Promise<void> {
     const put = { ...putEntry(GENERATION_MAP, "generation", token, false), expect: /^/ };
-    for (let attempt = 0; attempt < GREETING_ATTEMPTS; attempt += 1) {
+    for (let [waitedMs, pauseMs] = [0, 1]; waitedMs < LONGEST_GREETING_MS; waitedMs += pauseMs++) {
       const [info, reply] = await this.run([SHOW_INFO, put]).catch(() => []);
       if (reply === "" && pidIn(info) !== predecessor) return;
-      await sleep(20);
+      await sleep(pauseMs);
     }
     throw new Error("the new worker does not answer on the Runtime API");
   }
@@ -132,7 +139,7 @@ export class RuntimeApi {
     await this.run([command(["commit", "map", version, path])], session);
   }
 
-  async #withSession<T>(talk: (session: Session) => Promise<T>): Promise<T> {
+  async withSession<T>(talk: (session: Session) => Promise<T>): Promise<T> {
     const session = new Session(this.socketPath);
     try {
       return await talk(session);

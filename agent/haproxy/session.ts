@@ -6,29 +6,22 @@ const LONGEST_SILENCE_MS = 30_000;
 
 /** One connection to HAProxy's Runtime API. Connecting is slower than most commands, so an update shares one. */
 export class Session {
-  readonly #socket: Socket;
+  /** Opened by the first command. */
+  #socket: Socket | undefined;
   /** The answers that no call has taken yet. The first is to the `prompt` command. */
   readonly #replies: string[] = [];
   #rest = "";
-  #hasSentPrompt = false;
   #fault: Error | undefined;
   #wake: (() => void) | undefined;
 
-  constructor(path: string) {
-    this.#socket = connect(path)
-      .setEncoding("utf8")
-      .setTimeout(LONGEST_SILENCE_MS, () => this.#socket.destroy(new Error(`no answer from ${path}`)))
-      .on("data", (text: string) => this.#receive(text))
-      .on("error", (error) => this.#fail(error))
-      .on("close", () => this.#fail(new Error("HAProxy hung up before it had answered every command")));
-  }
+  constructor(readonly path: string) {}
 
   /** Sends the commands in one go, and returns each one's reply. A failed command does not stop the later ones. */
   async ask(commands: readonly Pick<Command, "line" | "payload">[]): Promise<string[]> {
     const lines = commands.map(({ line, payload }) => (payload ? `${line} <<\n${payload.trim()}\n\n` : `${line}\n`));
-    const greeting = this.#hasSentPrompt ? [] : ["prompt\n"];
+    const greeting = this.#socket ? [] : ["prompt\n"];
     const expected = greeting.length + lines.length;
-    this.#hasSentPrompt = true;
+    this.#socket ??= this.#open();
     this.#socket.write([...greeting, ...lines].join(""));
     while (this.#replies.length < expected) {
       if (this.#fault) throw this.#fault;
@@ -43,7 +36,16 @@ export class Session {
   }
 
   close(): void {
-    this.#socket.destroy();
+    this.#socket?.destroy();
+  }
+
+  #open(): Socket {
+    return connect(this.path)
+      .setEncoding("utf8")
+      .setTimeout(LONGEST_SILENCE_MS, () => this.#socket?.destroy(new Error(`no answer from ${this.path}`)))
+      .on("data", (text: string) => this.#receive(text))
+      .on("error", (error) => this.#fail(error))
+      .on("close", () => this.#fail(new Error("HAProxy hung up before it had answered every command")));
   }
 
   #receive(text: string): void {

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Desired } from "../../shared/app/desired.ts";
 import { formatCidr, isWithin } from "../../shared/base/addresses.ts";
-import type { Work } from "../../shared/base/work.ts";
 import type { Log } from "../../shared/io/log.ts";
 import type { RunningProxy } from "../haproxy/proxy.ts";
+import { Pacer } from "../pacer.ts";
 import { makeReportFolder, NEXT_REPORT_MS, takeReports } from "../reports.ts";
 import { Ledger } from "./ledger.ts";
 import { HAWSER_NAMES, ingressNginxNames, type Naming } from "./namings.ts";
@@ -15,19 +15,11 @@ const TAKE_EVERY_MS = 10_000;
 const SLICE_MS = 0.25;
 const CHUNK = 8192;
 
-async function inSlices(work: Work): Promise<void> {
-  let pauseAt = performance.now() + SLICE_MS;
-  for (const _ of work) {
-    if (performance.now() < pauseAt) continue;
-    await nextTurn();
-    pauseAt = performance.now() + SLICE_MS;
-  }
-}
-
 /** Takes HAProxy's counts, and serves them. */
 export class RequestMetrics {
   readonly ledger = new Ledger();
   readonly #nginxNames: Naming;
+  readonly #pacer = new Pacer(SLICE_MS);
   #taking = Promise.resolve(false);
 
   constructor(
@@ -83,10 +75,10 @@ export class RequestMetrics {
     makeReportFolder(stateDir);
     let hasTaken = false;
     for await (const lines of this.knowsRoutes() ? takeReports(stateDir, "counts") : []) {
-      await inSlices(this.ledger.add(lines));
+      await this.#pacer.run(this.ledger.add(lines));
       hasTaken = true;
     }
-    await inSlices(this.ledger.sweep());
+    await this.#pacer.run(this.ledger.sweep());
     return hasTaken;
   }
 }

@@ -50,6 +50,8 @@ export interface ClusterSourceParts {
   recollection?: Recollection;
   /** Whether HAProxy holds every change so far. */
   isInSync(): boolean;
+  /** Resolves at a moment when the graph is not half settled. */
+  settled(): Promise<void> | undefined;
 }
 
 /** Objects from an API server, to which status, Events and Service ports go back. */
@@ -83,7 +85,7 @@ export class ClusterSource implements Source {
     });
     const isLeader = () => election.isLeader;
     const served = () => this.#inSync(LONGEST_WAIT_FOR_HAPROXY_MS);
-    const context: WriterContext = { connection, installation, cluster, isLeader, served };
+    const context: WriterContext = { connection, installation, cluster, isLeader, served, settled: parts.settled };
     const services = controllerServices(cluster, options, installation.namespace);
     const addresses = cluster.graph.single(() => addressesOf(services.get("") ?? [], options.publishAddress));
     addresses.subscribe((_, found = []) =>
@@ -130,7 +132,7 @@ export class ClusterSource implements Source {
   };
 
   async start(sink: ObjectSink): Promise<void> {
-    const { cluster, recollection } = this.parts;
+    const { cluster, recollection, settled } = this.parts;
     const nodes = new NodeWatch(this.#connection, sink, cluster.areNodesPending);
     this.#nodes = nodes;
     cluster.ports.nodeUsers.subscribe((_, users) => nodes.need(users !== undefined));
@@ -144,8 +146,11 @@ export class ClusterSource implements Source {
     };
     const recallSecret = (key: string) => recollection?.recall("Secret", key) ?? predecessors.standInFor(key);
     const recallMap = (key: string) => recollection?.recall("ConfigMap", key);
-    const configMaps = new Referenced("ConfigMap", this.#connection, cluster, sink, recallMap, this.#ownMaps);
-    this.#referenced = [new Referenced("Secret", this.#connection, cluster, secretSink, recallSecret), configMaps];
+    const configMaps = new Referenced("ConfigMap", this.#connection, cluster, sink, recallMap, settled, this.#ownMaps);
+    this.#referenced = [
+      new Referenced("Secret", this.#connection, cluster, secretSink, recallSecret, settled),
+      configMaps,
+    ];
     await Promise.all([...KINDS.map((kind) => this.#watch(kind, sink)), ...this.#referenced.map((one) => one.start())]);
     // Before the first pass no Ingress counts as served, and a leader would clear their status.
     void this.#inSync(Number.POSITIVE_INFINITY).then(() => {
@@ -155,7 +160,7 @@ export class ClusterSource implements Source {
     });
     setInterval(() => {
       this.#resync();
-      for (const objects of this.#referenced) objects.sweep();
+      for (const objects of this.#referenced) void objects.sweep();
     }, RESYNC_MS).unref();
   }
 

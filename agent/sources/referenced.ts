@@ -40,6 +40,8 @@ export class Referenced {
     readonly sink: ObjectSink,
     /** What can stand in for an object that has never been read. */
     readonly recall: (key: string) => AnyObject | undefined,
+    /** Resolves at a moment when the graph tells truly what is read. */
+    readonly settled: () => Promise<void> | undefined,
     /** The keys that are kept whether or not a computation reads them, and are never taken for missing. */
     readonly kept: readonly string[] = [],
   ) {
@@ -76,7 +78,8 @@ export class Referenced {
   }
 
   /** Forgets what nothing refers to any more. */
-  sweep(): void {
+  async sweep(): Promise<void> {
+    await this.settled();
     const table = this.cluster.objects[this.kind];
     for (const key of this.#wanted) {
       if (table.isRead(key) || this.kept.includes(key)) continue;

@@ -70,6 +70,7 @@ export class Cluster implements GovernedCluster {
   readonly #ownFronts: Table<true[]>;
   readonly #slices: Table<EndpointSlice[]>;
   readonly #hasRemoteTargets: Table<boolean>;
+  #lastEndpoints: { asked: unknown[]; endpoints: Endpoint[] } | undefined;
 
   constructor(readonly options: ClusterOptions = {}) {
     const { graph } = this;
@@ -108,7 +109,9 @@ export class Cluster implements GovernedCluster {
       );
     this.provenAddresses = claimsWhere(false);
     this.listedAddresses = claimsWhere(true);
-    this.refusedEndpoints = graph.derive(this.#slices, (slices, key) => refusedEndpointsOf(this, key, slices));
+    this.refusedEndpoints = graph.derive(this.#slices, (slices, key) =>
+      refusedEndpointsOf(this, key, this.objects.Service.get(key), slices),
+    );
     this.agentPorts = graph.cell<readonly number[]>(options.agentPorts ?? Object.values(AGENT_PORTS));
     this.gateways = new GatewaySource(
       this,
@@ -154,6 +157,15 @@ export class Cluster implements GovernedCluster {
     this.#stored[kind].set(key, object);
   }
 
+  /** As it was stored, before the admin's policies. Reading it records nothing. */
+  stored<K extends Kind>(kind: K, key: string): Objects[K] | undefined {
+    return this.#stored[kind].untracked.get(key);
+  }
+
+  slicesOf(service: string): EndpointSlice[] {
+    return this.#slices.get(service) ?? [];
+  }
+
   covers(namespace: string): boolean {
     const { watchNamespace, watchNamespaceSelector } = this.options;
     if (watchNamespace) return watchNamespace.includes(namespace);
@@ -197,9 +209,7 @@ export class Cluster implements GovernedCluster {
   }
 
   podAddresses(service: string): OwnedAddress[] {
-    return (this.#slices.get(service) ?? []).flatMap((slice) =>
-      podAddressesOf(slice, this.#stored.Service.get(service)),
-    );
+    return this.slicesOf(service).flatMap((slice) => podAddressesOf(slice, this.#stored.Service.get(service)));
   }
 
   isOwnFront(address: string): boolean {
@@ -210,8 +220,16 @@ export class Cluster implements GovernedCluster {
     const key = keyOf(target);
     const service = this.objects.Service.get(key);
     const port = service && servicePortOf(service, target.port);
-    const all = service && port ? endpointsOf(service, port, this.#slices.get(key) ?? []) : [];
+    const all = service && port ? this.#endpointsOf(service, port, this.slicesOf(key)) : [];
     const refused = this.refusedEndpoints.get(key);
     return refused ? all.filter(({ address }) => !refused.has(address)) : all;
+  }
+
+  /** The backends of one Service are computed in a row, so the last answer is often the next. */
+  #endpointsOf(...asked: Parameters<typeof endpointsOf>): Endpoint[] {
+    const last = this.#lastEndpoints;
+    if (last?.asked.every((part, position) => part === asked[position])) return last.endpoints;
+    this.#lastEndpoints = { asked, endpoints: endpointsOf(...asked) };
+    return this.#lastEndpoints.endpoints;
   }
 }

@@ -1,8 +1,9 @@
 import { digest } from "../base/digest.ts";
 import type { Finding } from "../base/findings.ts";
-import type { ObjectRef } from "../base/objects.ts";
+import type { ObjectRef, ServicePort } from "../base/objects.ts";
 import type { Code, Origin } from "../base/printer.ts";
 import type { ServiceTarget } from "../routing/model.ts";
+import type { ServiceLimits } from "../routing/policy.ts";
 import type { GatewayService, ObjectStatus } from "../routing/publishing.ts";
 
 /**
@@ -21,13 +22,30 @@ export interface Server {
   options: string[];
 }
 
+/** What turns endpoints into servers. */
+export interface ServerTemplate {
+  /** They may hold the placeholders of servers.ts. */
+  options: string[];
+  pool?: ServiceLimits["pool"];
+}
+
+/** All that a backend's servers follow from, besides the endpoints. So pods can move without a new rendering. */
+export interface Pods extends ServerTemplate {
+  service: string;
+  port: ServicePort;
+  /** Endpoints that are not ready are left out. */
+  isReadyOnly?: true;
+  /** HAProxy would refuse the backend without a server. */
+  needsServer?: true;
+}
+
 export interface Items {
   /** Every section but the generated backends, and the lines that all their `defaults` begin with. */
   config: { lines: Code[]; backendLines: Code[] };
   /** A `defaults` section that backends of one shape share. The state folder and HAPTIC's snippets call it a profile. */
   profile: { name: string; mode: "http" | "tcp"; lines: Code[] };
   /** A backend with directives in its body cannot be added at runtime. */
-  backend: { name: string; profile: string; body: Code[]; servers: Server[]; drainTimeout?: number };
+  backend: { name: string; profile: string; body: Code[]; servers: Server[]; drainTimeout?: number; pods?: Pods };
   /** An ordered map carries its entries, and is replaced whole. */
   map: { name: string; role: MapRole; ordered?: (readonly [key: string, value: string, origin?: Origin])[] };
   entry: { map: string; key: string; value: string };

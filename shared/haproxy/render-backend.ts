@@ -2,13 +2,14 @@ import { byText, digest } from "../base/digest.ts";
 import { errorText, quote } from "../base/findings.ts";
 import { type Code, cfg, directivesOf, linesOf } from "../base/printer.ts";
 import { Recent } from "../base/recent.ts";
-import { BackendBuilder, serverAt } from "./builders/backend.ts";
+import { BackendBuilder } from "./builders/backend.ts";
 import type { BackendRequest, Builder, Fragment, RenderInputs } from "./builders/builder.ts";
 import { SERVICE_MAP } from "./features/access-log.ts";
 import { defaultLines, TCP_LINES } from "./features/backend-defaults.ts";
 import { poolOptions } from "./features/connections/young-connections.ts";
 import { manyAttempts } from "./features/patience.ts";
 import type { Item, Items } from "./items.ts";
+import { serversOf } from "./servers.ts";
 
 type Slots = Iterable<readonly [slot: string, Code]>;
 
@@ -83,11 +84,13 @@ export function renderBackend(inputs: RenderInputs, request: BackendRequest): Fr
     builder.add({ kind: "backend", name, profile: closed.name, body: comments, servers: [] });
     return builder.fragment;
   }
-  const options = builder.serverOptions.concat(poolOptions(builder));
-  const servers = builder.servers.map((server) => serverAt(server, options.concat(server.options)));
+  const { serviceKey: service, servicePort: port, podTerms } = builder;
+  const options = builder.serverOptions.concat(poolOptions(builder), builder.podOptions);
+  const servers = serversOf({ options, pool: podTerms.pool }, builder.servers);
+  const following = port && builder.followsPods && { pods: { service, port, options, ...podTerms } };
   builder.add({ kind: "profile", name: profile, mode, lines, origin });
   const { drainTimeout } = builder.policy;
   const draining = drainTimeout !== undefined && { drainTimeout };
-  builder.add({ kind: "backend", name, profile, body, servers, origin, ...draining });
+  builder.add({ kind: "backend", name, profile, body, servers, origin, ...draining, ...following });
   return builder.fragment;
 }

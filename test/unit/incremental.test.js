@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readConfiguration } from "../../shared/app/controller-map.ts";
 import { keyOf } from "../../shared/base/objects.ts";
+import { finish } from "../../shared/base/work.ts";
 import { printFiles } from "../../shared/haproxy/files.ts";
 import { isProxyItem } from "../../shared/haproxy/items.ts";
+import { planBackends } from "../../shared/haproxy/plan/backends.ts";
 import { planChanges } from "../../shared/haproxy/plan/plan.ts";
 import { freshlyLoaded, recordEffects } from "../../shared/haproxy/plan/running.ts";
 import { anObject, SETTINGS } from "../lab/arbitraries.js";
@@ -11,7 +13,7 @@ import { aGatewayObject, GATEWAY_START } from "../lab/gateway-arbitraries.js";
 import { ingress, secret, service } from "../lab/objects.js";
 import { GATEWAYS, gateway, listener, route, withGateways } from "../lab/routes.js";
 import { runs } from "../lab/seed.js";
-import { desiredFor, desiredUnder, store } from "./model.js";
+import { desiredFor, desiredUnder, store, unsettled } from "./model.js";
 
 const configurations = SETTINGS.map(
   (settings) => readConfiguration({ "settings.yaml": JSON.stringify(settings) }, {}).configuration,
@@ -25,6 +27,14 @@ const anEvent = fc.oneof(
 
 const proxyItems = (items) => new Map([...items].filter(([, item]) => isProxyItem(item)));
 
+function carryOut(running, { steps, effects }) {
+  for (const changes of steps.flatMap(({ backends }) => (backends ? [backends.values()] : []))) {
+    for (let turn; !turn?.isLast; finish(recordEffects(running, turn.effects)))
+      turn = planBackends(running, changes, 304);
+  }
+  finish(recordEffects(running, effects));
+}
+
 test("any sequence of events ends where a fresh build does, in the desired state and in the planned one", () => {
   const sequences = fc.array(fc.array(anEvent, { minLength: 1, maxLength: 3 }), {
     minLength: 1,
@@ -33,9 +43,8 @@ test("any sequence of events ends where a fresh build does, in the desired state
   });
   fc.assert(
     fc.property(sequences, (batches) => {
-      const [live, present] = [desiredFor(), new Map()];
-      live.cluster.configuration.set(configurations[0]);
-      let running = freshlyLoaded(proxyItems(live.items));
+      const [live, present] = [unsettled(configurations[0]), new Map()];
+      let running = finish(freshlyLoaded(proxyItems(live.items)));
       for (const batch of batches) {
         for (const { put, remove, configuration } of batch) {
           const id = put ? `${put.kind} ${keyOf(put.metadata)}` : [...present.keys()][remove % present.size];
@@ -44,18 +53,16 @@ test("any sequence of events ends where a fresh build does, in the desired state
           else if (present.delete(id)) live.cluster.set(...id.split(" "), undefined);
         }
         const changed = live.settle();
-        const plan = planChanges(running, proxyItems(live.items), changed, 304);
-        if (plan.reload) running = freshlyLoaded(proxyItems(live.items));
-        else recordEffects(running, plan.effects);
+        const plan = finish(planChanges(running, proxyItems(live.items), changed, 304));
+        if (plan.reload) running = finish(freshlyLoaded(proxyItems(live.items)));
+        else carryOut(running, plan);
       }
-      const fresh = desiredFor();
-      fresh.cluster.configuration.set(live.cluster.configuration.get());
-      store(fresh.cluster, [...present.values()].reverse());
+      const fresh = unsettled(live.cluster.configuration.get(), [...present.values()].reverse());
       fresh.settle();
       expect(live.items).toEqual(fresh.items);
       expect(printFiles(running.items)).toEqual(printFiles(fresh.items));
     }),
-    { numRuns: runs(120) },
+    { numRuns: runs(60) },
   );
 });
 

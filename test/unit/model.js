@@ -25,13 +25,19 @@ export function store(cluster, ...objects) {
   for (const object of objects.flat()) cluster.set(object.kind, keyOf(object.metadata), object);
 }
 
-/** With the settings of a controller ConfigMap, and the options of the agent. */
-export function desiredUnder({ data }, objects, options = {}) {
-  const desired = new Desired(new Cluster({ configMap: "hawser/hawser", ...options }), RUNTIME);
-  const { configuration, findings } = readConfiguration(data, {});
-  if (!configuration) throw new Error(findings[0].message);
+/** Not settled yet, as rendering the shared configuration is most of what a small cluster costs. */
+export function unsettled(configuration, objects = [], options = {}) {
+  const desired = new Desired(new Cluster(options), RUNTIME);
   desired.cluster.configuration.set(configuration);
   store(desired.cluster, ...objects);
+  return desired;
+}
+
+/** With the settings of a controller ConfigMap, and the options of the agent. */
+export function desiredUnder({ data }, objects, options = {}) {
+  const { configuration, findings } = readConfiguration(data, {});
+  if (!configuration) throw new Error(findings[0].message);
+  const desired = unsettled(configuration, objects, { configMap: "hawser/hawser", ...options });
   desired.settle();
   return desired;
 }

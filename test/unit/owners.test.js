@@ -8,6 +8,7 @@ import { UNCONFIGURED } from "../../shared/app/in-force.ts";
 import { MOST_MARKS, parseRecord, printRecord, withinLimit } from "../../shared/app/owners-record.ts";
 import { wildcardOver } from "../../shared/base/addresses.ts";
 import { isError } from "../../shared/base/findings.ts";
+import { finish } from "../../shared/base/work.ts";
 import { isServing } from "../../shared/sources/ingress/names.ts";
 import { verdictOn } from "../../webhook/verdict.ts";
 import { anObject } from "../lab/arbitraries.js";
@@ -39,7 +40,7 @@ function replica(settings = {}, stored = {}, options = {}) {
       store(cluster, ...objects);
       keeper.load();
       desired.settle();
-      keeper.note();
+      finish(keeper.note());
       keeper.save();
     },
     routes: (name = "shop.test") =>

@@ -2,15 +2,11 @@ import type { FindingCode } from "../../base/finding-codes.ts";
 import type { FindingDetails } from "../../base/findings.ts";
 import { keyOf, type Service, type ServicePort } from "../../base/objects.ts";
 import type { Code } from "../../base/printer.ts";
-import { type Endpoint, servicePortOf } from "../../routing/backends/endpoints.ts";
+import { servicePortOf } from "../../routing/backends/endpoints.ts";
 import type { Policy } from "../../routing/policy.ts";
-import type { Server } from "../items.ts";
+import type { Pods, Server } from "../items.ts";
+import { serverAt } from "../servers.ts";
 import { type BackendRequest, Builder, type RenderInputs } from "./builder.ts";
-
-/** Field by field: after a spread, V8 gives each object a layout of its own, which slows all that read it. */
-export function serverAt({ name, address, port, ready }: Endpoint, options: string[] = []): Server {
-  return { name, address, port, ready, options };
-}
 
 export class BackendBuilder extends Builder {
   readonly policy: Policy;
@@ -26,7 +22,12 @@ export class BackendBuilder extends Builder {
   readonly body: Code[] = [];
   /** Words for every server. */
   readonly serverOptions: string[] = [];
-  servers: Server[];
+  /** Words that follow those, and may hold the placeholders of servers.ts. */
+  readonly podOptions: string[] = [];
+  readonly podTerms: Pick<Pods, "pool" | "isReadyOnly" | "needsServer"> = {};
+  /** False once the servers are anything but the Service's endpoints with the words above. */
+  followsPods = true;
+  #servers: Server[];
   /** The backend answers 503. */
   isClosed = false;
 
@@ -39,7 +40,21 @@ export class BackendBuilder extends Builder {
     this.serviceKey = keyOf(request.target);
     this.service = this.cluster.objects.Service.get(this.serviceKey);
     this.servicePort = this.service && servicePortOf(this.service, request.target.port);
-    this.servers = this.cluster.endpoints(request.target).map((endpoint) => serverAt(endpoint));
+    this.#servers = this.cluster.endpoints(request.target).map((endpoint) => serverAt(endpoint));
+  }
+
+  get servers(): readonly Server[] {
+    return this.#servers;
+  }
+
+  set servers(servers: Server[]) {
+    this.#servers = servers;
+    this.followsPods = false;
+  }
+
+  keepOnlyReady(): void {
+    this.#servers = this.#servers.filter(({ ready }) => ready);
+    this.podTerms.isReadyOnly = true;
   }
 
   /** For a fault that makes the backend answer 503. */

@@ -1,10 +1,10 @@
 import { parseAddress } from "../../base/addresses.ts";
-import { digest } from "../../base/digest.ts";
 import { type Code, cfg } from "../../base/printer.ts";
 import type { Balance, Upstream } from "../../routing/policy.ts";
 import { type BackendBuilder, shareLines } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 import type { Server } from "../items.ts";
+import { POD_TOKEN, tokenOf } from "../servers.ts";
 
 /** Names the pod to HAProxy. choice/lib/affinity.lua adds it to the request, and HAProxy takes it out again. */
 export const POD_COOKIE = "hawser-pod";
@@ -34,10 +34,6 @@ function linesFor({ affinity, hashing, balance }: Upstream): Lines {
   return balance ? ALGORITHMS[balance] : {};
 }
 
-function tokenOf({ name }: Server): string {
-  return digest(name).slice(0, 16);
-}
-
 /** The last group is filled up from the first pods. */
 function groupsOf(servers: readonly Server[], size: number): string[][] {
   const tokens = servers.filter(({ ready }) => ready).map(tokenOf);
@@ -65,7 +61,7 @@ export const balancing: TrafficFeature = {
     shareLines(backend, lines);
     if (policy.podLimit) backend.serverOptions.push("maxconn", String(policy.podLimit));
     if (lines["hash-type"]) backend.serverOptions.push(...RING_OPTIONS);
-    if (lines.cookie) for (const server of backend.servers) server.options.push("cookie", tokenOf(server));
+    if (lines.cookie) backend.podOptions.push("cookie", POD_TOKEN);
     const groupSize = policy.affinity ? undefined : policy.hashing?.groupSize;
     if (groupSize) backend.luaValue(`${request.name}|groups`, groupsOf(backend.servers, groupSize));
   },

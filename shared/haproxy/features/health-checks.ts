@@ -4,9 +4,8 @@ import type { HealthCheck } from "../../routing/policy.ts";
 import type { BackendBuilder } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
 
-/** The port to check on each server, by the server's name. Undefined stands for the one that takes the traffic. */
-function portsOf(backend: BackendBuilder, { port }: HealthCheck): (server: string) => number | undefined {
-  if (typeof port !== "string") return () => port;
+/** The number of a named port on each server, by the server's name. Undefined stands for the one that takes the traffic. */
+function portsOf(backend: BackendBuilder, port: string): (server: string) => number | undefined {
   if (backend.policy.viaNodes) return () => backend.service && servicePortOf(backend.service, port)?.nodePort;
   const endpoints = backend.cluster.endpoints({ ...backend.request.target, port });
   const ports = new Map(endpoints.map((one) => [one.name, one.port]));
@@ -41,7 +40,9 @@ export const healthChecks: TrafficFeature = {
     // A new target then takes no traffic before it has passed a check, unless no other has either.
     if (check.failsOpen && backend.runtime.version >= 301) backend.serverOptions.push("init-state", "down");
     if (check.http?.isTls && protocol !== "https") backend.serverOptions.push("check-ssl", "verify", "none");
-    const portOf = portsOf(backend, check);
+    if (typeof check.port !== "string") return void (check.port && backend.podOptions.push("port", `${check.port}`));
+    backend.followsPods = false;
+    const portOf = portsOf(backend, check.port);
     for (const server of backend.servers) {
       const port = portOf(server.name);
       if (port) server.options.push("port", String(port));

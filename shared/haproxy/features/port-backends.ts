@@ -1,6 +1,7 @@
 import { nodeEndpoints } from "../../routing/backends/nodes.ts";
-import { type BackendBuilder, serverAt } from "../builders/backend.ts";
+import type { BackendBuilder } from "../builders/backend.ts";
 import type { TrafficFeature } from "../feature.ts";
+import { serverAt } from "../servers.ts";
 
 /** The frontend of a layer-4 port to its backend, then `|allowlist` or `|open`, then `|fails-open` or `|strict`. */
 export const LISTENER_MAP = "listeners.map";
@@ -27,6 +28,6 @@ export const portBackends: TrafficFeature = {
     const { viaNodes, drainTimeout } = backend.policy;
     if (viaNodes) useNodes(backend, viaNodes.labels);
     // The time runs once a server has left, so a pod leaves as soon as it is not ready.
-    if (drainTimeout !== undefined) backend.servers = backend.servers.filter(({ ready }) => ready);
+    if (drainTimeout !== undefined) backend.keepOnlyReady();
   },
 };

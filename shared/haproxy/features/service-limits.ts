@@ -1,26 +1,18 @@
 import { digest } from "../../base/digest.ts";
 import { keyOf } from "../../base/objects.ts";
 import { type Code, cfg } from "../../base/printer.ts";
-import type { ServiceLimits } from "../../routing/policy.ts";
 import { backendValue, deny, type TrafficFeature } from "../feature.ts";
 import { when } from "../proxy-rules.ts";
+import { POD_SHARE, sharesOf, UNLIMITED } from "../servers.ts";
 import { COUNTERS } from "../stick-counters.ts";
 import { speaksHttp2 } from "./protocols.ts";
 
 /** A backend's name to its Service port's id, the most requests in flight, and the most that may be retried. */
 const LIMITS_MAP = "service-limits.map";
 const TABLE = "service_load";
-const UNLIMITED = 2 ** 31 - 1;
 
 function read(position: number): Code {
   return cfg`${backendValue(LIMITS_MAP)},field(${position},|)`;
-}
-
-/** HAProxy queues requests only for a server's own limit, so the Service's is shared out. */
-function sharesOf({ connections, perPod = UNLIMITED }: NonNullable<ServiceLimits["pool"]>, pods: number): number[] {
-  return Array.from({ length: pods }, (_, pod) =>
-    connections ? Math.min(perPod, Math.max(1, Math.ceil((connections - pod) / pods))) : perPod,
-  );
 }
 
 const isLimited = when("route_service_limits");
@@ -58,10 +50,11 @@ export const serviceLimits: TrafficFeature = {
     if (!limits || !servicePort || !request.routeOwner || request.mode === "tcp") return;
     // HAProxy's `maxconn` counts requests, and one HTTP/2 connection carries many.
     const pool = speaksHttp2(policy) ? undefined : limits.pool;
-    const ready = servers.filter((server) => server.ready);
-    const shares = pool ? sharesOf(pool, ready.length) : [];
-    const shareOf = new Map(ready.map((server, pod) => [server, shares[pod]]));
-    if (pool) for (const server of servers) server.options.push("maxconn", String(shareOf.get(server) ?? 1));
+    const shares = pool ? sharesOf(pool, servers.filter(({ ready }) => ready).length) : [];
+    if (pool) {
+      backend.podTerms.pool = pool;
+      backend.podOptions.push("maxconn", POD_SHARE);
+    }
 
     const { requests = UNLIMITED, retries = 0 } = limits;
     const served = shares.reduce((sum, share) => sum + share, 0);

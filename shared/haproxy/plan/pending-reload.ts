@@ -1,5 +1,6 @@
 // Which changes may go ahead of a reload that has to wait.
 import { isDeepStrictEqual } from "node:util";
+import { filtered, finish, type Work } from "../../base/work.ts";
 import { findItem, type Item, type ItemSet, isKind } from "../items.ts";
 import { keepsShape } from "./backends.ts";
 import { planChanges } from "./plan.ts";
@@ -29,14 +30,15 @@ function namesOf(running: Running, item: Item | undefined): string[] {
  * `arrived` changed since the last call, and `waiting` before it. Changes that came together may belong together, so
  * they go ahead all or none: only if they need no reload, and neither touch nor name anything that waits.
  */
-export function changesDuringPendingReload(
+export function* changesDuringPendingReload(
   running: Running,
   desired: ItemSet,
   ids: Record<"arrived" | "waiting", Iterable<string>>,
   version: number,
-): Set<string> {
+): Work<Set<string>> {
   const itemOf = (id: string): Item | undefined => desired.get(id) ?? running.items.get(id);
-  const needsReload = (some: string[]): boolean => planChanges(running, desired, some, version).reload !== undefined;
+  const needsReload = (id: string): boolean =>
+    finish(planChanges(running, desired, [id], version)).reload !== undefined;
   // Profiles matter only through their backends.
   const differs = (id: string): boolean =>
     !id.startsWith("profile ") && !isDeepStrictEqual(running.items.get(id), desired.get(id));
@@ -44,21 +46,24 @@ export function changesDuringPendingReload(
   const isIndependent = (id: string): boolean => {
     const [before, after] = [running.items.get(id), desired.get(id)];
     if (isKind(before, "backend") && isKind(after, "backend")) return keepsShape(running, before, after);
-    return isKind(before, "file") && isKind(after, "file") && !needsReload([id]);
+    return isKind(before, "file") && isKind(after, "file") && !needsReload(id);
   };
   // Any route may depend on a change to the configuration that all of them share.
-  const isShared = (id: string): boolean => itemOf(id)?.kind !== "backend" && needsReload([id]);
-  const canApplyFirst = (first: string[], later: string[]): boolean => {
-    if (Math.max(first.length, later.length) > MOST_COMPARED || needsReload(first)) return false;
-    if (later.some((id) => first.includes(id) || isShared(id))) return false;
+  const isShared = (id: string): boolean => itemOf(id)?.kind !== "backend" && needsReload(id);
+  function* canApplyFirst(first: string[], later: string[]): Work<boolean> {
+    if (first.length === 0) return true;
+    if (Math.max(first.length, later.length) > MOST_COMPARED || (yield* filtered(first, needsReload)).length > 0)
+      return false;
     const text = JSON.stringify(first.map((id) => [running.items.get(id), desired.get(id)]));
-    return !later.some((id) => namesOf(running, itemOf(id)).some((name) => text.includes(name)));
-  };
+    const isInTheWay = (id: string): boolean =>
+      first.includes(id) || isShared(id) || namesOf(running, itemOf(id)).some((name) => text.includes(name));
+    return (yield* filtered(later, isInTheWay)).length === 0;
+  }
 
-  const [arrived, waiting] = [[...ids.arrived].filter(differs), [...ids.waiting].filter(differs)];
-  const applicable = new Set([...arrived, ...waiting].filter(isIndependent));
-  const isDependent = (id: string): boolean => !applicable.has(id);
-  if (!canApplyFirst(arrived.filter(isDependent), waiting.filter(isDependent))) return applicable;
+  const applicable = new Set<string>();
+  const mustWait = (id: string): boolean => differs(id) && !(isIndependent(id) && applicable.add(id));
+  const [arrived, waiting] = [yield* filtered(ids.arrived, mustWait), yield* filtered(ids.waiting, mustWait)];
+  if (!(yield* canApplyFirst(arrived, waiting))) return applicable;
   for (const id of arrived) {
     const item = desired.get(id);
     // Other removals wait, since a route whose change is waiting may still use the item.

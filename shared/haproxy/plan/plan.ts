@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { directivesOf } from "../../base/printer.ts";
+import type { Work } from "../../base/work.ts";
 import { sniLine } from "../files.ts";
 import { findItem, type Item, type ItemSet, isKind, MAP_ROLES, type MapRole } from "../items.ts";
 import { DYNAMIC_BACKENDS } from "../runtime.ts";
-import { type BackendPlan, planBackend } from "./backends.ts";
+import { type BackendChange, reloadForBackend } from "./backends.ts";
 import {
   addSni,
   type Command,
@@ -14,7 +15,7 @@ import {
   removeFile,
   type StoredFile,
 } from "./commands.ts";
-import type { Effects, Running } from "./running.ts";
+import { type Effects, noEffects, type Running } from "./running.ts";
 
 /** Each step is checked before the next begins. Only `commands` can be sent without first asking HAProxy. */
 export type Step =
@@ -23,26 +24,31 @@ export type Step =
   | { loadFiles: StoredFile[] }
   | { removeSni: Item<"sni">[] };
 
-export interface Plan {
+/** Their commands depend on the pods of the moment, so `planBackends` makes them when their turn has come. */
+export interface BackendStep {
+  backends: BackendChange[];
+}
+
+export interface Plan<S = Step> {
   /** Why the change takes a reload. The steps are then meaningless. */
   reload?: string;
   /** The kind of the first item that takes one. */
   reloadFor?: Item["kind"];
-  steps: Step[];
+  steps: S[];
+  /** Without those of a `BackendStep`. */
   effects: Effects;
 }
 
 /** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
-class Planner implements BackendPlan {
-  readonly effects: Effects = { items: new Map(), unchanged: new Map(), standIns: new Map(), retired: new Map() };
+class Planner {
+  readonly effects = noEffects();
   readonly reasons: string[] = [];
   readonly #files: Command[] = [];
-  readonly #namedFiles = new Set<string>();
-  readonly create: Command[] = [];
-  readonly switchOver: Command[] = [];
+  readonly #backends: BackendChange[] = [];
+  readonly #goneBackends: BackendChange[] = [];
   readonly #newSni: Command[] = [];
   readonly #staleSni: Item<"sni">[] = [];
-  readonly cleanUp: Command[] = [];
+  readonly #cleanUp: Command[] = [];
   readonly #puts = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
   readonly #removals = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
   readonly #replacements = new Map<MapRole, Step[]>(MAP_ROLES.map((role) => [role, []]));
@@ -55,32 +61,33 @@ class Planner implements BackendPlan {
   change(id: string, after: Item | undefined): void {
     const before = this.running.items.get(id);
     if (before === after) return;
-    if (isDeepStrictEqual(before, after)) return void this.effects.unchanged.set(id, after);
-    this.effects.items.set(id, after);
     const of = <K extends Item["kind"]>(kind: K) =>
       [isKind(before, kind) ? before : undefined, isKind(after, kind) ? after : undefined] as const;
     const kind = (after ?? before)?.kind;
+    if (kind === "backend") return void this.#backend(id, ...of("backend"));
+    if (isDeepStrictEqual(before, after)) return void this.effects.unchanged.set(id, after);
+    this.effects.items.set(id, after);
     if (kind === "config") this.#config(...of("config"));
     else if (kind === "map") this.#map(...of("map"));
     else if (kind === "entry") this.#entry(...of("entry"));
     else if (kind === "file") this.#file(...of("file"));
     else if (kind === "sni") this.#sni(...of("sni"));
-    else if (kind === "backend") this.#backend(...of("backend"));
     // A profile matters only once a backend needs it, which that backend's plan notices.
     else if (kind !== "profile") this.reasons.push(`${id} changed`);
   }
 
-  steps(): Step[] {
+  steps(): (Step | BackendStep)[] {
     const batch = (commands: Command[] = []): Step[] => (commands.length > 0 ? [{ commands }] : []);
-    const loadFiles = [...this.#namedFiles].map((path) => findItem(this.running.items, "file", path)).filter(isStored);
+    const turns = (backends: BackendChange[]): BackendStep[] => (backends.length > 0 ? [{ backends }] : []);
     return [
       ...batch(this.#files),
-      ...(loadFiles.length > 0 ? [{ loadFiles }] : []),
-      ...batch([...this.create, ...this.#newSni]),
+      ...turns(this.#backends),
+      ...batch(this.#newSni),
       ...(this.#staleSni.length > 0 ? [{ removeSni: this.#staleSni }] : []),
-      ...batch(this.switchOver),
       ...MAP_ROLES.flatMap((role) => [...batch(this.#puts.get(role)), ...(this.#replacements.get(role) ?? [])]),
-      ...batch([...MAP_ROLES.toReversed().flatMap((role) => this.#removals.get(role) ?? []), ...this.cleanUp]),
+      ...batch(([] as Command[]).concat(...MAP_ROLES.toReversed().map((role) => this.#removals.get(role) ?? []))),
+      ...turns(this.#goneBackends),
+      ...batch(this.#cleanUp),
     ];
   }
 
@@ -113,7 +120,7 @@ class Planner implements BackendPlan {
 
   #file(before?: Item<"file">, after?: Item<"file">): void {
     const largestPayload = this.version >= DYNAMIC_BACKENDS ? 120_000 : 15_000;
-    if (!after) this.cleanUp.push(...(isStored(before) ? [removeFile(before)] : []));
+    if (!after) this.#cleanUp.push(...(isStored(before) ? [removeFile(before)] : []));
     else if (after.content === before?.content) return;
     else if (!isStored(after)) this.reasons.push(`${after.path} changed`);
     else if (after.content.length > largestPayload) this.reasons.push(`${after.path} is too large for the Runtime API`);
@@ -127,26 +134,28 @@ class Planner implements BackendPlan {
     if (before) this.#staleSni.push(before);
   }
 
-  #backend(before?: Item<"backend">, after?: Item<"backend">): void {
-    const reload = planBackend(this.running, before, after, this.version, this);
+  #backend(id: string, before?: Item<"backend">, after?: Item<"backend">): void {
+    const reload = reloadForBackend(this.running, before, after, this.version);
     if (reload) this.reasons.push(reload);
-    // HAProxy loads only the certificates that some server names, so a new server may need its files loaded first.
-    const held = new Set(before?.servers.flatMap(({ options }) => options));
-    for (const word of after?.servers.flatMap(({ options }) => options) ?? []) {
-      if (word.startsWith("certificates/") && !held.has(word)) this.#namedFiles.add(word);
-    }
+    (after ? this.#backends : this.#goneBackends).push([id, after]);
   }
 }
 
 /** How to take HAProxy from its running state to the desired one, looking only at the items that may differ. */
-export function planChanges(running: Running, desired: ItemSet, changed: Iterable<string>, version: number): Plan {
+export function* planChanges(
+  running: Running,
+  desired: ItemSet,
+  changed: Iterable<string>,
+  version: number,
+): Work<Plan<Step | BackendStep>> {
   const planner = new Planner(running, version);
   let reloadFor: Item["kind"] | undefined;
   for (const id of changed) {
     planner.change(id, desired.get(id));
     if (planner.reasons.length > 0) reloadFor ??= (desired.get(id) ?? running.items.get(id))?.kind;
+    yield;
   }
-  const [first, ...more] = planner.reasons;
-  const reload = first && (more.length > 0 ? `${first}, and ${more.length} more` : first);
+  const [[first], more] = [planner.reasons, planner.reasons.length - 1];
+  const reload = first && (more > 0 ? `${first}, and ${more} more` : first);
   return { ...(reload && { reload, reloadFor }), steps: planner.steps(), effects: planner.effects };
 }

@@ -1,3 +1,5 @@
+import { append } from "../../base/multimap.ts";
+import { STRIDE, type Work } from "../../base/work.ts";
 import type { Item, ItemSet, Server } from "../items.ts";
 
 /** A backend, or one server, that left the desired state and is finishing its requests, in `timeout` if it has its own. */
@@ -12,6 +14,8 @@ export function retiredId(retired: Retired): string {
 /** What HAProxy holds now. */
 export interface Running {
   items: Map<string, Item>;
+  /** By Service, the ids of the backends that follow its pods. */
+  followers: Map<string, string[]>;
   /** Profiles stay loaded after their last backend has gone. */
   profiles: Set<string>;
   /** The name in HAProxy of each backend that was replaced while its own name was still in use. */
@@ -20,10 +24,35 @@ export interface Running {
   retired: Map<string, Retired>;
 }
 
-/** The state after a reload with these items. */
-export function freshlyLoaded(items: ItemSet): Running {
-  const profiles = [...items.values()].flatMap((item) => (item.kind === "profile" ? [item.name] : []));
-  return { items: new Map(items), profiles: new Set(profiles), standIns: new Map(), retired: new Map() };
+export function nothingRunning(): Running {
+  return { items: new Map(), followers: new Map(), profiles: new Set(), standIns: new Map(), retired: new Map() };
+}
+
+function followedBy(item: Item | undefined): string | undefined {
+  return item?.kind === "backend" ? item.pods?.service : undefined;
+}
+
+export function recordItem({ items, followers }: Running, id: string, item: Item | undefined): void {
+  const [before, after] = [id.startsWith("backend ") ? followedBy(items.get(id)) : undefined, followedBy(item)];
+  if (item) items.set(id, item);
+  else items.delete(id);
+  if (before === after) return;
+  if (after) append(followers, after, id);
+  if (!before) return;
+  const ids = followers.get(before) ?? [];
+  ids.splice(ids.indexOf(id), 1);
+  if (ids.length === 0) followers.delete(before);
+}
+
+/** The state after a reload with these items, of which each backend first passes through `upToDate`. */
+export function* freshlyLoaded(items: ItemSet, upToDate = (backend: Item<"backend">) => backend): Work<Running> {
+  const running = nothingRunning();
+  for (const [id, item] of items) {
+    recordItem(running, id, item.kind === "backend" ? upToDate(item) : item);
+    if (item.kind === "profile") running.profiles.add(item.name);
+    if (item.kind === "backend" || running.items.size % STRIDE === 0) yield;
+  }
+  return running;
 }
 
 /** What a plan's commands do to the running state. An undefined value removes its key. */
@@ -35,6 +64,10 @@ export interface Effects {
   retired: Map<string, Retired | undefined>;
 }
 
+export function noEffects(): Effects {
+  return { items: new Map(), unchanged: new Map(), standIns: new Map(), retired: new Map() };
+}
+
 function update<V>(target: Map<string, V>, changes: ReadonlyMap<string, V | undefined>): void {
   for (const [key, value] of changes) {
     if (value === undefined) target.delete(key);
@@ -42,9 +75,10 @@ function update<V>(target: Map<string, V>, changes: ReadonlyMap<string, V | unde
   }
 }
 
-export function recordEffects(running: Running, effects: Effects): void {
-  update(running.items, effects.items);
-  update(running.items, effects.unchanged);
+export function* recordEffects(running: Running, effects: Effects): Work {
+  for (const items of [effects.items, effects.unchanged]) {
+    for (const [id, item] of items) yield void recordItem(running, id, item);
+  }
   update(running.standIns, effects.standIns);
   update(running.retired, effects.retired);
 }

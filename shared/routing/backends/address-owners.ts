@@ -74,8 +74,9 @@ export function ownersOf(cluster: ClusterReader, address: string): OwnedAddress[
 }
 
 /** The claims to the address that have the strongest proof, without those of hand-written slices. */
-export function provenOwnersOf(cluster: ClusterReader, address: string): OwnedAddress[] {
-  const claims = cluster.provenAddresses.get(address) ?? [];
+export function provenOwnersOf(cluster: ClusterReader, address: string, more?: OwnedAddress[]): OwnedAddress[] {
+  const known = cluster.provenAddresses.get(address) ?? [];
+  const claims = more ? known.concat(more) : known;
   const strongest = claims.reduce((most, [, , proof]) => Math.max(most, STRENGTHS[proof]), 0);
   return claims.filter(([, , proof]) => STRENGTHS[proof] === strongest);
 }

@@ -1,7 +1,7 @@
 import { isLocalTarget } from "../../base/addresses.ts";
-import { type EndpointSlice, splitKey } from "../../base/objects.ts";
+import { type EndpointSlice, type Service, splitKey } from "../../base/objects.ts";
 import type { ClusterReader } from "../cluster-reader.ts";
-import { isKeptByKubernetes, provenOwnersOf, usualAddresses } from "./address-owners.ts";
+import { isKeptByKubernetes, type OwnedAddress, provenOwnersOf, usualAddresses } from "./address-owners.ts";
 import { FOR_LOCAL, forbidden, type Obstacle, obstacleTo, type Use } from "./targets.ts";
 
 /*
@@ -20,30 +20,39 @@ const LOOPBACK = /^(127\.|::1$)/;
 /** A quick test, so that the usual addresses of pods need not be parsed. */
 const MAYBE_LOCAL = /^(0\.|169\.254\.)|:/;
 
-function obstacleAt(cluster: ClusterReader, address: string, use: Use): Obstacle | undefined {
+function obstacleAt(
+  cluster: ClusterReader,
+  address: string,
+  use: Use,
+  arriving?: OwnedAddress[],
+): Obstacle | undefined {
   if (MAYBE_LOCAL.test(address) && !LOOPBACK.test(address) && isLocalTarget(address)) {
     const { allowLocalTargets } = cluster.configuration.get().settings.security;
     return allowLocalTargets ? undefined : forbidden("leads to a local address of the proxy", FOR_LOCAL);
   }
   // Two tenants may list the same outside server, and neither may take it from the other.
-  const owners = provenOwnersOf(cluster, address);
+  const owners = provenOwnersOf(cluster, address, arriving);
   const obstacles = owners.map(([, service]) => obstacleTo(cluster, splitKey(service), use));
   return obstacles.every(Boolean) ? obstacles[0] : undefined;
 }
 
-/** The addresses in a Service's slices that it may not use, or undefined if there are none. */
+/**
+ * The addresses in a Service's slices that it may not use, or undefined if there are none.
+ * `arriving` gives the claims to an address that the cluster's tables do not hold yet.
+ */
 export function refusedEndpointsOf(
   cluster: ClusterReader,
   key: string,
+  service: Service | undefined,
   slices: readonly EndpointSlice[],
+  arriving?: (address: string) => OwnedAddress[] | undefined,
 ): RefusedEndpoints | undefined {
   const use: Use = { from: splitKey(key).namespace, annotation: ENDPOINTS, needs: "grant" };
   if (use.from === cluster.ownNamespace) return undefined;
-  const service = cluster.objects.Service.get(key);
   const listed = slices.flatMap((slice) => (isKeptByKubernetes(slice, service) ? [] : (slice.endpoints ?? [])));
   const refused = new Map<string, Obstacle>();
   for (const address of usualAddresses(listed.flatMap(({ addresses }) => addresses ?? []))) {
-    const obstacle = obstacleAt(cluster, address, use);
+    const obstacle = obstacleAt(cluster, address, use, arriving?.(address));
     if (obstacle) refused.set(address, obstacle);
   }
   return refused.size > 0 ? refused : undefined;

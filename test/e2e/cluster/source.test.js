@@ -40,7 +40,13 @@ beforeAll(async () => {
     publishService: "hawser/public",
     serviceSelector: {},
   };
-  const parts = { cluster, log: pino({ level: "silent" }), registry: new Registry(), isInSync: () => true };
+  const parts = {
+    cluster,
+    log: pino({ level: "silent" }),
+    registry: new Registry(),
+    isInSync: () => true,
+    settled() {},
+  };
   source = new ClusterSource(options, parts);
   await source.start((kind, key, object) => {
     changes.push(`${kind} ${key}`);

@@ -1,3 +1,5 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import {
   certificate,
@@ -58,4 +60,29 @@ test("while the shared configuration waits, pods and certificates change, and ro
   });
   await lab.proxy.apply(controllerMap({ reload: { minInterval: 1 }, ...changed }));
   expect(await statuses("late.test", "shop.test", "shop.test/admin", "doomed.test")).toEqual([200, 200, 403, 404]);
+});
+
+test("pods move during a reload that is held up, also where the backend changes, and the new worker has them", async () => {
+  const { proxy } = lab;
+  const moved = await forThisTest(startApp("latest"));
+  const master = Number(readFileSync(join(proxy.stateDir, "haproxy.pid"), "utf8"));
+  const [reloads, app] = [await proxy.reloads(), async () => (await proxy.request("late.test")).echo?.app];
+  const begun = () => proxy.lines.filter((line) => line.includes("reloading HAProxy")).length;
+  const before = begun();
+  process.kill(master, "SIGSTOP");
+  try {
+    proxy.store(controllerMap({ reload: { minInterval: 1 } }), ingress("late", { nginx: { affinity: "cookie" } }));
+    await expect.poll(() => existsSync(join(proxy.stateDir, "untried"))).toBe(true);
+    proxy.store(service("web", { ...moved, name: "web" }));
+    await expect.poll(app).toBe("latest");
+    expect((await proxy.request("late.test")).headers["set-cookie"]).toBeUndefined();
+  } finally {
+    process.kill(master, "SIGCONT");
+  }
+  await proxy.settled();
+  expect(await proxy.request("late.test")).toMatchObject({
+    echo: { app: "latest" },
+    headers: { "set-cookie": expect.anything() },
+  });
+  expect([(await proxy.reloads()) - reloads, begun() - before]).toEqual([1, 1]);
 });

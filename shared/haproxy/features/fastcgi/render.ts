@@ -87,6 +87,7 @@ export const fastcgi: TrafficFeature = {
       cfg`http-request return ${plainReply(411, "411 Length Required")} if !${HAS_LENGTH} !${IS_WHOLE}`,
     );
     backend.serverOptions.push("proto", "fcgi");
+    backend.podTerms.needsServer = true;
     if (backend.servers.length === 0) backend.servers = [NO_POD];
   },
 };
