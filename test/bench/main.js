@@ -6,6 +6,7 @@ import { parseArgs } from "node:util";
 const PARTS = {
   cluster: "./cluster/beside-traefik.js",
   large: "./cluster/large.js",
+  isolation: "./cluster/isolation.js",
   gateway: "./cluster/gateway.js",
   metrics: "./cluster/metrics.js",
   churn: "./churn.js",

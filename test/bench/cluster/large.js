@@ -4,6 +4,7 @@ import { configMap, secret } from "../../lab/objects.js";
 import { proportionalSize } from "../memory.js";
 import { printRow, printTarget, timed } from "../report.js";
 import { hawser } from "./controllers.js";
+import { measureSettingsEdits } from "./isolation.js";
 import { changes, coldStart, dryRun, served, unusedSite, WARM_REVIEWS } from "./measure.js";
 import { onStage, using, withWebhook } from "./stage.js";
 import { NAMESPACES, range, urlOf } from "./workload.js";
@@ -76,6 +77,11 @@ export function run({ routes }) {
     const cluttered = await measure(`  with ${UNRELATED} unrelated Secrets and ConfigMaps`, routes, stage);
     await stage.growTo(routes * GROWTH);
     const large = await measure(`${routes * GROWTH}, with the same`, routes * GROWTH, stage);
+    console.log();
+    await using(await hawser(kubernetes), async (agent) => {
+      await coldStart(agent, routes * GROWTH);
+      await measureSettingsEdits(agent, api, routes * GROWTH);
+    });
     console.log();
     printRow("Growth", "measured", "at most");
     for (const [name, field] of Object.entries({ "Cold start": "start", "New route": "route", Memory: "total" })) {

@@ -13,11 +13,11 @@ export const BETWEEN_CHANGES_MS = 200;
 /** After so many reviews, V8 has compiled the webhook's hot code. */
 export const WARM_REVIEWS = 1000;
 
-const agent = new Agent({ keepAlive: true });
+const keptAlive = new Agent({ keepAlive: true });
 let unusedNumber = FIRST_UNUSED;
 
 /** Asks ever less often, so that the asking takes little from a slow controller and the error stays at 2%. */
-export async function served(controller, url, isRight = () => true) {
+export async function served(controller, url, isRight = () => true, agent = keptAlive) {
   const began = performance.now();
   for (let asked = 0; performance.now() - began < PATIENCE_MS; asked += 1) {
     const answer = await send(controller.address, url, { agent, from: CLIENT, port: controller.port }).catch(

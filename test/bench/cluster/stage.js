@@ -12,6 +12,8 @@ const NGINX_CLASS = {
   spec: { controller: "k8s.io/ingress-nginx" },
 };
 
+export const STAGE_SETTINGS = { ...SETTINGS, classes: { hawser: "standard", nginx: "ingress-nginx" } };
+
 /** One API server with the workload's namespaces and pods, for as long as `work` takes. */
 export async function onStage(work) {
   const kubernetes = new Kubernetes();
@@ -22,7 +24,7 @@ export async function onStage(work) {
     const api = connectTo(kubernetes);
     await api.createAll([
       NGINX_CLASS,
-      controllerMap({ ...SETTINGS, classes: { hawser: "standard", nginx: "ingress-nginx" } }),
+      controllerMap(STAGE_SETTINGS),
       ...NAMESPACES.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
     ]);
     let size = 0;
