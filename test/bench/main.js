@@ -9,6 +9,7 @@ const PARTS = {
   isolation: "./cluster/isolation.js",
   gateway: "./cluster/gateway.js",
   metrics: "./cluster/metrics.js",
+  requests: "./features/requests.js",
   churn: "./churn.js",
   features: "./features/main.js",
   check: "./check.js",

@@ -28,3 +28,7 @@ export async function timed(work) {
   await work();
   return performance.now() - began;
 }
+
+export function rangeOf(ratios) {
+  return `${Math.min(...ratios).toFixed(2)}-${Math.max(...ratios).toFixed(2)}`;
+}

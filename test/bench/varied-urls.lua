@@ -3,5 +3,5 @@ local count = os.time() % 1000 * 1000000
 
 function request()
   count = count + 1
-  return wrk.format(nil, "/shop/items/" .. count .. "/details?page=" .. count % 7)
+  return wrk.format(nil, "/api/items/" .. count .. "/details?page=" .. count % 7)
 end

@@ -1,12 +1,10 @@
-// hawser, Traefik and a bare HAProxy on one API server. They run one after another, so each has the machine alone.
+// hawser and Traefik on one API server. They run one after another, so each has the machine alone.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ingress } from "../../lab/objects.js";
-import { load, startBareProxy, takeTurns } from "../load.js";
+import { takeTurns } from "../load.js";
 import { median, printRow, printTarget } from "../report.js";
 import { hawser, traefik } from "./controllers.js";
-import { changes, coldStart, dryRun, served, WARM_REVIEWS } from "./measure.js";
+import { changes, coldStart, dryRun, WARM_REVIEWS } from "./measure.js";
 import { onStage, using, withoutWebhook, withWebhook } from "./stage.js";
-import { NAMESPACES, podAddress, urlOf } from "./workload.js";
 
 const FEW_ROUTES = 500;
 const FIRST_REVIEWS = 300;
@@ -15,23 +13,6 @@ const AT_REST_MS = 3000;
 /** Traefik takes seconds for each change, so it gets fewer. */
 const CHANGES = { hawser: 41, traefik: 5 };
 const COLD_STARTS = 5;
-
-/** Site 0 has no annotations and the `ingress-nginx` profile. `plain` has the same pods and the default profile. */
-async function requestCosts(agent, { kubernetes, api }, { rounds, seconds }) {
-  const plain = ingress("plain", { namespace: NAMESPACES[0], service: "site-0" });
-  await api.apply(plain);
-  await served(agent, urlOf("plain"));
-  const [bare, ...own] = await using(await startBareProxy(kubernetes.folder, [0, 1].map(podAddress)), (floor) => {
-    const side = (proxy, host) => async () => (await load(proxy, host, {}, seconds, { variesUrls: true })).microseconds;
-    return takeTurns([side(floor, "plain.test"), side(agent, "plain.test"), side(agent, "site-0.test")], rounds);
-  });
-  await api.remove(plain);
-  const [standard, nginx] = own.map((costs) => ({
-    cost: median(costs),
-    ratio: median(costs.map((cost, round) => cost / bare[round])),
-  }));
-  return { bare: median(bare), standard, nginx };
-}
 
 function dryRunCosts({ kubernetes, api }, { rounds }) {
   return withWebhook(kubernetes, async (webhook) => {
@@ -65,10 +46,7 @@ async function measureAt(size, stage, options) {
   await stage.growTo(size);
   const dryRuns = await dryRunCosts(stage, options);
   const starts = await coldStarts(kubernetes, size);
-  const own = await using(await hawser(kubernetes), async (agent) => ({
-    ...(await converge(agent, api, size, CHANGES.hawser)),
-    requests: await requestCosts(agent, stage, options),
-  }));
+  const own = await using(await hawser(kubernetes), (agent) => converge(agent, api, size, CHANGES.hawser));
   await own.undo();
   const rival = await using(await traefik(kubernetes), (other) => converge(other, api, size, CHANGES.traefik));
   await rival.undo();
@@ -89,9 +67,6 @@ const FIGURES = [
   ["Memory after the changes, MiB: the agent", ({ own }) => own.memory.own],
   ["  the agent and HAProxy", ({ own }) => own.memory.total],
   ["  Traefik", ({ rival }) => rival.memory.total],
-  ["CPU per request, µs: hawser", ({ own }) => own.requests.standard.cost],
-  ["  under the ingress-nginx profile", ({ own }) => own.requests.nginx.cost],
-  ["  a bare HAProxy", ({ own }) => own.requests.bare],
   ["Dry-run apply, ms: with the webhooks", ({ admitted }) => admitted],
   [`  their first ${FIRST_REVIEWS} reviews`, ({ fresh }) => fresh],
   ["  without", ({ unadmitted }) => unadmitted],
@@ -105,12 +80,10 @@ function printTargets(few, { size, own, rival, admission, unadmitted }) {
     printTarget(`${name} / the same at ${few.size}`, own[field] / few.own[field], 1.5);
   }
   printTarget("Reloads", own.reloads + few.own.reloads, 0);
-  printTarget("Cold start / Traefik", own.start / rival.start, 0.5);
-  printTarget("Memory after the start / Traefik", own.atRest.total / rival.atRest.total, 0.65);
-  printTarget("Memory after the changes / Traefik", own.memory.total / rival.memory.total, 0.65);
+  printTarget("Cold start / Traefik", own.start / rival.start, 0.4);
+  printTarget("Memory after the start / Traefik", own.atRest.total / rival.atRest.total, 0.55);
+  printTarget("Memory after the changes / Traefik", own.memory.total / rival.memory.total, 0.55);
   printTarget("The agent's memory, MiB", Math.max(own.atRest.own, own.memory.own), 150);
-  printTarget("CPU per request / a bare HAProxy", own.requests.standard.ratio, 1.5);
-  printRow("  under the ingress-nginx profile", own.requests.nginx.ratio);
   printTarget("Dry-run apply with the webhooks / without", admission, 2);
   printTarget(`  that ratio / the same at ${few.size}`, admission / few.admission, 1.2);
 }

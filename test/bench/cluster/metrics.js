@@ -1,12 +1,12 @@
 // What counting costs a request, and what a scrape costs a change. Three agents watch one API server.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { send } from "../../lab/http.js";
 import { ingress } from "../../lab/objects.js";
 import { start } from "../../lab/processes.js";
 import { HEALTH_PORT } from "../../lab/proxy.js";
 import { load, takeTurns } from "../load.js";
+import { atRest, processorMicroseconds } from "../processor.js";
 import { median, printRow, printTarget, timed } from "../report.js";
 import { hawser } from "./controllers.js";
 import { changes, coldStart, served } from "./measure.js";
@@ -16,26 +16,9 @@ import { NAMESPACES, range, urlOf } from "./workload.js";
 const SIDES = { off: { requests: false }, on: {}, "nginx names": { ingressNginxNames: true } };
 const TRIALS = 7;
 const ROUNDS = 5;
-const RESTING_MICROSECONDS = 20_000;
 const CHANGES = 21;
 /** Medians of the same change differ by this much while another program keeps a core busy. */
 const NOISE = 1.5;
-
-/** Of all the process's threads. */
-function processorMicroseconds(pid) {
-  const times = readdirSync(`/proc/${pid}/task`).map((task) =>
-    readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8"),
-  );
-  return times.reduce((sum, text) => sum + Number.parseInt(text, 10), 0) / 1000;
-}
-
-async function atRest({ process: { pid } }) {
-  for (let used = Number.POSITIVE_INFINITY; used > RESTING_MICROSECONDS; ) {
-    const before = processorMicroseconds(pid);
-    await sleep(1000);
-    used = processorMicroseconds(pid) - before;
-  }
-}
 
 /** The drift check would add its own, steady use of the processor. */
 async function agentWith(metrics, name, kubernetes) {
@@ -47,9 +30,7 @@ async function agentWith(metrics, name, kubernetes) {
 }
 
 async function costOfRequest(agent, seconds) {
-  const before = processorMicroseconds(agent.process.pid);
-  const { count, microseconds } = await load(agent, "plain.test", {}, seconds, { variesUrls: true });
-  return microseconds + (processorMicroseconds(agent.process.pid) - before) / count;
+  return (await load(agent, "plain.test", {}, seconds, { variesUrls: true })).microseconds;
 }
 
 /** Both at once, since the machine's speed varies more from one second to the next than the two differ. */

@@ -10,7 +10,7 @@ const FIRST_HEADLESS = 5000;
 /** Sites from this number on are added while a controller runs. */
 export const FIRST_UNUSED = 1_000_000;
 
-const REWRITE = {
+export const REWRITE = {
   paths: [{ path: "/api(/|$)(.*)", type: "ImplementationSpecific" }],
   nginx: { "use-regex": "true", "rewrite-target": "/$2" },
 };

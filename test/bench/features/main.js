@@ -5,8 +5,8 @@ import { gateway, listener, route, rule, withGateways } from "../../lab/routes.j
 import { startWaf } from "../../lab/waf.js";
 import { load, SETTINGS, startOrigin, takeTurns, workerOf } from "../load.js";
 import { residentSize } from "../memory.js";
-import { median, printRow, verdict } from "../report.js";
-import { SCENARIOS } from "./scenarios.js";
+import { median, printRow, rangeOf, verdict } from "../report.js";
+import { chosen, SCENARIOS } from "./scenarios.js";
 
 /** What the allocator and Lua's collector may add or give back without anything having leaked. */
 const FLAT_WITHIN_MIB = 5;
@@ -14,10 +14,6 @@ const FLAT_WITHIN_MIB = 5;
 /** On a port of its own, a plain route has no condition at all. */
 const GATEWAY_PORT = 8080;
 const PATH = { path: "/api/items" };
-
-function rangeOf(ratios) {
-  return `${Math.min(...ratios).toFixed(2)}-${Math.max(...ratios).toFixed(2)}`;
-}
 
 async function compare(proxy, measured, { name, headers, target }, { rounds, seconds }) {
   const sides = [
@@ -77,16 +73,8 @@ async function soak(proxy, scenario, waf, requests) {
   });
 }
 
-function chosen(names = SCENARIOS.map(({ name }) => name)) {
-  return names.map((wanted) => {
-    const found = SCENARIOS.find(({ name }) => name === wanted);
-    if (found) return found;
-    throw new Error(`No scenario is named ${wanted}. There are: ${SCENARIOS.map(({ name }) => name).join(", ")}.`);
-  });
-}
-
 export async function run(options) {
-  const all = chosen(options.scenario);
+  const all = chosen(SCENARIOS, options.scenario);
   const [scenarios, ofRoutes] = [all.filter((one) => !one.rule), all.filter((one) => one.rule)];
   const proxy = await startProxy({ objects: [controllerMap(SETTINGS)] });
   const started = [proxy];

@@ -49,3 +49,12 @@ export const SCENARIOS = [
   },
   { name: "route-retry", rule: { retry: { codes: [503] } } },
 ];
+
+/** Those that `--scenario` names, or else all. */
+export function chosen(scenarios, names = scenarios.map(({ name }) => name)) {
+  return names.map((wanted) => {
+    const found = scenarios.find(({ name }) => name === wanted);
+    if (found) return found;
+    throw new Error(`No scenario is named ${wanted}. There are: ${scenarios.map(({ name }) => name).join(", ")}.`);
+  });
+}
