@@ -1,6 +1,7 @@
 import type { Cell, Table } from "../base/incremental/graph.ts";
 import { finish, type Work } from "../base/work.ts";
 import type { Fragment, RenderInputs } from "../haproxy/builders/builder.ts";
+import type { SharedValue } from "../haproxy/builders/shared-values.ts";
 import type { TrafficFeature } from "../haproxy/feature.ts";
 import { damageFindings } from "../haproxy/features/certificates/render.ts";
 import { exceptHiddenHosts, rivalLines } from "../haproxy/features/certificates/wildcards.ts";
@@ -78,6 +79,13 @@ export class Desired implements RenderInputs {
     );
     const allSnippets = (): Item<"snippet">[] => snippets.entries().map(([, snippet]) => snippet);
     fragments.push(graph.singleInSteps(() => renderConfig(this, allSnippets())));
+
+    const shared = graph.firstByRank<Fragment, SharedValue>(
+      fragments,
+      ({ shared: values = [] }) => values.map((value) => [value.id, value]),
+      () => false,
+    );
+    fragments.push(graph.derive(shared, ({ items }): Fragment => ({ items, backends: [] })));
 
     const winners = graph.firstByRank(fragments, ({ items }) => items.map((item) => [idOf(item), item]), isAdmins);
     winners.subscribe((id) => this.#changed.add(id));

@@ -107,15 +107,25 @@ export function runtimeWord(text: string): string {
   return text.replace(/[\\ \t;<]/g, "\\$&");
 }
 
-/** A value for the Lua scripts, without spaces; `decode` in shared/haproxy/features/lib/hawser.lua reads it. */
-export function luaData(value: unknown): string {
+const LONG_PART = 1024;
+
+/**
+ * A value for the Lua scripts, without spaces; `decode` in shared/haproxy/features/lib/hawser.lua reads it.
+ * `store` gets each long list or string within it, and gives the id that stands in its place.
+ */
+export function luaData(value: unknown, store: (text: string) => string): string {
   if (typeof value === "string") return `s${queryEscape(value)}`;
   if (typeof value === "number") return `n${value}`;
   if (typeof value !== "object" || value === null) return value ? "t" : "f";
-  if (Array.isArray(value)) return `${value.reduce((text, one) => `${text},${luaData(one)}`, "[")},]`;
+  const part = (member: unknown): string => {
+    const text = luaData(member, store);
+    // Scripts tell objects apart by their identity, so equal ones must stay two.
+    return text.length < LONG_PART || text.startsWith("{") ? text : `r${store(text)}`;
+  };
+  if (Array.isArray(value)) return `${value.reduce((text, one) => `${text},${part(one)}`, "[")},]`;
   let text = "{";
   for (const [name, field] of Object.entries(value)) {
-    if (field !== undefined) text += `,${luaData(name)},${luaData(field)}`;
+    if (field !== undefined) text += `,s${queryEscape(name)},${part(field)}`;
   }
   return `${text},]`;
 }

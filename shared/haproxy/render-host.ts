@@ -22,9 +22,9 @@ import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 function renderRoute(host: HostBuilder, rule: Rule): string {
   const route = new RouteBuilder(host, rule).build();
   for (const feature of host.inputs.features) feature.anyRoute?.(route);
-  const { items, backends } = route.fragment;
-  // One by one: a long address list has more entries than a call takes arguments.
+  const { items, backends, shared = [] } = route.fragment;
   for (const item of items) if (!route.isClosed || item.kind === "finding") host.add(item);
+  if (!route.isClosed) for (const value of shared) host.share(value);
   // A closed route keeps its backend, so that it opens again at once and the backend's faults are still reported.
   host.fragment.backends.push(...backends);
   const record = (backend: string, flags: Iterable<Flag>) => `BACKEND:${backend}|${maskOf(flags)}|${route.key}`;

@@ -14,7 +14,7 @@ import { connectionLogFormat } from "./features/log-line/render.ts";
 import { unloggedConnections } from "./features/observability/unlogged.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
 import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
-import { RANGE_MAP, rangeKeys } from "./features/source-ranges.ts";
+import { addressList, storeList } from "./features/source-ranges.ts";
 import { controllerRef } from "./render-config.ts";
 import { renderHost } from "./render-host.ts";
 import { binds, mapFile, STAND_IN_MAP } from "./runtime.ts";
@@ -52,8 +52,9 @@ function tlsOptions(builder: Builder, tls: ListenerTls): Code | undefined {
 function admissionRules(acceptsProxyProtocol: boolean): Code {
   const rule = cfg`tcp-request ${acceptsProxyProtocol ? "session" : "connection"}`;
   const isRestricted = cfg`{ var(sess.listener),field(2,|) -m str allowlist }`;
-  const isListed = cfg`{ var(sess.listener),concat(|,sess.source),map_beg(${mapFile(RANGE_MAP)}) -m found }`;
+  const isListed = addressList("allow", cfg`sess.listener`, "sess.source");
   return cfg`
+    ${isListed.definition}
     ${rule} set-var(sess.listener) fe_name,map(${mapFile(LISTENER_MAP)})
     ${rule} set-var(sess.source) src,ipmask(32,128),hex,set-var(sess.hex),length,concat(|,sess.hex) if ${isRestricted}
     ${rule} reject if ${isRestricted} !${isListed}`;
@@ -116,7 +117,7 @@ function open(builder: Builder, listener: TcpListener): boolean {
   const failsOpen = backend.policy.healthCheck?.failsOpen;
   const value = `${backend.name}|${allowedSources ? "allowlist" : "open"}|${failsOpen ? "fails-open" : "strict"}`;
   builder.entry(LISTENER_MAP, name, value);
-  for (const key of rangeKeys(value, allowedSources ?? [])) builder.entry(RANGE_MAP, key, 1);
+  storeList(builder, `${value}|allow`, allowedSources);
   requestBackends(builder, backend);
   const policy = { ...backend.policy, backendTls: { alpn: "h2" } };
   if (hasTwin) requestBackends(builder, { ...backend, name: `${backend.name}:h2`, policy });

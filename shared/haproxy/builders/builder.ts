@@ -3,7 +3,7 @@ import type { FindingCode } from "../../base/finding-codes.ts";
 import { type FindingDetails, finding, type Severity } from "../../base/findings.ts";
 import type { Cell, Table } from "../../base/incremental/graph.ts";
 import type { ObjectRef } from "../../base/objects.ts";
-import { type Code, fitsMap, linesOf, luaData, type Origin } from "../../base/printer.ts";
+import { type Code, linesOf, luaData, type Origin } from "../../base/printer.ts";
 import type { ClusterReader } from "../../routing/cluster-reader.ts";
 import type { Backend, PortRefusal } from "../../routing/model.ts";
 import type { Settings } from "../../settings/schema.ts";
@@ -12,10 +12,7 @@ import type { AliasPattern } from "../features/routing/alias-patterns.ts";
 import type { Item, Items } from "../items.ts";
 import type { Runtime } from "../runtime.ts";
 import type { LiveSnippets } from "../snippets/live.ts";
-
-export const DATA_MAP = "data.map";
-export const DATA_INDEX_MAP = "data-index.map";
-const DATA_CHUNK = 8000;
+import { DATA_INDEX_MAP, entryOf, type SharedValue, sharedText } from "./shared-values.ts";
 
 export interface RenderInputs {
   cluster: ClusterReader;
@@ -37,6 +34,7 @@ export interface BackendRequest extends Backend {
 export interface Fragment {
   items: Item[];
   backends: BackendRequest[];
+  shared?: SharedValue[];
   aliasPatterns?: AliasPattern[];
   refusals?: PortRefusal[];
 }
@@ -74,19 +72,24 @@ export class Builder {
   }
 
   entry(map: string, key: string, value: string | number): void {
-    if (!fitsMap(key, String(value))) throw new Error(`a value is too long for ${map}, or is not one line`);
-    this.add({ kind: "entry", map, key, value: String(value) });
+    this.add(entryOf(map, key, value));
   }
 
-  /** A value of any size that Lua reads with `hawser.lookup(key)`. Equal values share their storage. */
+  /** Asks for a value's entries, and gives its id. */
+  share(value: SharedValue): string {
+    this.fragment.shared ??= [];
+    this.fragment.shared.push(value);
+    return value.id;
+  }
+
+  /** Stores a value that rules find with `sharedId`. */
+  sharedValue(key: string, value: SharedValue): void {
+    this.entry(DATA_INDEX_MAP, key, this.share(value));
+  }
+
+  /** A value of any size that Lua reads with `hawser.lookup(key)`. Values share the storage of their long parts too. */
   luaValue(key: string, value: unknown): void {
-    const text = luaData(value);
-    const id = digest(text);
-    const count = Math.ceil(text.length / DATA_CHUNK);
-    for (let chunk = 0; chunk < count; chunk += 1) {
-      this.entry(DATA_MAP, `${id}.${count}.${chunk + 1}`, text.slice(chunk * DATA_CHUNK, (chunk + 1) * DATA_CHUNK));
-    }
-    this.entry(DATA_INDEX_MAP, key, `${id}.${count}`);
+    this.sharedValue(key, sharedText(luaData(value, (part) => this.share(sharedText(part)))));
   }
 
   /** The origin for a piece that HAProxy might refuse, or undefined, with a finding, if it already has. */

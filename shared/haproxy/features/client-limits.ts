@@ -12,7 +12,7 @@ import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 import { COUNTERS, COUNTERS_IN_ALL } from "../stick-counters.ts";
 import { PASSWORD_TABLE } from "./passwords/render.ts";
-import { inRanges, storeRanges } from "./source-ranges.ts";
+import { addressList, storeRanges } from "./source-ranges.ts";
 
 export const LOCAL_PEER = "local";
 export const PEERS_SOCKET = "peers.sock";
@@ -161,15 +161,18 @@ export const clientLimits: TrafficFeature = {
   }),
   rules({ global }) {
     const [statuses, ofCanary] = [[...new Set(global.limitStatuses)].sort(), when("route_canary_limits")];
+    const [isExempt, isExemptOnCanary] = [addressList("unlimited"), addressList("unlimited-canary")];
     return {
       clientLimits: [
-        when("route_limits").and`!${inRanges("unlimited")}`.request`set-var(req.limits) ${routeValue(LIMITS_MAP)}`,
+        isExempt.definition,
+        when("route_limits").and`!${isExempt}`.request`set-var(req.limits) ${routeValue(LIMITS_MAP)}`,
         countingRules(COUNTERS.clientLimits, statuses, when),
       ],
       canaryLimits: [
+        isExemptOnCanary.definition,
         script("choose_side", ofCanary),
         ofCanary.request`unset-var(req.limits)`,
-        ofCanary.and`{ var(req.is_canary) -m found } !${inRanges("unlimited-canary")}`
+        ofCanary.and`{ var(req.is_canary) -m found } !${isExemptOnCanary}`
           .request`set-var(req.limits) ${CANARY_LIMITS}`,
         countingRules(COUNTERS.canaryLimits, statuses, () => ofCanary),
       ],

@@ -10,7 +10,7 @@ import { expectProxyHeader, publicSessionRules } from "./client-address.ts";
 import { connectionLogFormat } from "./log-line/render.ts";
 import { unloggedConnections } from "./observability/unlogged.ts";
 import { ROUTING_MAPS } from "./routing/render.ts";
-import { inRanges, SOURCE_KEY, storeRanges } from "./source-ranges.ts";
+import { addressList, SOURCE_KEY, storeRanges } from "./source-ranges.ts";
 
 /** A host's name, or `.` and a wildcard's domain, to `backend|route|allowlist`. */
 const PASSTHROUGH_MAP = "passthrough.map";
@@ -38,14 +38,17 @@ export const READ_SERVER_NAME = cfg`
   tcp-request content reject unless { req.ssl_hello_type 1 }
   tcp-request content set-var(txn.host) req.ssl_sni,lower,rtrim(.)`;
 
+const [isDenied, isAllowed] = [addressList("relay-deny"), addressList("relay-allow")];
+
 /** For a connection whose `txn.relay` is `backend|route|allowlist`. */
 export const ADMIT_RELAYED = cfg`
+  ${[...isDenied.definition, ...isAllowed.definition]}
   tcp-request content set-var(txn.backend_name) var(txn.relay),field(1,|)
   tcp-request content set-var(txn.route) var(txn.relay),field(2,|)
   tcp-request content set-var(txn.source) ${SOURCE_KEY}
   tcp-request content reject if { ${BLOCKED_SOURCE} }
-  tcp-request content reject if ${inRanges("relay-deny")}
-  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${inRanges("relay-allow")}`;
+  tcp-request content reject if ${isDenied}
+  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${isAllowed}`;
 
 /** The frontend behind the hop has its own timeouts, which the hop must not cut short. */
 export function hopTo(name: string, server: string, socket: string): Code {

@@ -1,13 +1,15 @@
 import ipaddr from "ipaddr.js";
 import { type Cidr, formatCidr } from "../../base/addresses.ts";
 import { type Code, cfg } from "../../base/printer.ts";
+import type { Builder } from "../builders/builder.ts";
 import type { RouteBuilder } from "../builders/route.ts";
+import { type Entries, sharedEntries, sharedId } from "../builders/shared-values.ts";
 import type { Trace } from "../explain/trace.ts";
 import { denialPage, deny, type TrafficFeature } from "../feature.ts";
-import { type Condition, type ProxyRules, when } from "../proxy-rules.ts";
+import { acl, type Condition, type ProxyRule, type ProxyRules, when } from "../proxy-rules.ts";
 import { mapFile } from "../runtime.ts";
 
-export const RANGE_MAP = "source-ranges.map";
+const RANGE_MAP = "source-ranges.map";
 
 /** The network as beginnings of addresses in hexadecimal: one for each value of the last, partial digit. */
 function hexPrefixes({ address, prefix }: Cidr): string[] {
@@ -19,22 +21,28 @@ function hexPrefixes({ address, prefix }: Cidr): string[] {
   return Array.from({ length: count }, (_, step) => whole + (lowest + step).toString(16).toUpperCase());
 }
 
-/** The keys in RANGE_MAP for a named list. */
-export function rangeKeys(list: string, ranges: readonly Cidr[]): string[] {
-  return ranges.flatMap(hexPrefixes).map((prefix) => `${list}|${prefix}`);
+function entriesOf(ranges: readonly Cidr[]): Entries {
+  return ranges.flatMap(hexPrefixes).map((prefix) => [prefix, 1]);
 }
 
-/** Stores one of the route's address lists. All routes share one prefix map, so a new list takes no reload. */
+/** Stores an address list under `<owner>|<list>`. All lists share one prefix map, so a new one takes no reload. */
+export function storeList(builder: Builder, key: string, ranges: readonly Cidr[] = []): void {
+  if (ranges.length > 0) builder.sharedValue(key, sharedEntries(RANGE_MAP, ranges, entriesOf));
+}
+
 export function storeRanges(route: RouteBuilder, list: string, ranges: readonly Cidr[]): void {
   route.flag("route_reads_source");
-  for (const key of rangeKeys(`${route.key}|${list}`, ranges)) route.entry(RANGE_MAP, key, 1);
+  storeList(route, `${route.key}|${list}`, ranges);
 }
 
-/** The client's address as `inRanges` expects it in `txn.source`. */
+/** The client's address as `addressList` expects it. */
 export const SOURCE_KEY = cfg`src,ipmask(32,128),hex,set-var(req.hex),length,concat(|,req.hex)`;
 
-export function inRanges(list: string): Code {
-  return cfg`{ var(txn.route),concat(|${list}|,txn.source),map_beg(${mapFile(RANGE_MAP)}) -m found }`;
+/** An ACL that holds for a listed address. Its second line is for a list that was replaced between the two lookups. */
+export function addressList(list: string, owner?: Code, source = "txn.source"): Code & { definition: ProxyRule[] } {
+  const name = cfg`${`in_${list.replaceAll("-", "_")}_list`}`;
+  const line = acl`${name} ${sharedId(list, owner)},concat(|,${source}),map_beg(${mapFile(RANGE_MAP)}) -m found`;
+  return { ...name, definition: [...line, ...line] };
 }
 
 /** Refuses a request whose `req.unlisted` names an address list. */
@@ -54,16 +62,18 @@ export function explainSourceRanges(trace: Trace): void {
 }
 
 const [hasAllowlist, needsOne] = [when("route_allowlist"), when("route_satisfy_any")];
+const [isDenied, isAllowed, mustSignIn] = [addressList("deny"), addressList("allow"), addressList("sign-in")];
 
 export const sourceRanges: TrafficFeature = {
-  maps: { [RANGE_MAP]: "values" },
+  maps: { [RANGE_MAP]: "data" },
   rules: () => ({
     sourceKey: when("route_reads_source").request`set-var(txn.source) ${SOURCE_KEY}`,
     sourceRanges: [
-      deny(403, "denylist", when("route_denylist").and`${inRanges("deny")}`),
-      hasAllowlist.and`!${inRanges("allow")}`.request`set-var(req.unlisted) str(allowlist)`,
+      [isDenied, isAllowed, mustSignIn].map(({ definition }) => definition),
+      deny(403, "denylist", when("route_denylist").and`${isDenied}`),
+      hasAllowlist.and`!${isAllowed}`.request`set-var(req.unlisted) str(allowlist)`,
       refuseUnlisted(hasAllowlist.and`!route_satisfy_any`),
-      needsOne.and`${inRanges("sign-in")}`.request`set-var(req.unlisted) str(denylist)`,
+      needsOne.and`${mustSignIn}`.request`set-var(req.unlisted) str(denylist)`,
       needsOne.and`route_allowlist !{ var(req.unlisted) -m found }`.request`set-var(txn.satisfied) bool(true)`,
     ],
   }),

@@ -26,9 +26,12 @@ local function by_header(txn, header)
   return header.anyValue or nil
 end
 
--- As `inRanges` in shared/haproxy/features/source-ranges.ts.
+-- As `addressList` in shared/haproxy/features/source-ranges.ts.
 local function is_listed(txn, list)
-  return ranges:lookup(txn:get_var("txn.route") .. "|" .. list .. "|" .. txn:get_var("txn.source")) ~= nil
+  for _ = 1, 2 do
+    local id = hawser.shared_id(txn:get_var("txn.route") .. "|" .. list)
+    if id and ranges:lookup(id .. "|" .. txn:get_var("txn.source")) then return true end
+  end
 end
 
 local function can_serve(txn, side, first)

@@ -1,5 +1,6 @@
 import { type Code, cfg } from "../../../base/printer.ts";
-import { CORS_HEADERS } from "../../../routing/policy.ts";
+import { CORS_HEADERS, type Policy } from "../../../routing/policy.ts";
+import { type Entries, sharedEntries, sharedId } from "../../builders/shared-values.ts";
 import { matchPcre } from "../../explain/pcre.ts";
 import { linesOf } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
@@ -8,17 +9,25 @@ import { when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
 import { allowsStandardOrigin, isPreflight, STANDARD_RULES, storeStandard } from "./standard.ts";
 
-/** Keyed by route, then by an allowed origin or by a part of the policy. */
+/** Keyed by policy, then by an allowed origin or by a part of the policy. */
 const CORS_MAP = "cors.map";
 
 function stored(suffix: Code): Code {
-  return cfg`var(txn.route),concat(|${suffix}),map(${mapFile(CORS_MAP)})`;
+  return cfg`${sharedId("origins")},concat(|${suffix}),map(${mapFile(CORS_MAP)})`;
 }
 
 const hasCors = when("route_cors");
 const isAllowed = hasCors.and`{ var(txn.cors_origin) -m found }`;
 const acceptListed = hasCors.and`{ ${stored(cfg`origin=,req.origin`)} -m found }`
   .request`set-var(txn.cors_origin) req.fhdr(origin)`;
+
+function entriesOf(wanted: NonNullable<Policy["cors"]>): Entries {
+  const parts = (Object.keys(CORS_HEADERS) as (keyof typeof CORS_HEADERS)[])
+    .filter((part) => wanted[part] || wanted[part] === 0)
+    .map((part) => [part, String(wanted[part])] as const);
+  if (wanted.onRequest) return [...parts, ["on-request", wanted.onRequest.answersOptions ? "answers" : "passes"]];
+  return [...parts, ...wanted.origins.map((origin) => [origin === "*" ? "any" : `origin=${origin}`, origin] as const)];
+}
 
 function allowsOrigin({ policy, request }: Trace): boolean {
   const sent = linesOf(request, "origin").at(-1);
@@ -30,7 +39,7 @@ function allowsOrigin({ policy, request }: Trace): boolean {
 }
 
 export const cors: TrafficFeature = {
-  maps: { [CORS_MAP]: "values" },
+  maps: { [CORS_MAP]: "data" },
   rules: ({ settings: { gateways } }) => ({
     corsOrigin: [
       hasCors.request`
@@ -63,15 +72,8 @@ export const cors: TrafficFeature = {
     if (!wanted) return;
     if (wanted.isStandard) return storeStandard(route, wanted);
     route.flag("route_cors");
-    for (const part of Object.keys(CORS_HEADERS) as (keyof typeof CORS_HEADERS)[]) {
-      if (wanted[part] || wanted[part] === 0) route.entry(CORS_MAP, `${route.key}|${part}`, String(wanted[part]));
-    }
-    if (wanted.onRequest) {
-      route.entry(CORS_MAP, `${route.key}|on-request`, wanted.onRequest.answersOptions ? "answers" : "passes");
-      return route.luaValue(`${route.key}|cors`, wanted.onRequest);
-    }
-    for (const origin of wanted.origins)
-      route.entry(CORS_MAP, `${route.key}|${origin === "*" ? "any" : `origin=${origin}`}`, origin);
+    route.sharedValue(`${route.key}|origins`, sharedEntries(CORS_MAP, wanted, entriesOf));
+    if (wanted.onRequest) route.luaValue(`${route.key}|cors`, wanted.onRequest);
   },
   explain: {
     corsOrigin(trace) {

@@ -2,7 +2,7 @@ import { digest } from "../../../base/digest.ts";
 import type { Backend, Stream } from "../../../routing/model.ts";
 import type { Builder } from "../../builders/builder.ts";
 import { groupOf } from "../routing/groups.ts";
-import { RANGE_MAP, rangeKeys } from "../source-ranges.ts";
+import { storeList } from "../source-ranges.ts";
 import { addHost } from "./scope.ts";
 
 /** A host's group to `route|allowlist`. */
@@ -30,8 +30,8 @@ export function renderStream(builder: Builder, { scope, name, rules, endsTls }: 
   });
   builder.luaValue(`${key}|rules`, choices);
   const { allowedSources, deniedSources } = rules[0]?.policy ?? {};
-  for (const [list, ranges = []] of Object.entries({ "relay-allow": allowedSources, "relay-deny": deniedSources }))
-    for (const range of rangeKeys(`${key}|${list}`, ranges)) builder.entry(RANGE_MAP, range, 1);
+  storeList(builder, `${key}|relay-allow`, allowedSources);
+  storeList(builder, `${key}|relay-deny`, deniedSources);
   builder.entry(STREAM_MAP, group, `${key}|${allowedSources ? "allowlist" : "open"}`);
   addHost(builder, scope, name, group);
 }

@@ -9,14 +9,16 @@ local index = Map.new("maps/data-index.map", Map._str)
 local chunks = Map.new("maps/data.map", Map._str)
 
 -- Remembers the results of `compute`. Two generations bound the memory: what is in use survives the turnover.
+-- For a large result, `compute` also returns for how many usual ones it counts.
 function hawser.cached(size, compute)
   local recent, older, count = {}, {}, 0
   return function(key)
-    local value = recent[key]
+    local value, weight = recent[key], nil
     if value ~= nil then return value end
-    value = older[key] or compute(key)
+    value = older[key]
+    if value == nil then value, weight = compute(key) end
     if count >= size then recent, older, count = {}, recent, 0 end
-    recent[key], count = value, count + 1
+    recent[key], count = value, count + 1 + (weight or 0)
     return value
   end
 end
@@ -59,31 +61,42 @@ function hawser.escape_path(path)
   return hawser.escape(path, "[%z\1-\32\127-\255%%?#]")
 end
 
--- Reads what `luaData` in shared/base/printer.ts writes.
+local USUAL_BYTES = 128
+local value_of
+
+-- Reads what `luaData` in shared/base/printer.ts writes. Nil if a part of it is gone.
 local function decode(token, next_token)
   local tag = token:sub(1, 1)
   if tag == "s" then return hawser.unescape((token:sub(2):gsub("%+", " "))) end
   if tag == "n" then return tonumber(token:sub(2)) end
+  if tag == "r" then return value_of(token:sub(2)) end
   if tag == "t" or tag == "f" then return tag == "t" end
   local result = {}
   for member in next_token do
     if member == "]" then break end
-    local value = decode(member, next_token)
-    if tag == "[" then result[#result + 1] = value else result[value] = decode(next_token(), next_token) end
+    local name = tag == "{" and decode(member, next_token)
+    local source = name and next_token() or member
+    local value = decode(source, next_token)
+    if value == nil and source:find("^[r{[]") then return nil end
+    result[name or #result + 1] = value
   end
   return result
 end
 
 -- An id names its content, so a cached value is never stale.
-local value_of = hawser.cached(4096, function(id)
+value_of = hawser.cached(4096, function(id)
   local parts = {}
   for position = 1, tonumber(id:match("%d+$")) do
     parts[position] = chunks:lookup(id .. "." .. position)
     if not parts[position] then return nil end
   end
-  local next_token = table.concat(parts):gmatch("[^,]+")
-  return decode(next_token(), next_token)
+  local text = table.concat(parts)
+  local next_token = text:gmatch("[^,]+")
+  return decode(next_token(), next_token), #text // USUAL_BYTES
 end)
+
+-- As `sharedId` in shared/haproxy/builders/shared-values.ts.
+function hawser.shared_id(key) return index:lookup(key) end
 
 -- The value that the agent stored under a key. It is shared between requests: do not change it.
 function hawser.lookup(key)
@@ -110,16 +123,20 @@ function hawser.state(txn)
   return state
 end
 
-local compiled = hawser.cached(4096, function(pattern)
-  local ok, regex = Regex.new(pattern, true)
-  if not ok then error(regex) end
-  return regex
-end)
+local function compiled_between(before, after)
+  return hawser.cached(4096, function(pattern)
+    local ok, regex = Regex.new(before .. pattern .. after, true)
+    if not ok then error(regex) end
+    return regex, #pattern // USUAL_BYTES
+  end)
+end
+
+local compiled = compiled_between("", "")
 
 -- HAProxy reports a match that PCRE gave up on, for lack of stack or time, as no match, which would open guards.
 -- So only a match of the opposite pattern counts as a miss. Where neither matches, the script fails.
-local opposite = hawser.cached(4096, function(pattern) return compiled("\\A(?![\\s\\S]*?(?:" .. pattern .. "))") end)
-local opposite_at_start = hawser.cached(4096, function(pattern) return compiled("\\A(?!" .. pattern .. ")") end)
+local opposite = compiled_between("\\A(?![\\s\\S]*?(?:", "))")
+local opposite_at_start = compiled_between("\\A(?!", ")")
 
 local function give_up() error("a pattern is too costly to match against this request", 0) end
 

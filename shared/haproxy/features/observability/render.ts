@@ -1,7 +1,8 @@
 import { cfg } from "../../../base/printer.ts";
 import type { GlobalPolicy } from "../../../routing/policy.ts";
-import { type Builder, DATA_INDEX_MAP } from "../../builders/builder.ts";
+import type { Builder } from "../../builders/builder.ts";
 import { NO_ROUTE } from "../../builders/route.ts";
+import { DATA_INDEX_MAP } from "../../builders/shared-values.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import type { Flag } from "../../flags.ts";
 import { findItem, type ItemSet } from "../../items.ts";

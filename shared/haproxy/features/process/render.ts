@@ -1,6 +1,6 @@
 import { nameserverAddress } from "../../../base/addresses.ts";
 import { type Code, cfg } from "../../../base/printer.ts";
-import { DATA_INDEX_MAP, DATA_MAP } from "../../builders/builder.ts";
+import { DATA_INDEX_MAP, DATA_MAP } from "../../builders/shared-values.ts";
 import type { TrafficFeature } from "../../feature.ts";
 import { GENERATION_MAP, type Runtime, WORKER_MAP } from "../../runtime.ts";
 import { fileLimit } from "./connection-limit.ts";

@@ -40,7 +40,7 @@ local candidates_for = hawser.cached(4096, function(ending)
   for _, route in ipairs(all or {}) do
     if not route.scheme or route.scheme == scheme then list[#list + 1] = route end
   end
-  return all and list
+  return all and list, #list
 end)
 
 -- A converter costs a fraction of an action, and sees only its input: the headers, the scheme and the record.

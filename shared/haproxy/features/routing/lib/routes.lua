@@ -82,7 +82,7 @@ end
 -- An id names its content, so a cached list is never stale.
 routes.candidates = hawser.cached(4096, function(id)
   local is_whole, list = pcall(hawser.lookup, "candidates|" .. id)
-  return is_whole and list or nil
+  if is_whole and list then return list, #list end
 end)
 
 local function look_up(txn, host, path)
