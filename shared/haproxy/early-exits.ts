@@ -12,6 +12,9 @@ import { acl, always, flatRules, type ProxyRule, RULE_SETS, type RuleSet, when }
 
 const RULES_BETWEEN_EXITS = 8;
 
+/** A profile gives these to all its routes, so most requests can leave just after the last rule for them. */
+const USUAL_FLAGS: readonly Flag[] = ["route_normalises", "route_hides_server", "route_hsts"];
+
 function flagsOf(rules: readonly ProxyRule[]): Flag[] {
   return rules.flatMap(({ gate }) => (gate && gate !== "has_body" ? gate : []));
 }
@@ -39,21 +42,19 @@ function clearMootFlags({ features }: ConfigContext): ProxyRule[] {
   return features.flatMap(({ moot }) => (moot ? clear(moot.flag, moot.when) : []));
 }
 
+/** In the order of their usual places, so that one that has settled lets the next go ahead too. */
 function shortcuts(context: ConfigContext, rest: readonly ProxyRule[], isAfterBody: boolean): ProxyRule[] {
-  return context.features.flatMap(({ shortcut }) => {
-    if (!isAfterBody && !shortcut?.isTriedFirst) return [];
-    const before = rest.slice(
-      0,
-      Math.max(
-        0,
-        rest.findIndex(({ gate }) => gate === shortcut?.flag),
-      ),
-    );
+  const all = context.features
+    .flatMap((feature) => feature.shortcuts ?? [])
+    .filter(({ isTriedFirst }) => isAfterBody || isTriedFirst)
+    .map((shortcut) => ({ ...shortcut, place: rest.findIndex(({ gate }) => gate === shortcut.flag) }))
+    .sort((a, b) => a.place - b.place);
+  return all.flatMap(({ flag, rules, isSettled, place }) => {
+    const before = rest.slice(0, Math.max(0, place));
     // Nothing may overtake a rule of the admin's.
-    if (!shortcut || before.length < RULES_BETWEEN_EXITS || before.some(({ gate }) => !gate)) return [];
-    const { flag, rules, isSettled } = shortcut;
+    if (before.length < RULES_BETWEEN_EXITS || before.some(({ gate }) => !gate)) return [];
     const isFirst = words(cfg`!${hasAny(flagsOf(before))}`, !isAfterBody && cfg`!has_body`);
-    return flatRules([rules(context, isFirst), clear(flag, isSettled)]);
+    return flatRules([rules(when(flag).and`${isFirst}`, context), clear(flag, words(isFirst, isSettled))]);
   });
 }
 
@@ -63,6 +64,8 @@ function exitsIn(ruleSet: RuleSet, all: readonly ProxyRule[], context: ConfigCon
   const tail = rules.slice(rules.findLastIndex((rule) => !rule.gate && !canRepeat(rule)) + 1);
   const first = tail.findIndex(({ gate }) => gate);
   const afterBody = tail.findIndex(({ gate }, at) => gate && tail.slice(at).every((one) => one.gate !== "has_body"));
+  const lastUsual = tail.findLastIndex(({ gate }) => USUAL_FLAGS.some((flag) => flag === gate));
+  const afterUsual = tail.findIndex(({ gate }, at) => gate && at > lastUsual);
   let lastExit = Number.NEGATIVE_INFINITY;
   return tail.flatMap((rule, position): [ProxyRule, ProxyRule[]][] => {
     const rest = tail.slice(position);
@@ -74,7 +77,8 @@ function exitsIn(ruleSet: RuleSet, all: readonly ProxyRule[], context: ConfigCon
             ...(position === first ? clearMootFlags(context) : []),
             ...(position === first || position === afterBody ? shortcuts(context, rest, position === afterBody) : []),
           ];
-    const isDue = position - lastExit >= RULES_BETWEEN_EXITS * (1 + repeated) && rule.gate !== tail[position - 1]?.gate;
+    const isSpaced = position - lastExit >= RULES_BETWEEN_EXITS * (1 + repeated);
+    const isDue = position === afterUsual || (isSpaced && rule.gate !== tail[position - 1]?.gate);
     if (!rule.gate || (steps.length === 0 && !(isDue && rest.length - repeated > 2))) return [];
     lastExit = position;
     const exit = exitBefore(ruleSet, rest);

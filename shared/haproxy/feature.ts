@@ -28,6 +28,17 @@ export interface ConfigContext {
 /** A function is for a snippet that holds other points, which can be read only once all snippets are known. */
 export type Lazy<T> = T | (() => T);
 
+/** A flag's first request rules, to be run early where no rule before them applies. The flag is then cleared. */
+export interface Shortcut {
+  flag: Flag;
+  /** `isDue` holds for a request that has the flag and may run them now. */
+  rules(isDue: Condition, context: ConfigContext): ProxyRules;
+  /** If given, the flag stays unless this holds, and the rules in the usual place must not act again. */
+  isSettled?: Code;
+  /** It is also tried ahead of the rules for bodies, for a request that has none. */
+  isTriedFirst?: true;
+}
+
 /**
  * One behaviour of the proxy: its rules, which are always loaded, and the map entries that turn them on for a route.
  * That split is why a route can start using a feature without a reload.
@@ -36,17 +47,7 @@ export interface TrafficFeature {
   rules?(context: ConfigContext): Partial<Record<Stage, Lazy<ProxyRules>>>;
   /** Other configuration, as built-in snippets. A name's beginning chooses the extension point, and the rest the order. */
   snippets?(context: ConfigContext): Record<string, Lazy<Code | Code[] | false | undefined>>;
-  /**
-   * The flag's first request rules, to be run early where `isFirst` holds: no rule before them applies. If `isSettled` then
-   * holds, the flag is cleared and its other rules are skipped. Those in the usual place must not act again.
-   */
-  shortcut?: {
-    flag: Flag;
-    rules(context: ConfigContext, isFirst: Code): ProxyRules;
-    isSettled: Code;
-    /** It is also tried ahead of the rules for bodies, for a request that has none. */
-    isTriedFirst?: true;
-  };
+  shortcuts?: readonly Shortcut[];
   /** For a flag that most routes have: the requests that its rules would leave alone, which then exit early. */
   moot?: { flag: Flag; when: Code };
   maps?: Readonly<Record<string, MapRole>>;
@@ -73,8 +74,8 @@ export const ERROR_PAGE_MAP = "error-pages.map";
 /** Answers with the route's page for the status, if it has one. It stands just before the rule that refuses. */
 export function denialPage(status: number, { gate }: Condition, test?: Code): ProxyRule[] {
   // The gate alone is tested again: the rest may be costly, and `txn.denied_by` already tells that it held.
-  const isDue = new Condition(gate)
-    .and`{ var(txn.denied_by) -m found } { ${routeValue(ERROR_PAGE_MAP)} -m sub ${status} }`;
+  const isDue = new Condition(gate).and`{ var(txn.denied_by) -m found }`
+    .and`{ ${routeValue(ERROR_PAGE_MAP)} -m sub ${status} }`;
   return [...isDue.and`${test}`.request`lua.denial_page ${status}`, ...sendLargePage(new Condition(gate))];
 }
 

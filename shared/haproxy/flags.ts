@@ -75,6 +75,8 @@ const FLAGS = {
   route_standard_cors: "bit",
   route_service_mirrors: "mapped",
   route_captures: "mapped",
+  route_fixed_request_headers: "bit",
+  route_fixed_response_headers: "bit",
 } as const satisfies Record<`route_${string}`, "bit" | "backend-bit" | "mapped">;
 
 export type Flag = keyof typeof FLAGS;

@@ -37,6 +37,9 @@ export function flatRules(rules: ProxyRules): ProxyRule[] {
 
 type Template = Parameters<typeof cfg>;
 
+/** Such a test goes first. It takes no lock, so it fails in less than half the time of a flag's. */
+const IS_SET = /^\{ var\([\w.]+\) -m found \}$/;
+
 /** When rules apply. Each method takes a `cfg` template, and each line of an action becomes one rule. */
 export class Condition implements Code {
   readonly code: string;
@@ -46,7 +49,9 @@ export class Condition implements Code {
     readonly tests: readonly Code[] = [],
   ) {
     const isMapped = MAPPED_FLAGS.some((flag) => flag === gate);
-    this.code = words(isMapped && "route_has_mapped_flags", gate, ...tests).code;
+    const quick = tests.find(({ code }) => IS_SET.test(code));
+    const others = tests.filter((test) => test !== quick);
+    this.code = words(quick, isMapped && "route_has_mapped_flags", gate, ...others).code;
   }
 
   /** The test may not hold `||`, or the gate would count for its first half alone. */

@@ -14,7 +14,8 @@ import {
   guardsForRedirectedBackends,
   mayBeRedirectedTo,
 } from "./features/routing/redirected-backends.ts";
-import { catchAllKey, ROUTING_MAPS, storeCandidates } from "./features/routing/render.ts";
+import { catchAllKey, ROUTING_MAPS, storeCandidates, UNDECIDED } from "./features/routing/render.ts";
+import { patternKeys } from "./features/routing/simple-patterns.ts";
 import { type Flag, maskOf } from "./flags.ts";
 import { DEFAULT_CERTIFICATE } from "./runtime.ts";
 
@@ -64,6 +65,8 @@ function renderPaths(builder: HostBuilder, group: string): void {
   }
   if (index.patterns.size === 0) return;
   builder.luaValue(`${group}|patterns`, [...index.patterns].map(entryOf));
+  for (const [key, rule] of patternKeys([...index.patterns]))
+    builder.entry(ROUTING_MAPS.patternPaths, group.toLowerCase() + key, (rule && records.get(rule)) ?? UNDECIDED);
   builder.entry(ROUTING_MAPS.patternHosts, group, 1);
 }
 

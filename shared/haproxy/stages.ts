@@ -34,6 +34,7 @@ export const STAGES = {
   forwardedHeaders: "frontend-filters-010-forwarded-headers",
   loggedRoute: "frontend-filters-011-logged-route",
   http3: "frontend-filters-011-tcp-only",
+  internalRedirects: "frontend-filters-011-x-accel",
   // Early, since a rewrite can lead to another route, whose guards must then apply. Its verdicts wait their turn.
   programs: "frontend-filters-012-snippets",
   emptiedQuery: "frontend-filters-013-emptied-query",
@@ -98,6 +99,7 @@ export const STAGES = {
   responseHeaderSize: "frontend-filters-780-response-header-size",
   serverHeader: "frontend-filters-780-server-header",
   hsts: "frontend-filters-781-hsts",
+  authAnswer: "frontend-filters-785-external-auth",
   programPages: "frontend-filters-789-snippet-pages",
   errorPages: "frontend-filters-790-error-pages",
   hiddenHeaders: "frontend-filters-795-hidden-headers",
@@ -107,6 +109,7 @@ export const STAGES = {
   responseHeaders: "frontend-filters-850-response-headers",
   bandwidthFilter: "frontend-filters-870-bandwidth",
   dispatchToMeter: "frontend-dispatch-800-meter",
+  dispatchToDetour: "frontend-dispatch-810-detour",
   dispatch: "frontend-dispatch-900-backend",
   loggedResponse: "frontend-dispatch-950-logged-response",
 

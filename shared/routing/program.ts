@@ -24,6 +24,9 @@ export interface HeaderChange {
   isLiteral?: true;
 }
 
+/** Without `always`, nginx adds a header only to these. */
+export const SUCCESSES: readonly number[] = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
+
 export interface Rewrite {
   /** Left out, every path matches. */
   pattern?: string;

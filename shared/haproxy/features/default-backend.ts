@@ -1,10 +1,11 @@
 import { keyOf, splitKey } from "../../base/objects.ts";
+import { cfg } from "../../base/printer.ts";
 import type { Backend } from "../../routing/model.ts";
 import type { Builder } from "../builders/builder.ts";
 import { NO_ROUTE, NOT_FOUND_BACKEND, type RouteBuilder } from "../builders/route.ts";
 import { backendValue, routeValue, type TrafficFeature } from "../feature.ts";
 import { maskOf } from "../flags.ts";
-import { when } from "../proxy-rules.ts";
+import { type Condition, type ProxyRule, when } from "../proxy-rules.ts";
 import { STAND_IN_MAP } from "../runtime.ts";
 import { headersForNoRoute } from "./headers/render.ts";
 import { tracingForNoRoute } from "./observability/render.ts";
@@ -39,13 +40,18 @@ function addFallback(route: RouteBuilder, fallback: Backend): void {
 const hasFallback = when("route_fallback");
 const isNeeded = hasFallback.and`{ var(txn.fallback) -m found }`;
 
+function countEndpoints(isDue: Condition): ProxyRule[] {
+  return isDue.request`
+    set-var(req.endpoints) var(txn.backend_name),nbsrv
+    set-var(req.endpoints) ${backendValue(STAND_IN_MAP)},nbsrv`;
+}
+
 export const defaultBackend: TrafficFeature = {
+  shortcuts: [{ flag: "route_fallback", rules: countEndpoints, isSettled: cfg`{ var(req.endpoints) -m int gt 0 }` }],
   maps: { [FALLBACK_MAP]: "values" },
   rules: () => ({
     countEndpoints: [
-      hasFallback.request`
-        set-var(req.endpoints) var(txn.backend_name),nbsrv
-        set-var(req.endpoints) ${backendValue(STAND_IN_MAP)},nbsrv`,
+      countEndpoints(hasFallback),
       hasFallback.and`{ var(req.endpoints) -m int eq 0 }`.request`set-var(txn.fallback) ${routeValue(FALLBACK_MAP)}`,
       isNeeded.request`set-header X-Original-URI %[pathq]`,
     ],

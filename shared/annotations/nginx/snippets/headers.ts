@@ -2,13 +2,11 @@ import { changeableHeader } from "../../../base/headers.ts";
 import { InvalidValue, integer, listOf, NO_NOTES } from "../../../base/parser.ts";
 import { duration } from "../../../base/quantities.ts";
 import type { HeaderChange } from "../../../routing/program.ts";
+import { SUCCESSES } from "../../../routing/program.ts";
 import type { Text } from "../../../routing/text.ts";
 import { faultIn } from "../../parsers.ts";
 import { expectArguments, isInLocation, type Scope, type Translators } from "./scope.ts";
 import type { Directive } from "./syntax.ts";
-
-/** Without `always`, nginx adds a header only to these. */
-const SUCCESSES = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
 
 /** HAProxy manages these for each connection. Snippets set them to make nginx pass WebSockets and keep connections. */
 const HOP_BY_HOP = /^(connection|upgrade|keep-alive|te)$/i;

@@ -1,11 +1,9 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import type { Text } from "../../../routing/text.ts";
 import { type ConfigContext, routeValue } from "../../feature.ts";
-import { type ProxyRules, when } from "../../proxy-rules.ts";
+import { type Condition, type ProxyRules, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
-
-/** The first HAProxy that can set headers whose names come from a variable. */
-export const RECALL_VERSION = 304;
+import { HEADERS_FROM_DATA } from "../headers/fixed-headers.ts";
 
 /** Route to the id of its check. */
 export const RECALL_IDS_MAP = "auth-recall-ids.map";
@@ -27,13 +25,13 @@ export function followsFromCredentials(key: Text): boolean {
  * Repeats a cached pass without running a script, which would cost half as much again as the whole request.
  * Anything unusual, such as a second Authorization or a name that could pass for an identity header, is left to the script.
  */
-export function recallRules({ settings, runtime }: ConfigContext, isFirstCheck: Code): ProxyRules {
+export function recallRules(isDue: Condition, { settings, runtime }: ConfigContext): ProxyRules {
   const isPlain = cfg`{ req.fhdr_cnt(authorization) le 1 } { req.fhdr_cnt(cookie) le 1 } !{ req.hdr_names -m sub _ }`;
   const field = (position: number): Code => cfg`var(req.recalled),field(${position},|)`;
-  const recalls = when("route_auth_recall");
-  if (runtime.version < RECALL_VERSION) return false;
+  const recalls = when("route_auth_recall").and`{ var(req.credentials) -m found }`;
+  if (runtime.version < HEADERS_FROM_DATA) return false;
   return [
-    recalls.and`${isFirstCheck} ${isPlain}`
+    isDue.and`route_auth_recall ${isPlain}`
       .request`set-var-fmt(req.credentials) "%[${routeValue(RECALL_IDS_MAP)}]\n%[var(txn.host)]\n%[req.fhdr(authorization)]\n%[req.fhdr(cookie)]\n%[ssl_c_sha1,hex]"`,
     recalls.request`
       set-var(req.recalled) var(req.credentials),sha2,hex,set-var(req.recall_digest),crc32,mod(${settings.externalAuth.cacheEntries}),set-var(req.recall_slot),map(${mapFile(RECALL_MAP)})

@@ -13,25 +13,23 @@ import { deny, type TrafficFeature } from "../../feature.ts";
 import { plainReply } from "../../page-text.ts";
 import { when } from "../../proxy-rules.ts";
 import { isExemptFromAuthentication } from "../exemption.ts";
+import { HEADERS_FROM_DATA, IS_SUCCESS } from "../headers/fixed-headers.ts";
 import { urlDestination } from "../relay/destination.ts";
-import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, RECALL_VERSION, recallRules } from "./recall.ts";
+import { followsFromCredentials, RECALL_IDS_MAP, RECALL_MAP, recallRules } from "./recall.ts";
 
 /** As many as auth.lua passes on. */
 const COOKIES = Array.from({ length: 32 }, (_, position) => `txn.auth_cookie_${position + 1}`);
-
-/** The statuses with which nginx's add_header sends the cookies. */
-const SUCCESSES = cfg`200 201 204 206 301 302 303 304 307 308`;
 
 const TOO_LONG = cfg`return ${plainReply(414, "414 URI Too Long")}`;
 
 const verdictIs = (verdict: string): Code => cfg`{ var(txn.auth_verdict) -m str ${verdict} }`;
 
 const asks = when("route_auth");
-const isUndecided = asks.and`!{ var(txn.auth_verdict) -m found }`;
+const HAS_VERDICT = cfg`{ var(txn.auth_verdict) -m found }`;
 
 /** Only the verdict `pass` lets a request through, so a script that fails refuses it. */
 const rules = [
-  isUndecided.request`lua.authenticate`,
+  asks.and`!${HAS_VERDICT}`.request`lua.authenticate`,
   asks.and`${verdictIs("sign-in")}`.request`
     set-var(txn.denied_by) str(external_auth)
     redirect code 302 location %[var(txn.auth_location)]`,
@@ -39,12 +37,15 @@ const rules = [
   deny(403, "external_auth", asks.and`${verdictIs("forbidden")}`),
   deny(414, "url_size", asks.and`${verdictIs("too-long")}`, TOO_LONG),
   deny(500, "external_auth_failed", asks.and`!${verdictIs("pass")}`),
+];
+
+const responseRules = [
   asks.and`{ var(txn.auth_challenge) -m found }`.afterResponse`set-header www-authenticate %[var(txn.auth_challenge)]`,
-  asks.and`{ var(txn.auth_cookie_1) -m found } { status ${SUCCESSES} }`
+  asks.and`{ var(txn.auth_cookie_1) -m found }`.and`${IS_SUCCESS}`
     .afterResponse`set-var(txn.auth_sends_cookies) bool(true)`,
   COOKIES.map(
     (cookie) =>
-      asks.and`{ var(${cookie}) -m found } { var(txn.auth_sends_cookies) -m found }`
+      asks.and`{ var(${cookie}) -m found }`.and`{ var(txn.auth_sends_cookies) -m found }`
         .afterResponse`add-header set-cookie %[var(${cookie})]`,
   ),
 ];
@@ -109,13 +110,15 @@ function checkOf(route: RouteBuilder, auth: ExternalAuth) {
 }
 
 export const externalAuth: TrafficFeature = {
-  shortcut: {
-    flag: "route_auth",
-    rules: (context, isFirst) => [recallRules(context, isFirst), isUndecided.and`${isFirst}`.request`lua.authenticate`],
-    isSettled: cfg`${verdictIs("pass")} !{ var(txn.auth_cookie_1) -m found }`,
-  },
+  shortcuts: [
+    {
+      flag: "route_auth",
+      rules: (isDue, context) => [recallRules(isDue, context), isDue.and`!${HAS_VERDICT}`.request`lua.authenticate`],
+      isSettled: cfg`${verdictIs("pass")} !{ var(txn.auth_cookie_1) -m found }`,
+    },
+  ],
   maps: { "auth-cache.map": "scratch", [RECALL_MAP]: "scratch", [RECALL_IDS_MAP]: "values" },
-  rules: () => ({ externalAuth: rules }),
+  rules: () => ({ externalAuth: rules, authAnswer: responseRules }),
   route(route) {
     const { externalAuth: auth, authVariables, satisfyAny } = route.policy;
     if (!auth) return;
@@ -125,7 +128,7 @@ export const externalAuth: TrafficFeature = {
     const variables = authVariables?.map(({ name, value }) => ({ name, value: route.bind(value) }));
     route.data("auth", { check, identityHeaders: auth.identityHeaders, variables, satisfyAny });
 
-    if (!check?.cache || route.runtime.version < RECALL_VERSION) return;
+    if (!check?.cache || route.runtime.version < HEADERS_FROM_DATA) return;
     const needsScript = check.appendPath || check.shortcuts.length > 0 || variables?.length || satisfyAny;
     if (needsScript || !followsFromCredentials(check.cache.variables)) return;
     route.flag("route_auth_recall");

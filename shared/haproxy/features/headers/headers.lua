@@ -75,7 +75,7 @@ end
 
 local function blocks_of(txn)
   local run = hawser.state(txn).run
-  return run and run.blocks or {}
+  return run and not (run.program or {}).hasOwnHeaders and run.blocks or {}
 end
 
 local function name_charset(txn, message)

@@ -15,7 +15,8 @@ import { backendValue, routeValue, script, type TrafficFeature } from "../../fea
 import type { Flag } from "../../flags.ts";
 import { type ProxyRule, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
-import { programsOf } from "../programs/blocks.ts";
+import { headerChangesOf, programsOf, runsPrograms } from "../programs/blocks.ts";
+import { FIXED_HEADERS_MAP, fixedHeaderRules, HEADERS_FROM_DATA, storeFixedHeaders } from "./fixed-headers.ts";
 
 /** Headers that have a map of their own, keyed by backend, so that a fixed value needs no script. */
 const UPSTREAM_HEADERS = {
@@ -104,28 +105,41 @@ export function headersForNoRoute(builder: Builder): Flag[] {
 }
 
 export const headers: TrafficFeature = {
+  shortcuts: [
+    {
+      flag: "route_fixed_request_headers",
+      rules: (isDue) => fixedHeaderRules("request", isDue),
+    },
+  ],
   maps: {
+    [FIXED_HEADERS_MAP]: "data",
     ...Object.fromEntries(Object.values(UPSTREAM_HEADERS).map(({ map }) => [map, "values"])),
     [HSTS_MAP]: "values",
     [HIDING_MAP]: "values",
   },
-  rules: () => ({
+  rules: ({ runtime: { version } }) => ({
     setHost: setFromMap(UPSTREAM_HEADERS.host),
     setPrefix: setFromMap(UPSTREAM_HEADERS.prefix),
     setConnection: setFromMap(UPSTREAM_HEADERS.connection, cfg`!{ req.hdr(upgrade) -m found }`),
-    requestHeaders: script("change_request_headers", when("route_request_headers")),
+    requestHeaders: [
+      version >= HEADERS_FROM_DATA && fixedHeaderRules("request", when("route_fixed_request_headers")),
+      script("change_request_headers", when("route_request_headers")),
+    ],
     serverHeader: when("route_hides_server").afterResponse`del-header Server`,
     hsts: when("route_hsts").and`{ ssl_fc }`
       .afterResponse`set-header Strict-Transport-Security ${`%[var(txn.route),map(${mapFile(HSTS_MAP).code},'${USUAL_HSTS}')]`}`,
     hiddenHeaders: changesResponses.and`{ ${routeValue(HIDING_MAP)} -m found }`.response`lua.hide_response_headers`,
-    responseHeaders: changesResponses.and`!{ var(txn.script_answered) -m found }`
-      .afterResponse`lua.change_response_headers`,
+    responseHeaders: [
+      version >= HEADERS_FROM_DATA && fixedHeaderRules("response", when("route_fixed_response_headers")),
+      changesResponses.and`!{ var(txn.script_answered) -m found }`.afterResponse`lua.change_response_headers`,
+    ],
   }),
   route(route) {
     const { policy } = route;
     const { headerSources: sources = [], connectionHeader } = policy;
     const sourced = (direction: HeaderSource["direction"]): HeaderChange[] =>
       sources.filter((one) => one.direction === direction).flatMap((one) => changesFrom(route, one));
+    const ofIdleBlocks = headerChangesOf(route);
     const changes = {
       request: [
         ...upstreamHeader(route, UPSTREAM_HEADERS.host, policy.upstreamHost),
@@ -133,12 +147,15 @@ export const headers: TrafficFeature = {
         ...upstreamHeader(route, UPSTREAM_HEADERS.connection, connectionHeader ? [connectionHeader] : undefined),
         ...sourced("request"),
         ...(policy.requestHeaders ?? []),
+        ...ofIdleBlocks.request,
       ],
-      response: [...(policy.responseHeaders ?? []), ...sourced("response")],
+      response: [...(policy.responseHeaders ?? []), ...sourced("response"), ...ofIdleBlocks.response],
     };
+    // What else a script changes comes before some of these changes, or after.
+    const isScripted = runsPrograms(route) || !!policy.directives?.length || !!policy.omitsForwardedFor;
     for (const direction of ["request", "response"] as const) {
       const list = changes[direction].map((change) => ({ ...change, value: change.value && route.bind(change.value) }));
-      if (list.length === 0) continue;
+      if (list.length === 0 || (!isScripted && storeFixedHeaders(route, direction, list))) continue;
       route.flag(`route_${direction}_headers`);
       route.data(`${direction}-headers`, list);
     }

@@ -135,7 +135,9 @@ local readers = {
   requestLine = request_line,
   requestUri = request_uri,
   escapedRequestUri = function(txn) return hawser.escape(request_uri(txn)) end,
-  path = function(txn) return hawser.state(txn).path or hawser.unescape(txn:get_var("txn.path")) end,
+  path = function(txn)
+    return hawser.state(txn).path or txn:get_var("txn.rewritten_path") or hawser.unescape(txn:get_var("txn.path"))
+  end,
   query = query,
   queryMark = function(txn) return query(txn) ~= "" and "?" end,
   clientAddress = function(txn) return hawser.state(txn).address or txn.sf:src() end,

@@ -45,20 +45,21 @@ const HOP_HEADERS = [
   normalises.request`del-header keep-alive`,
 ];
 
-const FOR_THE_PROXY = "(?i)^(x-accel-(buffering|charset|expires|limit-rate)|x-pad|keep-alive)$";
+const FOR_THE_PROXY = "(?i)(^|,)(x-accel-(buffering|charset|expires|limit-rate)|x-pad|keep-alive)(,|$)";
+
+/** The pod wanted nginx to send a file in its place. An empty 200 would be taken for that file, and cached. */
+const INTERNAL_REDIRECTS = normalises.and`{ res.fhdr(x-accel-redirect) -m found } { res.hdr_val(content-length) eq 0 }`
+  .response`
+    set-var(txn.denied_by) str(accel_redirect)
+    deny deny_status 502`;
 
 const RESPONSE_RULES = [
-  // The pod wanted nginx to send a file in its place. An empty 200 would be taken for that file, and cached.
-  normalises.and`{ res.fhdr(x-accel-redirect) -m found } { res.hdr_val(content-length) eq 0 }`.response`
-    set-var(txn.denied_by) str(accel_redirect)
-    deny deny_status 502`,
   // It tells the client of a path that is meant to be internal.
   always.afterResponse`del-header x-accel-redirect`,
   // HTTP/1.0 has no chunks. Without the header, HAProxy sends plain bytes and closes.
   always.and`{ capture.req.ver -m str HTTP/1.0 }`.afterResponse`del-header transfer-encoding`,
-  normalises.afterResponse`
-    del-header ${FOR_THE_PROXY} -m reg
-    set-header date %[date,http_date]`,
+  normalises.and`{ res.hdr_names -m reg ${FOR_THE_PROXY} }`.afterResponse`del-header ${FOR_THE_PROXY} -m reg`,
+  normalises.afterResponse`set-header date %[date,http_date]`,
 ];
 
 export const messages: TrafficFeature = {
@@ -67,6 +68,7 @@ export const messages: TrafficFeature = {
     requestTarget: ORIGIN_FORM,
     malformedRequests: [checkRequest(normalises), OLD_BODIES],
     hopHeaders: HOP_HEADERS,
+    internalRedirects: INTERNAL_REDIRECTS,
     proxysHeaders: RESPONSE_RULES,
   }),
   route(route) {

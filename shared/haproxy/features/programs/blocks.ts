@@ -1,6 +1,14 @@
 // The blocks that a route's requests go through: those of its own snippets, joined with the admin's.
 import type { PathMatch } from "../../../routing/model.ts";
-import { type Block, blocksOf, canRefuse, joinBlocks, type Place, refusalsOf } from "../../../routing/program.ts";
+import {
+  type Block,
+  blocksOf,
+  canRefuse,
+  type HeaderChange,
+  joinBlocks,
+  type Place,
+  refusalsOf,
+} from "../../../routing/program.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
 
 export interface Blocks {
@@ -21,6 +29,30 @@ function adminBlocksOf({ cluster, policy }: RouteBuilder): Blocks {
 export function programsOf(route: RouteBuilder): Block[] {
   const all = [hostProgramOf(route), route.policy.program, ...Object.values(adminBlocksOf(route))];
   return all.filter((program) => program !== undefined);
+}
+
+const HEADER_LISTS: readonly string[] = ["requestHeaders", "responseHeaders", "addedHeaders"] satisfies (keyof Block)[];
+
+function onlyChangesHeaders(block: Block): boolean {
+  const isEmpty = (value: unknown): boolean => value === undefined || (Array.isArray(value) && value.length === 0);
+  return Object.entries(block).every(([field, value]) => HEADER_LISTS.includes(field) || isEmpty(value));
+}
+
+/** Blocks that only change headers need not run, as every request would pass through all of them. */
+export function runsPrograms(route: RouteBuilder): boolean {
+  const all = programsOf(route);
+  return all.length > 0 && (!all.every(onlyChangesHeaders) || !!route.policy.otherRefusals?.length);
+}
+
+/** Those of the blocks that do not run, in the order in which headers.lua would take them. */
+export function headerChangesOf(route: RouteBuilder): Record<"request" | "response", HeaderChange[]> {
+  const { outer, host, route: own } = programsOf(route).length === 0 || runsPrograms(route) ? {} : blocksFor(route);
+  const blocks = [outer, host, own].filter((block) => block !== undefined);
+  const added = blocks.findLast(({ addedHeaders }) => addedHeaders.length > 0)?.addedHeaders ?? [];
+  return {
+    request: blocks.flatMap(({ requestHeaders }) => requestHeaders),
+    response: [...blocks.flatMap(({ responseHeaders }) => responseHeaders), ...added],
+  };
 }
 
 /** A place of the host competes with the Ingress's paths as one nginx location does with another. */

@@ -13,7 +13,7 @@ import { meterIf } from "../meter/render.ts";
 import { explainRedirect } from "../redirects/render.ts";
 import { urlDestination } from "../relay/destination.ts";
 import { withStoredSubstitutions } from "../substitutions/render.ts";
-import { authOf, type Blocks, blocksFor, hostProgramOf, programsOf } from "./blocks.ts";
+import { authOf, type Blocks, blocksFor, hostProgramOf, programsOf, runsPrograms } from "./blocks.ts";
 import { snippetAnswer } from "./explain.ts";
 
 const hasProgram = when("route_program");
@@ -131,6 +131,8 @@ export const programs: TrafficFeature = {
     if (readsRouteValues(route.cluster.global)) route.data("route-values", route.values);
     const blocks = programsOf(route).flatMap(blocksOf);
     if (blocks.length === 0) return;
+    // For a request that another route's program leads here, and that has passed the host's blocks already.
+    if (!runsPrograms(route)) return route.luaValue(`${route.key}|program`, { hasOwnHeaders: true });
     const { policy, rule } = route;
     const { refusals, routeRefusals, ...own } = blocksFor(route);
     const bind = (block?: Block) =>

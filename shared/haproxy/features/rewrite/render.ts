@@ -5,10 +5,11 @@ import { literalOf } from "../../../routing/text.ts";
 import { climbs, escapeBytes, unescapeBytes } from "../../explain/request.ts";
 import type { Trace } from "../../explain/trace.ts";
 import { backendValue, script, type TrafficFeature } from "../../feature.ts";
-import { always, type Condition, type ProxyRule, when } from "../../proxy-rules.ts";
-import { programsOf } from "../programs/blocks.ts";
+import { always, type Condition, type ProxyRule, type ProxyRules, when } from "../../proxy-rules.ts";
+import { runsPrograms } from "../programs/blocks.ts";
 import { patternOf } from "../routing/path-patterns.ts";
 import { NEVER_RAW, replacedPath, replacementOf } from "./path-replacement.ts";
+import { IS_REWRITTEN, simpleRewriteOf, simpleRewriteRules } from "./simple-rewrites.ts";
 import { explainSubstitution } from "./substitutions.ts";
 
 const REWRITE_MAP = "path-rewrite.map";
@@ -72,23 +73,32 @@ function fixedTarget({ target, query, dropsQuery, substitutions }: NonNullable<P
   return query || dropsQuery || isForSome ? undefined : literalOf(target);
 }
 
+const [isFixed, rewrites] = [when("route_fixed_path"), when("route_rewrite")];
+
+function fixPath(isDue: Condition): ProxyRules {
+  return [isDue.request`set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]`, dropQuestionMark(isDue)];
+}
+
+function rewriteSimply(isDue: Condition): ProxyRules {
+  return [simpleRewriteRules(isDue), dropQuestionMark(rewrites.and`${IS_REWRITTEN}`)];
+}
+
 export const rewrite: TrafficFeature = {
-  shortcut: {
-    flag: "route_replaces_path",
-    rules: (_, isFirst) => replacePath(replaces.and`${isFirst}`),
-    isSettled: IS_REPLACED,
-    isTriedFirst: true,
-  },
+  shortcuts: [
+    { flag: "route_replaces_path", rules: replacePath, isSettled: IS_REPLACED, isTriedFirst: true },
+    { flag: "route_fixed_path", rules: fixPath },
+    { flag: "route_rewrite", rules: rewriteSimply, isSettled: IS_REWRITTEN },
+  ],
   maps: { [REWRITE_MAP]: "values" },
   rules: ({ settings: { gateways } }) => ({
     // A snippet's rewrite may have led to a route without flags.
     emptiedQuery: dropQuestionMark(always.and`${isEmptied}`),
     rewrite: [
       gateways.enabled && [replacePath(replaces), script("replace_path", replaces.and`!${IS_REPLACED}`)],
-      when("route_fixed_path").request`set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]`,
-      dropQuestionMark(when("route_fixed_path")),
-      script("rewrite_path", when("route_rewrite")),
-      dropQuestionMark(when("route_rewrite").and`${isEmptied}`),
+      fixPath(isFixed),
+      rewriteSimply(rewrites),
+      script("rewrite_path", rewrites.and`!${IS_REWRITTEN}`),
+      dropQuestionMark(rewrites.and`${isEmptied}`),
     ],
   }),
   route(route) {
@@ -108,18 +118,23 @@ export const rewrite: TrafficFeature = {
     const literal = fixedTarget(wanted);
     if (literal === path && !wanted.substitutions) return;
     // A snippet may rewrite first, or call the rewrite off.
-    const isFixed = literal && /^\/[!-~]*$/.test(literal) && programsOf(route).length === 0;
-    if (isFixed && route.backendValue(REWRITE_MAP, queryEscape(escapeBytes(literal, NEVER_RAW)))) {
+    const isAlone = !runsPrograms(route);
+    const isPlain = isAlone && literal && /^\/[!-~]*$/.test(literal);
+    if (isPlain && route.backendValue(REWRITE_MAP, queryEscape(escapeBytes(literal, NEVER_RAW)))) {
       route.flag("route_fixed_path");
       return;
     }
     route.flag("route_rewrite");
+    const target = route.bind(wanted.target);
+    const { query, dropsQuery, redirect, substitutions } = wanted;
+    if (isAlone && !(query || dropsQuery || redirect || substitutions) && route.carried.length === 0)
+      route.carried = simpleRewriteOf(route.rule, target) ?? [];
     route.data("rewrite", {
       ...wanted,
       pattern,
       isWrittenEscaped: true,
-      target: route.bind(wanted.target),
-      query: wanted.query && route.bind(wanted.query),
+      target,
+      query: query && route.bind(query),
     });
   },
   explain: {

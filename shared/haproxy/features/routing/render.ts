@@ -10,6 +10,7 @@ import { mapFile, STAND_IN_MAP } from "../../runtime.ts";
 import { pointOf } from "../../snippets/points.ts";
 import { GATEWAY_HOSTS, IS_FOR_GATEWAY } from "../gateways/scope.ts";
 import { BACKEND_ROUTES_MAP, followBackend } from "./redirected-backends.ts";
+import { END_OF_PATH } from "./simple-patterns.ts";
 
 export const ROUTING_MAPS = {
   host: "host.map",
@@ -21,6 +22,8 @@ export const ROUTING_MAPS = {
   prefix: "path-prefix.map",
   /** The hosts that have regex paths. Lua tries only the request's own host's patterns. */
   patternHosts: "pattern-hosts.map",
+  /** The beginnings of the paths that those can match. See simple-patterns.ts. */
+  patternPaths: "pattern-paths.map",
   unmatched: "path-unmatched.map",
   /** A host without a route for unmatched paths, to the `catchAllKey` of its namespace. */
   catchAll: "host-catch-all.map",
@@ -88,6 +91,10 @@ export function storeCandidates(host: HostBuilder, candidates: readonly object[]
   return `${isSimple ? BY_HEADERS : "CANDIDATES:"}${id}|${maskOf(["route_closed"])}|${id}`;
 }
 
+/** In place of a record, until routing.lua has tried the host's patterns. */
+export const UNDECIDED = "failed";
+const isUndecided = cfg`{ var(req.pattern_key) -m found } { var(txn.match) -m str ${UNDECIDED} }`;
+
 function pathCascade(context: ConfigContext): Code {
   const unmatched = cfg`!{ var(txn.match) -m found }`;
   const hasGateways = context.settings.gateways.enabled;
@@ -96,8 +103,10 @@ function pathCascade(context: ConfigContext): Code {
   // A script that fails must not let a broader, unguarded route take the request: it leaves the route closed.
   const regex = [
     ...(isExtended(context) ? [lookUp(cfg`var(req.key),map_reg(${maps.regex})`)] : []),
-    cfg`set-var(txn.match) str(failed) if ${hasPatterns}`,
-    cfg`lua.match_patterns if { var(txn.match) -m str failed }`,
+    cfg`set-var(req.pattern_key) var(req.key),lower,concat(${END_OF_PATH}) if ${hasPatterns}`,
+    cfg`set-var(txn.match) var(req.pattern_key),map_beg(${maps.patternPaths})`,
+    cfg`set-var(txn.match) str(${UNDECIDED}) if { var(req.pattern_key) -m sub % }`,
+    cfg`lua.match_patterns if ${isUndecided}`,
   ];
   const prefix = [
     lookUp(cfg`var(req.key),map(${maps.prefixExact})`),
@@ -114,7 +123,7 @@ function pathCascade(context: ConfigContext): Code {
     ${hasGateways && cfg`lua.match_wider_hosts if ${unmatched} ${IS_FOR_GATEWAY}`}
     ${lookUp(cfg`var(txn.host_match),map(${maps.catchAll}),map(${maps.unmatched})`)}
     ${lookUp(cfg`str(${LAST_RESORT}),map(${maps.unmatched},${notFound})`)}
-    deny deny_status 500 if { var(txn.match) -m str failed }`;
+    deny deny_status 500 if ${isUndecided}`;
 }
 
 function resourceFrom(variable: string): Code {
@@ -191,6 +200,7 @@ export const routing: TrafficFeature = {
     [ROUTING_MAPS.prefixExact]: "routes",
     [ROUTING_MAPS.prefix]: "routes",
     [ROUTING_MAPS.patternHosts]: "routes",
+    [ROUTING_MAPS.patternPaths]: "routes",
     [ROUTING_MAPS.unmatched]: "routes",
     [ROUTING_MAPS.catchAll]: "routes",
     [ROUTING_MAPS.challenges]: "routes",

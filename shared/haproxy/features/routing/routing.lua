@@ -1,4 +1,4 @@
--- Requests with a plain path, on a host without regex paths, never get here.
+-- Requests with a plain path get here only for conditions, and for patterns that no map can match.
 local hawser = require("hawser")
 local paths = require("paths")
 local routes = require("routes")
