@@ -57,7 +57,7 @@ const FLAGS = {
   route_mirror: "bit",
   route_mirror_body: "bit",
   route_error_pages: "bit",
-  route_error_detour: "bit",
+  route_prepares_pages: "bit",
   route_waf: "bit",
   route_waf_body: "bit",
   route_waf_blocks: "bit",

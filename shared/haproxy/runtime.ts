@@ -39,6 +39,7 @@ type OwnSocket =
   | "pods"
   | "proof"
   | "meter"
+  | "detour"
   | "spool"
   | "rewriter"
   | "chunker"

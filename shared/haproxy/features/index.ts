@@ -21,6 +21,7 @@ import { cors } from "./cors/render.ts";
 import { requestCounting } from "./counting/render.ts";
 import { defaultBackend } from "./default-backend.ts";
 import { directives } from "./directives/render.ts";
+import { detour } from "./error-pages/detour.ts";
 import { errorPages } from "./error-pages/render.ts";
 import { exemption } from "./exemption.ts";
 import { fastcgi } from "./fastcgi/render.ts";
@@ -145,4 +146,4 @@ export const FEATURES: readonly TrafficFeature[] = [
 ];
 
 /** These look at all that has been put into a backend, the admin's lines too. */
-export const LAST_FEATURES: readonly TrafficFeature[] = [patience, lastRetry, meter];
+export const LAST_FEATURES: readonly TrafficFeature[] = [patience, lastRetry, meter, detour];

@@ -52,7 +52,7 @@ beforeAll(() =>
         "denylist-source-range": DENIED.from,
       }),
       paged("varied", { "custom-http-errors": "500,502" }, { service: "varied" }),
-      paged("busy"),
+      paged("hop", { "custom-http-errors": "502,503,504" }),
       paged("no-pods", { "default-backend": "empty" }),
       paged("no-service", { "default-backend": "absent" }),
       service("empty"),
@@ -178,19 +178,51 @@ describe("a page that is larger than a buffer", () => {
     expect(refusal.headers["www-authenticate"]).toContain('Basic realm="Shop"');
   });
 
-  test("costs a busy Ingress the second hop only once it has had one", async () => {
-    const beBusy = () =>
-      lab.proxy.runtimeApi("set table hawser-error-pages key default/busy data.http_req_rate 9999999");
-    const serverOf = async (path, options) => {
-      await beBusy();
-      await lab.proxy.request(`busy.test${path}`, options);
-      return (await lab.proxy.logged({ path })).server;
+  test("reaches each of many clients, among answers that pass", async () => {
+    const clients = Array.from({ length: 24 }, (_, number) =>
+      lab.proxy.request("shop.test", number % 3 ? {} : failing(404, pageOf(100_000 + number))),
+    );
+    for (const [number, response] of (await Promise.all(clients)).entries()) {
+      if (number % 3) expect(response.echo.app).toBe("web");
+      else expectPage(response, 404, 100_000 + number);
+    }
+  });
+});
+
+describe("the second hop", () => {
+  test("keeps its connection, and shows itself to neither the client nor the pod", async () => {
+    const connections = async () => {
+      const rows = (await lab.proxy.runtimeApi("show stat detoured 1 -1 typed")).split("\n");
+      const count = (name) =>
+        Number(
+          rows
+            .find((row) => row.includes(`.${name}.`))
+            .split(":")
+            .at(-1),
+        );
+      return [count("conn_tot"), count("req_tot")];
     };
-    expect(await serverOf("/before")).toBe("web");
-    await beBusy();
-    expect((await lab.proxy.request("busy.test", failing(404, pageOf(MIB)))).text).toContain("<h1>Error 404</h1>");
-    expect(await serverOf("/after")).toBe("meter");
-    expectPage(await lab.proxy.request("busy.test", failing(404, pageOf(MIB))), 404, MIB);
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    const headers = { "x-hawser-detour": "other|0|192.0.2.1|", "x-respond": '{"x-hawser-pod":"other|192.0.2.1"}' };
+    const before = await connections();
+    for (let number = 0; number < 20; number += 1) {
+      const response = await lab.proxy.request(`hop.test/${number}`, { agent, headers, body: "x" });
+      const names = Object.keys({ ...response.headers, ...response.echo.headers });
+      expect(names.filter((name) => name.includes("hawser"))).toEqual([]);
+      expect(response.echo).toMatchObject({ body: "x", headers: { "x-real-ip": CLIENT } });
+    }
+    agent.destroy();
+    const [opened, passed] = (await connections()).map((count, at) => count - before[at]);
+    expect([opened <= 1, passed]).toEqual([true, 20]);
+    await lab.proxy.logged({ path: "/19", metered_server: "web", pod_address: lab.web.address, client_ip: CLIENT });
+  });
+
+  test.each([
+    ["large headers", { "x-large": "x".repeat(8100) }],
+    ["NTLM", { authorization: "NTLM abc" }],
+  ])("gives pages to a request with %s too", async (_, headers) => {
+    expect((await lab.proxy.request("hop.test", { headers })).echo.headers).toMatchObject(headers);
+    expect((await lab.proxy.request("hop.test", failing(502, headers))).text).toBe("page 502");
   });
 });
 

@@ -6,6 +6,7 @@ local program_pages = require("program_pages")
 local subrequest = require("subrequest")
 local text = require("text")
 local upstream = require("upstream")
+local wake_pager = require("pager")
 
 local NOT_FOUND_BACKEND = "default_backend"
 local JSON = "application/json"
@@ -71,7 +72,6 @@ local function serve(txn, pages, status, is_denial, kept, can_send_large)
     if fits or txn.sf:method() == "HEAD" then
       hawser.respond(txn, page.status, page.headers, fits and page.body or "")
     end
-    txn:set_var("txn.page_needs_hop", true)
     local id = can_send_large and copies.add(page, #page.body, resource)
     if id then
       hawser.state(txn).large_page = page
@@ -94,10 +94,11 @@ core.register_action("error_page", { "http-res" }, function(txn)
   for _, name in ipairs(KEPT_HEADERS) do
     kept[name] = original[name] and table.move(original[name], 0, #original[name], 1, {})
   end
-  local pages, is_metered = hawser.data(txn, "error_pages"), txn:get_var("txn.packed")
-  local page = serve(txn, pages, status, DENIALS[status], kept, is_metered)
+  local pages, has_filter = hawser.data(txn, "error_pages"), txn:get_var("txn.packed") or txn:get_var("txn.has_pager")
+  local page = serve(txn, pages, status, DENIALS[status], kept, has_filter)
   if not page then hawser.send_page(txn, status, kept, pages.statuses[tostring(status)]) end
-  -- The meter changes the body.
+  -- The filter changes the body.
+  wake_pager()
   txn.http:res_set_status(page.status)
   for name in pairs(original) do
     if not FRAMING[name] then txn.http:res_del_header(name) end

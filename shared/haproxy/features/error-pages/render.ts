@@ -1,28 +1,26 @@
 import { keyOf, type NamespacedName, splitKey } from "../../../base/objects.ts";
 import { cfg } from "../../../base/printer.ts";
-import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
 import type { RouteBuilder } from "../../builders/route.ts";
-import { type ConfigContext, ERROR_PAGE_MAP, sendLargePage, type TrafficFeature } from "../../feature.ts";
+import { type Entries, sharedEntries, sharedId } from "../../builders/shared-values.ts";
+import { ERROR_PAGE_MAP, routeValue, sendLargePage, type TrafficFeature } from "../../feature.ts";
 import { htmlPage, type Page } from "../../page-text.ts";
-import { type ProxyRules, when } from "../../proxy-rules.ts";
+import { type Condition, type ProxyRules, when } from "../../proxy-rules.ts";
 import { mapFile } from "../../runtime.ts";
-import { COUNTERS } from "../../stick-counters.ts";
 import { hasLargeBuffers } from "../large-bodies/render.ts";
-import { meterIf } from "../meter/render.ts";
 import { pagedStatuses } from "../programs/render.ts";
 import { serviceDestination, upstreamDestination } from "../relay/destination.ts";
+import { detourIf } from "./detour.ts";
 
-/** Has `status|route` for each response of a backend that is replaced, and `any|route`. */
+/** For each list of statuses, those of a backend's responses that are replaced. */
 const INTERCEPT_MAP = "intercepted-errors.map";
-
-/** For each Ingress: its rate of requests, and whether it has had a page that needs the meter. */
-const USE_TABLE = "hawser-error-pages";
-const BUSY_PER_SECOND = 200;
+/** The routes whose requests take the detour. */
+const DETOUR_MAP = "detours.map";
 
 const ROOM_FOR_HEADERS = 2048;
 
 const hasPages = when("route_error_pages");
-const IS_NO_UPGRADE = cfg`!{ req.hdr(upgrade) -m found }`;
+const prepares = when("route_prepares_pages");
+const HAS_ENDPOINTS = cfg`{ var(txn.backend_name),nbsrv gt 0 }`;
 
 function pageServiceOf({ policy, settings }: RouteBuilder): NamespacedName | undefined {
   const key = settings.nginx.defaultBackendService;
@@ -45,44 +43,35 @@ function plainPage(status: number, { settings }: RouteBuilder): Page {
   return admins === undefined ? htmlPage(`Error ${status}`) : [admins];
 }
 
-/**
- * Only the meter can put more than a buffer in the place of a pod's response, and a request must be sent there before
- * anyone knows its fate. The hop is costly, so a busy Ingress is spared it until one of its pages has needed it.
- */
-function largePageRules({ runtime, settings }: ConfigContext): ProxyRules {
-  if (!hasLargeBuffers(runtime) || !settings.customErrorPages.coverFailedConnections) return [];
-  const intercepts = hasPages.and`{ str(any|),concat(,txn.route),map(${mapFile(INTERCEPT_MAP)}) -m found }`;
-  const mayHop = hasPages.and`{ sc_tracked(${COUNTERS.errorPages}) }`;
-  return [
-    intercepts.and`${IS_NO_UPGRADE}`.request`track-sc${COUNTERS.errorPages} var(txn.resource_id) table ${USE_TABLE}`,
-    meterIf(mayHop.and`{ sc_http_req_rate(${COUNTERS.errorPages}) le ${BUSY_PER_SECOND} }`),
-    meterIf(mayHop.and`{ sc_get_gpt0(${COUNTERS.errorPages}) gt 0 }`),
-  ];
+function chooseDetour(isDue: Condition): ProxyRules {
+  return detourIf(isDue.and`{ ${routeValue(DETOUR_MAP)} -m found } !{ req.hdr(upgrade) -m found }`);
 }
 
+function statusEntries(statuses: readonly number[]): Entries {
+  return statuses.map((status) => [String(status), 1]);
+}
+
+const isListed = cfg`{ ${sharedId("intercepted")},concat(|,res.error),map(${mapFile(INTERCEPT_MAP)}) -m found }`;
+const isError = hasPages.and`{ var(res.error) -m found }`;
+const isIntercepted = hasPages.and`{ var(res.is_intercepted) -m found }`.and`!{ var(txn.large_page) -m found }`;
+
 export const errorPages: TrafficFeature = {
-  maps: { [ERROR_PAGE_MAP]: "values", [INTERCEPT_MAP]: "values" },
-  snippets: () => ({
-    "backends-905-error-pages": cfg`
-      backend ${USE_TABLE} from hawser
-      stick-table type string len 320 size 100k expire ${LONGEST_TIMEOUT} store http_req_rate(1s),gpt0`,
+  shortcuts: [{ flag: "route_prepares_pages", rules: chooseDetour, isSettled: HAS_ENDPOINTS }],
+  maps: { [ERROR_PAGE_MAP]: "values", [INTERCEPT_MAP]: "data", [DETOUR_MAP]: "values" },
+  rules: () => ({
+    errorPages: [
+      prepares.and`!${HAS_ENDPOINTS}`.request`lua.unavailable_page`,
+      sendLargePage(prepares),
+      chooseDetour(prepares),
+      hasPages.and`{ status ge 400 } !{ var(txn.fallback) -m found }`.response`set-var(res.error) status`,
+      // The second test is for a list that was replaced between the two lookups.
+      [isListed, isListed].map((test) => isError.and`${test}`.response`set-var(res.is_intercepted) bool(true)`),
+      // HAProxy goes on after a script error.
+      isIntercepted.response`
+        lua.error_page
+        deny`,
+    ],
   }),
-  rules(context) {
-    const isListed = cfg`{ status ge 400 } !{ var(txn.fallback) -m found } { status,concat(|,txn.route),map(${mapFile(INTERCEPT_MAP)}) -m found }`;
-    const isIntercepted = hasPages.and`${isListed} !{ var(txn.large_page) -m found }`;
-    return {
-      errorPages: [
-        hasPages.and`!{ var(txn.backend_name),nbsrv gt 0 }`.request`lua.unavailable_page`,
-        sendLargePage(hasPages),
-        largePageRules(context),
-        meterIf(when("route_error_detour").and`${IS_NO_UPGRADE}`),
-        isIntercepted.response`lua.error_page`,
-        hasPages.and`{ var(txn.page_needs_hop) -m found }`.afterResponse`sc-set-gpt0(${COUNTERS.errorPages}) 1`,
-        // HAProxy goes on after a script error.
-        isIntercepted.response`deny`,
-      ],
-    };
-  },
   route(route) {
     const { errorPages: pages } = route.policy;
     if (!pages) return;
@@ -98,15 +87,14 @@ export const errorPages: TrafficFeature = {
     }
     route.flag("route_error_pages");
     route.value(ERROR_PAGE_MAP, [...pages.statuses, ...pagedStatuses(route)].join());
-    for (const status of pages.coversBackend ? ["any", ...pages.statuses] : []) {
-      route.entry(INTERCEPT_MAP, `${status}|${route.key}`, 1);
+    route.flag("route_prepares_pages");
+    if (pages.coversBackend) {
+      route.sharedValue(`${route.key}|intercepted`, sharedEntries(INTERCEPT_MAP, pages.statuses, statusEntries));
+      const listsFailures = pages.statuses.includes(502) || pages.statuses.includes(504);
+      const needsHop = listsFailures || hasLargeBuffers(route.runtime);
+      if (needsHop && route.settings.customErrorPages.coverFailedConnections) route.value(DETOUR_MAP, 1);
     }
     const target = route.rule.backends[0]?.target;
-    // HAProxy cannot wait for a page once its own connection has failed. Behind a second hop, that is a response too.
-    const listsFailures = pages.statuses.includes(502) || pages.statuses.includes(504);
-    if (listsFailures && pages.coversBackend && route.settings.customErrorPages.coverFailedConnections) {
-      route.flag("route_error_detour");
-    }
     route.data("error_pages", {
       destination,
       statuses: Object.fromEntries(pages.statuses.map((status) => [status, plainPage(status, route)])),

@@ -9,7 +9,7 @@ import { HAS_LEFT, POD_HEAD, podBodyBytes } from "./sizes.ts";
 const WAS_SENT = cfg`{ var(${POD_ADDRESS}) -m found }`;
 /** Behind the meter, HAProxy's own errors arrive as responses too. */
 const WAS_ANSWERED = [
-  cfg`{ server_status gt 0 } !{ var(txn.metered_server) -m found }`,
+  cfg`{ server_status gt 0 } !{ var(txn.metered_pod) -m found }`,
   cfg`{ var(txn.metered_answer) -m found }`,
 ];
 

@@ -1,8 +1,7 @@
 -- The filter of the backend `meter`, and how variables get past it: see shared/haproxy/features/meter/render.ts.
 local baggage = require("baggage")
-local copies = require("copies")
-local Feed = require("feed")
 local hawser = require("hawser")
+local page_feed = require("page_feed")
 local Spool = require("spool")
 
 local PACING_MS, NEVER_MS = 20, 1 << 30
@@ -29,7 +28,7 @@ end
 function Meter:http_headers(txn, message)
   if message:is_resp() then
     self.head_start, self.rate, self.started = txn:get_var("txn.head_start"), txn:get_var("txn.rate"), hawser.now_ms()
-    self:take_page(txn, message)
+    self.page = page_feed(txn, message)
   else
     self.body_limit = tonumber(txn:get_var("txn.body_limit") or "")
     self.spool = txn:get_var("txn.spools") and Spool.new(txn)
@@ -48,19 +47,6 @@ function Meter:end_analyze(_, channel)
   if self.spool and not channel:is_resp() then self.spool:close() end
   filter.wake_time(NEVER_MS)
   return filter.CONTINUE
-end
-
--- An error page that is too large for a script's answer takes the place of the body. See error-pages.lua.
-function Meter:take_page(txn, message)
-  local page = copies.get(txn:get_var("txn.large_page"))
-  if not page then return end
-  -- Compression has had its say by now, about a body that is dropped.
-  message:del_header("content-encoding")
-  for _, value in ipairs(page.headers["content-encoding"] or {}) do message:add_header("content-encoding", value) end
-  local framing = txn.sf:res_fhdr("content-length") .. txn.sf:res_fhdr("transfer-encoding")
-  self.has_end_mark = framing ~= "" or txn.sf:res_ver() == "2.0"
-  message:set_body_len(#page.body)
-  self.page = Feed.new(copies.reader(page))
 end
 
 -- The piece that passes the limit is never forwarded, so the backend sees a request that breaks off.
@@ -106,7 +92,7 @@ end
 
 function Meter:http_payload(txn, message)
   if message:is_resp() then
-    if self.page then return self.page:in_place_of(message, self.has_end_mark) end
+    if self.page then return self.page(message) end
     return self.head_start and self:pace(message) or message:input()
   end
   if self.has_passed_limit then return self:refuse(txn) end

@@ -1,9 +1,10 @@
 import { type Code, cfg } from "../../../base/printer.ts";
 import { LONGEST_TIMEOUT } from "../../../base/quantities.ts";
-import { type ConfigContext, deny, type TrafficFeature, USE_BACKEND } from "../../feature.ts";
+import { type ConfigContext, deny, type TrafficFeature } from "../../feature.ts";
 import { always, type Condition, flatRules, type ProxyRule } from "../../proxy-rules.ts";
 import { mapFile, ownSocket } from "../../runtime.ts";
 import { shortRecords } from "../fastcgi/records.ts";
+import { DEPARTURE, READ_POD_FACTS } from "./pod-facts.ts";
 import {
   afterSpool,
   beforeSpool,
@@ -23,13 +24,7 @@ import {
  * that need one go to the backend `meter`, which has it, and from there through a socket to their own backend.
  */
 
-const VARIABLES_MAP = "backend-variables.map";
-const SERVER_HEADER = "x-hawser-server";
-/** The pod's address and port, and how long it took to connect. */
-const POD_HEADER = "x-hawser-pod";
-const POD_VARIABLES = ["txn.pod_address", "txn.pod_port", "txn.pod_connect_ms"];
-/** On each answer that a pod gave. */
-const ANSWER_HEADER = "x-hawser-answer";
+export const VARIABLES_MAP = "backend-variables.map";
 
 /** The PROXY header carries lib/baggage.lua's bytes in these. HAProxy takes a kilobyte in each, and sends under 32k. */
 const FIELD_TYPES = Array.from({ length: 32 }, (_, position) => 0xc0 + position);
@@ -78,17 +73,6 @@ function sections(context: ConfigContext): Code {
     no log
     timeout client ${LONGEST_TIMEOUT}
     http-request lua.unpack_variables`;
-  // After a second pass, the name has come back with the response.
-  const departure = cfg`
-    http-response set-header ${ANSWER_HEADER} 1 if !{ var(txn.packed) -m found } || { var(txn.metered_answer) -m found }
-    http-after-response set-header ${SERVER_HEADER} %[srv_name] unless { var(txn.packed) -m found }
-    http-after-response set-header ${SERVER_HEADER} %[var(txn.metered_server)] if { var(txn.packed) -m found }
-    http-after-response set-header ${POD_HEADER} %[bc_dst]|%[bc_dst_port]|%[bc.timer.connect] unless { var(txn.packed) -m found }
-    http-after-response set-header ${POD_HEADER} %[var(txn.metered_pod)] if { var(txn.packed) -m found }
-    ${USE_BACKEND}`;
-  const ofPod = POD_VARIABLES.map(
-    (name, at) => cfg`http-response set-var(${name},ifnotempty) var(txn.metered_pod),field(${at + 1},|)`,
-  );
   // The timeouts and retries that count are those of the public frontend and of the route's own backend.
   // Each request has a connection of its own: streams that join one before its PROXY header is out hang for good.
   // HAProxy puts an answer that comes in HTTP/2 into chunks, even for a client of HTTP/1.0, and can only undo chunks
@@ -107,15 +91,7 @@ function sections(context: ConfigContext): Code {
     http-request set-var(req.own_variables) var(txn.backend_name),map(${mapFile(VARIABLES_MAP)})
     http-request lua.pack_variables ${shared.join()}
     ${deny(500, "script_error", always.and`!{ var(txn.packed) -m found }`)}
-    http-response set-var(txn.metered_head) internal.htx.data
-    http-response set-var(txn.metered_pod) res.fhdr(${POD_HEADER})
-    http-response del-header ${POD_HEADER}
-    ${ofPod}
-    http-response set-var(txn.metered_server) res.fhdr(${SERVER_HEADER})
-    http-response del-header ${SERVER_HEADER}
-    http-response set-var(txn.metered_answer) res.fhdr(${ANSWER_HEADER})
-    http-response del-header ${ANSWER_HEADER}
-    http-response set-var(txn.metered_head) internal.htx.data,neg,add(txn.metered_head)
+    ${READ_POD_FACTS}
     use-server chunker if { req.ver 1.0 } !{ fe_name -m str chunked }
     use-server chunker if { fe_name -m str rewritten }
     use-server rewriter if { var(txn.substitutions) -m found } !{ var(txn.spools) -m found } !${IS_DEFERRED}
@@ -131,7 +107,7 @@ function sections(context: ConfigContext): Code {
     ${arrival}
     ${RESTORE_HEADERS}
     use_backend meter
-    ${departure}
+    ${DEPARTURE}
 
     frontend metered from hawser
     bind ${socket} mode 600 proto h2 accept-proxy
@@ -141,7 +117,7 @@ function sections(context: ConfigContext): Code {
     ${RESTORE_HEADERS}
     ${!spoolsInOneHop(runtime) && passAgain()}
     ${spoolDeferred(context)}
-    ${departure}
+    ${DEPARTURE}
 
     frontend rewritten from hawser
     bind ${rewriterSocket} mode 600 proto h2 accept-proxy
@@ -150,7 +126,7 @@ function sections(context: ConfigContext): Code {
     ${shortRecords(runtime)}
     ${RESTORE_HEADERS}
     ${runtime.version < FILTERS_AFTER_CLOSE && KEEP_OPEN}
-    ${departure}
+    ${DEPARTURE}
 
     frontend spooled from hawser
     bind ${spoolSocket} mode 600 accept-proxy
@@ -159,7 +135,7 @@ function sections(context: ConfigContext): Code {
     ${arrival}
     ${afterSpool()}
     ${RESTORE_HEADERS}
-    ${departure}`;
+    ${DEPARTURE}`;
 }
 
 export const meter: TrafficFeature = {

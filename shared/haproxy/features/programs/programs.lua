@@ -192,10 +192,10 @@ hawser.request_action("answer_program", function(txn)
   pages.respond(txn, run, run.answer)
 end)
 
--- Behind the meter, the proxy's own errors arrive as responses too.
+-- Behind an inner hop, the proxy's own errors arrive as responses too.
 core.register_action("replace_error", { "http-res" }, function(txn)
   local run = hawser.state(txn).run
-  local is_own = txn:get_var("txn.metered") and not txn:get_var("txn.metered_answer")
+  local is_own = (txn:get_var("txn.metered") or txn:get_var("txn.detours")) and not txn:get_var("txn.metered_answer")
   if not (is_own or (run and blocks.innermost(run, "interceptsErrors"))) then return end
   txn:set_var("txn.awaits_page", true)
   pages.serve(txn, txn.f:status())

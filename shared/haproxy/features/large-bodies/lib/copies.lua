@@ -44,6 +44,8 @@ end
 
 function copies.get(id) return kept[id] end
 
+function copies.are_gone() return next(kept) == nil end
+
 function copies.drop(copy)
   if copy.id then kept[copy.id] = nil end
 end
