@@ -5,11 +5,10 @@ export const COUNTERS = {
   serviceRetries: 5,
   canaryLimits: 6,
   podRequests: 7,
-  errorPages: 8,
-  passwords: 9,
+  passwords: 8,
   /** Each of these is the first of three: for everyone, the namespace and the owner. */
-  largeBodies: 10,
-  sentLargeBodies: 13,
+  largeBodies: 9,
+  sentLargeBodies: 12,
 } as const;
 
 export const COUNTERS_IN_ALL = COUNTERS.sentLargeBodies + 3;
