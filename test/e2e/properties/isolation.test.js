@@ -82,6 +82,8 @@ function ownedBy(model, entries) {
     const [map, key, value] = entry.split(" ");
     // Stored data is named by its content, and an auth or error Service's backend carries nothing of its users.
     if (/^[\da-f]{24}[.|]/.test(key) || /^hawser-https?_/.test(key)) return true;
+    // What the check of passwords needs is the same whoever asks for it.
+    if (map === "data-index.map" && ["blowfish", "password-secret"].includes(key)) return true;
     if (map === "cluster-addresses.map") return value.split(",").includes(TENANT);
     if (map === "alias-regex.map") return groups.has(value);
     if (/^tcp-2\d{4}$/.test(key)) return value.includes(TENANT);

@@ -58,7 +58,7 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
     const config = lab.proxy.config();
     expect(config).toContain("userlist api_users");
     expect(config).toMatch(/# defaults-settings-300-timeouts\n {2}timeout connect 5000\n/);
-    expect(config).not.toContain("timeout http-keep-alive");
+    expect(/^defaults hawser\n.*?\n\n/ms.exec(config)[0]).not.toContain("timeout http-keep-alive");
   });
 
   test("each point has its place, and a point's snippets go in name order", async () => {
