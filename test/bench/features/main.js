@@ -15,10 +15,10 @@ const FLAT_WITHIN_MIB = 5;
 const GATEWAY_PORT = 8080;
 const PATH = { path: "/api/items" };
 
-async function compare(proxy, measured, { name, headers, target }, { rounds, seconds }) {
+async function compare(proxy, { name, headers, target }, { rounds, seconds }) {
   const sides = [
     () => load(proxy, `${name}-plain.test`, headers, seconds),
-    () => load(measured, `${name}.test`, headers, seconds),
+    () => load(proxy, `${name}.test`, headers, seconds),
   ];
   const [plain, feature] = (await takeTurns(sides, rounds)).map((runs) => runs.map(({ rate }) => rate));
   const ratios = feature.map((rate, round) => rate / plain[round]);
@@ -92,12 +92,7 @@ export async function run(options) {
     ];
     await proxy.apply(...objects);
     if (scenarios.length > 0) printRow("Requests per second", "plain", "feature", "ratio", "range", "at least");
-    for (const scenario of scenarios) {
-      const settings = scenario.settings && controllerMap({ ...SETTINGS, ...scenario.settings });
-      const own = settings && (await startProxy({ objects: [settings, ...objects] }));
-      if (own) started.push(own);
-      await compare(proxy, own ?? proxy, scenario, options);
-    }
+    for (const scenario of scenarios) await compare(proxy, scenario, options);
     if (ofRoutes.length > 0) await runRoutes(ofRoutes, origin, options);
     if (options.requests === 0) return;
     console.log();

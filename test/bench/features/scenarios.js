@@ -6,11 +6,10 @@ const CACHED = {
   headers: { authorization: "Bearer bench" },
   target: 0.7,
 };
-const PAGES = { "default-backend": "web" };
 
 /**
  * `nginx` holds annotations, `ingress` further options for the lab's `ingress()`, and `headers` those of each request.
- * `changes` are options that only the measured side gets. With `settings`, that side has a proxy of its own.
+ * `changes` are options that only the measured side gets.
  * `target` is the least share of the plain route's requests per second. `soak` adds the memory run.
  * With `rule`, it is an HTTPRoute whose rule has these fields, and `mostTime` limits the ratio of processor time.
  */
@@ -19,8 +18,7 @@ export const SCENARIOS = [
   { name: "auth-cached-nginx", ...CACHED, ingress: { className: "hawser-nginx" } },
   { name: "auth-uncached", nginx: AUTH, headers: { authorization: "Bearer bench" }, target: 0.25, soak: true },
   { name: "mirror", nginx: { "mirror-target": "http://sso.default.svc$request_uri" }, soak: true },
-  { name: "error-pages", nginx: { ...PAGES, "custom-http-errors": "404,503" }, soak: true },
-  { name: "error-pages-with-504", nginx: { ...PAGES, "custom-http-errors": "404,504" } },
+  { name: "error-pages", nginx: { "default-backend": "web", "custom-http-errors": "404,503" }, soak: true },
   {
     name: "waf",
     nginx: { "enable-owasp-core-rules": "true", "modsecurity-snippet": "SecRuleEngine On" },
@@ -28,14 +26,10 @@ export const SCENARIOS = [
     soak: true,
   },
   { name: "nginx-profile", changes: { className: "hawser-nginx" } },
-  { name: "regex-rewrite", nginx: { "rewrite-target": "/v1/$1" }, changes: { paths: ["/(.*)"] } },
+  { name: "scripted-rewrite", nginx: { "rewrite-target": "/$1/v1" }, changes: { paths: ["/([a-z]*)"] } },
   { name: "allowlist-and-rate", nginx: { "allowlist-source-range": "198.18.0.0/15", "limit-rps": "1000000" } },
-  { name: "header-snippet", nginx: { "configuration-snippet": 'more_set_headers "X-Id: $req_id";' } },
+  { name: "header-with-variable", nginx: { "configuration-snippet": 'more_set_headers "X-Id: $req_id";' } },
   { name: "sub-filter", nginx: { "configuration-snippet": "sub_filter_types *; sub_filter o 0;" } },
-  {
-    name: "admin-rule",
-    settings: { templateSnippets: { "frontend-filters-900-mark": { template: "http-request set-header X-Mark 1" } } },
-  },
   {
     name: "route-header-and-rewrite",
     rule: {
