@@ -1,4 +1,4 @@
-// Bundles the command into dist/: each subcommand in a chunk of its own, and two once more for a quick start.
+// Bundles the command into dist/: each subcommand in a chunk of its own, and most once more for a quick start.
 import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -23,6 +23,7 @@ function leavingOut(filter, isLeftOut) {
 const withoutZodLocales = leavingOut(/\/locales\/index\.js$/, ({ importer }) => importer.includes("zod"));
 const withoutImportsBut = (...kept) =>
   leavingOut(/\.ts$/, ({ kind, path }) => kind === "dynamic-import" && !kept.includes(path));
+const withoutServers = leavingOut(/^\.\.\/(agent|webhook)\//, ({ kind }) => kind === "dynamic-import");
 
 /** These load when they are first used, which in most runs is never. */
 function lazily(...packages) {
@@ -60,9 +61,9 @@ const common = {
 // ASCII needs no decoding. esbuild escapes all but regular expressions.
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 
-/** One command alone, as the function that cli/launcher.cjs calls. */
-async function buildAlone(command, { plugins, ...options }) {
-  const outfile = dist(`${command}.js`);
+/** One file, as the function that cli/launcher.cjs calls. */
+async function buildAlone(name, { plugins, ...options }) {
+  const outfile = dist(`${name}.js`);
   await build({
     ...common,
     ...options,
@@ -95,6 +96,7 @@ const [{ metafile }] = await Promise.all([
     minifyIdentifiers: true,
     plugins: [withoutImportsBut("./check.ts"), lazily(...FOR_CEL, "node:crypto", "node:tls", "node:child_process")],
   }),
+  buildAlone("tools", { plugins: [withoutServers, lazily(...FOR_CEL)] }),
   buildAlone("agent", {
     plugins: [
       withoutImportsBut("./settings-file.ts", "../agent/agent.ts", "./sources/cluster.ts", "./proxy-agent.ts"),
@@ -107,14 +109,19 @@ writeFileSync(dist("modules/package.json"), '{"type": "module"}\n');
 copyFileSync(join(root, "cli/launcher.cjs"), dist("hawser.js"));
 chmodSync(dist("hawser.js"), 0o755);
 
-// V8 compiles a function when it is first called, so the bytecode is taken after a run.
-const program = `
-  process.argv = ["node", "check", "scripts/usual-input.yaml"];
-  const script = require("./dist/hawser.js").runAlone("check");
-  process.on("exit", () => require("node:fs").writeFileSync("dist/check.bytecode", script.createCachedData()));`;
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("HAWSER_")));
-const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", program], { cwd: root, env });
-if (status !== 0) throw new Error(`hawser check exited with ${status}:\n${stdout}${stderr}`);
+/** V8 compiles a function when it is first called, so the bytecode is taken after a run. */
+function writeBytecode(name, ...args) {
+  const program = `
+    process.argv = ${JSON.stringify(["node", ...args, "scripts/usual-input.yaml"])};
+    const script = require("./dist/hawser.js").runAlone("${name}");
+    process.on("exit", () => require("node:fs").writeFileSync("dist/${name}.bytecode", script.createCachedData()));`;
+  const env = Object.fromEntries(Object.entries(process.env).filter(([variable]) => !variable.startsWith("HAWSER_")));
+  const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", program], { cwd: root, env });
+  if (status !== 0) throw new Error(`hawser ${args[0]} exited with ${status}:\n${stdout}${stderr}`);
+}
+
+writeBytecode("check", "check");
+writeBytecode("tools", "explain", "shop.example.com/");
 
 // The image has the bundle without node_modules, so the licences travel with it.
 const folders = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
