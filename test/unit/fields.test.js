@@ -40,11 +40,14 @@ test("an annotation changes no field that it or a key of its feature has not dec
 }, () => {
   const [tenant, cluster] = [new Tenant(chance()), clusterOf()];
   const translated = (object, profile) => translate(object, cluster.configuration.get(), profile);
-  const [undeclared, seen] = [new Set(), new Set()];
+  const [undeclared, seen, turns] = [new Set(), new Set(), new Map()];
   for (const object of [...tenant.some(runs(60)), ...tenant.rest()]) {
     const profile = cluster.profileOf(object);
     const whole = translated(object, profile);
     for (const annotation of Object.keys(object.metadata.annotations)) {
+      // The objects for the rare annotations repeat the common ones many times over.
+      turns.set(annotation, (turns.get(annotation) ?? 0) + 1);
+      if (turns.get(annotation) > runs(12)) continue;
       const { [annotation]: _value, ...annotations } = object.metadata.annotations;
       const rest = translated({ ...object, metadata: { ...object.metadata, annotations } }, profile);
       const setters = [...whole.setBy, ...rest.setBy];
