@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { freshAddress } from "./addresses.js";
+import { bytesOf } from "./http.js";
 
 /** Answers with what it received. The request headers x-status, x-delay-ms and x-respond (JSON headers) steer it. */
 export function echo(name, requests = []) {
@@ -9,7 +9,7 @@ export function echo(name, requests = []) {
     const { method, url, headers, httpVersion } = request;
     const seen = { app: name, method, url, headers, httpVersion };
     requests.push(seen);
-    const body = await buffer(request).catch(() => undefined);
+    const body = await bytesOf(request).catch(() => undefined);
     if (!body) return;
     Object.assign(seen, { bodyLength: body.length, body: body.subarray(0, 1000).toString() });
     const text = JSON.stringify(seen);

@@ -65,7 +65,7 @@ export class Kubernetes {
   }
 
   grantAccess(more = []) {
-    return this.must(["apply", "--server-side", "-f", "-", ...more], accessObjects());
+    return this.must(["apply", "--server-side", "--validate=false", "-f", "-", ...more], accessObjects());
   }
 
   async startApiServer() {

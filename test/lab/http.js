@@ -1,6 +1,12 @@
 import http from "node:http";
 import https from "node:https";
-import { buffer } from "node:stream/consumers";
+import { createSecureContext } from "node:tls";
+
+/** Node's own `buffer` goes through a Blob, which costs more than the rest of a request. */
+export const bytesOf = async (stream) => Buffer.concat(await stream.toArray());
+
+/** For the requests with no options of TLS. It keeps no session, so each has a full handshake. */
+const secureContext = createSecureContext();
 
 /**
  * One request on a connection of its own to `address`. The URL gives the scheme, the Host and the SNI,
@@ -20,11 +26,11 @@ export function send(address, url, { port, method, headers = {}, body, from, ...
       agent: false,
       servername: host.replace(/:\d+$/, ""),
       rejectUnauthorized: false,
-      ...tls,
+      ...(Object.keys(tls).length > 0 ? tls : { secureContext }),
     };
     const request = (isSecure ? https : http).request(options, (response) => {
       const certificate = isSecure ? response.socket.getPeerCertificate() : undefined;
-      buffer(response).then((bytes) => {
+      bytesOf(response).then((bytes) => {
         const text = bytes.toString();
         const isEcho = response.headers["x-echo"] !== undefined && text.startsWith("{");
         resolve({

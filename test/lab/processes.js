@@ -73,13 +73,21 @@ export function hawser(args, options = {}) {
   return spawnSync(process.execPath, [HAWSER, ...args], { encoding: "utf8", ...options });
 }
 
+function recordIn(line) {
+  try {
+    return line.startsWith("{") ? JSON.parse(line) : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Tests poll long logs, so each line is parsed once. */
+const parsedLines = new WeakMap();
+
 /** The lines that are JSON objects. */
 export function records(lines) {
-  return lines.flatMap((line) => {
-    try {
-      return line.startsWith("{") ? [JSON.parse(line)] : [];
-    } catch {
-      return [];
-    }
-  });
+  const parsed = parsedLines.get(lines) ?? new Map();
+  parsedLines.set(lines, parsed);
+  for (const line of lines) if (!parsed.has(line)) parsed.set(line, recordIn(line));
+  return lines.map((line) => parsed.get(line)).filter(Boolean);
 }

@@ -19,8 +19,6 @@ function reuseKey() {
 function reuseBytecode() {
   const vm = require("node:vm");
   const [bundle, bytecode] = [join(__dirname, "../../dist/agent.js"), join(folder, "agent.bytecode")];
-  // V8 refuses bytecode that was taken under other flags than a start has.
-  if (isWarmUp) require("node:v8").setFlagsFromString = () => {};
   vm.Script = class extends vm.Script {
     constructor(source, options) {
       const isAgent = options?.filename === bundle;
@@ -30,7 +28,14 @@ function reuseBytecode() {
   };
 }
 
+/** The agent trades time for a small heap, which only a long life repays. V8 also ties bytecode to its flags. */
+function leaveHeapAlone() {
+  require("node:v8").setFlagsFromString = () => {};
+  require("node:inspector").Session.prototype.post = (_method, done) => done();
+}
+
 if (folder && /\/hawser(\.js)?$/.test(program)) {
   if (["agent", "render", "explain", "compare"].includes(command)) reuseKey();
   if (command === "agent") reuseBytecode();
+  if (["agent", "webhook"].includes(command)) leaveHeapAlone();
 }

@@ -211,8 +211,8 @@ async function breachesDuring(agent, change) {
   await Promise.all(clients.map((client) => round(client, "before")));
   let isOver = false;
   const running = clients.map(async (client) => {
-    // The pause keeps the clients that have one short exchange a round from crowding out the others.
-    while (!isOver) await round(client, "during").then(() => sleep(5));
+    // Without the pause, the clients would take the time that the agent and the webhook need to start.
+    while (!isOver) await round(client, "during").then(() => sleep(50));
   });
   try {
     await change();

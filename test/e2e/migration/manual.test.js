@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { helm, Release } from "../../lab/chart.js";
 import {
@@ -22,7 +23,7 @@ import { send } from "../../lab/http.js";
 import { ingressNginx } from "../../lab/ingress-nginx.js";
 import { startNginx } from "../../lab/nginx.js";
 import { ROOT } from "../../lab/prerequisites.js";
-import { HAWSER } from "../../lab/processes.js";
+import { HAWSER, quickStart } from "../../lab/processes.js";
 
 const MANUAL = readFileSync(join(ROOT, "docs/migrating.md"), "utf8");
 const STAFF = "198.19.7.7";
@@ -56,6 +57,7 @@ function follow(heading, { name, className, release, namespace, nginx, front }, 
   ran.add(script);
   const variables = {
     ...{ PATH: `${folder}/bin:${process.env.PATH}`, HOME: folder, KUBECONFIG: kubernetes.kubeconfig, NO_PROXY: "*" },
+    ...{ GOGC: process.env.GOGC, ...quickStart() },
     ...{ CONFIGMAP: `${name}/controller`, RELEASE: release, NAMESPACE: namespace, IMAGE: "hawser", CLASS: className },
     ...{ OLD_RELEASE: name, OLD_NAMESPACE: name, OLD_CHART: name, SERVICE: "controller" },
     ...{ OLD: nginx.address, NEW: front, HAWSER_EXCLUDE: "alb", HAWSER_RATE: "1000", ...env },
@@ -302,6 +304,7 @@ test("the class is taken over only once the old one is gone, and traffic goes on
   while (!isDone) {
     const { status, headers } = await edge.pod.request("https://shop.test");
     seen.add(`${status} ${headers["x-edge"]}`);
+    await sleep(10);
   }
   await removal;
   expect([...seen]).toEqual(["200 public"]);
