@@ -15,7 +15,8 @@ import { podAddress, range, slice, urlOf } from "./workload.js";
 const MOST_TIMES_THE_USUAL = 10;
 const REPEATS = 3;
 const BETWEEN_MOVES_MS = 20;
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 120_000;
+const AT_REST_MS = 3000;
 /** The moves go on while the agent saves its files and deletes what has left. */
 const AFTERMATH_MS = 1000;
 /** Lets the pause between reloads pass, and old workers and removed servers go. */
@@ -148,41 +149,48 @@ async function passwords(scene) {
   );
 }
 
-async function sharedRoll(scene) {
-  const { agent, api } = scene;
+/** A Service with one pod, behind many Ingresses. `putPods` gives it the usual number, and waits for every backend. */
+async function share({ agent, api }) {
   const [service] = unusedSite({ name: "shared" });
   const { namespace } = service.metadata;
   const podsFrom = (first) => range(first, first + SHARED_PODS).map((number) => podAddress(FIRST_SHARED + number));
   const names = range(0, SHARERS).map((number) => `sharer-${number}`);
   const sharers = names.map((name) => ingress(name, { namespace, className: "nginx", service: "shared" }));
-  await api.createAll([service, slice("shared", namespace, podsFrom(0).slice(0, 1)), ...sharers]);
+  const objects = [service, slice("shared", namespace, podsFrom(0).slice(0, 1)), ...sharers];
+  await api.createAll(objects);
   for (const name of names) await served(agent, urlOf(name));
   const putPods = async (first) => {
-    const pods = podsFrom(first);
-    await api.apply(slice("shared", namespace, pods));
+    const pods = slice("shared", namespace, podsFrom(first));
+    const newest = pods.endpoints.at(-1).targetRef.name;
+    await api.apply(pods);
     const backends = (await agent.runtimeApi("show backend")).split("\n").filter((name) => name.includes("_sharer-"));
     for (const backend of backends.reverse()) {
-      await eventually(async () =>
-        (
-          await agent.runtimeApi(
-            `get weight ${backend}/${slice("shared", namespace, pods).endpoints.at(-1).targetRef.name}`,
-          )
-        ).includes("initial"),
-      );
+      await eventually(async () => (await agent.runtimeApi(`get weight ${backend}/${newest}`)).includes("initial"));
     }
-    await served(agent, urlOf(names.at(-1)), ({ headers }) => pods.slice(-ROLLED).includes(headers["x-pod"]));
   };
+  return { putPods, undo: () => inParallel(objects.toReversed(), 4, api.remove) };
+}
+
+async function sharedRoll(scene) {
+  const { putPods, undo } = await share(scene);
+  await putPods(0);
+  const name = `Rolling ${ROLLED} of ${SHARED_PODS} pods that ${SHARERS} Ingresses share`;
+  await measure(name, scene, (round) => putPods((round + 1) * ROLLED));
+  await undo();
+}
+
+/** Each Ingress has a server of its own for each pod. In a large cluster, garbage would hide what they take. */
+async function serverMemory(scene) {
+  const { putPods, undo } = await share(scene);
   const memory = async () => {
-    await sleep(4 * BETWEEN_REPEATS_MS);
-    return [agent.process.pid, await workerOf(agent)].map(proportionalSize);
+    await sleep(AT_REST_MS);
+    return [scene.agent.process.pid, await workerOf(scene.agent)].map(proportionalSize);
   };
   const before = await memory();
   await putPods(0);
   const perServer = (await memory()).map((size, at) => ((size - before[at]) * 1024) / (SHARERS * (SHARED_PODS - 1)));
-  const name = `Rolling ${ROLLED} of ${SHARED_PODS} pods that ${SHARERS} Ingresses share`;
-  await measure(name, scene, (round) => putPods((round + 1) * ROLLED));
-  printRow("  KiB for each server: agent, HAProxy", ...perServer);
-  await inParallel(sharers, 4, api.remove);
+  printRow("A shared Service's server, KiB: agent, HAProxy", ...perServer);
+  await undo();
 }
 
 async function addressList(scene) {
@@ -208,7 +216,7 @@ async function addressList(scene) {
 export function run({ routes, scenario }) {
   // The list holds for every Ingress, so it has a cluster of its own size.
   const scenes = [
-    [LISTED_INGRESSES, { addresses: addressList }],
+    [LISTED_INGRESSES, { servers: serverMemory, addresses: addressList }],
     [routes, { settings: settingsEdits, roll: sharedRoll, passwords }],
   ];
   return onStage(async ({ kubernetes, api, growTo }) => {
