@@ -8,19 +8,19 @@ import { MEASURES, type Measure, SUM_AT } from "./measures.ts";
 /** What the agent needs to label a route's answers: one item for each backend that may be chosen. */
 function countedItems({ rule, key, backend, host: { host } }: RouteBuilder): Item<"counted">[] {
   const [first, ...others] = rule.backends;
-  const route = {
+  // One literal for all: after a spread, V8 gives each item a layout of its own, which is larger than the item.
+  const counted = (name: string, service = ""): Item<"counted"> => ({
     kind: "counted",
     owner: rule.owner,
-    service: first?.target.name ?? "",
+    service,
     host: host.name === ANY_HOST ? "_" : host.name.startsWith("~") ? host.canonicalName : host.name,
     path: rule.path || "/",
-  } as const;
-  const sides = others.map(({ name, owner, target, canary }) => ({
-    ...route,
     name: `${name}|${key}`,
-    ...(canary ? { canary: { owner, target } } : { service: target.name }),
-  }));
-  return [{ ...route, name: `${backend}|${key}` }, ...sides];
+  });
+  const sides = others.map(({ name, owner, target, canary }) =>
+    canary ? { ...counted(name, first?.target.name), canary: { owner, target } } : counted(name, target.name),
+  );
+  return [counted(backend, first?.target.name), ...sides];
 }
 
 export const requestCounting: TrafficFeature = {
