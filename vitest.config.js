@@ -7,7 +7,7 @@ export default defineConfig({
     globalSetup: ["test/lab/global-setup.js"],
     setupFiles: ["test/lab/seed.js"],
     // Most of a traffic test is waiting, so more files run at once than there are cores.
-    maxWorkers: 4,
+    maxWorkers: 3,
     // A worker goes on to the next file with its modules loaded and compiled.
     isolate: false,
     // The suite is bound by CPU, so the workers and the lab's Go programs collect garbage less often.
