@@ -6,6 +6,7 @@ import { freedParts } from "./haproxy/ports.ts";
 import type { Reconciler } from "./reconciler.ts";
 import { Saving } from "./saving.ts";
 import type { ObjectSink } from "./sources/source.ts";
+import { trimMalloc } from "./trim.ts";
 
 /** How often HAProxy is checked and drained servers are deleted. */
 const UPKEEP_MS = 500;
@@ -100,12 +101,17 @@ export class Loop {
       const startedAt = performance.now();
       await reconciler.pass();
       passMs = performance.now() - startedAt;
-      if (!this.hasSynced && reconciler.isInSync) setTimeout(tightenHeap, UPKEEP_MS).unref();
+      if (!this.hasSynced && reconciler.isInSync) setTimeout(() => this.#freeMemory(), UPKEEP_MS).unref();
       this.hasSynced ||= reconciler.isInSync;
     }
     metrics.inSync.set(reconciler.isInSync ? 1 : 0);
     await this.#saving.advance(passMs);
     await this.#audit.advance();
+  }
+
+  #freeMemory(): void {
+    const { log } = this.reconciler.parts;
+    tightenHeap(() => trimMalloc().catch((err) => log.debug({ err }, "freed memory stays with the agent")));
   }
 
   #rest(): Promise<void> {

@@ -98,6 +98,9 @@ const [{ metafile }] = await Promise.all([
   }),
   buildAlone("tools", { plugins: [withoutServers, lazily(...FOR_CEL)] }),
   buildAlone("agent", {
+    external: [...common.external, "koffi"],
+    // The launcher's script can only `require`.
+    supported: { "dynamic-import": false },
     plugins: [
       withoutImportsBut("./settings-file.ts", "../agent/agent.ts", "./sources/cluster.ts", "./proxy-agent.ts"),
       lazily(...FOR_CEL),

@@ -10,12 +10,17 @@ export function compileQuickly(): void {
 }
 
 /** Frees the garbage of the start, and from then on keeps the heap close to what is in use. */
-export function tightenHeap(): void {
+export function tightenHeap(onFreed?: () => void): void {
   setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
   setFlagsFromString("--optimize-for-size");
   setFlagsFromString("--semi-space-growth-factor=1");
   // Only this kind of collection also shrinks the young generation. The session is in-process, and opens no port.
   const session = new Session();
   session.connect();
-  session.post("HeapProfiler.collectGarbage", () => setImmediate(() => session.disconnect()));
+  session.post("HeapProfiler.collectGarbage", () =>
+    setImmediate(() => {
+      session.disconnect();
+      onFreed?.();
+    }),
+  );
 }
