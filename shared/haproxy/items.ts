@@ -46,8 +46,13 @@ export interface Items {
   profile: { name: string; mode: "http" | "tcp"; lines: Code[] };
   /** A backend with directives in its body cannot be added at runtime. */
   backend: { name: string; profile: string; body: Code[]; servers: Server[]; drainTimeout?: number; pods?: Pods };
-  /** An ordered map carries its entries, and is replaced whole. */
-  map: { name: string; role: MapRole; ordered?: (readonly [key: string, value: string, origin?: Origin])[] };
+  /** An ordered map carries its entries, and is replaced whole. Path maps are tried by `rank`, from 1. */
+  map: {
+    name: string;
+    role: MapRole;
+    rank?: number;
+    ordered?: (readonly [key: string, value: string, origin?: Origin])[];
+  };
   entry: { map: string; key: string; value: string };
   /** A path below the state folder. Plain files are read only at a reload. */
   file: { path: string; type: "certificate" | "ca" | "crl" | "plain"; content: string };

@@ -39,6 +39,21 @@ export interface Plan<S = Step> {
   effects: Effects;
 }
 
+interface EntryChange {
+  command: Command;
+  rank: number;
+  /** Of the key, in a map that has a rank. */
+  length: number;
+}
+
+/**
+ * In the order in which lookups prefer them: by their map, and then the longest key. If entries come in this order and
+ * go in the reverse, each request meets its old route or its new one, and never a third that lacks their guards.
+ */
+function byPrecedence(changes: readonly EntryChange[] = []): Command[] {
+  return changes.toSorted((a, b) => a.rank - b.rank || b.length - a.length).map(({ command }) => command);
+}
+
 /** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
 class Planner {
   readonly effects = noEffects();
@@ -49,8 +64,8 @@ class Planner {
   readonly #newSni: Command[] = [];
   readonly #staleSni: Item<"sni">[] = [];
   readonly #cleanUp: Command[] = [];
-  readonly #puts = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
-  readonly #removals = new Map<MapRole, Command[]>(MAP_ROLES.map((role) => [role, []]));
+  readonly #puts = new Map<MapRole, EntryChange[]>(MAP_ROLES.map((role) => [role, []]));
+  readonly #removals = new Map<MapRole, EntryChange[]>(MAP_ROLES.map((role) => [role, []]));
   readonly #replacements = new Map<MapRole, Step[]>(MAP_ROLES.map((role) => [role, []]));
 
   constructor(
@@ -84,8 +99,11 @@ class Planner {
       ...turns(this.#backends),
       ...batch(this.#newSni),
       ...(this.#staleSni.length > 0 ? [{ removeSni: this.#staleSni }] : []),
-      ...MAP_ROLES.flatMap((role) => [...batch(this.#puts.get(role)), ...(this.#replacements.get(role) ?? [])]),
-      ...batch(([] as Command[]).concat(...MAP_ROLES.toReversed().map((role) => this.#removals.get(role) ?? []))),
+      ...MAP_ROLES.flatMap((role) => [
+        ...batch(byPrecedence(this.#puts.get(role))),
+        ...(this.#replacements.get(role) ?? []),
+      ]),
+      ...batch(MAP_ROLES.flatMap((role) => byPrecedence(this.#removals.get(role))).reverse()),
       ...turns(this.#goneBackends),
       ...batch(this.#cleanUp),
     ];
@@ -112,10 +130,12 @@ class Planner {
   }
 
   #entry(before?: Item<"entry">, after?: Item<"entry">): void {
-    const role = findItem(this.running.items, "map", (after ?? before)?.map)?.role ?? "values";
-    if (after?.value === before?.value) return;
-    if (after) this.#puts.get(role)?.push(putEntry(after.map, after.key, after.value, before !== undefined));
-    else if (before) this.#removals.get(role)?.push(removeEntry(before.map, before.key));
+    const entry = after ?? before;
+    if (!entry || after?.value === before?.value) return;
+    const { map, key, value } = entry;
+    const { role = "values", rank = 0 } = findItem(this.running.items, "map", map) ?? {};
+    const command = after ? putEntry(map, key, value, before !== undefined) : removeEntry(map, key);
+    (after ? this.#puts : this.#removals).get(role)?.push({ command, rank, length: rank && key.length });
   }
 
   #file(before?: Item<"file">, after?: Item<"file">): void {

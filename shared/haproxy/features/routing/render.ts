@@ -95,6 +95,16 @@ export function storeCandidates(host: HostBuilder, candidates: readonly object[]
 export const UNDECIDED = "failed";
 const isUndecided = cfg`{ var(req.pattern_key) -m found } { var(txn.match) -m str ${UNDECIDED} }`;
 
+/** In the order of `pathCascade`. A host's patterns count once it is among the `patternHosts`, so that map follows. */
+function pathMaps(isRegexFirst: boolean): string[] {
+  const { exact, patternPaths, patternHosts, prefixExact, prefix, unmatched, catchAll } = ROUTING_MAPS;
+  const kinds = [
+    [patternPaths, patternHosts],
+    [prefixExact, prefix],
+  ];
+  return [exact, ...(isRegexFirst ? kinds : kinds.toReversed()).flat(), unmatched, catchAll];
+}
+
 function pathCascade(context: ConfigContext): Code {
   const unmatched = cfg`!{ var(txn.match) -m found }`;
   const hasGateways = context.settings.gateways.enabled;
@@ -195,14 +205,7 @@ export const routing: TrafficFeature = {
     [ROUTING_MAPS.host]: "hosts",
     [ROUTING_MAPS.hostRegex]: "hosts",
     [ROUTING_MAPS.aliasPatterns]: "hosts",
-    [ROUTING_MAPS.exact]: "routes",
     [ROUTING_MAPS.regex]: "routes",
-    [ROUTING_MAPS.prefixExact]: "routes",
-    [ROUTING_MAPS.prefix]: "routes",
-    [ROUTING_MAPS.patternHosts]: "routes",
-    [ROUTING_MAPS.patternPaths]: "routes",
-    [ROUTING_MAPS.unmatched]: "routes",
-    [ROUTING_MAPS.catchAll]: "routes",
     [ROUTING_MAPS.challenges]: "routes",
     [ROUTING_MAPS.weighted]: "values",
     [ROUTING_MAPS.backendFlags]: "routes",
@@ -216,7 +219,12 @@ export const routing: TrafficFeature = {
     closed: deny(503, "route_closed", when("route_closed")),
     dispatch: [USE_BACKEND, cfg`default_backend ${NOT_FOUND_BACKEND}`],
   }),
-  global: (builder) => builder.luaValue("regex-first", builder.settings.routing.regexMatchOrder === "first"),
+  global(builder) {
+    const isRegexFirst = builder.settings.routing.regexMatchOrder === "first";
+    builder.luaValue("regex-first", isRegexFirst);
+    for (const [position, name] of pathMaps(isRegexFirst).entries())
+      builder.add({ kind: "map", name, role: "routes", rank: position + 1 });
+  },
   explain: {
     closed(trace) {
       const reason = "the route is closed: a guard is broken, a policy is breached, or its backend is no Service";

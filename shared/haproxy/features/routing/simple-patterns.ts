@@ -70,9 +70,7 @@ export function patternKeys(rules: readonly Rule[]): [key: string, rule: Rule | 
       if (!firsts.has(key.toLowerCase())) firsts.set(key.toLowerCase(), { position, rule: simple && rule });
     }
   });
-  // The longest first, so that a narrow route's guards are in place before a wide route would take its requests.
-  const longestFirst = [...firsts].sort(([a], [b]) => b.length - a.length);
-  return longestFirst.map(([key, own]) => {
+  return [...firsts].map(([key, own]) => {
     let winner = own;
     for (let length = 1; length < key.length; length += 1) {
       const wider = firsts.get(key.slice(0, length));
