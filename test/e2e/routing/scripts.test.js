@@ -13,9 +13,14 @@ function hawser.lookup(key)
   if key:find("^default_") or key:find("|patterns$") then lookups = lookups + 1 end
   return lookup(key)
 end
+local unescape, decoded = hawser.unescape, 0
+function hawser.unescape(text)
+  if text:find("^large%-") then decoded = decoded + #text end
+  return unescape(text)
+end
 core.register_fetches("usage", function()
   collectgarbage()
-  return string.format('{"lookups":%d,"kib":%.0f}', lookups, collectgarbage("count"))
+  return string.format('{"lookups":%d,"decoded":%d,"kib":%.0f}', lookups, decoded, collectgarbage("count"))
 end)`;
 
 const folder = mkdtempSync(join(tmpdir(), "script-"));
@@ -53,16 +58,30 @@ test("the usual rewrite and fixed headers run no script", async () => {
 });
 
 test("the earlier versions of a host with many patterns do not pile up", async () => {
-  const sizes = [];
+  const [before, sizes] = [await usage(), []];
   await expectNoReload(lab.proxy, async () => {
-    for (let edit = 0; edit < 12; edit += 1) {
+    for (let edit = 0; edit < 7; edit += 1) {
       const paths = Array.from({ length: 1000 }, (_, number) => pattern(`/(a|b)/${number || `v${edit}`}/\\d+`));
       await lab.proxy.apply(nginxIngress("many", { paths, nginx: { "use-regex": "true" } }));
       expect(await lab.proxy.status(`many.test/a/v${edit}/1`)).toBe(200);
       sizes.push((await usage()).kib);
     }
   });
-  const ofOne = sizes[1] - sizes[0];
-  expect(ofOne).toBeGreaterThan(200);
-  expect(Math.max(...sizes.slice(8)) - Math.max(...sizes.slice(0, 8))).toBeLessThan(ofOne);
+  const ofFirst = sizes[0] - before.kib;
+  expect(ofFirst).toBeGreaterThan(200);
+  expect(Math.max(...sizes) - sizes[0]).toBeLessThan(1.5 * ofFirst);
+});
+
+test("large values that are in use stay decoded, so no tenant's push another's out", async () => {
+  const names = Array.from({ length: 12 }, (_, number) => `large-${number}`);
+  const lines = (name) => Array.from({ length: 150 }, (_, at) => `set $a "${name}-${at}${"!".repeat(300)}";`).join("");
+  await lab.proxy.apply(names.map((name) => nginxIngress(name, { nginx: { "configuration-snippet": lines(name) } })));
+  const askAll = async () => {
+    for (const name of names) expect(await lab.proxy.status(`${name}.test`)).toBe(200);
+    return usage();
+  };
+  const before = await usage();
+  const [first, second] = [await askAll(), await askAll()];
+  expect(first.decoded - before.decoded).toBeGreaterThan(1_500_000);
+  expect(second.decoded).toBe(first.decoded);
 });

@@ -8,17 +8,31 @@ pcall(collectgarbage, "generational", 5)
 local index = Map.new("maps/data-index.map", Map._str)
 local chunks = Map.new("maps/data.map", Map._str)
 
--- Remembers the results of `compute`. Two generations bound the memory: what is in use survives the turnover.
--- For a large result, `compute` also returns for how many usual ones it counts.
-function hawser.cached(size, compute)
-  local recent, older, count = {}, {}, 0
+local SWEEP_AFTER_BYTES = 256 * 1024
+
+local function sweep(results, is_current)
+  for key in pairs(results) do
+    if not is_current(key) then results[key] = nil end
+  end
+end
+
+-- Remembers the results of `compute`. Two generations bound their number: what is in use survives the turnover.
+-- Where results can be large, `compute` also returns their size, and `is_current` tells which keys are still of use.
+function hawser.cached(size, compute, is_current)
+  local recent, older, count, unswept = {}, {}, 0, 0
   return function(key)
-    local value, weight = recent[key], nil
+    local value, bytes = recent[key], nil
     if value ~= nil then return value end
     value = older[key]
-    if value == nil then value, weight = compute(key) end
+    if value == nil then value, bytes = compute(key) end
+    unswept = unswept + (is_current and bytes or 0)
+    if unswept > SWEEP_AFTER_BYTES then
+      unswept = 0
+      sweep(recent, is_current)
+      sweep(older, is_current)
+    end
     if count >= size then recent, older, count = {}, recent, 0 end
-    recent[key], count = value, count + 1 + (weight or 0)
+    recent[key], count = value, count + 1
     return value
   end
 end
@@ -61,7 +75,6 @@ function hawser.escape_path(path)
   return hawser.escape(path, "[%z\1-\32\127-\255%%?#]")
 end
 
-local USUAL_BYTES = 128
 local value_of
 
 -- Reads what `luaData` in shared/base/printer.ts writes. Nil if a part of it is gone.
@@ -92,8 +105,8 @@ value_of = hawser.cached(4096, function(id)
   end
   local text = table.concat(parts)
   local next_token = text:gmatch("[^,]+")
-  return decode(next_token(), next_token), #text // USUAL_BYTES
-end)
+  return decode(next_token(), next_token), #text
+end, function(id) return chunks:lookup(id .. ".1") end)
 
 -- As `sharedId` in shared/haproxy/builders/shared-values.ts.
 function hawser.shared_id(key) return index:lookup(key) end
@@ -127,7 +140,7 @@ local function compiled_between(before, after)
   return hawser.cached(4096, function(pattern)
     local ok, regex = Regex.new(before .. pattern .. after, true)
     if not ok then error(regex) end
-    return regex, #pattern // USUAL_BYTES
+    return regex
   end)
 end
 

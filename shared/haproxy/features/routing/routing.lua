@@ -33,6 +33,8 @@ end)
 
 core.register_action("catch_up", { "http-req" }, routes.catch_up)
 
+local CANDIDATE_BYTES = 128
+
 -- From `scheme|record`.
 local candidates_for = hawser.cached(4096, function(ending)
   local scheme, id = ending:match("^(%a+)|[^|]*|%d+|(%w+)$")
@@ -40,8 +42,8 @@ local candidates_for = hawser.cached(4096, function(ending)
   for _, route in ipairs(all or {}) do
     if not route.scheme or route.scheme == scheme then list[#list + 1] = route end
   end
-  return all and list, #list
-end)
+  return all and list, #list * CANDIDATE_BYTES
+end, function(ending) return hawser.shared_id("candidates|" .. ending:match("%w*$")) end)
 
 -- A converter costs a fraction of an action, and sees only its input: the headers, the scheme and the record.
 -- Where it returns no value, as when the headers leave no room for the rest, the record stays for that action.

@@ -79,11 +79,11 @@ function routes.match_patterns(txn, host, path)
   return first_match(txn, hawser.lookup(host .. "|patterns") or {}, path)
 end
 
--- An id names its content, so a cached list is never stale.
-routes.candidates = hawser.cached(4096, function(id)
+-- Nil if the list has been replaced.
+function routes.candidates(id)
   local is_whole, list = pcall(hawser.lookup, "candidates|" .. id)
-  if is_whole and list then return list, #list end
-end)
+  return is_whole and list or nil
+end
 
 local function look_up(txn, host, path)
   local is_regex_first = hawser.lookup("regex-first")
