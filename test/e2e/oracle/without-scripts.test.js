@@ -52,6 +52,13 @@ const OBJECTS = [
     nginx: { "use-regex": "true" },
   }),
   withSnippets("headers", { location: HEADERS }),
+  ...Object.entries({ fixed: "/new", captured: "/new/$2" }).map(([name, target]) =>
+    withSnippets(name, {
+      location: "proxy_set_header X-Uri $uri;",
+      paths: [pattern("/api(/|$)(.*)")],
+      nginx: { "rewrite-target": target },
+    }),
+  ),
 ];
 const apps = Object.fromEntries(MIXED.map((_, at) => [`app-${at}`, {}]));
 
@@ -61,6 +68,13 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
   test.each(REWRITES.map((pair, at) => [...pair, at]))("%s is rewritten to %s", async (_, __, at) => {
     const seen = await Promise.all(PATHS.map((path) => expectAlike(lab, `rewrite-${at}.test${path}`)));
     expect(seen.filter(({ pod }) => pod).length).toBeGreaterThan(4);
+  });
+
+  test.each([
+    ["fixed", "/new"],
+    ["captured", "/new/a"],
+  ])("a header's variable is the path after a %s rewrite", async (name, path) => {
+    expect((await expectAlike(lab, `${name}.test/api/a`)).pod.headers["x-uri"]).toBe(path);
   });
 
   test("the first pattern that matches wins, whether a map or a script finds it", async () => {

@@ -76,7 +76,12 @@ function fixedTarget({ target, query, dropsQuery, substitutions }: NonNullable<P
 const [isFixed, rewrites] = [when("route_fixed_path"), when("route_rewrite")];
 
 function fixPath(isDue: Condition): ProxyRules {
-  return [isDue.request`set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]`, dropQuestionMark(isDue)];
+  return [
+    isDue.request`
+      set-path %[${backendValue(REWRITE_MAP)},url_dec(1)]
+      set-var(txn.rewritten_path) path,url_dec`,
+    dropQuestionMark(isDue),
+  ];
 }
 
 function rewriteSimply(isDue: Condition): ProxyRules {
