@@ -279,6 +279,13 @@ test("the ConfigMap's list and the global default backend serve a Service withou
   expect((await lab.proxy.request("shop.test", failing(410))).echo.app).toBe("web");
 });
 
+test("the second hop keeps no old worker alive", async () => {
+  await Promise.all(Array.from({ length: 6 }, () => lab.proxy.request("hop.test", { headers: { "x-delay-ms": 50 } })));
+  await lab.proxy.apply(controllerMap({ timeouts: { client: "51s" } }));
+  // HAProxy's usual pace of closing idle connections would take twice this long.
+  await expect.poll(() => lab.proxy.master("show proc"), { timeout: 10_000 }).not.toMatch(/# old workers\n\d/);
+});
+
 test("a large page is not taken for the compressed body that it replaces", async () => {
   await lab.proxy.apply(controllerMap({}, { "use-gzip": "true" }));
   for (const path of ["/chunked", "/long"]) {

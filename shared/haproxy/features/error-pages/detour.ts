@@ -32,7 +32,7 @@ const isOrdinary = detours.and`!{ req.ver 1.0 } { internal.htx.used lt 8000 } !{
 function sections({ runtime }: ConfigContext): Code {
   const socket = ownSocket(runtime, "detour");
   const field = (position: number): Code => cfg`var(req.carried),field(${position},|)`;
-  // The server has the name that logs give to an inner hop.
+  // The server has the name that logs give to an inner hop. Its idle connections go soon, as they keep an old worker alive.
   return cfg`
     backend detour from hawser
     filter lua.pager
@@ -43,7 +43,7 @@ function sections({ runtime }: ConfigContext): Code {
     http-request set-var(txn.has_pager) bool(true)
     http-request set-header ${HEADER} %[var(txn.backend_name)]|%[var(txn.flags)]|%[src]|%[var(txn.request_id),bytes(0,128)]
     ${READ_POD_FACTS}
-    server meter ${socket} pool-max-conn ${MOST_IDLE_CONNECTIONS}
+    server meter ${socket} pool-max-conn ${MOST_IDLE_CONNECTIONS} pool-purge-delay 250ms
 
     frontend detoured from hawser
     bind ${socket} mode 600
