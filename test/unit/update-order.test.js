@@ -59,6 +59,7 @@ test.each(["first", "last"])("with regex paths %s, a request meets its old route
       ({ commands = [] }) => commands,
     )) {
       const [verb, , file, key, value] = line.split(" ");
+      if (verb === "show") continue;
       const id = `${file.replace("maps/", "")} ${key}`;
       touched.add(file);
       if (verb === "del") entries.delete(id);

@@ -38,11 +38,11 @@ export function storeRanges(route: RouteBuilder, list: string, ranges: readonly 
 /** The client's address as `addressList` expects it. */
 export const SOURCE_KEY = cfg`src,ipmask(32,128),hex,set-var(req.hex),length,concat(|,req.hex)`;
 
-/** An ACL that holds for a listed address. Its second line is for a list that was replaced between the two lookups. */
+/** An ACL that holds for a listed address. */
 export function addressList(list: string, owner?: Code, source = "txn.source"): Code & { definition: ProxyRule[] } {
   const name = cfg`${`in_${list.replaceAll("-", "_")}_list`}`;
-  const line = acl`${name} ${sharedId(list, owner)},concat(|,${source}),map_beg(${mapFile(RANGE_MAP)}) -m found`;
-  return { ...name, definition: [...line, ...line] };
+  const definition = acl`${name} ${sharedId(list, owner)},concat(|,${source}),map_beg(${mapFile(RANGE_MAP)}) -m found`;
+  return { ...name, definition };
 }
 
 /** Refuses a request whose `req.unlisted` names an address list. */

@@ -18,6 +18,12 @@ export function command(words: readonly string[], expect = SILENCE, payload?: st
   return { line: words.map(runtimeWord).join(" "), expect, ...(payload && { payload }) };
 }
 
+/**
+ * Returns once no thread is in the middle of a request's rules, where it may hold the result of an earlier lookup.
+ * The answer is of no use: HAProxy gathers its threads to describe a file, and has no command that only does that.
+ */
+export const AWAIT_THREADS = command(["show", "fd", "0"], ANYTHING);
+
 export function putEntry(map: string, key: string, value: string, exists: boolean): Command {
   return command([exists ? "set" : "add", "map", mapPath(map), key, value]);
 }

@@ -6,6 +6,7 @@ import { findItem, type Item, type ItemSet, isKind, MAP_ROLES, type MapRole } fr
 import { DYNAMIC_BACKENDS } from "../runtime.ts";
 import { type BackendChange, reloadForBackend } from "./backends.ts";
 import {
+  AWAIT_THREADS,
   addSni,
   type Command,
   isStored,
@@ -50,8 +51,21 @@ interface EntryChange {
  * In the order in which lookups prefer them: by their map, and then the longest key. If entries come in this order and
  * go in the reverse, each request meets its old route or its new one, and never a third that lacks their guards.
  */
-function byPrecedence(changes: readonly EntryChange[] = []): Command[] {
-  return changes.toSorted((a, b) => a.rank - b.rank || b.length - a.length).map(({ command }) => command);
+function byPrecedence(changes: readonly EntryChange[] = []): EntryChange[] {
+  return changes.toSorted((a, b) => a.rank - b.rank || b.length - a.length);
+}
+
+/** A request that has just missed a path in one map must not find a wider one, of the same update, in the next. */
+function putCommands(changes: readonly EntryChange[] | undefined): Command[] {
+  return byPrecedence(changes).flatMap(({ command, rank }, at, all) =>
+    (all[at - 1]?.rank || rank) === rank ? command : [AWAIT_THREADS, command],
+  );
+}
+
+/** A request that has just found an entry must still find what that names. */
+function removalCommands(changes: readonly EntryChange[] | undefined): Command[] {
+  const commands = byPrecedence(changes).map(({ command }) => command);
+  return commands.length > 0 ? [AWAIT_THREADS, ...commands.reverse()] : [];
 }
 
 /** Sorts commands into steps, so that everything a route names is in place before the route, and outlasts it. */
@@ -100,10 +114,10 @@ class Planner {
       ...batch(this.#newSni),
       ...(this.#staleSni.length > 0 ? [{ removeSni: this.#staleSni }] : []),
       ...MAP_ROLES.flatMap((role) => [
-        ...batch(byPrecedence(this.#puts.get(role))),
+        ...batch(putCommands(this.#puts.get(role))),
         ...(this.#replacements.get(role) ?? []),
       ]),
-      ...batch(MAP_ROLES.flatMap((role) => byPrecedence(this.#removals.get(role))).reverse()),
+      ...batch(MAP_ROLES.toReversed().flatMap((role) => removalCommands(this.#removals.get(role)))),
       ...turns(this.#goneBackends),
       ...batch(this.#cleanUp),
     ];

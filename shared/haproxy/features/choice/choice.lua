@@ -26,7 +26,7 @@ local function by_header(txn, header)
   return header.anyValue or nil
 end
 
--- As `addressList` in shared/haproxy/features/source-ranges.ts.
+-- As `addressList` in shared/haproxy/features/source-ranges.ts. The list may be replaced while this script is paused.
 local function is_listed(txn, list)
   for _ = 1, 2 do
     local id = hawser.shared_id(txn:get_var("txn.route") .. "|" .. list)

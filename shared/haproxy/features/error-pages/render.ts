@@ -64,8 +64,7 @@ export const errorPages: TrafficFeature = {
       sendLargePage(prepares),
       chooseDetour(prepares),
       hasPages.and`{ status ge 400 } !{ var(txn.fallback) -m found }`.response`set-var(res.error) status`,
-      // The second test is for a list that was replaced between the two lookups.
-      [isListed, isListed].map((test) => isError.and`${test}`.response`set-var(res.is_intercepted) bool(true)`),
+      isError.and`${isListed}`.response`set-var(res.is_intercepted) bool(true)`,
       // HAProxy goes on after a script error.
       isIntercepted.response`
         lua.error_page

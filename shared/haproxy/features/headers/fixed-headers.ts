@@ -81,14 +81,12 @@ export function fixedHeaderRules(direction: Direction, isDue: Condition): ProxyR
   const find = (kind: string): Code =>
     cfg`set-var(${variable}) ${sharedId(`fixed-${direction}-headers`)},concat(|${kind}),map(${mapFile(FIXED_HEADERS_MAP)})`;
   const phase = direction === "request" ? "http-request" : "http-after-response";
-  const isMissing = isDue.and`!{ var(${variable}) -m found }`;
-  const lookUp = [
-    ...(direction === "response" ? isMissing.and`${IS_SUCCESS}`.rules(phase, find("success")) : []),
-    ...isMissing.and`${direction === "response" && cfg`!${IS_SUCCESS}`}`.rules(phase, find("other")),
-  ];
   const change = cfg`
     del-headers-bin var(${variable}),field(1,|),b64dec
     add-headers-bin var(${variable}),field(2,|),b64dec`;
-  // The second turn is for a value that was replaced between the two lookups.
-  return [...lookUp, ...lookUp, ...isDue.and`{ var(${variable}) -m found }`.rules(phase, change)];
+  return [
+    ...(direction === "response" ? isDue.and`${IS_SUCCESS}`.rules(phase, find("success")) : []),
+    ...isDue.and`${direction === "response" && cfg`!${IS_SUCCESS}`}`.rules(phase, find("other")),
+    ...isDue.and`{ var(${variable}) -m found }`.rules(phase, change),
+  ];
 }
