@@ -1,11 +1,11 @@
 import { spawnSync } from "node:child_process";
-import { setMaxListeners } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { ROOT } from "../../lab/prerequisites.js";
 import { controllerMap, HAPROXIES, ingress, secret, service, useProxy } from "../../lab/suite.js";
+import { openHttp2, overHttp2 } from "../connections/support.js";
 import { basic, crypt } from "./support.js";
 
 const SALT = "abcdefghijklmnopqrstuu";
@@ -42,24 +42,21 @@ describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
     );
   const signIn = (tenant, password = "pw") => lab.proxy.status(`${tenant}.test`, basic("quick", password));
 
-  /** Sends a guess at the slow hash for each password, and does not wait. */
-  function flood(tenant, passwords) {
-    const [answers, stop] = [[], new AbortController()];
-    setMaxListeners(0, stop.signal);
+  /** Sends a guess for each password, and does not wait. Over HTTP/1, HAProxy may not notice that a client has left. */
+  async function flood(tenant, passwords) {
+    const [answers, session] = [[], await openHttp2(lab.proxy)];
     for (const password of passwords) {
-      const options = { ...basic("slow", password), signal: stop.signal };
-      lab.proxy.status(`${tenant}.test`, options).then(
-        (status) => answers.push(status),
+      overHttp2(session, `${tenant}.test`, "/", basic("slow", password)).then(
+        ({ status }) => answers.push(status),
         () => {},
       );
     }
-    onTestFinished(() => stop.abort());
-    return { answers, leave: () => stop.abort() };
+    return { answers, leave: () => session.destroy() };
   }
   const guesses = (count) => Array.from({ length: count }, (_, turn) => `guess${turn}`);
 
   async function fillQueue(tenant) {
-    const sent = flood(tenant, guesses(ROOM + 3));
+    const sent = await flood(tenant, guesses(ROOM + 3));
     await expect.poll(() => sent.answers).toEqual([503, 503, 503]);
     return sent;
   }
@@ -76,7 +73,7 @@ describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
 
   test("requests with the same password share one place in the queue", async () => {
     await addTenant("shared");
-    const { answers } = flood("shared", [...Array(20).fill("guess0"), ...guesses(ROOM + 1)]);
+    const { answers } = await flood("shared", [...Array(20).fill("guess0"), ...guesses(ROOM + 1)]);
     await expect.poll(() => answers).toEqual([503]);
     expect(await lab.proxy.status("shared.test", basic("slow", "one more"))).toBe(503);
     expect(answers).toEqual([503]);
@@ -98,13 +95,14 @@ describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
     expect(after.answers).toHaveLength(3);
   });
 
-  // HAProxy 3.0 goes on with a request whose client has closed the connection.
+  // HAProxy 3.0 lets the check under way finish, which takes seconds.
   if (haproxy !== process.env.LAB_HAPROXY) return;
 
   test("the work for clients that have left is dropped", async () => {
     await addTenant("left");
     (await fillQueue("left")).leave();
     expect(await signIn("left")).toBe(200);
-    expect(lab.proxy.accessLog().filter(({ host, status }) => host === "left.test" && status === 401)).toEqual([]);
+    const finished = lab.proxy.accessLog().filter(({ host, status }) => host === "left.test" && status === 401);
+    expect(finished.length, "only the check under way may be finished").toBeLessThanOrEqual(1);
   });
 });
