@@ -108,7 +108,7 @@ function impliedFilters(section: readonly string[][], defaults: readonly string[
 export function sectionsOf(lines: readonly Code[]): Code[][] {
   const sections: Code[][] = [];
   for (const line of lines) {
-    if (SECTION_KEYWORD.test(wordsOf(line)[0] ?? "")) sections.push([line]);
+    if (SECTION_KEYWORD.test(/[^\s#]+|#/.exec(line.code)?.[0] ?? "")) sections.push([line]);
     else sections.at(-1)?.push(line);
   }
   return sections;
@@ -120,6 +120,8 @@ export function withImpliedFilters(lines: readonly Code[], version: number): Cod
   const defaults = sections.find(([head]) => head?.code === "defaults hawser")?.map(wordsOf) ?? [];
   return sections.flatMap((section) => {
     const isOwn = section[0]?.code.endsWith(" from hawser");
-    return isOwn ? section.toSpliced(1, 0, ...impliedFilters(section.map(wordsOf), defaults, version)) : section;
+    if (!isOwn) return section;
+    const concerned = section.filter(({ code }) => /filter|cache-|compression/.test(code)).map(wordsOf);
+    return section.toSpliced(1, 0, ...impliedFilters(concerned, defaults, version));
   });
 }
