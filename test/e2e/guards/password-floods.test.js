@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { ROOT } from "../../lab/prerequisites.js";
 import { controllerMap, HAPROXIES, ingress, secret, service, useProxy } from "../../lab/suite.js";
@@ -9,11 +10,13 @@ import { openHttp2, overHttp2 } from "../connections/support.js";
 import { basic, crypt } from "./support.js";
 
 const SALT = "abcdefghijklmnopqrstuu";
-const [QUICK] = crypt([["pw", `$2b$04$${SALT}`]]);
+const [QUICK, COST_9, COST_10] = crypt(["04", "09", "10"].map((cost) => ["pw", `$2b$${cost}$${SALT}`]));
 /** The highest cost that is accepted. No test waits for it. */
 const SLOW = `$2b$12$${SALT}nYdhHrPrQsWwVD7FJZar2U048CuDd2m`;
 /** How many of those a tenant may have waiting. */
 const ROOM = 12;
+/** A client's timeout, and its pause before the next try, in which the queue notices that it has left. */
+const [PATIENCE_MS, PAUSE_MS] = [300, 1000];
 
 const settings = (more) => controllerMap({ tune: { threads: 1 }, reload: { minInterval: 1 }, ...more });
 
@@ -34,10 +37,10 @@ test("after three wrong passwords a tenant keeps five seconds of its queue, and 
 describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
   const lab = useProxy({ haproxy, objects: [settings(), ingress("open")] });
 
-  const addTenant = (namespace) =>
+  const addTenant = (namespace, slow = SLOW) =>
     lab.proxy.apply(
       service("web", lab.web, { namespace }),
-      secret("users", { auth: `slow:${SLOW}\nquick:${QUICK}` }, { namespace }),
+      secret("users", { auth: `slow:${slow}\nquick:${QUICK}` }, { namespace }),
       ingress(namespace, { namespace, nginx: { "auth-type": "basic", "auth-secret": "users" } }),
     );
   const signIn = (tenant, password = "pw") => lab.proxy.status(`${tenant}.test`, basic("quick", password));
@@ -55,8 +58,8 @@ describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
   }
   const guesses = (count) => Array.from({ length: count }, (_, turn) => `guess${turn}`);
 
-  async function fillQueue(tenant) {
-    const sent = await flood(tenant, guesses(ROOM + 3));
+  async function fillQueue(tenant, room = ROOM) {
+    const sent = await flood(tenant, guesses(room + 3));
     await expect.poll(() => sent.answers).toEqual([503, 503, 503]);
     return sent;
   }
@@ -95,12 +98,24 @@ describe.each(HAPROXIES)("password guesses on $name", ({ haproxy }) => {
     expect(after.answers).toHaveLength(3);
   });
 
-  // HAProxy 3.0 lets the check under way finish, which takes seconds.
+  test("a client that always gives up before its check is done gets in by trying again", async () => {
+    await addTenant("impatient", COST_9);
+    async function attempt() {
+      const session = await openHttp2(lab.proxy);
+      const asked = overHttp2(session, "impatient.test", "/", basic("slow", "pw")).catch(() => {});
+      const answer = await Promise.race([asked, sleep(PATIENCE_MS)]);
+      session.destroy();
+      return answer?.status;
+    }
+    await expect.poll(attempt, { interval: PAUSE_MS, timeout: 40_000 }).toBe(200);
+  });
+
+  // HAProxy 3.0 does not end a waiting script when its client leaves.
   if (haproxy !== process.env.LAB_HAPROXY) return;
 
   test("the work for clients that have left is dropped", async () => {
-    await addTenant("left");
-    (await fillQueue("left")).leave();
+    await addTenant("left", COST_10);
+    (await fillQueue("left", ROOM * 4)).leave();
     expect(await signIn("left")).toBe(200);
     const finished = lab.proxy.accessLog().filter(({ host, status }) => host === "left.test" && status === 401);
     expect(finished.length, "only the check under way may be finished").toBeLessThanOrEqual(1);

@@ -13,6 +13,8 @@ function txn.c:digest(data, name)
   return name == "md5" and ("x"):rep(16) or data
 end
 
+local function forget() end
+
 -- Sixteen clients guess for a second. With `repeats`, each sends its next guess at once. Counts the verdicts.
 local function flood(tenant, repeats, work_for)
   local requests, verdicts, guesses, deadline = {}, { wrong = 0, busy = 0 }, 0, microseconds + 1e6
@@ -20,7 +22,7 @@ local function flood(tenant, repeats, work_for)
     for client = 1, 16 do
       if requests[client] == nil or (repeats and not requests[client]) then
         guesses = guesses + 1
-        requests[client] = { tenant = tenant, key = guesses, work = work_for("guess" .. guesses) }
+        requests[client] = { tenant = tenant, key = guesses, work = work_for("guess" .. guesses), remember = forget }
       end
       local verdict = requests[client] and hash_queue.poll(txn, requests[client]) or "wait"
       if verdict ~= "wait" then requests[client], verdicts[verdict] = false, verdicts[verdict] + 1 end

@@ -65,9 +65,9 @@ local function is_password(txn, tenant, hash, password)
     core.msleep(REFUSAL_MS)
     return false
   end
-  local is_right = find_out(txn, { tenant = tenant, key = key, work = hashes.work(hash, password) })
-  local known = is_right and right or wrong
-  known.add(key)
+  local function remember(is_right) (is_right and right or wrong).add(key) end
+  local is_right = find_out(txn, { tenant = tenant, key = key, work = hashes.work(hash, password), remember = remember })
+  remember(is_right)
   return is_right
 end
 

@@ -12,6 +12,8 @@ local MOST_REQUESTS = 512
 local LONGEST_WAIT_MS = 100000
 local MOST_BYTES = 160 << 20
 local LONGEST_POLL_MS, SWEEP_MS = 100, 200
+-- How many sweeps a job may go without a request: about half a second, or two minutes if it has begun.
+local SWEEPS_TO_BE_LEFT, SWEEPS_TO_BE_FORGOTTEN = 3, 600
 
 -- `turns` has the tenants with work, the next one first.
 local tenants, turns, held_bytes = {}, {}, 0
@@ -46,12 +48,18 @@ local function remove(list, member)
   end
 end
 
+local function free_room(tenant, job)
+  tenant.ms, tenant.requests = tenant.ms - job.ms, tenant.requests - job.requests
+  job.ms, job.requests = 0, 0
+end
+
 local function finish(tenant, job)
   remove(tenant.jobs, job)
   if #tenant.jobs == 0 then remove(turns, tenant) end
-  tenant.by_key[job.key], tenant.ms, tenant.requests = nil, tenant.ms - job.work.ms, tenant.requests - job.requests
+  free_room(tenant, job)
   local was_begun, bytes = job.thread ~= nil, job.work.bytes
-  job.thread, job.work = nil, nil
+  tenant.by_key[job.key], job.thread, job.work = nil, nil, nil
+  if job.is_right ~= nil then job.remember(job.is_right) end
   if not was_begun then return end
   if not job.is_right then tenant.misses, tenant.missed_at = tenant.misses + 1, now_ms() end
   held_bytes = held_bytes - bytes
@@ -67,7 +75,8 @@ end
 
 -- The room shrinks once a tenant's passwords are being guessed.
 local function shed_excess(tenant)
-  while #tenant.jobs > 1 and tenant.ms > class_of(tenant).queued_ms do drop(tenant, tenant.jobs[#tenant.jobs]) end
+  local jobs = tenant.jobs
+  while #jobs > 1 and tenant.ms > math.max(class_of(tenant).queued_ms, jobs[#jobs].ms) do drop(tenant, jobs[#jobs]) end
 end
 
 local function advance(tenant, job, steps)
@@ -89,12 +98,18 @@ local function rest_after_slice(now)
   last_slice = nil
 end
 
+-- A job that nobody waits for goes on only to give back its memory.
+local function can_run(tenant, job)
+  if job.thread then return tenant.requests > 0 or job.work.bytes > 0 end
+  return held_bytes + job.work.bytes <= MOST_BYTES
+end
+
 local function run_slice(txn, now)
   if last_slice and now ~= last_slice.at then rest_after_slice(now) end
   if last_slice or now < USUAL.due then return false end
   for position, tenant in ipairs(turns) do
     local class, job = class_of(tenant), tenant.jobs[1]
-    if now >= class.due and (job.thread or held_bytes + job.work.bytes <= MOST_BYTES) then
+    if now >= class.due and can_run(tenant, job) then
       table.insert(turns, table.remove(turns, position))
       shed_excess(tenant)
       local started = os.clock()
@@ -107,7 +122,7 @@ local function run_slice(txn, now)
 end
 
 local function has_room(tenant, work)
-  return #tenant.jobs == 0 or tenant.ms + work.ms <= class_of(tenant).queued_ms
+  return tenant.requests == 0 or tenant.ms + work.ms <= class_of(tenant).queued_ms
 end
 
 -- Requests with the same key share one job. Nil if the tenant has too much waiting.
@@ -117,16 +132,17 @@ local function join(request)
   local job = tenant.by_key[request.key]
   if tenant.requests >= MOST_REQUESTS or not (job or has_room(tenant, request.work)) then return nil end
   if not job then
-    job = { key = request.key, work = request.work, requests = 0 }
+    job = { key = request.key, work = request.work, remember = request.remember, ms = request.work.ms, requests = 0 }
     if #tenant.jobs == 0 then table.insert(turns, tenant) end
     table.insert(tenant.jobs, job)
-    tenant.by_key[job.key], tenant.ms = job, tenant.ms + job.work.ms
+    tenant.by_key[job.key], tenant.ms = job, tenant.ms + job.ms
   end
   job.requests, tenant.requests = job.requests + 1, tenant.requests + 1
   return job
 end
 
--- `request` has `tenant`, `key` and `work`. Gives "right", "wrong", "busy", or "wait" and for how many milliseconds.
+-- `request` has `tenant`, `key`, `work`, and `remember`, which is told the verdict even if the client has left by then.
+-- Gives "right", "wrong", "busy", or "wait" and for how many milliseconds.
 hash_queue.poll = without_hook(function(txn, request)
   local now = now_ms()
   if not request.job or request.job.is_dropped then request.job, request.since = join(request), now end
@@ -151,12 +167,14 @@ hash_queue.accept = without_hook(function(request)
 end)
 
 -- A script is not told that HAProxy has given up its request. The job is just no longer asked for.
+-- One that has begun stays, or a client with a short timeout would start anew each time and never get in.
 local sweep = without_hook(function()
   local now = now_ms()
   for name, tenant in pairs(tenants) do
     for _, job in pairs(tenant.by_key) do
       job.sweeps = job.sweeps + 1
-      if job.sweeps > 2 then drop(tenant, job) end
+      if job.sweeps == SWEEPS_TO_BE_LEFT then free_room(tenant, job) end
+      if job.sweeps >= (job.thread and SWEEPS_TO_BE_FORGOTTEN or SWEEPS_TO_BE_LEFT) then drop(tenant, job) end
     end
     if now - (tenant.missed_at or 0) > FORGET_MISSES_MS then tenant.misses = 0 end
     if #tenant.jobs == 0 and tenant.misses == 0 then tenants[name] = nil end
