@@ -16,15 +16,16 @@ local function sweep(results, is_current)
   end
 end
 
--- Remembers the results of `compute`. Two generations bound their number: what is in use survives the turnover.
+-- Remembers the results of `compute`, but for nil. Two generations bound their number: what is in use stays.
 -- Where results can be large, `compute` also returns their size, and `is_current` tells which keys are still of use.
 function hawser.cached(size, compute, is_current)
   local recent, older, count, unswept = {}, {}, 0, 0
-  return function(key)
+  return function(key, argument)
     local value, bytes = recent[key], nil
     if value ~= nil then return value end
     value = older[key]
-    if value == nil then value, bytes = compute(key) end
+    if value == nil then value, bytes = compute(key, argument) end
+    if value == nil then return nil end
     unswept = unswept + (is_current and bytes or 0)
     if unswept > SWEEP_AFTER_BYTES then
       unswept = 0

@@ -12,20 +12,8 @@ local REMEMBERED = 5000
 local REFUSAL_MS = 50
 local TABLE = "localinstance/passwords"
 
--- Two generations: what is in use survives the turnover.
-local function new_set()
-  local set, recent, older, count = {}, {}, {}, 0
-  function set.add(key)
-    if count >= REMEMBERED then recent, older, count = {}, recent, 0 end
-    recent[key], count = true, count + 1
-  end
-  function set.has(key)
-    if recent[key] then return true end
-    if older[key] then set.add(key) end
-    return recent[key]
-  end
-  return set
-end
+-- `set(key)` asks for a member, and `set(key, true)` adds one.
+local function new_set() return hawser.cached(REMEMBERED, function(_, is_added) return is_added end) end
 
 -- Apart, so that guesses push out no right password.
 local right, wrong = new_set(), new_set()
@@ -60,12 +48,12 @@ local function is_password(txn, tenant, hash, password)
   if hashes.is_quick(hash) then return hashes.matches_quick(txn, hash, password) end
   -- With the hash in the key, no verdict outlives a change of the password.
   local key = txn.c:digest(tenant .. "\0" .. hash .. "\0" .. password, "sha256")
-  if right.has(key) then return true end
-  if wrong.has(key) then
+  if right(key) then return true end
+  if wrong(key) then
     core.msleep(REFUSAL_MS)
     return false
   end
-  local function remember(is_right) (is_right and right or wrong).add(key) end
+  local function remember(is_right) (is_right and right or wrong)(key, true) end
   local is_right = find_out(txn, { tenant = tenant, key = key, work = hashes.work(hash, password), remember = remember })
   remember(is_right)
   return is_right
