@@ -32,10 +32,6 @@ export class Cutoffs {
     const due = new Set([...this.#dueAt].flatMap(([server, dueAt]) => (dueAt <= now ? [server] : [])));
     if (due.size === 0) return;
     for (const server of due) this.#dueAt.delete(server);
-    for (const { ask } of await this.master.listOldWorkers()) {
-      for (const [, id, backend, server] of (await ask("show sess")).matchAll(/^(0x\w+): .*? be=(\S+) srv=(\S+)/gm)) {
-        if (due.has(`${backend}/${server}`)) await ask(`shutdown session ${id}`);
-      }
-    }
+    for (const worker of await this.master.listOldWorkers()) await worker.endStreams(({ server }) => due.has(server));
   }
 }

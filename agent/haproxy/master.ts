@@ -6,6 +6,7 @@ import { attempt } from "../../shared/base/attempt.ts";
 import { CONFIG_FILE } from "../../shared/haproxy/files.ts";
 import type { Runtime } from "../../shared/haproxy/runtime.ts";
 import type { Log } from "../../shared/io/log.ts";
+import { OldWorker } from "./old-worker.ts";
 import { askMaster, isAbandoned } from "./socket.ts";
 import type { StateFolder } from "./state-folder.ts";
 
@@ -16,13 +17,6 @@ const LONGEST_RELOAD_MS = 120_000;
 const LONGEST_ABSENCE_MS = 5000;
 
 export type Build = Pick<Runtime, "version" | "lacksQuic">;
-
-export interface OldWorker {
-  /** As HAProxy's container sees it. */
-  pid: number;
-  /** Sends it a command. One that is just ending answers nothing. */
-  ask(line: string): Promise<string>;
-}
 
 /** A fault that waiting will not mend. */
 export class StartError extends Error {}
@@ -97,10 +91,7 @@ export class Master {
     const [, old = ""] = (await askMaster(this.#socket, "show proc")).split("# old workers");
     return [...old.matchAll(/^(\d+)\s+worker\s+(\d+)/gm)]
       .sort(([, , reloads], [, , others]) => Number(others) - Number(reloads))
-      .map(([, pid]) => ({
-        pid: Number(pid),
-        ask: (line) => askMaster(this.#socket, `@!${pid} ${line}`).catch(() => ""),
-      }));
+      .map(([, pid]) => new OldWorker(this.#socket, Number(pid)));
   }
 
   /** An earlier agent's HAProxy may be too busy to answer. Starting a second would leave both on the same ports. */

@@ -21,7 +21,7 @@ core.register_action("find_successor", { "http-req" }, function(txn)
   txn:set_var("txn.handed_over", true)
 end)
 
--- For agent/haproxy/old-workers.ts. HAProxy has no command that ends one worker, or its idle connections.
+-- For agent/haproxy/worker-cap.ts. HAProxy has no command that ends one worker, or its idle connections.
 core.register_cli({ "exit-worker" }, "exit-worker : end this worker at once, if it is an old one", function()
   if core.get_info().Stopping == 1 then os.exit(0) end
 end)

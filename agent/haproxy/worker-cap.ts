@@ -1,18 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Registry } from "prom-client";
 import { metricsIn } from "../../shared/io/metrics.ts";
-import type { Master, OldWorker } from "./master.ts";
+import type { Master } from "./master.ts";
 
 const LOOK_EVERY_MS = 500;
 /** A worker that has just been replaced is mostly gone a moment later, and must not cost the oldest its clients. */
 const LOOKS_OF_GRACE = 2;
-
-/** Returns how many streams it had. They are ended one by one, so that each is logged and counted. */
-async function endStreams({ ask }: OldWorker): Promise<number> {
-  const streams = [...(await ask("show sess")).matchAll(/^(0x\w+): .*? fe=(?!GLOBAL |<NONE> )/gm)];
-  for (const [, id] of streams) await ask(`shutdown session ${id}`);
-  return streams.length;
-}
+/** Those of the Runtime API and of scripts' own connections. */
+const OWN_FRONTENDS = ["GLOBAL", "<NONE>"];
 
 /** Ends the oldest of the old workers while there are more than `cap`. No signal is used, as none might reach them. */
 export async function capOldWorkers(master: Master, cap: () => number, registry: Registry): Promise<never> {
@@ -33,10 +28,9 @@ export async function capOldWorkers(master: Master, cap: () => number, registry:
     looks = new Map(excess.map(({ pid }) => [pid, (before.get(pid) ?? 0) + 1]));
     for (const worker of excess) {
       const overdue = (before.get(worker.pid) ?? 0) - LOOKS_OF_GRACE;
-      // Idle connections have no stream, and would keep it. The command is worker.lua's.
-      if (overdue > 0) await worker.ask("exit-worker");
+      if (overdue > 0) await worker.exit();
       if (overdue !== 0) continue;
-      const streams = await endStreams(worker);
+      const streams = await worker.endStreams(({ frontend }) => !OWN_FRONTENDS.includes(frontend));
       ended.inc();
       master.log.warn({ worker: worker.pid, streams, maxOldWorkers }, "too many old workers; ending the oldest");
     }
