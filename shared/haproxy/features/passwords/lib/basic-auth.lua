@@ -54,7 +54,8 @@ local function is_password(txn, tenant, hash, password)
     return false
   end
   local function remember(is_right) (is_right and right or wrong)(key, true) end
-  local is_right = find_out(txn, { tenant = tenant, key = key, work = hashes.work(hash, password), remember = remember })
+  local request = { tenant = tenant, key = key, work = hashes.work(hash, password), remember = remember }
+  local is_right = find_out(txn, request)
   remember(is_right)
   return is_right
 end
