@@ -13,8 +13,23 @@ export function choosePool(cannotBeResent: Condition): ProxyRule[] {
   return cannotBeResent.and`!{ req.fhdr(authorization) -i -m beg ntlm negotiate }`.request`set-var(txn.pool) date`;
 }
 
+/** With all of these, HAProxy lets a client's first request reuse a connection too. */
+const SAFE_RETRIES = ["conn-failure", "empty-response", "response-timeout"];
+
+/**
+ * How many more connections HAProxy may keep than it needs. Those of past seconds count until they are purged, and
+ * without room beside them it would close each new one. Where first requests reuse none, theirs fill all that room.
+ */
+function spareConnections({ shared, settings }: BackendBuilder): number {
+  const conditions = shared.get("retry-on")?.code ?? settings.retryOn;
+  const isSafe = conditions.includes("all-retryable-errors") || SAFE_RETRIES.every((one) => conditions.includes(one));
+  return isSafe ? 1000 : 32;
+}
+
 /** Words for the backend's servers, once the features have added theirs. */
-export function poolOptions({ cluster: { global }, policy, request, serverOptions, body }: BackendBuilder): string[] {
+export function poolOptions(backend: BackendBuilder): string[] {
+  const { cluster, policy, request, serverOptions, body } = backend;
+  const { global } = cluster;
   if (request.mode === "tcp" || policy.subrequestScheme) return [];
   // The name replaces the SNI as what keeps connections apart, so it must hold that, and the admin's is unknown.
   if (body.some(({ code }) => /\bdefault-server\b/.test(code))) return [];
@@ -29,5 +44,6 @@ export function poolOptions({ cluster: { global }, policy, request, serverOption
   const joined = [sni ?? "str(pool)", ...variables.map((variable) => `concat(|,${variable})`)].join();
   const name = !sni && variables.length === 1 ? `var(${variables[0]})` : joined;
   // Half of the unused connections go in each such period, which clears the past seconds' pools.
-  return ["pool-conn-name", name, "pool-purge-delay", "1s", ...reuseOptions(global)];
+  const purging = ["pool-purge-delay", "1s", "pool-low-conn", String(spareConnections(backend))];
+  return ["pool-conn-name", name, ...purging, ...reuseOptions(global)];
 }
