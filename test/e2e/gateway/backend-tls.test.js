@@ -1,6 +1,7 @@
 // BackendTLSPolicy and the Gateway's client certificate, with pods that speak TLS.
 import { createSecureServer } from "node:http2";
 import { createServer } from "node:net";
+import { availableParallelism } from "node:os";
 import { createSecureContext, TLSSocket } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { gateway, listener, route, rule, tlsPolicy, to, withGateways } from "../../lab/routes.js";
@@ -205,8 +206,10 @@ describe.each(HAPROXIES)("on $name", ({ haproxy }) => {
 
   test("clients share checked connections, and a large body arrives whole", async () => {
     const ports = new Set();
-    for (let turn = 0; turn < 12; turn += 1) ports.add((await seen("uri.test")).port);
-    expect(ports.size).toBeLessThan(12);
+    // Each of HAProxy's threads keeps its own.
+    const turns = 6 * availableParallelism();
+    for (let turn = 0; turn < turns; turn += 1) ports.add((await seen("uri.test")).port);
+    expect(ports.size).toBeLessThan(turns);
     const body = "x".repeat(900_000);
     expect(await seen("uri-alone.test", { method: "POST", body })).toMatchObject({ length: body.length });
   });

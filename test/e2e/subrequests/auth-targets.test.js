@@ -1,9 +1,11 @@
 import { createServer } from "node:https";
+import { availableParallelism } from "node:os";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startDns } from "../../lab/dns.js";
 import {
   certificate,
   controllerMap,
+  forThisTest,
   ingress,
   STATUS_PORT,
   secret,
@@ -174,4 +176,16 @@ describe("local addresses", () => {
     expect(await lab.proxy.status("inside.test")).toBe(200);
     expect(await lab.proxy.status("literal.test")).toBe(200);
   });
+});
+
+test("a server outside the cluster keeps its connections beside another's idle ones", async () => {
+  const requests = [];
+  const other = await forThisTest(startApp("other", { handler: authService(requests) }));
+  await lab.proxy.apply(guarded("other", `http://${other.address}:8080/check`));
+  const turns = 40 * availableParallelism();
+  await Promise.all(Array.from({ length: 8 }, () => lab.proxy.status("address.test")));
+  for (let turn = 0; turn < turns; turn += 1) {
+    expect([await lab.proxy.status("address.test"), await lab.proxy.status("other.test")]).toEqual([200, 200]);
+  }
+  expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(turns / 4);
 });

@@ -17,13 +17,16 @@ export function choosePool(cannotBeResent: Condition): ProxyRule[] {
 const SAFE_RETRIES = ["conn-failure", "empty-response", "response-timeout"];
 
 /**
- * How many more connections HAProxy may keep than it needs. Those of past seconds count until they are purged, and
- * without room beside them it would close each new one. Where first requests reuse none, theirs fill all that room.
+ * For a server with several pools, by name or by address. HAProxy keeps only as many connections as the server needs at
+ * once, so without room the idle ones of one pool would have it close each new one of another.
  */
-function spareConnections({ shared, settings }: BackendBuilder): number {
+export const ROOM_FOR_POOLS = ["pool-low-conn", "1000"];
+
+/** Where first requests reuse no connection, theirs would fill any room. */
+function roomForPools({ shared, settings }: BackendBuilder): string[] {
   const conditions = shared.get("retry-on")?.code ?? settings.retryOn;
   const isSafe = conditions.includes("all-retryable-errors") || SAFE_RETRIES.every((one) => conditions.includes(one));
-  return isSafe ? 1000 : 32;
+  return isSafe ? ROOM_FOR_POOLS : ["pool-low-conn", "32"];
 }
 
 /** Words for the backend's servers, once the features have added theirs. */
@@ -44,6 +47,5 @@ export function poolOptions(backend: BackendBuilder): string[] {
   const joined = [sni ?? "str(pool)", ...variables.map((variable) => `concat(|,${variable})`)].join();
   const name = !sni && variables.length === 1 ? `var(${variables[0]})` : joined;
   // Half of the unused connections go in each such period, which clears the past seconds' pools.
-  const purging = ["pool-purge-delay", "1s", "pool-low-conn", String(spareConnections(backend))];
-  return ["pool-conn-name", name, ...purging, ...reuseOptions(global)];
+  return ["pool-conn-name", name, "pool-purge-delay", "1s", ...roomForPools(backend), ...reuseOptions(global)];
 }

@@ -6,6 +6,7 @@ import { type ConfigContext, type TrafficFeature, USE_BACKEND } from "../../feat
 import { always } from "../../proxy-rules.ts";
 import { ownSocket } from "../../runtime.ts";
 import { repeatUri } from "../auth/repeated-uri.ts";
+import { ROOM_FOR_POOLS } from "../connections/young-connections.ts";
 import { namingPort } from "../gateways/scope.ts";
 import { inLargeBuffer } from "../large-bodies/render.ts";
 import { verifiedByAuthorities } from "../remote/authorities.ts";
@@ -106,7 +107,7 @@ function remote(security: Security, context: ConfigContext): Code {
     http-request set-src ipv4(127.0.0.1)
     http-request set-dst var(txn.targets),field(2,/)
     http-request set-dst-port var(txn.targets),field(1,/)
-    server remote 0.0.0.0:0 ${tls}
+    server remote 0.0.0.0:0 ${words(...ROOM_FOR_POOLS, tls)}
     server ${name} ${hostAndPort(address, port)} ${words(...options, tls)}`;
 }
 
@@ -120,7 +121,7 @@ function self(scheme: Scheme, context: ConfigContext): Code {
     http-request set-src ipv4(127.0.0.1)
     http-request set-dst ipv4(127.0.0.1)
     http-request set-dst-port int(${scheme === "https" ? runtime.httpsPort : runtime.httpPort})
-    server self ${words(ownSocket(runtime, scheme), "send-proxy-v2", namingPort(context.settings, field("targets")), ...(scheme === "https" ? TLS : []))}`;
+    server self ${words(ownSocket(runtime, scheme), ...ROOM_FOR_POOLS, "send-proxy-v2", namingPort(context.settings, field("targets")), ...(scheme === "https" ? TLS : []))}`;
 }
 
 /** The inner frontend through which Lua sends its requests, so that they use HAProxy's backends. */
@@ -142,6 +143,6 @@ export const relay: TrafficFeature = {
     const { subrequestScheme } = backend.policy;
     if (!subrequestScheme) return;
     shareLines(backend, subrequestLines(backend.settings));
-    if (subrequestScheme === "https") backend.serverOptions.push(...TLS);
+    if (subrequestScheme === "https") backend.serverOptions.push(...TLS, ...ROOM_FOR_POOLS);
   },
 };
