@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Moves } from "../shared/app/moves.ts";
 import { type Item, isKind } from "../shared/haproxy/items.ts";
 import { type BackendChange, keepsShape, sameServers } from "../shared/haproxy/plan/backends.ts";
 import type { RunningProxy } from "./haproxy/proxy.ts";
 import type { Metrics } from "./metrics.ts";
+
+/** All clients wait for it, so the roll of a Service that many Ingresses share must not prolong it. */
+const LONGEST_CATCH_UP_MS = 100;
 
 /**
  * Takes pods' moves to the backends as HAProxy runs them, beside whatever a pass is doing. Services take turns,
@@ -29,6 +33,12 @@ export class Lane {
   follow(services: Iterable<string>): void {
     for (const service of services) this.#changed.add(service);
     if (this.#changed.size > 0 && !this.#isStopped) this.#working ??= this.#work();
+  }
+
+  /** Repeats the moves that a new worker has missed. */
+  async catchUp(): Promise<void> {
+    this.follow(this.moves.services);
+    await Promise.race([this.#working, sleep(LONGEST_CATCH_UP_MS)]);
   }
 
   /** Gives a desired backend the pods of the moment. */

@@ -233,7 +233,7 @@ export class Reconciler {
     const { proxy, lane, metrics, log } = this.parts;
     for (;;) {
       log.info({ reason: reason.text }, "reloading HAProxy");
-      const refusal = await proxy.reload(this.#wanted, lane.upToDate, () => lane.follow(lane.moves.services));
+      const refusal = await proxy.reload(this.#wanted, lane.upToDate, () => lane.catchUp());
       metrics.reloads.inc({ reason: reason.label, result: refusal ? "refused" : "loaded" });
       if (!refusal) return void this.#caughtUp();
       log.warn({ alerts: refusal.alerts }, "HAProxy refused the configuration");

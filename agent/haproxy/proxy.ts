@@ -6,6 +6,7 @@ import { ADMIN_SOCKET } from "../../shared/haproxy/features/process/render.ts";
 import type { Item, ItemSet } from "../../shared/haproxy/items.ts";
 import { type BackendChange, planBackends } from "../../shared/haproxy/plan/backends.ts";
 import { alertsOf, type Blame, blameAlerts } from "../../shared/haproxy/plan/blame.ts";
+import { END_CATCH_UP } from "../../shared/haproxy/plan/commands.ts";
 import type { BackendStep, Plan, Step } from "../../shared/haproxy/plan/plan.ts";
 import {
   type Effects,
@@ -193,9 +194,9 @@ export class RunningProxy {
 
   /**
    * Loads the items. If HAProxy refuses them, the old worker goes on and the files are put back.
-   * Pods move in the old worker meanwhile, so `onSwitch` must have them moved again in the new one.
+   * Pods move in the old worker meanwhile, so `catchUp` must have them moved again in the new one, whose clients wait for that.
    */
-  async reload(items: ItemSet, upToDate: UpToDate, onSwitch: () => void): Promise<Refusal | undefined> {
+  async reload(items: ItemSet, upToDate: UpToDate, catchUp: () => Promise<void>): Promise<Refusal | undefined> {
     const frontends = this.doubt ? await this.api.frontends().catch(() => []) : [];
     const blamed = await unbindable(this.running.items, items, frontends);
     if (blamed.length > 0) return { blamed, alerts: blamed.map(({ reason }) => reason) };
@@ -214,8 +215,9 @@ export class RunningProxy {
       for (const warning of log.match(/^\[WARNING\].*$/gm) ?? []) this.master.log.debug(warning);
     } finally {
       this.#outgoing = undefined;
-      onSwitch();
+      await catchUp();
     }
+    await this.inTurn(() => this.api.run([END_CATCH_UP]));
     await this.pacer.run(this.#cutoffs.noteReload(before, loaded.items));
     return undefined;
   }

@@ -13,6 +13,7 @@ import { renderStream } from "./features/gateways/streams.ts";
 import { connectionLogFormat } from "./features/log-line/render.ts";
 import { unloggedConnections } from "./features/observability/unlogged.ts";
 import { LISTENER_MAP } from "./features/port-backends.ts";
+import { HOLD_CONNECTION, INSPECT_DELAY } from "./features/process/catch-up.ts";
 import { KEEP_RESERVE, portLimit } from "./features/process/connection-limit.ts";
 import { addressList, storeList } from "./features/source-ranges.ts";
 import { controllerRef } from "./render-config.ts";
@@ -109,6 +110,8 @@ function open(builder: Builder, listener: TcpListener): boolean {
     ${admissionRules(acceptsProxyProtocol)}
     tcp-request content set-var(txn.backend_name) var(sess.listener),field(1,|)
     ${hasTwin && cfg`tcp-request content set-var(txn.backend_name) var(txn.backend_name),concat(:h2) if { ssl_fc_alpn -m str h2 }`}
+    ${INSPECT_DELAY}
+    ${HOLD_CONNECTION}
     ${failOpenRules()}
     ${USE_BACKEND}`;
   if (!builder.snippet(`frontends-500-${name}`, frontend)) return false;

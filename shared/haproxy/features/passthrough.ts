@@ -9,6 +9,7 @@ import { BLOCKED_SOURCE } from "./blocklists.ts";
 import { expectProxyHeader, publicSessionRules } from "./client-address.ts";
 import { connectionLogFormat } from "./log-line/render.ts";
 import { unloggedConnections } from "./observability/unlogged.ts";
+import { HOLD_CONNECTION, INSPECT_DELAY } from "./process/catch-up.ts";
 import { ROUTING_MAPS } from "./routing/render.ts";
 import { addressList, SOURCE_KEY, storeRanges } from "./source-ranges.ts";
 
@@ -34,7 +35,7 @@ export function isPassedThrough(name: Code): Code[] {
 }
 
 export const READ_SERVER_NAME = cfg`
-  tcp-request inspect-delay 10s
+  ${INSPECT_DELAY}
   tcp-request content reject unless { req.ssl_hello_type 1 }
   tcp-request content set-var(txn.host) req.ssl_sni,lower,rtrim(.)`;
 
@@ -48,7 +49,8 @@ export const ADMIT_RELAYED = cfg`
   tcp-request content set-var(txn.source) ${SOURCE_KEY}
   tcp-request content reject if { ${BLOCKED_SOURCE} }
   tcp-request content reject if ${isDenied}
-  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${isAllowed}`;
+  tcp-request content reject if { var(txn.relay),field(3,|) -m str allowlist } !${isAllowed}
+  ${HOLD_CONNECTION}`;
 
 /** The frontend behind the hop has its own timeouts, which the hop must not cut short. */
 export function hopTo(name: string, server: string, socket: string): Code {

@@ -2,7 +2,7 @@ import { hostAndPort } from "../../base/addresses.ts";
 import { runtimeWord } from "../../base/printer.ts";
 import { sniLine } from "../files.ts";
 import type { Item, Server } from "../items.ts";
-import { CERTIFICATE_LIST, mapPath } from "../runtime.ts";
+import { CERTIFICATE_LIST, mapPath, WORKER_MAP } from "../runtime.ts";
 
 /** HAProxy reports errors in prose, so each command says what its success looks like. */
 export interface Command {
@@ -23,6 +23,9 @@ export function command(words: readonly string[], expect = SILENCE, payload?: st
  * The answer is of no use: HAProxy gathers its threads to describe a file, and has no command that only does that.
  */
 export const AWAIT_THREADS = command(["show", "fd", "0"], ANYTHING);
+
+/** Lets a new worker's clients go on. See features/process/catch-up.ts. */
+export const END_CATCH_UP = putEntry(WORKER_MAP, "caught_up", "1", false);
 
 export function putEntry(map: string, key: string, value: string, exists: boolean): Command {
   return command([exists ? "set" : "add", "map", mapPath(map), key, value]);

@@ -11,6 +11,7 @@ import { publicSessionRules } from "../client-address.ts";
 import { connectionLogFormat } from "../log-line/render.ts";
 import { unloggedConnections } from "../observability/unlogged.ts";
 import { ADMIT_RELAYED, hopTo, READ_SERVER_NAME } from "../passthrough.ts";
+import { INSPECT_DELAY } from "../process/catch-up.ts";
 import { KEEP_RESERVE } from "../process/connection-limit.ts";
 import { groupOf } from "../routing/groups.ts";
 import { certificateList } from "./certificate-list.ts";
@@ -84,9 +85,10 @@ function openStreams(builder: Builder, port: GatewayPort, https: Code | undefine
     ${publicBinds(builder, port)}
     ${KEEP_RESERVE}
     ${publicSessionRules(builder.cluster.global.clientAddress)}
-    ${!has(port, "tcp") && READ_SERVER_NAME}`;
+    ${has(port, "tcp") ? INSPECT_DELAY : READ_SERVER_NAME}`;
   const opened = (tls: Code): Code => cfg`
     ${innerBind(builder, port, "tls", tls)}
+    ${INSPECT_DELAY}
     tcp-request content set-var(txn.host) ssl_fc_sni,lower,rtrim(.)`;
   const hop = (mode: ListenerMode, socket: "https" | "tls"): Code =>
     hopTo(`${name}-${mode}`, socket, ownSocket(builder.runtime, `${socket}-${podPort}`));

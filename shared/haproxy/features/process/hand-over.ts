@@ -5,6 +5,7 @@ import { always, flatRules, type Phase, type ProxyRule, RULE_SETS } from "../../
 import { ownSocket } from "../../runtime.ts";
 import { IS_FROM_NETWORK } from "../binds/options.ts";
 import { IS_FOR_GATEWAY, namingPort } from "../gateways/scope.ts";
+import { HOLD_REQUEST } from "./catch-up.ts";
 
 /*
  * After a reload, the old worker keeps each idle HTTP/1 connection for one more request. That may come a minute
@@ -23,6 +24,7 @@ export function withHandOver(rules: readonly ProxyRule[], { runtime, settings }:
     comment("an old worker passes requests to the new one"),
     always.request`lua.find_successor if ${isDue} { fc_dst_port ${httpPort} ${httpsPort} } || ${isDue} !${IS_FROM_NETWORK} ${settings.gateways.enabled && cfg`|| ${isDue} ${IS_FOR_GATEWAY}`}`,
     RULE_SETS.map((ruleSet) => isHandedOver.rules(ruleSet, cfg`allow`)),
+    HOLD_REQUEST,
   ]);
   const before = (phase: Phase): number => {
     const position = rules.findIndex((rule) => rule.phase === phase);

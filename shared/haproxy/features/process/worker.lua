@@ -1,9 +1,11 @@
--- What only a running worker can know: how many connections it may hold, and why it is about to stop.
+-- What only a running worker knows: how many connections it may hold, when it may begin, and why it is stopping.
 local hawser = require("hawser")
 
 local WORKER_MAP = "maps/worker.map"
 local FOR_PROBES = 16
 local POLL_MS = 100
+local LONGEST_CATCH_UP_MS = 2000
+local facts = Map.new(WORKER_MAP, Map._str)
 
 local function in_state_folder(name) return hawser.lookup("state-folder") .. "/" .. name end
 
@@ -19,6 +21,12 @@ core.register_action("find_successor", { "http-req" }, function(txn)
   if not socket then return end
   socket:close()
   txn:set_var("txn.handed_over", true)
+end)
+
+-- See catch-up.ts. The variable spares later requests this script.
+core.register_action("await_pods", { "http-req", "tcp-req" }, function(txn)
+  while not facts:lookup("caught_up") do core.msleep(2) end
+  txn:set_var("proc.has_caught_up", true)
 end)
 
 -- For agent/haproxy/worker-cap.ts. HAProxy has no command that ends one worker, or its idle connections.
@@ -46,6 +54,11 @@ local function drain()
 end
 
 if core.thread == 1 then
+  -- Traffic must not depend on the agent.
+  core.register_task(function()
+    core.msleep(LONGEST_CATCH_UP_MS)
+    core.set_map(WORKER_MAP, "caught_up", "1")
+  end)
   core.register_task(function()
     -- Half, so that each client can have an inner hop. See shared/haproxy/features/process/connection-limit.ts.
     core.set_map(WORKER_MAP, "client_share", tostring((core.get_info().Maxconn - FOR_PROBES) // 2))
